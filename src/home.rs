@@ -1,0 +1,88 @@
+//! The folder that holds one vault's configuration and state, outside the vault.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use toml_edit::{DocumentMut, Item};
+
+use crate::platform;
+
+/// One `[table]` of `config.toml`. Each module declares its own.
+pub trait Settings: Serialize + DeserializeOwned + Default {
+    const SECTION: &'static str;
+}
+
+#[derive(Clone, Debug)]
+pub struct Home {
+    dir: PathBuf,
+}
+
+impl Home {
+    /// `BRAIN_HOME`, or the system's place for data that stays on this machine.
+    pub fn locate() -> Result<Self> {
+        let dir = match env::var_os("BRAIN_HOME").filter(|dir| !dir.is_empty()) {
+            Some(dir) => std::path::absolute(dir)?,
+            None => directories::ProjectDirs::from("", "", "brain")
+                .context("this account has no home folder; set BRAIN_HOME")?
+                .data_local_dir()
+                .to_owned(),
+        };
+        Ok(Self::at(dir))
+    }
+
+    pub fn at(dir: PathBuf) -> Self {
+        Self { dir }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.dir.join(name)
+    }
+
+    /// Makes the folder if it is absent, for its owner alone.
+    pub fn create(&self) -> Result<()> {
+        platform::create_private_dir(&self.dir)
+            .with_context(|| format!("cannot create {}", self.dir.display()))
+    }
+
+    /// The section's defaults if the file or the section is absent.
+    pub fn settings<T: Settings>(&self) -> Result<T> {
+        let Some(section) = self.config()?.remove(T::SECTION) else {
+            return Ok(T::default());
+        };
+        let context = || format!("mend [{}] in {}", T::SECTION, self.config_path().display());
+        let table = section.into_table().ok().context("it is not a table");
+        toml_edit::de::from_document(DocumentMut::from(table.with_context(context)?))
+            .with_context(context)
+    }
+
+    /// Replaces one section. The others keep their comments and layout.
+    pub fn save_settings<T: Settings>(&self, settings: &T) -> Result<()> {
+        let mut config = self.config()?;
+        let section = toml_edit::ser::to_document(settings)?.into_table();
+        config[T::SECTION] = Item::Table(section);
+        self.create()?;
+        let path = self.config_path();
+        platform::replace_file(&path, config.to_string().as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.file("config.toml")
+    }
+
+    fn config(&self) -> Result<DocumentMut> {
+        let path = self.config_path();
+        let context = || format!("cannot read {} as UTF-8 TOML", path.display());
+        match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(DocumentMut::new()),
+            text => text.with_context(context)?.parse().with_context(context),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! File operations whose details differ by operating system.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::path::Path;
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)?;
+    // On Windows the user's profile folder already admits only its owner.
+    #[cfg(unix)]
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    Ok(())
+}
+
+/// Replaces a file outside the vault, whole or not at all, readable by its owner alone.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.into_temp_path().persist(path)?;
+    sync_dir(folder)
+}
+
+/// Makes the renames and removals in a folder durable. Windows journals them by itself.
+pub fn sync_dir(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}
+
+/// Makes freshly written files of one disk durable.
+pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
+    // One flush of the disk is far cheaper than one for each of many files.
+    #[cfg(target_os = "linux")]
+    if paths.len() > 16 {
+        use std::os::fd::AsRawFd;
+        let file = File::open(&paths[0])?;
+        // SAFETY: the descriptor is open for the length of the call.
+        return match unsafe { libc::syncfs(file.as_raw_fd()) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        };
+    }
+    paths
+        .iter()
+        .try_for_each(|path| File::options().write(true).open(path)?.sync_all())
+}
+
+/// A number that changes when a file is replaced or its dates are forged.
+pub fn file_stamp(metadata: &Metadata) -> u64 {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
+        metadata.ino().rotate_left(40) ^ changed.cast_unsigned()
+    }
+    #[cfg(windows)]
+    std::os::windows::fs::MetadataExt::creation_time(metadata)
+}
+
+/// Whether a cloud drive shows this file without holding its bytes.
+pub fn is_placeholder(metadata: &Metadata) -> bool {
+    #[cfg(windows)]
+    {
+        const OFFLINE_OR_RECALLED_ON_ACCESS: u32 = 0x1000 | 0x4_0000 | 0x40_0000;
+        std::os::windows::fs::MetadataExt::file_attributes(metadata) & OFFLINE_OR_RECALLED_ON_ACCESS != 0
+    }
+    #[cfg(target_os = "macos")]
+    {
+        const DATALESS: u32 = 0x4000_0000;
+        std::os::macos::fs::MetadataExt::st_flags(metadata) & DATALESS != 0
+    }
+    #[cfg(not(any(windows, target_os = "macos")))]
+    {
+        let _ = metadata;
+        false
+    }
+}
+
+/// Gives a file that is about to replace another what users sort by and rely on: its creation date and mode.
+pub fn inherit(replacement: &Path, old: &Metadata) -> io::Result<()> {
+    #[cfg(any(windows, target_os = "macos"))]
+    if let Ok(created) = old.created() {
+        #[cfg(target_os = "macos")]
+        use std::os::macos::fs::FileTimesExt;
+        #[cfg(windows)]
+        use std::os::windows::fs::FileTimesExt;
+        let file = File::options().write(true).open(replacement)?;
+        file.set_times(fs::FileTimes::new().set_created(created))?;
+    }
+    if cfg!(unix) {
+        fs::set_permissions(replacement, old.permissions())?;
+    }
+    Ok(())
+}
+
+/// Renames, and fails with `AlreadyExists` where a plain rename would replace a file.
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::CString;
+        use std::os::unix::ffi::OsStrExt;
+        let from = CString::new(from.as_os_str().as_bytes())?;
+        let to = CString::new(to.as_os_str().as_bytes())?;
+        let here = libc::AT_FDCWD;
+        // SAFETY: both strings are terminated and outlive the call.
+        let failed = unsafe {
+            libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_NOREPLACE)
+        };
+        let error = io::Error::last_os_error();
+        if failed == 0 {
+            return Ok(());
+        }
+        // Network and FUSE disks may lack the flag.
+        if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS)) {
+            return Err(error);
+        }
+    }
+    if fs::symlink_metadata(to).is_ok() {
+        return Err(io::ErrorKind::AlreadyExists.into());
+    }
+    fs::rename(from, to)
+}

@@ -1,0 +1,5 @@
+//! All that differs by operating system.
+
+mod files;
+
+pub use files::*;

@@ -1,0 +1,151 @@
+//! What commands report. The JSON form of each type is promised: add fields, never rename them.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SyncState {
+    /// A peer confirmed that it stored all we have, and we hold all it has.
+    Synced,
+    /// No peer, but a mailbox was exchanged.
+    Mailed,
+    /// Neither. Edits are saved.
+    Offline,
+    /// The brake is on.
+    Held,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SyncReport {
+    pub state: SyncState,
+    pub sent: usize,
+    pub received: usize,
+    /// The peers that confirmed in this round.
+    pub reached: Vec<String>,
+    /// How things stand after the round.
+    #[serde(flatten)]
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub device: String,
+    pub vault: PathBuf,
+    pub daemon: bool,
+    pub files: usize,
+    /// Files that wait to be taken in or written.
+    pub pending: usize,
+    pub conflicts: usize,
+    /// Why the brake is on, if it is.
+    pub held: Option<String>,
+    pub peers: Vec<PeerStatus>,
+    pub mailboxes: Vec<MailboxStatus>,
+    pub skipped: Vec<Skipped>,
+    /// Trouble that the user must mend, a sentence each. A peer that is merely off is not here.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PeerStatus {
+    pub name: String,
+    pub connected: bool,
+    /// When both devices last confirmed over a direct link that they held the same.
+    pub last_synced: Option<Timestamp>,
+    /// When the newest mail that we have from this peer was written.
+    pub last_mail: Option<Timestamp>,
+    /// Whether we hold changes that this peer has not confirmed.
+    pub waiting: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MailboxStatus {
+    pub place: String,
+    pub last_exchanged: Option<Timestamp>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub id: String,
+    pub path: String,
+    pub kind: ConflictKind,
+    pub versions: Vec<ConflictVersion>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ConflictKind {
+    /// One line changed two ways. The file shows both.
+    Line,
+    /// One frontmatter key set two ways. The file shows the first.
+    Property,
+    /// Deleted on one device and edited on another. The edit stays.
+    Deleted,
+    /// A file that does not merge was replaced on two devices. Both are kept.
+    File,
+    /// Two files want one name.
+    Name,
+    /// A save would have dropped text that its author never saw.
+    Rescue,
+    /// Two copies of a note differed when their devices were paired.
+    Join,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConflictVersion {
+    pub device: String,
+    pub time: Timestamp,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LogEntry {
+    pub id: String,
+    pub path: String,
+    pub time: Timestamp,
+    pub device: String,
+    pub by: Writer,
+    pub session: Option<String>,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Writer {
+    Agent,
+    Editor,
+    Brain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Created,
+    Edited,
+    Renamed,
+    Deleted,
+}
+
+/// A file's latest change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub path: String,
+    pub device: String,
+    pub time: Timestamp,
+    pub deleted: bool,
+}
+
+/// A time as people and models read it: absolute, to the second, in this machine's zone.
+pub fn local_time(time: Timestamp) -> String {
+    let zoned = time.to_zoned(jiff::tz::TimeZone::system());
+    zoned.strftime("%Y-%m-%d %H:%M:%S %:z").to_string()
+}
