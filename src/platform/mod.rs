@@ -2,6 +2,8 @@
 
 mod files;
 mod process;
+mod service;
 
 pub use files::*;
 pub use process::*;
+pub use service::*;
