@@ -1,0 +1,96 @@
+//! The user's own `git`, so that their credentials work. It never prompts, and every call has a deadline.
+
+mod remote;
+mod run;
+mod snapshot;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+pub use remote::{Remote, is_url, without_credentials};
+pub use run::{Failure, Git};
+pub use snapshot::{Blobs, Entry, Snapshot, Tree, files_at, tree};
+
+/// The line of an attributes file that stops git from changing any file's bytes.
+pub const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding";
+
+/// Two clones that parted longer ago than this many commits count as unrelated.
+const HISTORY_LIMIT: usize = 5000;
+
+/// The URL of the repository's origin, if `dir` is in a clone.
+pub fn remote_of(dir: &Path) -> Option<String> {
+    Git::at(dir).args(["config", "--get", "remote.origin.url"]).text().ok().filter(|url| !url.is_empty())
+}
+
+/// The commits that lead to `HEAD`, each before its parents. Empty without git or a repository.
+pub fn history(dir: &Path) -> Vec<String> {
+    let limit = format!("--max-count={HISTORY_LIMIT}");
+    let commits = Git::at(dir).args(["rev-list", "--date-order", &limit, "HEAD", "--"]).text();
+    commits.unwrap_or_default().lines().map(str::to_owned).collect()
+}
+
+/// The newest commit of our history that is also in another clone's.
+pub fn last_shared_commit(dir: &Path, theirs: &[String]) -> Option<String> {
+    if theirs.is_empty() {
+        return None;
+    }
+    let theirs: HashSet<_> = theirs.iter().collect();
+    history(dir).into_iter().find(|commit| theirs.contains(commit))
+}
+
+#[cfg(test)]
+pub mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// Runs git with none of the machine's configuration.
+    #[track_caller]
+    pub fn git(dir: &Path, args: &[&str]) -> String {
+        let git = Git::at(dir).env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_CONFIG_GLOBAL", dir.join("absent"));
+        git.config("user.name", "test").config("user.email", "test@example.invalid").args(args).text().unwrap()
+    }
+
+    fn commit(dir: &Path, path: &str, text: &str) -> String {
+        fs::create_dir_all(dir.join(path).parent().unwrap()).unwrap();
+        fs::write(dir.join(path), text).unwrap();
+        git(dir, &["add", "--all"]);
+        git(dir, &["commit", "--message", path]);
+        git(dir, &["rev-parse", "HEAD"])
+    }
+
+    #[test]
+    fn two_clones_find_where_they_parted() {
+        let root = tempfile::tempdir().unwrap();
+        let (first, second) = (root.path().join("first"), root.path().join("second"));
+        git(root.path(), &["init", "first"]);
+        assert!(history(&first).is_empty());
+        commit(&first, "a.md", "one");
+        let shared = commit(&first, "a.md", "two");
+        git(root.path(), &["clone", "first", "second"]);
+        commit(&first, "a.md", "three");
+        commit(&second, "b.md", "four");
+
+        assert_eq!(last_shared_commit(&first, &history(&second)), Some(shared));
+        assert_eq!(last_shared_commit(&first, &["--all".into()]), None);
+        assert!(remote_of(&second).unwrap().ends_with("first"));
+        assert_eq!(remote_of(&first), None);
+    }
+
+    #[test]
+    fn a_snapshot_of_a_subfolder_has_its_old_bytes() {
+        let root = tempfile::tempdir().unwrap();
+        git(root.path(), &["init"]);
+        commit(root.path(), "outside.md", "no");
+        commit(root.path(), "vault/empty.md", "");
+        let old = commit(root.path(), "vault/项目/Мой план.md", "old\r\n");
+        commit(root.path(), "vault/项目/Мой план.md", "new\n");
+
+        let mut snapshot = files_at(&root.path().join("vault"), &old).unwrap();
+        assert_eq!(snapshot.paths(), ["empty.md", "项目/Мой план.md"]);
+        assert_eq!(snapshot.read("empty.md").unwrap(), b"");
+        assert_eq!(snapshot.read("../outside.md"), None);
+        assert_eq!(snapshot.read("项目/Мой план.md").unwrap(), b"old\r\n");
+        assert!(files_at(root.path(), "--help").is_err());
+    }
+}
