@@ -47,8 +47,19 @@ impl Home {
 
     /// Makes the folder if it is absent, for its owner alone.
     pub fn create(&self) -> Result<()> {
-        platform::create_private_dir(&self.dir)
-            .with_context(|| format!("cannot create {}", self.dir.display()))
+        platform::create_private_dir(&self.dir).with_context(|| format!("cannot create {}", self.dir.display()))
+    }
+
+    /// Holds what can be made again from the vault. A purge empties it, since it may quote old text.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.file("cache")
+    }
+
+    pub fn drop_caches(&self) -> Result<()> {
+        match fs::remove_dir_all(self.cache_dir()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.with_context(|| format!("cannot empty {}", self.cache_dir().display())),
+        }
     }
 
     /// The section's defaults if the file or the section is absent.
@@ -58,8 +69,7 @@ impl Home {
         };
         let context = || format!("mend [{}] in {}", T::SECTION, self.config_path().display());
         let table = section.into_table().ok().context("it is not a table");
-        toml_edit::de::from_document(DocumentMut::from(table.with_context(context)?))
-            .with_context(context)
+        toml_edit::de::from_document(DocumentMut::from(table.with_context(context)?)).with_context(context)
     }
 
     /// Replaces one section. The others keep their comments and layout.

@@ -146,6 +146,10 @@ pub struct FileEntry {
 
 /// A time as people and models read it: absolute, to the second, in this machine's zone.
 pub fn local_time(time: Timestamp) -> String {
-    let zoned = time.to_zoned(jiff::tz::TimeZone::system());
+    let zoned = time.to_zoned_datetime(jiff::tz::TimeZone::system());
     zoned.strftime("%Y-%m-%d %H:%M:%S %:z").to_string()
+}
+
+pub fn timestamp(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or_default()
 }

@@ -24,10 +24,13 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Makes the renames and removals in a folder durable. Windows journals them by itself.
 pub fn sync_dir(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) {
-        File::open(folder)?.sync_all()?;
+    match cfg!(unix).then(|| File::open(folder)?.sync_all()) {
+        // Some network and FUSE disks cannot.
+        Some(Err(error)) if !matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Err(error)
+        }
+        _ => Ok(()),
     }
-    Ok(())
 }
 
 /// Makes freshly written files of one disk durable.
@@ -43,21 +46,21 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
             _ => Err(io::Error::last_os_error()),
         };
     }
-    paths
-        .iter()
-        .try_for_each(|path| File::options().write(true).open(path)?.sync_all())
+    paths.iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())
 }
 
-/// A number that changes when a file is replaced or its dates are forged.
+/// The high half follows a file through renames. The low half changes when its dates are forged.
 pub fn file_stamp(metadata: &Metadata) -> u64 {
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;
         let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-        metadata.ino().rotate_left(40) ^ changed.cast_unsigned()
+        metadata.ino() << 32 | u64::from(changed as u32)
     }
     #[cfg(windows)]
-    std::os::windows::fs::MetadataExt::creation_time(metadata)
+    {
+        std::os::windows::fs::MetadataExt::creation_time(metadata) << 32
+    }
 }
 
 /// Whether a cloud drive shows this file without holding its bytes.

@@ -1,11 +1,17 @@
 //! All that differs by operating system.
 
 mod files;
-mod tree;
+mod machine;
+mod names;
 mod process;
 mod service;
+mod socket;
+mod tree;
 
 pub use files::*;
+pub use machine::*;
+pub use names::*;
 pub use process::*;
 pub use service::*;
+pub use socket::*;
 pub use tree::ProcessTree;

@@ -1,0 +1,78 @@
+//! Arguments that several commands share.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime, civil};
+
+use super::Context;
+use crate::net::{Mode, NetworkSettings};
+use crate::note::NotePath;
+use crate::replica::Moment;
+use crate::vault::Folder;
+
+#[derive(clap::Args)]
+pub struct DeviceArgs {
+    /// This device's name [default: SECOND_BRAIN_DEVICE, or the computer's name]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// How devices reach each other [default: internet]
+    #[arg(long, value_name = "MODE")]
+    network: Option<Mode>,
+    /// A relay of your own, in place of the public ones
+    #[arg(long, value_name = "URL")]
+    relay: Option<String>,
+}
+
+impl DeviceArgs {
+    pub fn network(&self, context: &Context) -> Result<NetworkSettings> {
+        let known: NetworkSettings = context.home.settings()?;
+        Ok(NetworkSettings {
+            mode: self.network.unwrap_or(known.mode),
+            relay: self.relay.clone().or(known.relay),
+            ..known
+        })
+    }
+}
+
+pub fn default_device_name() -> String {
+    let host = || gethostname::gethostname().to_string_lossy().split('.').next().unwrap_or_default().to_owned();
+    std::env::var("SECOND_BRAIN_DEVICE").ok().filter(|name| !name.is_empty()).unwrap_or_else(host)
+}
+
+/// A file or folder, relative to the vault or absolute. `None` is the whole vault.
+pub fn place(context: &Context, typed: &str) -> Result<Option<NotePath>> {
+    let folder = Folder::unfiltered(&context.home)?;
+    let inside = Path::new(typed).strip_prefix(folder.root()).ok().and_then(Path::to_str).unwrap_or(typed);
+    let inside = inside.replace(std::path::MAIN_SEPARATOR, "/");
+    Ok(match inside.trim_start_matches("./").trim_end_matches('/') {
+        "" | "." => None,
+        path => Some(NotePath::new(path)?),
+    })
+}
+
+pub fn file(context: &Context, typed: &str) -> Result<NotePath> {
+    place(context, typed)?.context("name a file in the vault")
+}
+
+/// An id from `brain log`, a date or time (local unless it has an offset), or a span such as `2h ago`.
+pub fn moment(typed: &str) -> Result<Moment, String> {
+    let local = |time: civil::DateTime| time.to_zoned_datetime(TimeZone::system()).ok().map(|zoned| zoned.timestamp());
+    // A time covers all of its last unit, so the time that `brain log` prints finds that version.
+    let through = |time: Timestamp| time.as_millisecond() + if typed.contains('.') { 0 } else { 999 };
+    let squeezed = typed.replacen(" +", "+", 1).replacen(" -", "-", 1);
+    let time = if typed.len() >= 6 && typed.chars().all(|c| c.is_ascii_hexdigit()) {
+        return Ok(Moment::Change(typed.to_owned()));
+    } else if let Ok(exact) = squeezed.parse::<Timestamp>() {
+        Some(through(exact))
+    } else if let Ok(time) = typed.parse::<civil::DateTime>() {
+        local(if typed.contains(':') { time } else { time.date().at(23, 59, 59, 0) }).map(through)
+    } else {
+        let past = typed.parse::<Span>().ok().and_then(|span| ZonedDateTime::now().checked_sub(span.abs()).ok());
+        past.map(|past| past.timestamp().as_millisecond())
+    };
+    time.map(Moment::Time).ok_or_else(|| {
+        "give an id from `brain log`, a time such as \"2026-09-29 22:30\", or a span such as \"2h ago\"".into()
+    })
+}

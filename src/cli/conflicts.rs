@@ -1,0 +1,63 @@
+use anyhow::Result;
+
+use super::Context;
+use super::word_diff::{Mark, highlight};
+use super::wording::printable;
+use crate::link::Request;
+use crate::report::{Conflict, ConflictKind, local_time};
+
+/// Show the places where two devices changed the same thing
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain conflicts\n  brain conflicts resolve 3fa81c07 --keep 2")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Pick one version. Editing the place resolves it too
+    #[command(after_help = "Example:\n  brain conflicts resolve 3fa81c07 --keep 2")]
+    Resolve {
+        id: String,
+        /// The number of the version to keep, from 1. Without it the place stays as it reads now
+        #[arg(long, value_name = "N")]
+        keep: Option<usize>,
+    },
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    if let Some(Action::Resolve { id, keep }) = args.action {
+        let resolved: Conflict = context.ask(Request::Resolve { id, keep })?;
+        let kept = keep.map_or("it stays as it reads".into(), |keep| format!("kept version {keep}"));
+        return context.report(&resolved, || format!("Resolved in {}: {kept}.", printable(&resolved.path)));
+    }
+    let conflicts: Vec<Conflict> = context.ask(Request::Conflicts)?;
+    context.report(&conflicts, || match conflicts[..] {
+        [] => "No conflicts.".into(),
+        _ => {
+            conflicts.iter().map(describe).collect::<String>()
+                + "Edit the place, or run `brain conflicts resolve ID --keep N`."
+        }
+    })
+}
+
+fn describe(conflict: &Conflict) -> String {
+    let cause = match conflict.kind {
+        ConflictKind::Line => "one line was changed two ways; the note shows both",
+        ConflictKind::Property => "one property was set two ways; the note shows the first",
+        ConflictKind::Deleted => "edited on one device and deleted on another; the edit stays",
+        ConflictKind::File => "replaced on two devices; the other version is beside it",
+        ConflictKind::Name => "its name is wanted twice, so one file has a suffix",
+        ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
+        ConflictKind::Join => "two copies differed; the lines of both are kept",
+    };
+    let mut text = format!("{}  {}: {cause}\n", conflict.id, printable(&conflict.path));
+    for (at, version) in conflict.versions.iter().enumerate() {
+        let other = conflict.versions.get(usize::from(at == 0)).map_or("", |other| &other.text);
+        let shown = highlight(&version.text, other, if at == 0 { Mark::Removed } else { Mark::Added });
+        let shown = if version.text.is_empty() { "(nothing)".into() } else { shown.replace('\n', "\n     ") };
+        text += &format!("  {}. {}, {}\n     {shown}\n", at + 1, version.device, local_time(version.time));
+    }
+    text + "\n"
+}

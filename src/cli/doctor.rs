@@ -1,0 +1,85 @@
+use anyhow::{Result, ensure};
+use serde::Serialize;
+
+use super::Context;
+use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
+use crate::link::{self, Checkup, Request};
+use crate::net::Mode;
+use crate::{channels, platform};
+
+/// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain doctor\n  brain doctor --rebuild")]
+pub struct Args {
+    /// Set the store aside and make it anew from the files and a peer. No note is deleted
+    #[arg(long)]
+    rebuild: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warning,
+    Error,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    level: Level,
+    message: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    if args.rebuild {
+        link::rebuild(&context.home)?;
+    }
+    let checkup: Checkup = context.ask(Request::Checkup)?;
+    let findings = findings(&checkup, context);
+    context.report(&findings, || {
+        let label = |level| ["ok     ", "warning", "error  "][level as usize];
+        findings.iter().map(|finding| format!("{}  {}\n", label(finding.level), printable(&finding.message))).collect()
+    })?;
+    let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
+    ensure!(errors == 0, "{} to mend", count(errors, "error"));
+    Ok(())
+}
+
+fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup, context: &Context) -> Vec<Finding> {
+    let (status, mut findings) = (&round.status, Vec::new());
+    let mut add = |level, message| findings.push(Finding { level, message });
+    if mended.is_empty() && broken.is_empty() {
+        add(Level::Ok, format!("The store is sound and describes {}.", count(status.files, "file")));
+    }
+    broken
+        .iter()
+        .for_each(|fault| add(Level::Error, format!("SQLite reports \"{fault}\". Run `brain doctor --rebuild`.")));
+    mended.iter().for_each(|fault| {
+        add(Level::Warning, format!("Set aside, to come again from a peer or from the file: {fault}."))
+    });
+    for (at, remark) in remarks(status).into_iter().enumerate() {
+        add(if at == 0 && status.held.is_some() { Level::Error } else { Level::Warning }, remark);
+    }
+    for peer in &status.peers {
+        if round.reached.contains(&peer.name) {
+            add(Level::Ok, format!("{} answers, and holds the same notes.", peer.name));
+        } else if status.held.is_none() {
+            let firewall =
+                if *mode == Mode::Loopback { String::new() } else { format!(" {}", platform::firewall_advice(*port)) };
+            add(
+                Level::Warning,
+                format!(
+                    "{} is not reached ({}). It is off, or `brain sync` does not run there.{firewall}",
+                    peer.name,
+                    last_heard(peer)
+                ),
+            );
+        }
+    }
+    waiting_for_absent(status).into_iter().for_each(|remark| add(Level::Warning, remark));
+    status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
+    unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
+    channels::find(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
+    let _ = context;
+    findings
+}

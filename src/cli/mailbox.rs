@@ -1,0 +1,68 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::Context;
+use super::status::describe_mailbox;
+use crate::git;
+use crate::link::Client;
+
+/// Carry encrypted changes between devices that are never on together
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  brain mailbox add ~/Dropbox/brain\n  brain mailbox add git@example.com:me/notes.git"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Use a folder, which is added on each device, or a git URL, which the others inherit
+    #[command(after_help = "Example:\n  brain mailbox add ~/Dropbox/brain")]
+    Add { place: String },
+    /// Stop using a mailbox
+    #[command(after_help = "Example:\n  brain mailbox remove")]
+    Remove {
+        /// Needed if there are several
+        place: Option<String>,
+    },
+    /// Show the mailboxes and when each was last exchanged
+    #[command(after_help = "Example:\n  brain mailbox list")]
+    List,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let mut client = Client::connect(&context.home)?;
+    match args.action {
+        Some(Action::Add { place }) => {
+            client.add_mailbox(&place)?;
+            let shown = git::without_credentials(&place);
+            let others = match git::is_url(&place) {
+                true => "The other devices inherit it at their next direct sync; or add it there too.",
+                false => "Add the same folder on each other device.",
+            };
+            context.report(&json!({"added": shown}), || format!("Each sync now uses the mailbox {shown}. {others}"))
+        }
+        Some(Action::Remove { place }) => {
+            let removed = client.remove_mailbox(place.as_deref())?;
+            context.report(&json!({"removed": removed}), || {
+                format!("{removed} is no longer used. The encrypted mail there can be deleted.")
+            })
+        }
+        Some(Action::List) | None => {
+            let mailboxes = client.status()?.mailboxes;
+            context.report(&mailboxes, || {
+                let error =
+                    |error: &Option<String>| error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+                let lines: Vec<String> =
+                    mailboxes.iter().map(|mailbox| describe_mailbox(mailbox) + &error(&mailbox.error)).collect();
+                if lines.is_empty() {
+                    "No mailbox; `brain mailbox add PLACE` sets one up.".into()
+                } else {
+                    lines.join("\n")
+                }
+            })
+        }
+    }
+}

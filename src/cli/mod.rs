@@ -1,0 +1,129 @@
+//! The command line. A command parses, calls and prints.
+
+mod arguments;
+mod completions;
+mod conflicts;
+mod devices;
+mod diff;
+mod doctor;
+mod init;
+mod log;
+mod mailbox;
+mod pair;
+mod purge;
+mod restore;
+mod resume;
+mod show;
+mod status;
+mod sync;
+mod undo;
+mod word_diff;
+mod wording;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::home::Home;
+use crate::link::{Client, Request};
+
+/// One memory for Claude Code on all your computers
+#[derive(Parser)]
+#[command(name = "brain", bin_name = "brain", version, max_term_width = 100)]
+#[command(after_help = "Example:\n  brain init ~/Vault\n  brain pair\n  brain setup claude")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Args),
+    Pair(pair::Args),
+    Sync(sync::Args),
+    Status(status::Args),
+    Devices(devices::Args),
+    Conflicts(conflicts::Args),
+    Mailbox(mailbox::Args),
+    Doctor(doctor::Args),
+    Resume(resume::Args),
+    Log(log::Args),
+    Show(show::Args),
+    Diff(diff::Args),
+    Restore(restore::Args),
+    Purge(purge::Args),
+    Undo(undo::Args),
+    Completions(completions::Args),
+}
+
+pub struct Context {
+    pub home: Home,
+    pub json: bool,
+}
+
+impl Context {
+    /// Prints `value` as one line of JSON, or `text` for people.
+    pub fn report(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string(value)? } else { text() };
+        let mut out = io::stdout().lock();
+        writeln!(out, "{}", text.trim_end_matches('\n'))?;
+        Ok(out.flush()?)
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        Client::connect(&self.home)?.ask(request)
+    }
+}
+
+/// Never exits 2, which Claude Code reads as "block the prompt".
+pub fn run(args: Vec<OsString>) -> ExitCode {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            usage.print().ok();
+            return if usage.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };
+        }
+    };
+    let is_closed_pipe = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+    };
+    match std::panic::catch_unwind(|| dispatch(cli)) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            writeln!(io::stderr(), "brain: {error:#}").ok();
+            ExitCode::FAILURE
+        }
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn dispatch(Cli { command, json }: Cli) -> Result<()> {
+    let context = &Context { home: Home::locate()?, json };
+    match command {
+        Command::Init(args) => init::run(args, context),
+        Command::Pair(args) => pair::run(args, context),
+        Command::Sync(args) => sync::run(args, context),
+        Command::Status(args) => status::run(args, context),
+        Command::Devices(args) => devices::run(args, context),
+        Command::Conflicts(args) => conflicts::run(args, context),
+        Command::Mailbox(args) => mailbox::run(args, context),
+        Command::Doctor(args) => doctor::run(args, context),
+        Command::Resume(args) => resume::run(args, context),
+        Command::Log(args) => log::run(args, context),
+        Command::Show(args) => show::run(args, context),
+        Command::Diff(args) => diff::run(args, context),
+        Command::Restore(args) => restore::run(args, context),
+        Command::Purge(args) => purge::run(args, context),
+        Command::Undo(args) => undo::run(args, context),
+        Command::Completions(args) => completions::run(args),
+    }
+}

@@ -1,0 +1,116 @@
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::arguments::{DeviceArgs, default_device_name};
+use super::wording::{count, printable, remarks};
+use super::{Context, init, sync};
+use crate::git;
+use crate::link::{self, Client, JoinOptions, Joined};
+use crate::net::Code;
+use crate::note::NotePath;
+use crate::report::Status;
+use crate::vault::Folder;
+
+/// Show a code for another computer, or join with one
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain pair\n  brain pair 7XK2M-9QD4T-A0B8C-5NHRW --vault ~/Vault --name laptop")]
+pub struct Args {
+    /// The code that `brain pair` shows on the other computer
+    code: Vec<String>,
+    /// Where the vault goes: a folder that is absent, empty or an older copy
+    #[arg(long, value_name = "DIR", env = "SECOND_BRAIN_DIR")]
+    vault: Option<PathBuf>,
+    /// The other computer's address, if it is not found by itself
+    #[arg(long, value_name = "HOST", requires = "code")]
+    at: Option<String>,
+    /// How long a code that is shown stays valid, up to 10m
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = sync::duration)]
+    expires: Duration,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    if args.code.is_empty() { invite(&args, context) } else { join(&args, context) }
+}
+
+fn invite(args: &Args, context: &Context) -> Result<()> {
+    let (folder, valid_for) = (Folder::unfiltered(&context.home)?, args.expires.min(Duration::from_secs(600)));
+    let show = |code: Code| {
+        context.report(&json!({"code": code.to_string()}), || {
+            let minutes = valid_for.as_secs().div_ceil(60);
+            format!("On the other computer, run:\n\n  brain pair {code} --vault ~/Vault\n\nThe code works once, for {minutes} min. Waiting...")
+        })
+    };
+    let name = link::invite(&context.home, folder.root(), valid_for, show)?;
+    context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
+    if context.json { Ok(()) } else { offer_mailbox(context, &Client::connect(&context.home)?.status()?) }
+}
+
+fn join(args: &Args, context: &Context) -> Result<()> {
+    let code = Code::parse(&args.code.concat())?;
+    let known = Folder::unfiltered(&context.home).ok().map(|folder| folder.root().to_owned());
+    let dir = args.vault.clone().or(known).context("say where the vault goes: --vault DIR")?;
+    let (name, network) = (args.device.name.clone().unwrap_or_else(default_device_name), args.device.network(context)?);
+    eprintln!("{}", network.clone().overridden()?.disclosure());
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("Copying {bar:40} {pos}/{len} files")?);
+    let options = JoinOptions { code, dir: &dir, name: &name, host: args.at.as_deref(), network };
+    let joined = link::join(&context.home, &options, |here, all| {
+        bar.set_length(all.max(here));
+        bar.set_position(here);
+    });
+    bar.finish_and_clear();
+    let joined = joined?;
+    init::warn(&joined.status.vault, &joined.status);
+    context.report(&joined, || describe(&joined))?;
+    if context.json { Ok(()) } else { offer_mailbox(context, &joined.status) }
+}
+
+fn describe(Joined { inviter, found, status }: &Joined) -> String {
+    let (files, vault) = (count(status.files, "file"), status.vault.display());
+    let mut lines = vec![format!("Paired with {inviter} as {}. {vault} holds {files}.", status.device)];
+    let mut list = |title: &str, paths: &[NotePath]| {
+        lines.extend((!paths.is_empty()).then(|| format!("{title} ({}):", paths.len())));
+        lines.extend(paths.iter().take(20).map(|path| format!("  {}", printable(path.as_str()))));
+        lines.extend((paths.len() > 20).then(|| "  ... (--json lists all)".into()));
+    };
+    list("Only this copy had", &found.only_here);
+    list("Changed in this copy, and merged", &found.merged);
+    list("Older in this copy, and brought up to date", &found.outdated);
+    lines.extend(remarks(status));
+    lines.push("Next: `brain setup claude`, or `brain service install` to sync in the background.".into());
+    lines.join("\n")
+}
+
+fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {
+    if !status.mailboxes.is_empty() {
+        return Ok(());
+    }
+    let remote =
+        std::env::var("SECOND_BRAIN_REPO").ok().filter(|url| !url.is_empty()).or_else(|| git::remote_of(&status.vault));
+    eprintln!(
+        "Changes travel only while both computers are on, unless they share a mailbox: a folder or git remote for encrypted mail."
+    );
+    let Some(remote) = remote else {
+        eprintln!("`brain mailbox add PLACE` sets one up.");
+        return Ok(());
+    };
+    let shown = git::without_credentials(&remote);
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        eprintln!("`brain mailbox add {shown}` would use the vault's git remote.");
+        return Ok(());
+    }
+    eprint!("Use {shown} as the mailbox? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    if answer.trim().to_lowercase().starts_with('y') {
+        Client::connect(&context.home)?.add_mailbox(&remote)
+    } else {
+        Ok(())
+    }
+}

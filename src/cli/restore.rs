@@ -1,0 +1,28 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::wording::printable;
+use super::{Context, arguments};
+use crate::link::Request;
+use crate::note::NotePath;
+use crate::replica::Moment;
+
+/// Bring back a version, or a deleted note or folder, as a new change
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain restore Shop.md\n  brain restore Projects --at \"2026-09-29 22:30\"")]
+pub struct Args {
+    /// A file or folder of the vault; `.` is the whole vault
+    path: String,
+    /// An id from `brain log`, a time, or a span such as "2h ago" [default: just before the deletion]
+    #[arg(long, value_name = "ID|TIME", value_parser = arguments::moment)]
+    at: Option<Moment>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let restored: Vec<NotePath> =
+        context.ask(Request::Restore { place: arguments::place(context, &args.path)?, at: args.at })?;
+    context.report(&json!({"restored": restored}), || match restored[..] {
+        [] => "Nothing differs from that version.".into(),
+        _ => restored.iter().map(|path| format!("Restored {}\n", printable(path.as_str()))).collect(),
+    })
+}

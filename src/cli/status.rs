@@ -1,0 +1,48 @@
+use anyhow::Result;
+
+use super::Context;
+use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
+use crate::link::Request;
+use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
+
+/// Show how fresh this copy is
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain status --json")]
+pub struct Args {}
+
+pub fn run(_: Args, context: &Context) -> Result<()> {
+    let status: Status = context.ask(Request::Status)?;
+    context.report(&status, || {
+        let daemon = if status.daemon { "running" } else { "not running" };
+        let files = count(status.files, "file");
+        let mut lines = vec![format!(
+            "{}: {files} in {}, {} pending; daemon {daemon}",
+            status.device,
+            status.vault.display(),
+            status.pending
+        )];
+        lines.extend(status.peers.iter().map(describe_peer));
+        lines.extend(status.peers.is_empty().then(|| "No other device is paired; `brain pair` adds one.".into()));
+        lines.extend(status.mailboxes.iter().map(describe_mailbox));
+        lines.extend(
+            status.skipped.iter().map(|skipped| format!("Skipped {}: {}", printable(&skipped.path), skipped.reason)),
+        );
+        lines.extend(remarks(&status).into_iter().chain(waiting_for_absent(&status)));
+        lines.join("\n")
+    })
+}
+
+pub fn describe_peer(peer: &PeerStatus) -> String {
+    let (link, waiting) = (
+        if peer.connected { "connected" } else { "not connected" },
+        if peer.waiting { "; has not confirmed our latest changes" } else { "" },
+    );
+    format!("{}: {link}, {}{waiting}", peer.name, last_heard(peer))
+}
+
+pub fn describe_mailbox(mailbox: &MailboxStatus) -> String {
+    let last = mailbox
+        .last_exchanged
+        .map_or("not exchanged yet".into(), |time| format!("last exchanged {}", local_time(time)));
+    format!("Mailbox {}: {last}", mailbox.place)
+}

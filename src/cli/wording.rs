@@ -1,0 +1,72 @@
+//! Sentences that several commands print.
+
+use crate::report::{PeerStatus, Status, SyncReport, SyncState, local_time};
+
+pub const RESUME: &str =
+    "Run `brain resume --restore` to bring the files back, or `brain resume --delete` if that was meant.";
+const REMEDIES: &str =
+    "To deliver while a device is off, add a mailbox (`brain mailbox add`) or pair an always-on third device.";
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A name may hold any character, and a terminal obeys some of them.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
+}
+
+pub fn last_heard(peer: &PeerStatus) -> String {
+    match (peer.last_synced, peer.last_mail) {
+        (synced, Some(mail)) if Some(mail) > synced => format!("last mail from {}", local_time(mail)),
+        (Some(synced), _) => format!("last synced {}", local_time(synced)),
+        (None, _) => "never synced".into(),
+    }
+}
+
+/// What the user should know or do, a sentence each.
+pub fn remarks(status: &Status) -> Vec<String> {
+    let mut remarks = Vec::from_iter(status.held.as_ref().map(|reason| format!("The brake is on: {reason}. {RESUME}")));
+    remarks.extend(status.problems.iter().cloned());
+    let failed = status.mailboxes.iter().filter_map(|mailbox| Some((&mailbox.place, mailbox.error.as_ref()?)));
+    remarks.extend(failed.map(|(place, error)| format!("Mailbox {place}: {}.", error.trim_end_matches('.'))));
+    if status.conflicts > 0 {
+        remarks.push(format!("{}: see `brain conflicts`.", count(status.conflicts, "open conflict")));
+    }
+    remarks
+}
+
+pub fn waiting_for_absent(status: &Status) -> Option<String> {
+    let absent: Vec<&str> =
+        status.peers.iter().filter(|peer| peer.waiting && !peer.connected).map(|peer| &*peer.name).collect();
+    (!absent.is_empty() && status.mailboxes.is_empty())
+        .then(|| format!("Changes wait for {} until both devices are on. {REMEDIES}", absent.join(" and ")))
+}
+
+/// One line, fit to be a hook's output.
+pub fn sync_line(report: &SyncReport) -> String {
+    let (status, now) = (&report.status, local_time(jiff::Timestamp::now()));
+    let moved = format!("sent {}, received {}", report.sent, report.received);
+    let mut parts = vec![match report.state {
+        SyncState::Synced => {
+            format!("[brain] {}: synced with {} at {now}; {moved}.", status.device, report.reached.join(", "))
+        }
+        SyncState::Mailed => {
+            format!("[brain] {}: no peer reached, mailbox exchanged at {now}; {moved}.", status.device)
+        }
+        SyncState::Offline => format!("[brain] {}: offline, edits saved at {now}.", status.device),
+        SyncState::Held => format!("[brain] {}: held at {now}, nothing was sent.", status.device),
+    }];
+    let absent = status.peers.iter().filter(|peer| !report.reached.contains(&peer.name));
+    parts.extend(absent.map(|peer| format!("{}: {}, so this copy may be stale.", peer.name, last_heard(peer))));
+    parts.extend(status.peers.is_empty().then(|| "No other device is paired.".into()));
+    parts.extend(
+        (status.pending > 0).then(|| format!("{} not written or taken in yet.", count(status.pending, "file"))),
+    );
+    parts.extend(
+        (!status.skipped.is_empty())
+            .then(|| format!("{} skipped: see `brain status`.", count(status.skipped.len(), "file"))),
+    );
+    parts.extend(remarks(status));
+    printable(&parts.join(" ").replace('\n', " "))
+}

@@ -1,0 +1,121 @@
+//! What runs for long. It only wires the rest together.
+
+mod log;
+mod mail;
+mod peers;
+
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use tokio::time::sleep;
+
+pub use log::BoundedLog;
+
+use crate::home::Home;
+use crate::link::{DAEMON_LOCK, Node, Owner, try_lock};
+use crate::platform;
+
+const TICK: Duration = Duration::from_secs(10);
+/// A watcher can lose events without saying so.
+const SCAN_EVERY: Duration = Duration::from_secs(300);
+/// An in-place save is several events; this lets most of them arrive together.
+const SAVE_SETTLES: Duration = Duration::from_millis(1);
+
+#[derive(PartialEq, Eq)]
+pub enum Ended {
+    Asked,
+    AlreadyRunning,
+    /// The program's file was replaced.
+    Upgraded,
+}
+
+pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
+    // A command that asks whether a daemon runs holds this lock for an instant.
+    let mut alone = None;
+    for _ in 0..20 {
+        alone = try_lock(home, DAEMON_LOCK)?;
+        if alone.is_some() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let Some(_alone) = alone else { return Ok(Ended::AlreadyRunning) };
+    let owner = Owner::wait_for(home)?;
+    let node = &owner.node;
+    owner.run(async {
+        let termination = platform::termination()?;
+        node.watch();
+        node.is_daemon.set(true);
+        // Whoever sees that the daemon runs can also reach it.
+        if !node.replica().peers().is_empty() {
+            node.endpoint().await?;
+        }
+        tracing::info!("keeping {} in sync", node.vault.display());
+        Ok(tokio::select! {
+            () = termination => Ended::Asked,
+            () = node.stop.notified() => Ended::Asked,
+            () = tick(node, give_way) => Ended::Upgraded,
+            never = follow_folder(node) => never,
+            never = peers::stay_linked(node) => never,
+            never = mail::keep_mailing(node) => never,
+        })
+    })
+}
+
+async fn follow_folder(node: &Node) -> Ended {
+    let mut reported = None;
+    loop {
+        // Arrivals set and move the replica's timer, so it is read again whenever anything has happened.
+        let progress = node.progress.notified();
+        let wait = node.replica().next_refresh().map(|at| (at - node.replica().now()).max(2).unsigned_abs());
+        tokio::select! {
+            biased;
+            () = node.saved() => sleep(SAVE_SETTLES).await,
+            () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
+            () = progress => continue,
+        }
+        let trouble = node.refresh().err().map(|error| format!("{error:#}"));
+        let trouble =
+            trouble.or(node.replica().held().map(|reason| format!("the brake is on: {reason}; see `brain status`")));
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != reported) {
+            tracing::warn!("{trouble}");
+        }
+        if trouble.is_some() {
+            sleep(Duration::from_secs(1)).await;
+        }
+        reported = trouble;
+    }
+}
+
+/// Returns when the program has been replaced.
+async fn tick(node: &Rc<Node>, give_way: bool) {
+    let program = std::env::current_exe().ok().filter(|_| give_way);
+    let stamp = || {
+        program.as_ref().and_then(|path| std::fs::metadata(path).ok()).map(|file| (file.len(), file.modified().ok()))
+    };
+    let (started_from, mut scanned, mut sequence) = (stamp(), Instant::now(), None);
+    loop {
+        let before = SystemTime::now();
+        sleep(TICK).await;
+        // The timer stands still while the computer sleeps, and the wall clock does not.
+        if before.elapsed().is_ok_and(|elapsed| elapsed > 3 * TICK) {
+            node.watch();
+            peers::wake(node).await;
+        } else if !node.is_watching() || node.replica().held().is_some() {
+            node.watch();
+        } else if scanned.elapsed() > SCAN_EVERY || !node.replica().is_complete() {
+            scanned = Instant::now();
+            node.scan_next();
+        }
+        if stamp().is_some() && stamp() != started_from {
+            return;
+        }
+        if sequence.replace(node.replica().ledger().sequence) != sequence {
+            platform::release_memory();
+        }
+        start_export_if_due(&node.home);
+    }
+}
+
+pub fn start_export_if_due(_home: &Home) {}

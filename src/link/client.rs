@@ -1,0 +1,138 @@
+//! How a command reaches the replica, whether or not another process owns it.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::task::{JoinError, JoinHandle};
+
+use super::identity::Identity;
+use super::owner::{DAEMON_LOCK, Lock, try_lock};
+use super::{AgentEvent, Owner, Patience, Request};
+use crate::home::Home;
+use crate::note::NotePath;
+use crate::report::{Conflict, LogEntry, Status, SyncReport};
+use crate::{git, ipc};
+
+/// An owner that is starting or leaving holds the lock for a moment without listening.
+const HANDOVER_TAKES: Duration = Duration::from_secs(10);
+
+/// Drop it soon: it may hold the lock. It blocks, so it cannot be used from inside a runtime.
+pub struct Client {
+    home: Home,
+    owner: Option<Owner>,
+}
+
+impl Client {
+    pub fn connect(home: &Home) -> Result<Self> {
+        Identity::read(home)?;
+        Ok(Self { home: home.clone(), owner: None })
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
+        let mut waiting_since = Instant::now();
+        loop {
+            if let Some(owner) = self.own_if_free()? {
+                return Ok(serde_json::from_value(owner.run(owner.node.answer(request))?)?);
+            }
+            let asked = Instant::now();
+            if let Some(answer) = ask_owner(&self.home, &request)? {
+                return Ok(serde_json::from_value(answer)?);
+            }
+            waiting_since += asked.elapsed();
+            ensure!(
+                waiting_since.elapsed() < HANDOVER_TAKES,
+                "another brain process holds this vault and does not answer; end it"
+            );
+            std::thread::sleep(Duration::from_millis(4));
+        }
+    }
+
+    fn own_if_free(&mut self) -> Result<Option<&Owner>> {
+        if self.owner.is_none() {
+            self.owner = Lock::try_take(&self.home)?.map(|lock| Owner::open(&self.home, lock)).transpose()?;
+        }
+        Ok(self.owner.as_ref())
+    }
+
+    /// Sees to it that this device listens for peers until `task` ends, taking over if the present owner leaves.
+    pub(super) fn serve_until<T>(&mut self, task: JoinHandle<T>) -> Result<Result<T, JoinError>> {
+        while !task.is_finished() && self.own_if_free()?.is_none() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        match &self.owner {
+            Some(owner) => owner.run(async {
+                owner.node.endpoint().await?;
+                Ok(task.await)
+            }),
+            None => Ok(tokio::runtime::Builder::new_current_thread().build()?.block_on(task)),
+        }
+    }
+
+    /// Returns when what arrived is on disk.
+    pub fn sync_once(&mut self, patience: Patience) -> Result<SyncReport> {
+        self.ask(Request::Sync(patience))
+    }
+
+    pub fn status(&mut self) -> Result<Status> {
+        self.ask(Request::Status)
+    }
+
+    pub fn conflicts(&mut self) -> Result<Vec<Conflict>> {
+        self.ask(Request::Conflicts)
+    }
+
+    pub fn log(&mut self, place: Option<&NotePath>, limit: usize) -> Result<Vec<LogEntry>> {
+        self.ask(Request::Log { place: place.cloned(), limit })
+    }
+
+    /// Returns a note for the model if text that it never saw was kept.
+    pub fn agent(&mut self, event: AgentEvent) -> Result<Option<String>> {
+        self.ask(Request::Agent(event))
+    }
+
+    pub fn add_mailbox(&mut self, place: &str) -> Result<()> {
+        self.ask(Request::AddMailbox(absolute_place(place)?))
+    }
+
+    pub fn remove_mailbox(&mut self, place: Option<&str>) -> Result<String> {
+        self.ask(Request::RemoveMailbox(place.map(absolute_place).transpose()?))
+    }
+}
+
+/// The owner may have another working directory.
+fn absolute_place(place: &str) -> Result<String> {
+    if git::is_url(place) && !std::path::Path::new(place).exists() {
+        return Ok(place.to_owned());
+    }
+    let path: std::path::PathBuf = std::path::absolute(place)?.components().collect();
+    path.into_os_string()
+        .into_string()
+        .map_err(|path| anyhow!("{} is not Unicode; choose another folder", path.display()))
+}
+
+fn ask_owner(home: &Home, request: &Request) -> Result<Option<Value>> {
+    let Some(answer) = ipc::ask(home, &serde_json::to_string(request)?)? else { return Ok(None) };
+    serde_json::from_str::<Result<Value, String>>(&answer)?.map(Some).map_err(|error| anyhow!(error))
+}
+
+pub fn daemon_runs(home: &Home) -> bool {
+    matches!(try_lock(home, DAEMON_LOCK), Ok(None))
+}
+
+/// Has the daemon sync and mail now, without waiting for that. False if no daemon runs.
+pub fn nudge_daemon(home: &Home) -> bool {
+    daemon_runs(home) && matches!(ask_owner(home, &Request::Nudge), Ok(Some(Value::Bool(true))))
+}
+
+/// Waits until the daemon has gone, and tells whether there was one.
+pub fn stop_daemon(home: &Home) -> Result<bool> {
+    let (started, ran) = (Instant::now(), daemon_runs(home));
+    while daemon_runs(home) {
+        ensure!(started.elapsed() < HANDOVER_TAKES, "the daemon does not stop; end its process");
+        ask_owner(home, &Request::Stop)?;
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(ran)
+}

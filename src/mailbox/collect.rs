@@ -1,0 +1,108 @@
+//! Reads what one peer has left for this device.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+
+use super::place::{Direction, Opened, Route};
+use super::{SHARDS, buckets_of, shard_digests};
+use crate::note::{NoteId, Version};
+use crate::replica::{Arrival, Replica};
+use crate::sync::wire::{Cover, NoteVersion, PROTOCOL, Parcel, letter::Body};
+
+pub struct Mail<'a> {
+    pub route: Route<'a>,
+    pub cover: Option<Cover>,
+    pub unreadable: Vec<String>,
+    pub received: usize,
+}
+
+pub fn collect<'a>(replica: &mut Replica, route: Route<'a>) -> Result<Mail<'a>> {
+    let name = route.cover_name(Direction::In);
+    let mut mail = Mail { route, cover: None, unreadable: Vec::new(), received: 0 };
+    let Some(Body::Cover(cover)) = mail.open(&name) else { return Ok(mail) };
+    ensure!(
+        cover.oldest_protocol <= PROTOCOL,
+        "a newer brain wrote its mail (protocol {}); upgrade brain",
+        cover.oldest_protocol
+    );
+    let roster = cover.roster.clone().unwrap_or_default().read()?;
+    replica.edit_roster(|own| own.merge(roster))?;
+    let mut whole = true;
+    // Notes first, since they say which blobs are wanted.
+    for parcel in cover.parcels.iter().filter(|parcel| parcel.piece.is_none()) {
+        whole &= mail.unpack_notes(replica, parcel)?;
+    }
+    for parcel in &cover.parcels {
+        whole &= mail.unpack_piece(replica, parcel)?;
+    }
+    if whole {
+        replica
+            .edit_contact(mail.route.peer, |contact| contact.last_mail = contact.last_mail.max(Some(cover.written)))?;
+    }
+    mail.cover = Some(cover);
+    if replica.ledger().joining.is_some() && mail.is_all_here(replica)? {
+        replica.caught_up()?;
+    }
+    Ok(mail)
+}
+
+impl Mail<'_> {
+    fn open(&mut self, name: &str) -> Option<Body> {
+        match self.route.open(Direction::In, name) {
+            Opened::Letter(body) => return Some(body),
+            Opened::Unreadable => self.unreadable.push(name.to_owned()),
+            Opened::Absent => {}
+        }
+        None
+    }
+
+    /// Tells whether all that the parcel holds is now here.
+    fn unpack_notes(&mut self, replica: &mut Replica, parcel: &Parcel) -> Result<bool> {
+        let is_here =
+            |id: NoteId, version: u64| replica.note(id).is_some_and(|note| note.version.digest(id) as u64 == version);
+        if parcel.notes.iter().all(|packed| packed.id[..].try_into().is_ok_and(|id| is_here(id, packed.version))) {
+            return Ok(true);
+        }
+        let Some(Body::Notes(notes)) = self.open(&parcel.name) else { return Ok(false) };
+        let arrivals = replica.receive(&notes.read()?)?;
+        self.received += arrivals.iter().filter(|arrival| matches!(arrival, Arrival::Stored)).count();
+        Ok(arrivals.iter().all(|arrival| matches!(arrival, Arrival::Stored | Arrival::Known)))
+    }
+
+    fn unpack_piece(&mut self, replica: &mut Replica, parcel: &Parcel) -> Result<bool> {
+        let Some(range) = &parcel.piece else { return Ok(true) };
+        let Some(blob) = replica.wanted_blobs().find(|blob| range.hash == blob.hash.0) else { return Ok(true) };
+        let (received, end) = (replica.blobs().received(blob.hash), range.offset.saturating_add(range.length));
+        if received < range.offset || (received >= end && end < blob.size) {
+            return Ok(received >= end);
+        }
+        let Some(Body::Piece(bytes)) = self.open(&parcel.name) else { return Ok(false) };
+        replica.receive_blob(blob, range.offset, &bytes).map(|_| true)
+    }
+
+    /// The peer's versions in one shard, if its manifest is there to say.
+    pub fn manifest(&mut self, replica: &Replica, shard: usize) -> Result<Option<HashMap<NoteId, Version>>> {
+        let Some(listed) = self.cover.as_ref().and_then(|cover| cover.shards.get(shard)).cloned() else {
+            return Ok(None);
+        };
+        if listed.digest == shard_digests(replica)[shard] {
+            let own = buckets_of(shard).flat_map(|bucket| replica.bucket(bucket));
+            return Ok(Some(own.map(|(id, note)| (id, note.version.clone())).collect()));
+        }
+        let Some(Body::Shard(listed)) = self.open(&listed.name) else { return Ok(None) };
+        listed.versions.iter().map(NoteVersion::read).collect::<Result<_>>().map(Some)
+    }
+
+    fn is_all_here(&mut self, replica: &mut Replica) -> Result<bool> {
+        for shard in 0..SHARDS {
+            let Some(versions) = self.manifest(replica, shard)? else { return Ok(false) };
+            for (id, version) in versions {
+                if !replica.holds(id, &version)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,62 @@
+//! Differences between two sequences.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use imara_diff::{Algorithm, Diff, InternedInput, Interner};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+pub fn hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
+    let mut input =
+        InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(old.len() + new.len()) };
+    input.update_before(old.iter());
+    input.update_after(new.iter());
+    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    // Slides each hunk as far down as it goes, so that two devices place one edit alike.
+    diff.postprocess_no_heuristic(&input);
+    let range = |range: Range<u32>| range.start as usize..range.end as usize;
+    diff.hunks().map(|hunk| Hunk { old: range(hunk.before), new: range(hunk.after) }).collect()
+}
+
+/// The positions, old and new, of the items that stay.
+pub fn kept(hunks: &[Hunk], old_length: usize) -> Vec<(usize, usize)> {
+    let (mut old, mut new, mut pairs) = (0, 0, Vec::new());
+    for hunk in hunks {
+        pairs.extend((old..hunk.old.start).zip(new..));
+        (old, new) = (hunk.old.end, hunk.new.end);
+    }
+    pairs.extend((old..old_length).zip(new..));
+    pairs
+}
+
+/// How many items are removed or added.
+pub fn distance<T: Hash + Eq>(old: &[T], new: &[T]) -> usize {
+    hunks(old, new).iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum()
+}
+
+/// The lines that only the first text has, and those that only the second has.
+pub fn differing_lines<'a>(one: &'a str, other: &'a str) -> [Vec<&'a str>; 2] {
+    let [one, other] = [one, other].map(|text| super::plain_lines(text).collect::<Vec<_>>());
+    let mut sides = [Vec::new(), Vec::new()];
+    for hunk in hunks(&one, &other) {
+        sides[0].extend(&one[hunk.old]);
+        sides[1].extend(&other[hunk.new]);
+    }
+    sides
+}
+
+/// How many lines are removed or added between two texts.
+pub fn line_distance(one: &str, other: &str) -> usize {
+    differing_lines(one, other).iter().map(Vec::len).sum()
+}
+
+/// The lines that two texts share, which stand in for an ancestor where none is known: both sides then only add.
+pub fn common_text(one: &str, other: &str) -> String {
+    let [lines, others] = [one, other].map(|text| super::plain_lines(text).collect::<Vec<_>>());
+    kept(&hunks(&lines, &others), lines.len()).into_iter().flat_map(|(at, _)| [lines[at], "\n"]).collect()
+}

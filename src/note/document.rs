@@ -1,0 +1,244 @@
+//! A note's whole history: a set of automerge changes, and what they show.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
+
+use super::change::{List, Register};
+use super::view::{Dispute, DisputeKind, Row};
+use super::weave::Weave;
+use super::{Author, Change, ChangeId, Edit, Heads, Identity, Millis, NotePath, State};
+
+static FIRST: LazyLock<Arc<Change>> = LazyLock::new(|| Arc::new(Change::first()));
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the document is damaged: {0}")]
+pub struct Damaged(pub &'static str);
+
+#[derive(Clone)]
+pub struct Document {
+    /// In replay order: by distance from the first change, then by hash.
+    changes: Vec<Arc<Change>>,
+    depths: HashMap<ChangeId, usize>,
+    heads: Heads,
+    weave: Weave,
+}
+
+impl Document {
+    pub fn new() -> Self {
+        Self::from_ordered(vec![FIRST.clone()]).expect("the first change stands alone")
+    }
+
+    fn from_ordered(changes: Vec<Arc<Change>>) -> Result<Self, Damaged> {
+        let mut document =
+            Self { changes: Vec::new(), depths: HashMap::new(), heads: Vec::new(), weave: Weave::replay([])? };
+        document.add(changes)?;
+        Ok(document)
+    }
+
+    pub fn load(bytes: &[u8]) -> Result<Self, Damaged> {
+        let mut document = Self::new();
+        document.add(Self::decode(bytes)?)?;
+        Ok(document)
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Vec<Arc<Change>>, Damaged> {
+        Ok(Change::decode_all(bytes.strip_prefix(&FIRST.bytes[..]).unwrap_or(bytes))?
+            .into_iter()
+            .map(Arc::new)
+            .collect())
+    }
+
+    pub fn save(&self) -> Vec<u8> {
+        self.save_since(&[])
+    }
+
+    /// The changes that someone who holds `known` lacks. Ids that this document does not hold are passed over.
+    pub fn save_since(&self, known: &[ChangeId]) -> Vec<u8> {
+        let held = self.ancestors(known);
+        let missing = self.changes.iter().filter(|change| !held.contains(&change.id));
+        missing.map(|change| &change.bytes[..]).collect::<Vec<_>>().concat()
+    }
+
+    /// Whether each of these changes, in order, has its parents here or before it.
+    pub fn can_add(&self, changes: &[Arc<Change>]) -> bool {
+        let mut arriving = HashSet::new();
+        changes.iter().all(|change| {
+            arriving.insert(change.id);
+            change.parents.iter().all(|parent| self.has(*parent) || arriving.contains(parent))
+        })
+    }
+
+    /// Adds those that are new, and tells whether any was. After an error the document must be dropped.
+    pub fn add(&mut self, changes: Vec<Arc<Change>>) -> Result<bool, Damaged> {
+        let before = self.changes.len();
+        for change in changes {
+            if self.has(change.id) {
+                continue;
+            }
+            if change.is_first() && change.id != FIRST.id {
+                return Err(Damaged("it does not start as a note does"));
+            }
+            let mut depth = 0;
+            for parent in &change.parents {
+                depth = depth.max(self.depths.get(parent).ok_or(Damaged("a change lacks its parent"))? + 1);
+            }
+            self.depths.insert(change.id, depth);
+            self.heads.retain(|head| !change.parents.contains(head));
+            self.heads.push(change.id);
+            self.changes.push(change);
+        }
+        self.heads.sort_unstable();
+        let order = |change: &Arc<Change>| (self.depths[&change.id], change.id);
+        self.changes[before..].sort_by_cached_key(order);
+        if self.changes[before.saturating_sub(1)..].is_sorted_by_key(order) {
+            self.changes[before..].iter().try_for_each(|change| self.weave.play(change))?;
+        } else {
+            self.changes.sort_by_cached_key(order);
+            self.weave = Weave::replay(&self.changes)?;
+        }
+        Ok(self.changes.len() > before)
+    }
+
+    /// Records an edit of the version at `base`, which need not be the newest.
+    pub fn commit(&mut self, base: &[ChangeId], author: Author, edit: Edit) -> Result<ChangeId, Damaged> {
+        let (parents, change) = {
+            let base = self.at(base);
+            let counter = base.weave.next_counter();
+            (base.heads.clone(), (counter, base.weave.ops_for(&edit, author.actor, counter)))
+        };
+        let change = Change::new(parents, change.0, author, edit.meta, change.1);
+        let id = change.id;
+        self.add(vec![Arc::new(change)])?;
+        Ok(id)
+    }
+
+    /// Records an edit of the newest version.
+    pub fn edit(&mut self, author: Author, edit: Edit) -> Result<ChangeId, Damaged> {
+        self.commit(&self.heads.clone(), author, edit)
+    }
+
+    pub fn heads(&self) -> &Heads {
+        &self.heads
+    }
+
+    pub fn has(&self, change: ChangeId) -> bool {
+        self.depths.contains_key(&change)
+    }
+
+    pub fn has_all(&self, changes: &[ChangeId]) -> bool {
+        changes.iter().all(|change| self.has(*change))
+    }
+
+    /// Parents before children, without the fixed first change.
+    pub fn changes(&self) -> &[Arc<Change>] {
+        &self.changes[1..]
+    }
+
+    fn ancestors(&self, heads: &[ChangeId]) -> HashSet<ChangeId> {
+        let mut found: HashSet<ChangeId> = heads.iter().copied().collect();
+        for change in self.changes.iter().rev() {
+            if found.contains(&change.id) {
+                found.extend(&change.parents);
+            }
+        }
+        found
+    }
+
+    /// The document as it was at `heads`.
+    pub fn at(&self, heads: &[ChangeId]) -> Cow<'_, Self> {
+        if heads == self.heads {
+            return Cow::Borrowed(self);
+        }
+        let held = self.ancestors(heads);
+        Cow::Owned(self.subset(|change| held.contains(&change.id)))
+    }
+
+    /// The document without the changes that `keep` refuses, and without what builds on them.
+    pub fn subset(&self, keep: impl Fn(&Change) -> bool) -> Self {
+        let mut kept = HashSet::new();
+        let mut changes = self.changes.clone();
+        changes.retain(|change| {
+            (change.is_first() || keep(change))
+                && change.parents.iter().all(|parent| kept.contains(parent))
+                && kept.insert(change.id)
+        });
+        Self::from_ordered(changes).expect("a change names only what its ancestors wrote")
+    }
+
+    pub fn as_of(&self, time: Millis) -> Self {
+        self.subset(|change| change.time <= time)
+    }
+
+    /// The heads, then ever sparser older changes: enough for a peer to find where two histories part.
+    pub fn landmarks(&self) -> Vec<ChangeId> {
+        let steps_back = (0..).map(|step: u32| if step < 8 { step as usize } else { 1 << (step - 5) });
+        let older = steps_back.map_while(|back| self.changes.iter().rev().nth(back + 1));
+        self.heads.iter().copied().chain(older.map(|change| change.id)).collect()
+    }
+
+    /// The texts that the note went through, newest first, as far back as `limit` changes.
+    pub fn past_texts(&self, limit: usize) -> Vec<String> {
+        let (old, recent) = self.changes.split_at(self.changes.len().saturating_sub(limit));
+        let mut texts = Vec::new();
+        let Ok(mut weave) = Weave::replay(old) else { return texts };
+        for change in recent {
+            if weave.play(change).is_ok() && change.sets(Register::State).is_some() {
+                if !weave.knows_all(weave.played.len() - 1) {
+                    texts.push(self.at(&[change.id]).text());
+                }
+                texts.push(weave.text());
+            }
+        }
+        texts.reverse();
+        texts
+    }
+
+    pub fn text(&self) -> String {
+        self.weave.text()
+    }
+
+    /// Whether any two changes were concurrent. If none were, every release shows the same text.
+    pub fn has_merged(&self) -> bool {
+        self.depths.values().max().is_some_and(|deepest| deepest + 1 < self.changes.len())
+    }
+
+    pub fn identity(&self) -> Result<Identity, Damaged> {
+        self.weave.identity()
+    }
+
+    pub fn disputes(&self) -> Vec<Dispute> {
+        if self.has_merged() { self.weave.disputes() } else { Vec::new() }
+    }
+
+    /// The text with each of these disputes decided for one of its versions.
+    pub fn text_choosing(&self, choices: &[(&Dispute, usize)]) -> String {
+        let choices: HashMap<_, _> =
+            choices.iter().map(|(dispute, keep)| (dispute.line, (dispute.kind, *keep))).collect();
+        let [properties, lines] = [List::Properties, List::Lines].map(|list| {
+            let mut rows = self.weave.rows(list);
+            rows.dedup_by(|one, other| one.line == other.line && choices.contains_key(&one.line));
+            rows.retain_mut(|Row { line, text }| match choices.get(line) {
+                None => true,
+                Some((DisputeKind::Deleted, keep)) => *keep == 0,
+                Some((_, keep)) => {
+                    self.weave.variants(list, *line).into_iter().nth(*keep).map(|kept| *text = kept.text).is_some()
+                }
+            });
+            rows
+        });
+        self.weave.text_of(properties, lines)
+    }
+}
+
+impl Change {
+    /// The path that this change gives the note, and whether it had one before.
+    pub fn path(&self) -> Option<(NotePath, bool)> {
+        let op = self.sets(Register::Path)?;
+        Some((NotePath::new(op.value.as_ref()?).ok()?, !op.replaces.is_empty()))
+    }
+
+    pub fn state(&self) -> Option<State> {
+        State::parse(self.sets(Register::State)?.value.as_ref()?)
+    }
+}

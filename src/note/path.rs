@@ -1,0 +1,111 @@
+//! A file's place in the vault.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+const MAX_PATH_BYTES: usize = 4000;
+const MAX_NAME_BYTES: usize = 255;
+
+/// Relative to the vault, with `/`, in NFC. It cannot name anything outside the vault.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct NotePath(Arc<str>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path:?} is not a path inside the vault: {cause}")]
+pub struct BadPath {
+    path: String,
+    cause: &'static str,
+}
+
+impl NotePath {
+    pub fn new(path: &str) -> Result<Self, BadPath> {
+        let cause = if path.len() > MAX_PATH_BYTES {
+            "it is longer than 4,000 bytes"
+        } else if path.contains('\0') {
+            "it holds a NUL"
+        } else if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            "it is absolute, or has an empty, `.` or `..` part"
+        } else if unicode_normalization::is_nfc(path) {
+            return Ok(Self(path.into()));
+        } else {
+            return Ok(Self(path.nfc().collect::<String>().into()));
+        };
+        Err(BadPath { path: path.chars().take(200).collect(), cause })
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Empty at the top of the vault.
+    pub fn folder(&self) -> &str {
+        self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplit_once('/').map_or(&self.0, |(_, name)| name)
+    }
+
+    /// Every folder above, outermost first.
+    pub fn folders(&self) -> impl Iterator<Item = &str> {
+        self.0.match_indices('/').map(|(at, _)| &self.0[..at])
+    }
+
+    /// Whether this is `place` or lies below it.
+    pub fn is_within(&self, place: &str) -> bool {
+        self.0.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    pub fn join(folder: &str, name: &str) -> Result<Self, BadPath> {
+        if folder.is_empty() { Self::new(name) } else { Self::new(&format!("{folder}/{name}")) }
+    }
+
+    /// `Plan.md` becomes `Plan (label).md`, cut so that the name still fits a disk.
+    pub fn with_suffix(&self, label: &str) -> Self {
+        let name = self.name();
+        let drawing = name.strip_suffix(".excalidraw.md").map(str::len);
+        let dot = drawing.or(name.rfind('.')).filter(|&at| at > 0 && name.len() - at <= 16);
+        let (stem, extension) = name.split_at(dot.unwrap_or(name.len()));
+        let tail = format!(" ({label}){extension}");
+        let stem = &stem[..stem.floor_char_boundary(MAX_NAME_BYTES - tail.len())];
+        let folder = &self.0[..self.0.len() - name.len()];
+        Self(format!("{folder}{stem}{tail}").into())
+    }
+}
+
+impl Borrow<str> for NotePath {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for NotePath {
+    type Error = BadPath;
+
+    fn try_from(path: String) -> Result<Self, BadPath> {
+        Self::new(&path)
+    }
+}
+
+impl From<NotePath> for String {
+    fn from(path: NotePath) -> Self {
+        path.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for NotePath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl fmt::Debug for NotePath {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

@@ -1,0 +1,205 @@
+//! Every note's summary and every file's record, in memory, so that no common step costs more in a larger vault.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use crate::note::{NoteId, NotePath};
+use crate::store::{Record, Summary};
+
+/// Notes are compared in ranges, by the first byte of their ids.
+pub const BUCKETS: usize = 256;
+
+#[derive(Default)]
+pub struct Index {
+    notes: BTreeMap<NoteId, Box<Summary>>,
+    records: BTreeMap<NoteId, Box<Record>>,
+    /// The live notes that want each path.
+    claims: BTreeSet<(NotePath, NoteId)>,
+    /// The notes created at a path that have left it, by rename or deletion.
+    departed: BTreeSet<(NotePath, NoteId)>,
+    files: BTreeMap<NotePath, NoteId>,
+    digests: Vec<u128>,
+    /// Notes whose file may not be what it should.
+    pub due: BTreeSet<NoteId>,
+    /// Notes that show under a suffix.
+    pub displaced: BTreeSet<NoteId>,
+    /// Records whose notes were found damaged and set aside.
+    pub orphans: BTreeSet<NoteId>,
+}
+
+impl Index {
+    pub fn new(notes: Vec<(NoteId, Summary)>, records: Vec<(NoteId, Record)>) -> Self {
+        let mut index = Self { digests: vec![0; BUCKETS], ..Self::default() };
+        for (id, note) in &notes {
+            index.digests[usize::from(id.0[0])] ^= note.version.digest(*id);
+        }
+        index.claims = notes.iter().filter_map(|(id, note)| claim(*id, note)).collect();
+        index.departed = notes.iter().filter_map(|(id, note)| departure(*id, note)).collect();
+        index.notes = notes.into_iter().map(|(id, note)| (id, Box::new(note))).collect();
+        for (id, mut record) in records {
+            // One copy of each path is enough.
+            if let Some(note) = index.notes.get(&id).filter(|note| note.path == record.path) {
+                record.path = note.path.clone();
+            }
+            index.files.insert(record.path.clone(), id);
+            index.records.insert(id, Box::new(record));
+        }
+        index.displaced = index.claims.iter().map(|(_, id)| *id).filter(|id| index.loses_its_name(*id)).collect();
+        index.orphans = index.records.keys().copied().filter(|id| !index.notes.contains_key(id)).collect();
+        index.due = index.notes.keys().copied().filter(|id| !index.is_current(*id)).collect();
+        index
+    }
+
+    pub fn note(&self, id: NoteId) -> Option<&Summary> {
+        self.notes.get(&id).map(AsRef::as_ref)
+    }
+
+    pub fn notes(&self) -> impl Iterator<Item = (NoteId, &Summary)> {
+        self.notes.iter().map(|(id, note)| (*id, &**note))
+    }
+
+    pub fn bucket(&self, bucket: u8) -> impl Iterator<Item = (NoteId, &Summary)> {
+        let bound = |rest: u8| NoteId(std::array::from_fn(|at| if at == 0 { bucket } else { rest }));
+        self.notes.range(bound(0)..=bound(u8::MAX)).map(|(id, note)| (*id, &**note))
+    }
+
+    pub fn digests(&self) -> &[u128] {
+        &self.digests
+    }
+
+    pub fn record(&self, id: NoteId) -> Option<&Record> {
+        self.records.get(&id).map(AsRef::as_ref)
+    }
+
+    pub fn file_count(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn live_count(&self) -> usize {
+        self.claims.len()
+    }
+
+    /// The note whose file was last seen at `path`.
+    pub fn file_at(&self, path: &str) -> Option<NoteId> {
+        self.files.get(path).copied()
+    }
+
+    /// The notes whose files were last seen at or below `place`; with `None`, anywhere.
+    pub fn files_within(&self, place: Option<&str>) -> Vec<NoteId> {
+        let Some(place) = place else { return self.files.values().copied().collect() };
+        let (below, past) = (format!("{place}/"), format!("{place}0"));
+        let below = self.files.range::<str, _>((Bound::Included(&*below), Bound::Excluded(&*past)));
+        self.file_at(place).into_iter().chain(below.map(|(_, id)| *id)).collect()
+    }
+
+    pub fn claimants(&self, path: &NotePath) -> Vec<NoteId> {
+        at_path(&self.claims, path)
+    }
+
+    pub fn departed_from(&self, path: &NotePath) -> Vec<NoteId> {
+        at_path(&self.departed, path)
+    }
+
+    fn is_folder(&self, path: &NotePath) -> bool {
+        // No name sorts before one control character.
+        let Ok(first_below) = NotePath::join(path.as_str(), "\u{1}") else { return false };
+        self.claims
+            .range((first_below, NoteId::default())..)
+            .next()
+            .is_some_and(|(next, _)| next.is_within(path.as_str()))
+    }
+
+    /// Where a live note shows: at its path, or under a suffix if an earlier note or a folder has that.
+    pub fn shown_path(&self, id: NoteId) -> Option<NotePath> {
+        let note = self.note(id).filter(|note| note.state.is_alive())?;
+        Some(if self.displaced.contains(&id) { suffixed(id, &note.path) } else { note.path.clone() })
+    }
+
+    fn loses_its_name(&self, id: NoteId) -> bool {
+        let Some(note) = self.note(id).filter(|note| note.state.is_alive()) else { return false };
+        let first = self.claimants(&note.path).into_iter().min_by_key(|other| (self.notes[other].claimed, *other));
+        first != Some(id) || self.is_folder(&note.path)
+    }
+
+    pub fn is_current(&self, id: NoteId) -> bool {
+        match (self.note(id), self.record(id)) {
+            (Some(note), Some(record)) => {
+                record.heads == note.version.heads
+                    && !record.rare.behind
+                    && self.shown_path(id).as_ref() == Some(&record.path)
+            }
+            (Some(note), None) => !note.state.is_alive(),
+            (None, _) => true,
+        }
+    }
+
+    pub fn set_note(&mut self, id: NoteId, note: Option<Summary>) {
+        let (old, mut affected) = (self.notes.remove(&id), vec![id]);
+        for (note, is_new) in
+            old.as_deref().map(|old| (old, false)).into_iter().chain(note.as_ref().map(|new| (new, true)))
+        {
+            self.digests[usize::from(id.0[0])] ^= note.version.digest(id);
+            for (set, entry) in [(&mut self.claims, claim(id, note)), (&mut self.departed, departure(id, note))] {
+                match entry {
+                    Some(entry) if is_new => drop(set.insert(entry)),
+                    Some(entry) => drop(set.remove(&entry)),
+                    None => {}
+                }
+            }
+            // Whoever wants this path, or the name of a folder above it, may have to move.
+            for path in note.path.folders().filter_map(|folder| NotePath::new(folder).ok()).chain([note.path.clone()]) {
+                affected.extend(at_path(&self.claims, &path));
+            }
+        }
+        self.notes.extend(note.map(|note| (id, Box::new(note))));
+        self.check_orphan(id);
+        for id in affected {
+            if self.loses_its_name(id) {
+                self.displaced.insert(id)
+            } else {
+                self.displaced.remove(&id)
+            };
+            self.due.insert(id);
+        }
+    }
+
+    pub fn set_record(&mut self, id: NoteId, record: Option<Record>) {
+        if let Some(old) = self.records.remove(&id)
+            && self.file_at(old.path.as_str()) == Some(id)
+        {
+            self.files.remove(&old.path);
+        }
+        if let Some(record) = record {
+            self.files.insert(record.path.clone(), id);
+            self.records.insert(id, Box::new(record));
+        }
+        self.check_orphan(id);
+        self.due.insert(id);
+    }
+
+    fn check_orphan(&mut self, id: NoteId) {
+        let is_orphan = self.records.contains_key(&id) && !self.notes.contains_key(&id);
+        if is_orphan {
+            self.orphans.insert(id)
+        } else {
+            self.orphans.remove(&id)
+        };
+    }
+}
+
+/// Every device derives the same name.
+pub fn suffixed(id: NoteId, path: &NotePath) -> NotePath {
+    path.with_suffix(&format!("{id:.6}"))
+}
+
+fn claim(id: NoteId, note: &Summary) -> Option<(NotePath, NoteId)> {
+    note.state.is_alive().then(|| (note.path.clone(), id))
+}
+
+fn departure(id: NoteId, note: &Summary) -> Option<(NotePath, NoteId)> {
+    note.born.clone().or_else(|| (!note.state.is_alive()).then(|| note.path.clone())).map(|born| (born, id))
+}
+
+fn at_path(set: &BTreeSet<(NotePath, NoteId)>, path: &NotePath) -> Vec<NoteId> {
+    set.range((path.clone(), NoteId::default())..).take_while(|(other, _)| other == path).map(|(_, id)| *id).collect()
+}

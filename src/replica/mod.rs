@@ -1,0 +1,273 @@
+//! The one writer: takes in saves, merges what arrives, and writes files.
+//!
+//! It keeps three versions of each file apart: on disk now, last seen on disk (a [`Record`]), and in the document.
+//! Disk, clock and chance are handed in, so the simulator runs this very code.
+
+mod agent;
+mod brake;
+mod conflicts;
+mod documents;
+mod history;
+mod index;
+mod join;
+mod marker;
+mod purge;
+mod receive;
+mod reconcile;
+mod renames;
+mod save;
+mod scan;
+mod status;
+mod take_in;
+mod write_out;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+pub use agent::{AgentEvent, AgentWrite};
+pub use brake::Resume;
+pub use history::{Moment, Past, Undone};
+pub use index::BUCKETS;
+pub use join::JoinReport;
+pub use receive::{Arrival, Update};
+
+use self::documents::Cache;
+use self::index::Index;
+use crate::note::{Author, BlobRef, DeviceId, Millis, NoteId, NotePath, Version};
+use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, Store};
+use crate::vault::Disk;
+
+pub trait World {
+    fn now(&self) -> Millis;
+    fn random(&mut self) -> [u8; 16];
+}
+
+/// Where a scan looks.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Everything,
+    /// These files and folders, and whatever was left waiting.
+    Places(&'a [NotePath]),
+}
+
+/// A note that has changed here, and the version it had before.
+pub type News = (NoteId, Option<Version>);
+
+pub struct Replica {
+    disk: Box<dyn Disk>,
+    world: Box<dyn World>,
+    store: Store,
+    blobs: Blobs,
+    ledger: Ledger,
+    roster: Roster,
+    index: Index,
+    cache: Cache,
+    /// What memory holds and the store does not yet.
+    unsaved: Batch,
+    saved_ledger: Ledger,
+    /// Whether the unsaved records describe a change to the folder, which the marker must count.
+    folder_changed: bool,
+    unsaved_news: BTreeMap<NoteId, Option<Version>>,
+    news: Vec<News>,
+    /// Memory is ahead of the store, because a step failed halfway.
+    stale: bool,
+    transient: Transient,
+}
+
+/// What a scan would find out again.
+#[derive(Default)]
+struct Transient {
+    scanned: bool,
+    recovered: bool,
+    held: Option<String>,
+    /// Files that could not be taken in yet, and when to look again.
+    waiting: BTreeSet<NotePath>,
+    settles_at: Option<Millis>,
+    /// The files last seen missing, and since when no more have gone.
+    missing: (BTreeSet<NoteId>, Millis),
+    unread: BTreeMap<String, String>,
+    unwritten: BTreeMap<NoteId, write_out::Obstacle>,
+    writes_at: Option<Millis>,
+    failed_writes: u32,
+    wanted_blobs: BTreeMap<NoteId, BlobRef>,
+    /// Folders that a peer has just renamed: from, to.
+    moved_folders: BTreeSet<(String, String)>,
+    /// A file that is known not to be half saved.
+    complete: Option<NotePath>,
+    joined: Option<JoinReport>,
+}
+
+impl Replica {
+    pub fn open(disk: Box<dyn Disk>, world: Box<dyn World>, store: Store, blobs: Blobs) -> Result<Self> {
+        let mut replica = Self {
+            disk,
+            world,
+            store,
+            blobs,
+            ledger: Ledger::default(),
+            roster: Roster::default(),
+            index: Index::default(),
+            cache: Cache::default(),
+            unsaved: Batch::default(),
+            saved_ledger: Ledger::default(),
+            folder_changed: false,
+            unsaved_news: BTreeMap::new(),
+            news: Vec::new(),
+            stale: true,
+            transient: Transient::default(),
+        };
+        replica.reload()?;
+        Ok(replica)
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        (self.ledger, self.roster) = (self.store.ledger()?, self.store.roster()?);
+        self.index = Index::new(self.store.summaries()?, self.store.records()?);
+        (self.cache, self.unsaved, self.transient) = Default::default();
+        (self.saved_ledger, self.folder_changed, self.stale) = (self.ledger.clone(), false, false);
+        self.unsaved_news.clear();
+        self.index.due.clone().into_iter().for_each(|id| self.note_wanted_blob(id));
+        Ok(())
+    }
+
+    /// Runs a step and stores its result. If it fails, memory goes back to what the store holds.
+    fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.stale {
+            self.reload()?;
+        }
+        let outcome = step(self).and_then(|value| self.commit().map(|()| value));
+        if outcome.is_err() {
+            self.stale = true;
+            self.reload().unwrap_or_else(|error| tracing::warn!("cannot read the store again: {error:#}"));
+        }
+        outcome
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let counts = std::mem::take(&mut self.folder_changed);
+        if counts {
+            self.mark(self.ledger.generation + 1)?;
+            self.ledger.generation += 2;
+        }
+        let mut batch = std::mem::take(&mut self.unsaved);
+        batch.ledger = (self.ledger != self.saved_ledger).then(|| self.ledger.clone());
+        let durable = counts || !batch.notes.is_empty() || batch.intents.is_some() || batch.roster.is_some();
+        if durable || batch.ledger.is_some() || !batch.records.is_empty() {
+            self.store.commit(&batch, durable).map_err(|error| error.context("cannot write brain's store"))?;
+            self.news.extend(std::mem::take(&mut self.unsaved_news));
+        }
+        let erased = self.ledger.purges != self.saved_ledger.purges;
+        self.saved_ledger = batch.ledger.unwrap_or_else(|| std::mem::take(&mut self.saved_ledger));
+        if erased {
+            self.store.scrub()?;
+        }
+        if counts { self.mark(self.ledger.generation) } else { Ok(()) }
+    }
+
+    /// Takes in what was saved within `scope`, then writes whatever is due.
+    pub fn refresh(&mut self, scope: Scope) -> Result<()> {
+        self.step(|replica| {
+            replica.take_in(scope)?;
+            replica.write_out()
+        })
+    }
+
+    /// When [`Self::refresh`] has more to do by itself: a file that was settling, or a write that was put off.
+    pub fn next_refresh(&self) -> Option<Millis> {
+        self.transient.settles_at.into_iter().chain(self.transient.writes_at).min()
+    }
+
+    /// When files that may be half saved can be trusted. Commands wait for this before they report.
+    pub fn settles_at(&self) -> Option<Millis> {
+        self.transient.settles_at
+    }
+
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn now(&self) -> Millis {
+        self.world.now()
+    }
+
+    pub fn random(&mut self) -> [u8; 16] {
+        self.world.random()
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    pub fn blobs(&self) -> &Blobs {
+        &self.blobs
+    }
+
+    pub fn peers(&self) -> Vec<DeviceId> {
+        self.roster.active().map(|(id, _)| id).filter(|id| *id != self.ledger.device).collect()
+    }
+
+    pub fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) -> Result<()> {
+        self.step(|replica| {
+            let before = replica.roster.clone();
+            edit(&mut replica.roster);
+            replica.unsaved.roster = (replica.roster != before).then(|| replica.roster.clone());
+            Ok(())
+        })
+    }
+
+    pub fn edit_ledger(&mut self, edit: impl FnOnce(&mut Ledger)) -> Result<()> {
+        self.step(|replica| {
+            edit(&mut replica.ledger);
+            Ok(())
+        })
+    }
+
+    pub fn edit_contact(&mut self, peer: DeviceId, edit: impl FnOnce(&mut Contact)) -> Result<()> {
+        self.edit_ledger(|ledger| edit(ledger.contacts.entry(peer).or_default()))
+    }
+
+    fn author(&mut self) -> Author {
+        let random = self.world.random();
+        let actor = u64::from_le_bytes(std::array::from_fn(|at| random[at])).max(1);
+        Author { device: self.ledger.device.tag(), time: self.now(), actor }
+    }
+
+    fn set_record(&mut self, id: NoteId, record: Option<Record>) {
+        let content = |record: &Record| (record.path.clone(), record.hash);
+        self.folder_changed |= self.index.record(id).map(content) != record.as_ref().map(content);
+        self.unsaved.records.insert(id, record.clone());
+        self.index.set_record(id, record);
+    }
+
+    fn edit_record(&mut self, id: NoteId, edit: impl FnOnce(&mut Record)) {
+        if let Some(mut record) = self.index.record(id).cloned() {
+            edit(&mut record);
+            self.set_record(id, Some(record));
+        }
+    }
+}
+
+/// Maps on every core when there is enough to be worth a thread.
+fn map_in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    if items.len() < 32 {
+        return items.iter().map(map).collect();
+    }
+    let share = items.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from).min(8));
+    std::thread::scope(|scope| {
+        let (own, others) = items.split_at(share);
+        let workers: Vec<_> =
+            others.chunks(share).map(|part| scope.spawn(|| part.iter().map(&map).collect::<Vec<_>>())).collect();
+        let mut mapped: Vec<U> = own.iter().map(&map).collect();
+        mapped.extend(
+            workers
+                .into_iter()
+                .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+        );
+        mapped
+    })
+}

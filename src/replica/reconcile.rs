@@ -1,0 +1,141 @@
+//! What follows from one note for others. Any device may take these steps, twice or late, with the same result.
+
+use anyhow::Result;
+
+use super::Replica;
+use super::documents::Prepared;
+use crate::note::{Author, Change, Document, Edit, Hash, Meta, NoteId, NotePath, State};
+
+/// The note that holds the losing bytes of a file that was replaced on two devices.
+pub fn copy_id(loser: &Change) -> NoteId {
+    NoteId(Hash::of(&loser.id.0).start())
+}
+
+impl Replica {
+    pub(super) fn reconcile(&mut self, mut changed: Vec<NoteId>) -> Result<()> {
+        changed.extend(self.follow_folders()?);
+        while let Some(id) = changed.pop() {
+            match self.index.note(id).map(|note| note.state) {
+                Some(State::Merged(into)) => changed.extend(self.forward(id, into)?),
+                Some(State::Text | State::Blob(_)) => {
+                    changed.extend(self.keep_losing_blobs(id)?);
+                    changed.extend(self.merge_twins(id)?);
+                }
+                Some(State::Gone) | None => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Two creations of one path become one note, under the lower id. Returns the notes that were marked so.
+    fn merge_twins(&mut self, id: NoteId) -> Result<Vec<NoteId>> {
+        let Some(note) = self.index.note(id) else { return Ok(Vec::new()) };
+        let mut rivals = self.index.claimants(&note.path);
+        rivals.retain(|id| self.index.note(*id).is_some_and(|note| note.born.is_none() && note.version.epoch == 0));
+        let mut merged = Vec::new();
+        for (at, &higher) in rivals.iter().enumerate().skip(1) {
+            for &lower in &rivals[..at] {
+                if !merged.contains(&lower) && !self.follows(lower, higher)? && !self.follows(higher, lower)? {
+                    self.amend(higher, Edit { state: Some(State::Merged(lower)), ..Edit::default() })?;
+                    merged.push(higher);
+                    break;
+                }
+            }
+        }
+        Ok(merged)
+    }
+
+    /// Whether `later` was created by someone who had seen `earlier` leave the path.
+    fn follows(&mut self, later: NoteId, earlier: NoteId) -> Result<bool> {
+        Ok(self
+            .document(later)?
+            .is_none_or(|document| document.changes().iter().any(|change| change.meta.follows.contains(&earlier))))
+    }
+
+    /// Passes a merged note's changes on, late ones too. Returns the notes that changed.
+    fn forward(&mut self, id: NoteId, into: NoteId) -> Result<Vec<NoteId>> {
+        let Some(document) = self.document(id)? else { return Ok(Vec::new()) };
+        if self.epoch(id) > 0 {
+            return Ok(Vec::new());
+        }
+        let own = document.subset(|change| !matches!(change.state(), Some(State::Merged(_))));
+        // Two devices may each have merged it into another note.
+        let marks = document
+            .changes()
+            .iter()
+            .filter_map(|change| if let Some(State::Merged(other)) = change.state() { Some(other) } else { None });
+        let mut changed = Vec::new();
+        for target in marks.filter(|other| *other < id).collect::<std::collections::BTreeSet<_>>() {
+            if self.epoch(target) > 0 {
+                self.reapply_unsent(&own, target)?;
+                self.erase(id)?;
+                return Ok(vec![target]);
+            }
+            let mut whole = self.take_document(target)?.unwrap_or_else(Document::new);
+            if whole.add(own.changes().to_vec())? {
+                self.store_document(target, whole)?;
+                changed.push(target);
+            }
+        }
+        // The file stays where it is, and an editor that has it open never sees it go.
+        if let Some(record) = self.index.record(id).cloned()
+            && self.index.record(into).is_none()
+            && own.has_all(&record.heads)
+        {
+            self.set_record(id, None);
+            self.set_record(into, Some(record));
+            changed.push(into);
+        }
+        Ok(changed)
+    }
+
+    pub(super) fn epoch(&self, id: NoteId) -> u64 {
+        self.index.note(id).map_or(0, |note| note.version.epoch)
+    }
+
+    /// Gives each losing version of a file a note of its own. Every device makes the very same change.
+    fn keep_losing_blobs(&mut self, id: NoteId) -> Result<Vec<NoteId>> {
+        let Some(document) = self.document(id)?.filter(|document| document.has_merged()) else { return Ok(Vec::new()) };
+        let (identity, mut copies) = (document.identity()?, Vec::new());
+        for (loser, state) in &identity.rivals {
+            let (State::Blob(blob), copy) = (state, copy_id(loser)) else { continue };
+            if self.index.note(copy).is_some() {
+                continue;
+            }
+            let original = document.at(&[loser.id]).identity().map_or(identity.path.clone(), |then| then.path);
+            let path = original.with_suffix(&format!("{:.6}", blob.hash));
+            let actor = u64::from_le_bytes(Hash::of(&[&copy.0, path.as_str().as_bytes()].concat()).start()).max(1);
+            let (author, meta) = (
+                Author { device: loser.meta.device, time: loser.time, actor },
+                Meta { brain: true, ..Meta::default() },
+            );
+            let mut kept = Document::new();
+            kept.edit(author, Edit { path: Some(&path), state: Some(*state), meta, ..Edit::default() })?;
+            self.store_prepared(copy, Prepared::new(copy, 0, kept)?);
+            copies.push(copy);
+        }
+        Ok(copies)
+    }
+
+    /// A peer renamed a folder: the notes that were put in it here meanwhile go along.
+    fn follow_folders(&mut self) -> Result<Vec<NoteId>> {
+        let mut moved = Vec::new();
+        for (from, to) in std::mem::take(&mut self.transient.moved_folders) {
+            for id in self.index.files_within(Some(&from)) {
+                let Some(note) = self.index.note(id).filter(|note| note.state.is_alive() && note.path.is_within(&from))
+                else {
+                    continue;
+                };
+                let Ok(path) = NotePath::new(&format!("{to}{}", &note.path.as_str()[from.len()..])) else { continue };
+                let Some(document) = self.document(id)? else { continue };
+                let placed_by =
+                    document.changes().iter().rfind(|change| change.path().is_some()).map(|change| change.meta.device);
+                if placed_by == Some(self.ledger.device.tag()) && self.index.claimants(&path).is_empty() {
+                    self.amend(id, Edit { path: Some(&path), ..Edit::default() })?;
+                    moved.push(id);
+                }
+            }
+        }
+        Ok(moved)
+    }
+}

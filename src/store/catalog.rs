@@ -1,0 +1,63 @@
+//! A quick look at the store for those who do not hold the lock.
+
+use anyhow::Result;
+use rusqlite::{Params, Row};
+
+use super::{DATABASE_FILE, Roster, Store, rows};
+use crate::home::Home;
+use crate::note::{DeviceId, State};
+use crate::report::{Conflict, FileEntry, timestamp};
+
+pub struct Catalog {
+    store: Store,
+    roster: Roster,
+    own: DeviceId,
+}
+
+impl Catalog {
+    pub fn open(home: &Home) -> Result<Self> {
+        let store = Store::open_existing(&home.file(DATABASE_FILE))?;
+        Ok(Self { roster: store.roster()?, own: store.ledger()?.device, store })
+    }
+
+    /// This device's name.
+    pub fn device(&self) -> &str {
+        self.roster.members.get(&self.own).map_or("", |member| &member.name)
+    }
+
+    pub fn peers(&self) -> Vec<String> {
+        self.roster.active().filter(|(id, _)| *id != self.own).map(|(_, member)| member.name.clone()).collect()
+    }
+
+    pub fn file(&self, path: &str) -> Result<Option<FileEntry>> {
+        Ok(self
+            .entries("SELECT * FROM notes WHERE path = ? ORDER BY state = 'gone', time DESC", [path])?
+            .into_iter()
+            .next())
+    }
+
+    /// Grows with each stored change, local or received.
+    pub fn cursor(&self) -> Result<u64> {
+        Ok(self.store.ledger()?.sequence)
+    }
+
+    /// Newest first, deletions included.
+    pub fn changed_since(&self, cursor: u64) -> Result<Vec<FileEntry>> {
+        self.entries("SELECT * FROM notes WHERE sequence > ? ORDER BY time DESC", [cursor.cast_signed()])
+    }
+
+    pub fn conflicts(&self) -> Result<Vec<Conflict>> {
+        Ok(self.store.conflicts(&self.roster)?.into_iter().map(|(_, conflict)| conflict).collect())
+    }
+
+    fn entries(&self, sql: &str, params: impl Params) -> Result<Vec<FileEntry>> {
+        let summaries = self.store.query(sql, params, |row: &Row| rows::summary(row))?.into_iter();
+        let entries = summaries.filter(|note| !matches!(note.state, State::Merged(_))).map(|note| FileEntry {
+            path: note.path.into(),
+            device: self.roster.name(note.device),
+            time: timestamp(note.time),
+            deleted: note.state == State::Gone,
+        });
+        Ok(entries.collect())
+    }
+}

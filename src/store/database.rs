@@ -1,0 +1,262 @@
+//! The SQLite database. Every write is one transaction.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
+use serde::de::DeserializeOwned;
+
+use super::rows::{self, Rare, encode_heads};
+use super::{AgentView, Intent, Ledger, Record, Roster, StoredConflict, Summary};
+use crate::note::{Millis, NoteId, NotePath};
+use crate::report::Conflict;
+
+pub const DATABASE_FILE: &str = "store.sqlite";
+const FORMAT: u32 = 1;
+const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
+const AGENT_VIEWS_LAST: Millis = 7 * 24 * 3600 * 1000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("a newer brain wrote it (store version {0}; this one reads {FORMAT}); upgrade brain")]
+pub struct NewerStore(u32);
+
+#[derive(Clone)]
+pub struct Store(pub Rc<Connection>);
+
+pub struct SavedNote {
+    pub summary: Summary,
+    pub bytes: Vec<u8>,
+    pub conflicts: Vec<StoredConflict>,
+    pub mentions: BTreeSet<String>,
+}
+
+/// Writes that land together or not at all. `None` deletes.
+#[derive(Default)]
+pub struct Batch {
+    pub notes: BTreeMap<NoteId, Option<SavedNote>>,
+    pub records: BTreeMap<NoteId, Option<Record>>,
+    /// Replaces all intents.
+    pub intents: Option<Vec<(NoteId, Intent)>>,
+    pub ledger: Option<Ledger>,
+    pub roster: Option<Roster>,
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::prepare(Connection::open(path)?).with_context(|| cannot_open(path))
+    }
+
+    #[cfg(test)]
+    pub fn in_memory() -> Self {
+        Self::prepare(Connection::open_in_memory().unwrap()).unwrap()
+    }
+
+    /// For readers that do not hold the lock.
+    pub fn open_existing(path: &Path) -> Result<Self> {
+        // Not read-only: that cannot open a WAL database whose writer was killed.
+        let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE);
+        let connection = connection.context("there is no vault yet; run `brain init DIR`")?;
+        check_format(&connection).with_context(|| cannot_open(path))?;
+        Ok(Self(Rc::new(connection)))
+    }
+
+    fn prepare(connection: Connection) -> Result<Self> {
+        if check_format(&connection)? == 0 {
+            connection.pragma_update(None, "journal_mode", "wal")?;
+            connection.execute_batch(&format!(
+                "BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT;",
+                include_str!("schema.sql")
+            ))?;
+        }
+        // Freed pages are zeroed, so that a purged secret is gone from the file.
+        connection.execute_batch(
+            "PRAGMA secure_delete = on; PRAGMA fullfsync = on; PRAGMA wal_autocheckpoint = 200; \
+             PRAGMA journal_size_limit = 900000; PRAGMA cache_size = -1000;",
+        )?;
+        connection.set_prepared_statement_cache_capacity(32);
+        Ok(Self(Rc::new(connection)))
+    }
+
+    pub(super) fn query<T>(&self, sql: &str, params: impl Params, read: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.0
+            .prepare_cached(sql)
+            .context(UNREADABLE)?
+            .query_and_then(params, read)?
+            .collect::<Result<_>>()
+            .context(UNREADABLE)
+    }
+
+    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.0.prepare_cached(sql)?.execute(params)?;
+        Ok(())
+    }
+
+    fn meta<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
+        Ok(self.query("SELECT json FROM meta WHERE key = ?", [key], |row| json(row, 0))?.pop().unwrap_or_default())
+    }
+
+    pub fn ledger(&self) -> Result<Ledger> {
+        self.meta("ledger")
+    }
+
+    pub fn roster(&self) -> Result<Roster> {
+        self.meta("roster")
+    }
+
+    pub fn summaries(&self) -> Result<Vec<(NoteId, Summary)>> {
+        self.query("SELECT * FROM notes", [], |row| Ok((rows::note_id(row)?, rows::summary(row)?)))
+    }
+
+    pub fn records(&self) -> Result<Vec<(NoteId, Record)>> {
+        self.query("SELECT * FROM files", [], |row| Ok((rows::note_id(row)?, rows::record(row)?)))
+    }
+
+    pub fn intents(&self) -> Result<Vec<(NoteId, Intent)>> {
+        self.query("SELECT * FROM intents", [], |row| Ok((rows::note_id(row)?, json(row, 1)?)))
+    }
+
+    pub fn document(&self, note: NoteId) -> Result<Vec<u8>> {
+        let mut statement = self.0.prepare_cached("SELECT bytes FROM documents WHERE note = ?")?;
+        Ok(statement.query_row([note.0], |row| row.get(0)).optional().context(UNREADABLE)?.unwrap_or_default())
+    }
+
+    pub fn notes_mentioning(&self, name: &str) -> Result<Vec<NoteId>> {
+        self.query("SELECT note FROM mentions WHERE name = ?", [name], rows::note_id)
+    }
+
+    pub fn conflicts(&self, roster: &Roster) -> Result<Vec<(NoteId, Conflict)>> {
+        let sql = "SELECT note, json, path FROM conflicts CROSS JOIN notes ON note = id ORDER BY path, id";
+        let read =
+            |row: &Row| Ok((rows::note_id(row)?, json::<Vec<StoredConflict>>(row, 1)?, row.get::<_, String>(2)?));
+        let mut open = Vec::new();
+        for (note, conflicts, path) in self.query(sql, [], read)? {
+            for conflict in conflicts {
+                let mut stands = conflict.copies.is_empty();
+                for copy in &conflict.copies {
+                    stands |= !self
+                        .query("SELECT id FROM notes WHERE id = ? AND state != 'gone'", [copy.0], rows::note_id)?
+                        .is_empty();
+                }
+                open.extend(stands.then(|| (note, conflict.report(&path, roster))));
+            }
+        }
+        Ok(open)
+    }
+
+    /// By session, the latest first.
+    pub fn agent_views(&self, path: &NotePath) -> Result<Vec<(String, AgentView)>> {
+        let sql = "SELECT session, json FROM agent_views WHERE path = ? ORDER BY time DESC";
+        self.query(sql, [path.as_str()], |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
+    pub fn save_agent_view(&self, path: &NotePath, session: &str, view: &AgentView, now: Millis) -> Result<()> {
+        self.set_durable(false)?;
+        self.run("DELETE FROM agent_views WHERE time < ?", [now - AGENT_VIEWS_LAST])?;
+        let row = params![path.as_str(), session, now, serde_json::to_string(view)?];
+        self.run("REPLACE INTO agent_views VALUES (?, ?, ?, ?)", row)
+    }
+
+    fn set_durable(&self, durable: bool) -> Result<()> {
+        Ok(self.0.pragma_update(None, "synchronous", if durable { "full" } else { "normal" })?)
+    }
+
+    /// A commit that is not `durable` survives a kill, but perhaps not a power cut.
+    pub fn commit(&self, batch: &Batch, durable: bool) -> Result<()> {
+        self.set_durable(durable)?;
+        let transaction = self.0.unchecked_transaction()?;
+        for (id, note) in &batch.notes {
+            self.save_note(*id, note.as_ref())?;
+        }
+        for (id, record) in &batch.records {
+            self.save_record(*id, record.as_ref())?;
+        }
+        if let Some(intents) = &batch.intents {
+            self.run("DELETE FROM intents", [])?;
+            for (id, intent) in intents {
+                self.run("INSERT INTO intents VALUES (?, ?)", params![id.0, serde_json::to_string(intent)?])?;
+            }
+        }
+        let ledger = batch.ledger.as_ref().map(|ledger| ("ledger", serde_json::to_string(ledger)));
+        for (key, json) in
+            ledger.into_iter().chain(batch.roster.as_ref().map(|roster| ("roster", serde_json::to_string(roster))))
+        {
+            self.run("REPLACE INTO meta VALUES (?, ?)", [key, &json?])?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn save_note(&self, id: NoteId, note: Option<&SavedNote>) -> Result<()> {
+        self.run("DELETE FROM conflicts WHERE note = ?", [id.0])?;
+        self.run("DELETE FROM mentions WHERE note = ?", [id.0])?;
+        let Some(SavedNote { summary, bytes, conflicts, mentions }) = note else {
+            // A damaged document stays in its table until a sound one replaces it.
+            return self.run("DELETE FROM notes WHERE id = ?", [id.0]);
+        };
+        self.run("INSERT INTO documents VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2", params![id.0, bytes])?;
+        let Summary { version, sequence, path, claimed, born, state, device, time } = summary;
+        self.run(
+            "INSERT INTO notes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE SET \
+             (epoch, heads, sequence, path, claimed, born, state, device, time) = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            params![
+                id.0,
+                version.epoch.cast_signed(),
+                encode_heads(&version.heads),
+                sequence.cast_signed(),
+                path.as_str(),
+                claimed,
+                born.as_ref().map(NotePath::as_str),
+                state.to_string(),
+                device.0,
+                time
+            ],
+        )?;
+        if !conflicts.is_empty() {
+            self.run("INSERT INTO conflicts VALUES (?, ?)", params![id.0, serde_json::to_string(conflicts)?])?;
+        }
+        mentions.iter().try_for_each(|name| self.run("INSERT INTO mentions VALUES (?, ?)", params![id.0, name]))
+    }
+
+    fn save_record(&self, id: NoteId, record: Option<&Record>) -> Result<()> {
+        let Some(Record { path, heads, hash, stat, trusted, saved, rare }) = record else {
+            return self.run("DELETE FROM files WHERE note = ?", [id.0]);
+        };
+        let rare = (*rare != Rare::default()).then(|| serde_json::to_string(rare)).transpose()?;
+        let (size, stamp) = (stat.size.cast_signed(), stat.stamp.cast_signed());
+        self.run(
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![id.0, path.as_str(), encode_heads(heads), hash.0, size, stat.modified, stamp, trusted, saved, rare],
+        )
+    }
+
+    /// Drops what agents read and the write-ahead log, which may both still hold purged text.
+    pub fn scrub(&self) -> Result<()> {
+        self.run("DELETE FROM agent_views", [])?;
+        Ok(self.0.query_row("PRAGMA wal_checkpoint(truncate)", [], |_| Ok(()))?)
+    }
+
+    /// What SQLite finds wrong with its own file.
+    pub fn faults(&self) -> Result<Vec<String>> {
+        let mut faults = self.query("PRAGMA integrity_check(3)", [], |row| Ok(row.get::<_, String>(0)?))?;
+        faults.retain(|line| line != "ok");
+        Ok(faults)
+    }
+}
+
+fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(row.get_ref(column)?.as_str()?)?)
+}
+
+fn check_format(connection: &Connection) -> Result<u32> {
+    connection.busy_timeout(Duration::from_secs(3))?;
+    let format = connection.pragma_query_value(None, "user_version", |row| row.get(0));
+    let format: u32 = format.context(UNREADABLE)?;
+    ensure!(format <= FORMAT, NewerStore(format));
+    Ok(format)
+}
+
+fn cannot_open(path: &Path) -> String {
+    format!("cannot open {}", path.display())
+}

@@ -1,0 +1,60 @@
+//! What this device remembers that belongs to no one note.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::note::{DeviceId, Heads, Millis, NoteId, VaultId};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    pub vault: VaultId,
+    pub device: DeviceId,
+    /// Counts stored changes, local and received.
+    pub sequence: u64,
+    /// Counts changes to the folder, in step with its marker.
+    pub generation: u64,
+    pub joining: Option<Joining>,
+    /// Recent deletions and emptyings, which count towards the brake.
+    pub losses: Vec<Loss>,
+    /// When the brake came on.
+    pub braked: Option<Millis>,
+    pub contacts: BTreeMap<DeviceId, Contact>,
+    /// When each mailbox was last exchanged, and what went wrong since.
+    pub mailboxes: BTreeMap<String, (Option<Millis>, Option<String>)>,
+    /// Counts the histories erased here, so that copies of note text elsewhere can be dropped.
+    pub purges: u64,
+}
+
+/// The folder holds files whose notes this store lacks. Nothing is taken in or written until a peer has sent them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Joining {
+    /// An older copy, and the last git commit that it shares with the inviter's.
+    Copy { commit: Option<String> },
+    /// The store was restored from a backup or rebuilt.
+    Rewound,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Loss {
+    pub time: Millis,
+    pub note: NoteId,
+    /// The version before the loss.
+    pub heads: Heads,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contact {
+    pub last_synced: Option<Millis>,
+    pub last_mail: Option<Millis>,
+    /// The peer has confirmed every change up to this sequence number, at this time on its own clock.
+    pub confirmed: u64,
+    pub confirmed_at: Millis,
+    /// Why it refused us, or we it.
+    pub problem: Option<String>,
+    /// The address that the user named when pairing, which the peer may not know as its own.
+    pub address: Option<String>,
+}

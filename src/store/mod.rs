@@ -1,0 +1,15 @@
+//! What a device keeps: SQLite for documents and bookkeeping, plain files for blobs.
+
+mod blobs;
+mod catalog;
+mod database;
+mod ledger;
+mod roster;
+mod rows;
+
+pub use blobs::Blobs;
+pub use catalog::Catalog;
+pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
+pub use ledger::{Contact, Joining, Ledger, Loss};
+pub use roster::{Member, Roster, SharedMailbox, check_device_name};
+pub use rows::{AgentView, Announced, Intent, Rare, Record, StoredConflict, Summary};

@@ -1,0 +1,82 @@
+//! The vault's devices. Every device holds the list, and any two lists merge.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::note::{DeviceId, DeviceTag, Hash, Millis};
+
+/// Of two entries for one device the greater wins, so `stamp` comes first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Member {
+    pub stamp: Millis,
+    pub name: String,
+    pub addresses: Vec<String>,
+    pub relay: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SharedMailbox {
+    pub stamp: Millis,
+    pub in_use: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Roster {
+    /// Removed devices stay, so that history can name them.
+    pub members: BTreeMap<DeviceId, Member>,
+    /// Only grows.
+    pub removed: BTreeSet<DeviceId>,
+    /// Git mailboxes by URL. A folder has another path on each device, so it is not shared.
+    pub mailboxes: BTreeMap<String, SharedMailbox>,
+}
+
+impl Roster {
+    pub fn merge(&mut self, other: Self) {
+        fn keep_greater<K: Ord, V: Ord + Clone>(ours: &mut BTreeMap<K, V>, theirs: BTreeMap<K, V>) {
+            for (key, value) in theirs {
+                ours.entry(key).and_modify(|held| *held = held.clone().max(value.clone())).or_insert(value);
+            }
+        }
+        keep_greater(&mut self.members, other.members);
+        keep_greater(&mut self.mailboxes, other.mailboxes);
+        self.removed.extend(other.removed);
+    }
+
+    pub fn admits(&self, device: DeviceId) -> bool {
+        self.members.contains_key(&device) && !self.removed.contains(&device)
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = (DeviceId, &Member)> {
+        self.members.iter().filter(|(id, _)| !self.removed.contains(id)).map(|(id, member)| (*id, member))
+    }
+
+    pub fn name(&self, tag: DeviceTag) -> String {
+        let member = self.members.iter().find(|(id, _)| id.tag() == tag);
+        member.map_or_else(|| format!("{tag:.8}"), |(_, member)| member.name.clone())
+    }
+
+    /// `wanted`, or `wanted-2` and so on if another device has it.
+    pub fn free_name(&self, wanted: &str, device: DeviceId) -> String {
+        let is_taken = |name: &str| {
+            self.active().any(|(id, member)| id != device && member.name.to_lowercase() == name.to_lowercase())
+        };
+        let numbered = (2..).map(|number| format!("{wanted}-{number}"));
+        [wanted.to_owned()].into_iter().chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
+    }
+
+    pub fn digest(&self) -> u64 {
+        u64::from_le_bytes(Hash::of(&serde_json::to_vec(self).unwrap_or_default()).start())
+    }
+}
+
+/// Names appear in hook output, commit authors and file names, so they are short and plain.
+pub fn check_device_name(name: &str) -> anyhow::Result<()> {
+    let is_plain = |c: char| !c.is_control() && !"<>/\\\"".contains(c);
+    let is_fit = (1..=64).contains(&name.chars().count()) && name.trim() == name && name.chars().all(is_plain);
+    anyhow::ensure!(
+        is_fit,
+        "{name:?} cannot name a device: use 1 to 64 characters, without < > / \\ \" or outer spaces"
+    );
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! The rows of the store.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+
+use crate::note::{ChangeId, DeviceTag, Hash, Heads, Millis, NoteId, NotePath, State, Version};
+use crate::report::{Conflict, ConflictKind, ConflictVersion, timestamp};
+use crate::vault::Stat;
+
+use super::Roster;
+
+/// What is known of a note without loading its document.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub version: Version,
+    pub sequence: u64,
+    pub path: NotePath,
+    pub claimed: Millis,
+    /// The path it was created at, if it was ever renamed.
+    pub born: Option<NotePath>,
+    pub state: State,
+    /// Who changed it last, and when.
+    pub device: DeviceTag,
+    pub time: Millis,
+}
+
+/// A file as it was last seen on disk.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub path: NotePath,
+    /// The version that the next save of this file is an edit of.
+    pub heads: Heads,
+    pub hash: Hash,
+    pub stat: Stat,
+    /// False while the file is so recent that another save could leave `stat` the same.
+    pub trusted: bool,
+    /// When a person last saved it here.
+    pub saved: Millis,
+    pub rare: Rare,
+}
+
+/// What few records have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rare {
+    /// The file's text, where a merge made it or where it is not what `heads` show.
+    pub text: Option<String>,
+    /// The file is not what `heads` show, and must be written.
+    pub behind: bool,
+    /// A filter has hidden the file since, so its absence is no deletion.
+    pub unwatched: bool,
+    /// What the file held before our recent writes, and when each replaced it.
+    pub replaced: Vec<(Millis, Heads)>,
+}
+
+/// A change to the folder that is about to be made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Intent {
+    Write { temporary: String, record: Record },
+    Move { to: NotePath },
+    Remove,
+}
+
+/// What an agent's session has seen of a file, and the write that it has announced.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct AgentView {
+    pub seen: Option<String>,
+    pub announced: Option<Announced>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Announced {
+    pub time: Millis,
+    /// The hash of the lines of a whole-file write.
+    pub whole: Option<Hash>,
+    pub heads: Heads,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredConflict {
+    pub id: String,
+    pub kind: ConflictKind,
+    pub versions: Vec<(DeviceTag, Millis, String)>,
+    /// The notes that hold the other versions of a file. Deleting them resolves the conflict.
+    pub copies: BTreeSet<NoteId>,
+}
+
+impl StoredConflict {
+    pub fn report(self, path: &str, roster: &Roster) -> Conflict {
+        let version =
+            |(device, time, text)| ConflictVersion { device: roster.name(device), time: timestamp(time), text };
+        Conflict {
+            id: self.id,
+            path: path.to_owned(),
+            kind: self.kind,
+            versions: self.versions.into_iter().map(version).collect(),
+        }
+    }
+}
+
+pub fn encode_heads(heads: &[ChangeId]) -> Vec<u8> {
+    heads.iter().flat_map(|head| head.0).collect()
+}
+
+fn bytes<'a>(row: &'a Row, column: usize) -> Result<&'a [u8]> {
+    Ok(row.get_ref(column)?.as_blob()?)
+}
+
+fn heads(row: &Row, column: usize) -> Result<Heads> {
+    bytes(row, column)?.chunks(32).map(ChangeId::try_from).collect()
+}
+
+fn unsigned(row: &Row, column: usize) -> Result<u64> {
+    Ok(row.get::<_, i64>(column)?.cast_unsigned())
+}
+
+fn path(row: &Row, column: usize) -> Result<Option<NotePath>> {
+    Ok(row.get_ref(column)?.as_str_or_null()?.map(NotePath::new).transpose()?)
+}
+
+pub fn note_id(row: &Row) -> Result<NoteId> {
+    bytes(row, 0)?.try_into()
+}
+
+pub fn summary(row: &Row) -> Result<Summary> {
+    Ok(Summary {
+        version: Version { epoch: unsigned(row, 1)?, heads: heads(row, 2)? },
+        sequence: unsigned(row, 3)?,
+        path: path(row, 4)?.context("a note has no path")?,
+        claimed: row.get(5)?,
+        born: path(row, 6)?,
+        state: State::parse(row.get_ref(7)?.as_str()?).context("a note has an unknown state")?,
+        device: bytes(row, 8)?.try_into()?,
+        time: row.get(9)?,
+    })
+}
+
+pub fn record(row: &Row) -> Result<Record> {
+    Ok(Record {
+        path: path(row, 1)?.context("a file has no path")?,
+        heads: heads(row, 2)?,
+        hash: bytes(row, 3)?.try_into()?,
+        stat: Stat { size: unsigned(row, 4)?, modified: row.get(5)?, stamp: unsigned(row, 6)? },
+        trusted: row.get(7)?,
+        saved: row.get(8)?,
+        rare: row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
+    })
+}

@@ -1,0 +1,7 @@
+//! The protocol between two devices, as a state machine with no socket and no clock of its own.
+
+mod fetch;
+mod session;
+pub mod wire;
+
+pub use session::{Outcome, Refused, Session};

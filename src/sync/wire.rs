@@ -1,0 +1,99 @@
+//! The protobuf messages, and their conversion to types that are valid once made.
+
+use anyhow::{Context, Result, ensure};
+
+pub use self::generated::*;
+use crate::note::{DeviceId, NoteId, Version};
+use crate::{replica, store};
+
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/brain.rs"));
+}
+
+pub const PROTOCOL: u32 = 1;
+pub const MAX_FRAME_BYTES: usize = 64 << 20;
+
+/// The length that a frame's four header bytes give.
+pub fn frame_length(header: [u8; 4], limit: usize) -> Result<usize> {
+    let length = u32::from_be_bytes(header) as usize;
+    ensure!(length <= limit, "it sent a frame of {length} bytes, and the limit is {limit}");
+    Ok(length)
+}
+
+pub fn framed(message: &impl prost::Message) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(message.encoded_len() + 4);
+    bytes.extend(u32::try_from(message.encoded_len()).unwrap_or(u32::MAX).to_be_bytes());
+    message.encode_raw(&mut bytes);
+    bytes
+}
+
+pub fn decode<M: prost::Message + Default>(bytes: &[u8]) -> Result<M> {
+    M::decode(bytes).context("it sent a malformed frame")
+}
+
+pub fn digest(bytes: &[u8]) -> Result<u128> {
+    Ok(u128::from_le_bytes(bytes.try_into().context("it sent a malformed digest")?))
+}
+
+impl NoteVersion {
+    pub fn new(id: NoteId, version: &Version) -> Self {
+        Self { id: id.into(), epoch: version.epoch, heads: version.heads.iter().map(|&head| head.into()).collect() }
+    }
+
+    pub fn read(&self) -> Result<(NoteId, Version)> {
+        let mut heads = self.heads.iter().map(|head| head[..].try_into()).collect::<Result<Vec<_>>>()?;
+        heads.sort_unstable();
+        Ok((self.id[..].try_into()?, Version { epoch: self.epoch, heads }))
+    }
+}
+
+impl From<replica::Update> for Update {
+    fn from(update: replica::Update) -> Self {
+        Self { version: Some(NoteVersion::new(update.id, &update.version)), changes: update.changes }
+    }
+}
+
+impl Notes {
+    pub fn read(self) -> Result<Vec<replica::Update>> {
+        let read = |update: Update| {
+            let (id, version) = update.version.context("it sent a note with no version")?.read()?;
+            Ok(replica::Update { id, version, changes: update.changes })
+        };
+        self.updates.into_iter().map(read).collect()
+    }
+}
+
+impl From<&store::Roster> for Roster {
+    fn from(roster: &store::Roster) -> Self {
+        let members = roster.members.clone().into_iter().map(|(key, member)| {
+            let store::Member { stamp, name, addresses, relay } = member;
+            Member { key: key.into(), stamp, name, addresses, relay }
+        });
+        let mailboxes = roster.mailboxes.iter().map(|(url, mailbox)| SharedMailbox {
+            url: url.clone(),
+            stamp: mailbox.stamp,
+            in_use: mailbox.in_use,
+        });
+        Self {
+            members: members.collect(),
+            removed: roster.removed.iter().map(|&key| key.into()).collect(),
+            mailboxes: mailboxes.collect(),
+        }
+    }
+}
+
+impl Roster {
+    pub fn read(self) -> Result<store::Roster> {
+        let mut roster = store::Roster::default();
+        for Member { key, stamp, name, addresses, relay } in self.members {
+            store::check_device_name(&name)?;
+            roster.members.insert(key[..].try_into()?, store::Member { stamp, name, addresses, relay });
+        }
+        roster.removed = self.removed.iter().map(|key| DeviceId::try_from(&key[..])).collect::<Result<_>>()?;
+        let mailboxes = self.mailboxes.into_iter();
+        roster.mailboxes = mailboxes
+            .map(|SharedMailbox { url, stamp, in_use }| (url, store::SharedMailbox { stamp, in_use }))
+            .collect();
+        Ok(roster)
+    }
+}

@@ -1,0 +1,96 @@
+//! Which files sync.
+
+use std::path::Path;
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use unicode_normalization::UnicodeNormalization;
+
+pub const IGNORE_FILE: &str = ".brainignore";
+
+/// Settings that hold no secret, no code and nothing of one device.
+const SHARED_SETTINGS: [&str; 9] = [
+    "app.json",
+    "appearance.json",
+    "bookmarks.json",
+    "core-plugins.json",
+    "daily-notes.json",
+    "graph.json",
+    "hotkeys.json",
+    "templates.json",
+    "types.json",
+];
+
+#[derive(Clone)]
+pub struct Filter {
+    rules: String,
+    ignore: Gitignore,
+    settings_folder: Option<String>,
+}
+
+impl Filter {
+    pub fn new(settings_folder: Option<String>) -> Self {
+        Self { rules: String::new(), ignore: Gitignore::empty(), settings_folder }
+    }
+
+    /// An ignore file that cannot be read is an error: guessing would send what the user meant to keep back.
+    pub fn reload(&mut self, root: &Path) -> Result<bool> {
+        let path = root.join(IGNORE_FILE);
+        let context = || format!("cannot read {}; save it as UTF-8, in gitignore syntax", path.display());
+        let rules = match fs::read_to_string(&path) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                String::new()
+            }
+            rules => rules.with_context(context)?,
+        };
+        if rules == self.rules {
+            return Ok(false);
+        }
+        ensure!(!rules.contains('\0'), context());
+        let mut builder = GitignoreBuilder::new("");
+        // One rule then means the same on every system.
+        builder.case_insensitive(true)?;
+        for (number, line) in rules.trim_start_matches('\u{feff}').split(['\n', '\r']).enumerate() {
+            let line = line.nfc().collect::<String>().to_lowercase();
+            builder.add_line(None, &line).with_context(|| format!("line {}", number + 1)).with_context(context)?;
+        }
+        (self.ignore, self.rules) = (builder.build().with_context(context)?, rules);
+        Ok(true)
+    }
+
+    pub fn admits(&self, path: &str, is_folder: bool) -> bool {
+        let in_settings = self.settings_folder.as_deref().and_then(|folder| match path.strip_prefix(folder)? {
+            "" => Some(""),
+            rest => rest.strip_prefix('/'),
+        });
+        let visible = |path: &str| !path.split('/').any(|name| name.starts_with('.'));
+        let allowed = match in_settings {
+            Some(rest) => visible(rest) && is_shared_setting(rest, is_folder),
+            None => visible(path),
+        };
+        allowed
+            && (is_folder || !is_temporary(path.rsplit('/').next().unwrap_or(path)))
+            && (self.ignore.is_empty()
+                || !self.ignore.matched_path_or_any_parents(path.to_lowercase(), is_folder).is_ignore())
+    }
+}
+
+fn is_shared_setting(path: &str, is_folder: bool) -> bool {
+    let in_styles = matches!(path.split('/').next(), Some("themes" | "snippets"));
+    if is_folder {
+        path.is_empty() || in_styles
+    } else {
+        SHARED_SETTINGS.contains(&path) || (in_styles && (path.ends_with(".css") || path.ends_with("/manifest.json")))
+    }
+}
+
+/// What editors, browsers and Claude Code (`a.md.tmp.8.eab08cc55bf1`) write on the way to a file.
+fn is_temporary(name: &str) -> bool {
+    let is_serial = |tail: &str| tail.len() >= 6 && tail.chars().all(|c| c.is_ascii_hexdigit() || c == '.');
+    let endings = [".tmp", ".swp", ".crswap", ".crdownload", "~", "___jb_tmp___", "___jb_old___"];
+    name.starts_with("~$")
+        || endings.iter().any(|ending| name.ends_with(ending))
+        || ["thumbs.db", "desktop.ini"].iter().any(|litter| name.eq_ignore_ascii_case(litter))
+        || name.rsplit_once(".tmp.").is_some_and(|(_, tail)| is_serial(tail))
+}

@@ -1,0 +1,115 @@
+//! The user's folder. No other module touches their files.
+
+mod filter;
+mod folder;
+mod listing;
+mod watch;
+mod writing;
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use folder::Folder;
+pub use watch::{Hint, Watch};
+
+use crate::note::{DeviceTag, Millis, NotePath, VaultId};
+use crate::report::Skipped;
+use crate::{git, home};
+
+/// brain's own folder inside the vault: the marker, and files on their way in.
+const OWN_FOLDER: &str = ".brain";
+pub const MAX_FILE_BYTES: u64 = 16 << 30;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct VaultSettings {
+    pub path: Option<PathBuf>,
+    /// Obsidian's configuration folder, such as `.obsidian`. Naming it syncs the settings on the allow-list.
+    pub obsidian_settings: Option<String>,
+}
+
+impl home::Settings for VaultSettings {
+    const SECTION: &'static str = "vault";
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub size: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+    pub stamp: u64,
+}
+
+impl Stat {
+    pub fn modified_millis(self) -> i64 {
+        self.modified / 1_000_000
+    }
+
+    /// A hint only: systems reuse file ids.
+    pub fn is_same_file(self, other: Self) -> bool {
+        self.stamp >> 32 == other.stamp >> 32 && self.stamp != 0
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Listing {
+    pub files: Vec<(NotePath, Stat)>,
+    /// Files and whole folders of which nothing is known. They never count as deleted.
+    pub skipped: Vec<Skipped>,
+}
+
+/// Tells an emptied vault from an unmounted disk, and a restored folder from a current one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub vault: VaultId,
+    pub device: DeviceTag,
+    pub generation: u64,
+}
+
+/// The error of a write that found something other than what it expected there.
+#[derive(Debug, thiserror::Error)]
+#[error("it was saved while brain was writing it")]
+pub struct Raced;
+
+impl Raced {
+    pub fn error() -> io::Error {
+        io::Error::other(Self)
+    }
+
+    pub fn caused(error: &io::Error) -> bool {
+        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+    }
+}
+
+/// What the replica needs of a folder. The simulator hands in one that lives in memory and fails on demand.
+pub trait Disk {
+    fn marker(&self) -> io::Result<Option<Marker>>;
+    fn set_marker(&mut self, marker: Marker) -> io::Result<()>;
+    /// Reads `.brainignore` again, and tells whether it changed.
+    fn reload_filter(&mut self) -> anyhow::Result<bool>;
+    fn admits(&self, path: &NotePath) -> bool;
+    /// Why this system cannot hold a path, if it cannot.
+    fn objection(&self, path: &NotePath) -> Option<String>;
+    /// The file at `place` or all below it; with `None`, the whole vault.
+    fn list(&self, place: Option<&NotePath>) -> io::Result<Listing>;
+    /// `None` only if the file is known to be absent.
+    fn stat(&self, path: &NotePath) -> io::Result<Option<Stat>>;
+    fn open(&self, path: &NotePath) -> io::Result<Box<dyn Read>>;
+    fn has_folder(&self, folder: &str) -> bool;
+    /// Writes a temporary file, dated now unless `modified` says otherwise.
+    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<()>;
+    fn flush_staged(&mut self, names: &[&str]) -> io::Result<()>;
+    fn staged(&self) -> io::Result<Vec<String>>;
+    fn discard(&mut self, name: &str) -> io::Result<()>;
+    /// Renames a temporary file into place, if `expected` is still what is there.
+    fn install(&mut self, name: &str, path: &NotePath, expected: Option<Stat>) -> io::Result<Stat>;
+    fn remove(&mut self, path: &NotePath, expected: Stat) -> io::Result<()>;
+    /// Never replaces a file.
+    fn rename(&mut self, from: &NotePath, to: &NotePath) -> io::Result<()>;
+    /// Makes the installs, removals and renames so far durable.
+    fn flush(&mut self) -> io::Result<()>;
+    /// The files of a git commit, if the folder is a clone that has it.
+    fn committed(&self, commit: &str) -> Option<git::Snapshot>;
+}

@@ -1,0 +1,289 @@
+//! Changes the folder: always through a temporary file, and never over a save that we have not seen.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
+use super::{Disk, Listing, Marker, Raced, Stat};
+use crate::note::{Millis, NotePath};
+use crate::{git, platform};
+
+const STAGED: &str = "in-";
+
+impl Folder {
+    /// Reads, changes and replaces one note. A save in between starts it over.
+    pub fn edit(&self, path: &NotePath, mut change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
+        let context = || format!("cannot write {path}");
+        ensure!(self.admits(path), "cannot write {path}: it is hidden or ignored");
+        ensure!(self.marker()?.is_some(), "the vault at {} is not there; see `brain status`", self.root.display());
+        if let Some(objection) = self.objection(path) {
+            bail!("cannot write {path}: {objection}");
+        }
+        for _ in 0..20 {
+            let stat = self.stat(path).with_context(context)?;
+            let old = stat.map(|_| io::read_to_string(self.open_file(path)?)).transpose();
+            let old = old.with_context(|| format!("cannot read {path} as UTF-8 text"))?;
+            let new = change(old.as_deref())?;
+            if old.as_ref() == Some(&new) {
+                return Ok(());
+            }
+            let temporary = tempfile::Builder::new().make_in(self.own(""), |name| File::create_new(name));
+            let (mut file, temporary) = temporary.with_context(context)?.into_parts();
+            file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).with_context(context)?;
+            drop(file);
+            match self.clone().put(&temporary, path, stat) {
+                Err(error) if Raced::caused(&error) => std::thread::sleep(Duration::from_millis(20)),
+                done => return done.map(drop).with_context(context),
+            }
+        }
+        bail!("cannot write {path}: another program keeps saving it")
+    }
+
+    fn staged_path(&self, name: &str) -> PathBuf {
+        self.own(&format!("{STAGED}{name}"))
+    }
+
+    fn put(&mut self, temporary: &Path, path: &NotePath, expected: Option<Stat>) -> io::Result<Stat> {
+        let target = match expected {
+            Some(expected) => self.displace(path, expected, |target, old| {
+                platform::inherit(temporary, old)?;
+                fs::rename(temporary, target)
+            })?,
+            None => self.create(temporary, path)?,
+        };
+        Ok(stat_of(&fs::symlink_metadata(target)?))
+    }
+
+    fn create(&mut self, source: &Path, path: &NotePath) -> io::Result<PathBuf> {
+        let folder = self.prepare(path.folder())?;
+        let target = folder.join(path.name());
+        match platform::rename_new(source, &target) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                Err(match entry(&folder, path.name(), self.folds_case())? {
+                    Some((_, metadata)) if metadata.is_symlink() => through_link(),
+                    Some((_, metadata)) if metadata.is_dir() && remove_empty_folders(&target).is_ok() => {
+                        return self.create(source, path);
+                    }
+                    Some((_, metadata)) if metadata.is_dir() => io::Error::other("a folder has this name"),
+                    Some(_) => Raced::error(),
+                    None => other_case(),
+                })
+            }
+            done => {
+                self.touched.insert(folder);
+                done.map(|()| target)
+            }
+        }
+    }
+
+    /// Finds or makes a folder of the vault.
+    fn prepare(&mut self, path: &str) -> io::Result<PathBuf> {
+        if path.is_empty() {
+            return Ok(self.root.clone());
+        }
+        if let Some(known) = self.prepared.get(path) {
+            return Ok(known.clone());
+        }
+        let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let above = self.prepare(above)?;
+        let folder = match entry(&above, name, self.folds_case())? {
+            Some((_, metadata)) if metadata.is_symlink() => return Err(through_link()),
+            Some((folder, metadata)) if metadata.is_dir() => folder,
+            Some(_) => return Err(io::Error::other(format!("a file has the name of its folder {name}"))),
+            None => {
+                let is_taken = |error: &io::Error| error.kind() == ErrorKind::AlreadyExists;
+                fs::create_dir(above.join(name))
+                    .map_err(|error| if is_taken(&error) { other_case() } else { error })?;
+                self.touched.insert(above.clone());
+                above.join(name)
+            }
+        };
+        self.prepared.insert(path.to_owned(), folder.clone());
+        Ok(folder)
+    }
+
+    /// Replaces or removes a file that is as expected. A save that slips in after the check is put back.
+    fn displace(
+        &mut self,
+        path: &NotePath,
+        expected: Stat,
+        act: impl FnOnce(&Path, &fs::Metadata) -> io::Result<()>,
+    ) -> io::Result<PathBuf> {
+        let (target, _) = self.find(path.as_str())?.ok_or_else(Raced::error)?;
+        // Windows refuses to replace a file that an editor is writing, so it needs no witness.
+        let witness = if cfg!(unix) { Some(File::open(&target)?) } else { None };
+        let before = fs::symlink_metadata(&target)?;
+        if stat_of(&before) != expected {
+            return Err(Raced::error());
+        }
+        act(&target, &before)?;
+        self.touched.extend(target.parent().map(Path::to_owned));
+        let Some(mut displaced) = witness else { return Ok(target) };
+        let after = stat_of(&displaced.metadata()?);
+        if (after.size, after.modified) == (expected.size, expected.modified) {
+            return Ok(target);
+        }
+        // The editor still writes to the displaced file; let it finish.
+        std::thread::sleep(Duration::from_millis(100));
+        io::copy(&mut displaced, &mut File::create(&target)?)?;
+        Err(Raced::error())
+    }
+
+    /// Removes the folders that a removal or move left empty.
+    fn prune(&mut self, file: &Path) {
+        for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.root) {
+            if fs::remove_dir(folder).is_err() {
+                break;
+            }
+            self.touched.remove(folder);
+            self.touched.extend(folder.parent().map(Path::to_owned));
+            self.prepared.clear();
+        }
+    }
+
+    /// On a disk that folds case, `Notes` must itself be renamed to become `notes`.
+    fn respell(&mut self, from: &NotePath, to: &NotePath) -> io::Result<()> {
+        let mut folder = self.root.clone();
+        for (old, new) in from.as_str().split('/').zip(to.as_str().split('/')) {
+            if old != new {
+                fs::rename(folder.join(old), folder.join(new))?;
+                self.touched.insert(folder.clone());
+            }
+            folder.push(new);
+        }
+        self.prepared.clear();
+        Ok(())
+    }
+}
+
+fn other_case() -> io::Error {
+    io::Error::other("another name here differs only in letter case, and this disk cannot keep both; rename one")
+}
+
+fn remove_empty_folders(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_empty_folders(&entry.path())?;
+        }
+    }
+    fs::remove_dir(folder)
+}
+
+impl Disk for Folder {
+    fn marker(&self) -> io::Result<Option<Marker>> {
+        let text = match fs::read_to_string(self.own(MARKER_FILE)) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+            text => text?,
+        };
+        let mut fields = text.split_whitespace().map(str::to_owned);
+        let mut parse = || {
+            let (vault, device) = (fields.next()?.try_into().ok()?, fields.next()?.try_into().ok()?);
+            Some(Marker { vault, device, generation: fields.next()?.parse().ok()? })
+        };
+        Ok(parse())
+    }
+
+    fn set_marker(&mut self, Marker { vault, device, generation }: Marker) -> io::Result<()> {
+        let (path, text) = (self.own(MARKER_FILE), format!("{vault} {device} {generation:020}\n"));
+        // Overwritten in place at one length, so that it is never empty and needs no free space.
+        match File::options().write(true).open(&path) {
+            Ok(mut file) => file.rewind().and_then(|()| file.write_all(text.as_bytes())),
+            Err(_) => {
+                fs::create_dir_all(self.own(""))?;
+                fs::write(self.own(".gitignore"), "*\n")?;
+                platform::replace_file(&path, text.as_bytes())?;
+                platform::sync_dir(&self.root)
+            }
+        }
+    }
+
+    fn reload_filter(&mut self) -> Result<bool> {
+        self.filter.reload(&self.root)
+    }
+
+    fn admits(&self, path: &NotePath) -> bool {
+        Folder::admits(self, path)
+    }
+
+    fn objection(&self, path: &NotePath) -> Option<String> {
+        path.as_str().split('/').find_map(platform::name_objection)
+    }
+
+    fn list(&self, place: Option<&NotePath>) -> io::Result<Listing> {
+        self.listing(place)
+    }
+
+    fn stat(&self, path: &NotePath) -> io::Result<Option<Stat>> {
+        match self.find(path.as_str())? {
+            Some((_, metadata)) if metadata.is_symlink() => Err(through_link()),
+            found => Ok(found.filter(|(_, metadata)| metadata.is_file()).map(|(_, metadata)| stat_of(&metadata))),
+        }
+    }
+
+    fn open(&self, path: &NotePath) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(self.open_file(path)?))
+    }
+
+    fn has_folder(&self, folder: &str) -> bool {
+        !matches!(self.find(folder), Ok(None))
+    }
+
+    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<()> {
+        let mut file = File::create_new(self.staged_path(name))?;
+        io::copy(&mut io::BufReader::with_capacity(1 << 16, content), &mut file)?;
+        modified
+            .map_or(Ok(()), |time| file.set_modified(UNIX_EPOCH + Duration::from_millis(time.max(0).unsigned_abs())))
+    }
+
+    fn flush_staged(&mut self, names: &[&str]) -> io::Result<()> {
+        platform::sync_files(&names.iter().map(|name| self.staged_path(name)).collect::<Vec<_>>())?;
+        platform::sync_dir(&self.own(""))
+    }
+
+    fn staged(&self) -> io::Result<Vec<String>> {
+        let names = fs::read_dir(self.own(""))?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        Ok(names.iter().filter_map(|name| Some(name.to_str()?.strip_prefix(STAGED)?.to_owned())).collect())
+    }
+
+    fn discard(&mut self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.staged_path(name))
+    }
+
+    fn install(&mut self, name: &str, path: &NotePath, expected: Option<Stat>) -> io::Result<Stat> {
+        self.put(&self.staged_path(name), path, expected)
+    }
+
+    fn remove(&mut self, path: &NotePath, expected: Stat) -> io::Result<()> {
+        let removed = self.displace(path, expected, |target, _| fs::remove_file(target))?;
+        self.prune(&removed);
+        Ok(())
+    }
+
+    fn rename(&mut self, from: &NotePath, to: &NotePath) -> io::Result<()> {
+        if self.folds_case() && from.as_str().to_lowercase() == to.as_str().to_lowercase() {
+            return self.respell(from, to);
+        }
+        let (source, _) = self.find(from.as_str())?.ok_or_else(Raced::error)?;
+        self.create(&source, to)?;
+        self.touched.extend(source.parent().map(Path::to_owned));
+        self.prune(&source);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.prepared.clear();
+        std::mem::take(&mut self.touched).iter().try_for_each(|folder| match platform::sync_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            flushed => flushed,
+        })
+    }
+
+    fn committed(&self, commit: &str) -> Option<git::Snapshot> {
+        git::files_at(&self.root, commit).ok()
+    }
+}
