@@ -1,0 +1,40 @@
+use anyhow::Result;
+
+use super::Context;
+use crate::memory::{Memory, audit, counted};
+
+/// Find what rots a memory: broken links, relative dates, contradictions, secrets and more
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain audit --fix --report")]
+pub struct Args {
+    /// First turn notes' paths in backticks into wikilinks
+    #[arg(long)]
+    fix: bool,
+    /// Also write the findings to a note in the vault
+    #[arg(long)]
+    report: bool,
+    /// Have your own model rule on each contradiction
+    #[arg(long)]
+    judge: bool,
+    /// The model for --judge, in place of the one that `brain distill --enable` saved
+    #[arg(long, requires = "judge")]
+    command: Option<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let memory = Memory::open(&context.home)?;
+    if args.fix {
+        eprintln!("Made {}.", counted(memory.fix_code_paths()?, "wikilink"));
+    }
+    let mut findings = memory.audit()?;
+    if args.judge {
+        memory.judge(&mut findings, args.command.as_deref(), |plan| eprintln!("{plan}"))?;
+    }
+    if args.report {
+        eprintln!("Wrote {}.", memory.write_report(&findings)?);
+    }
+    context.report(&findings, || {
+        let lines: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
+        format!("{lines}The audit found {}.", audit::tally(&findings))
+    })
+}

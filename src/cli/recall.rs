@@ -1,0 +1,25 @@
+use anyhow::Result;
+
+use super::Context;
+use crate::memory::{Memory, recall};
+
+/// Search the notes, in English, Russian or Chinese
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain recall \"which port does staging use\" --limit 3")]
+pub struct Args {
+    /// A question, or some words. No character has a special meaning
+    #[arg(allow_hyphen_values = true)]
+    query: String,
+    /// More words of the query
+    #[arg(hide = true)]
+    more: Vec<String>,
+    /// The most notes to show
+    #[arg(long, default_value_t = 5, value_name = "N")]
+    limit: usize,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let query = [vec![args.query], args.more].concat().join(" ");
+    let rows = Memory::open(&context.home)?.recall(&query, args.limit)?;
+    context.report(&rows, || recall::describe(&rows))
+}

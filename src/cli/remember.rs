@@ -1,0 +1,31 @@
+use anyhow::Result;
+
+use super::Context;
+use crate::memory::Memory;
+use crate::memory::facts::Place;
+
+/// Write one lasting, dated fact, by default into the profile that every session starts with
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  brain remember \"Deploys go out on Tuesdays.\" --project shop --supersedes \"on Fridays\""
+)]
+pub struct Args {
+    /// The fact, as one sentence that makes sense alone
+    #[arg(allow_hyphen_values = true)]
+    text: String,
+    /// Write it into this note, which is made if absent
+    #[arg(long = "in", value_name = "PATH", conflicts_with = "project")]
+    note: Option<String>,
+    /// Write it into this project's note
+    #[arg(long, value_name = "NAME")]
+    project: Option<String>,
+    /// Strike through the one older line that has these words
+    #[arg(long, value_name = "WORDS", alias = "supersede", allow_hyphen_values = true)]
+    supersedes: Option<String>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let place = Place::of(args.project.as_deref(), args.note.as_deref());
+    let remembered = Memory::open(&context.home)?.remember(&args.text, place, args.supersedes.as_deref())?;
+    context.report(&remembered, || remembered.to_string())
+}

@@ -1,0 +1,247 @@
+//! Lasting, dated facts: one a line, struck through once another has replaced it.
+
+use anyhow::{Result, bail, ensure};
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::outline::{Outline, date_in, item_text};
+use super::search::index;
+use super::search::terms::{Analyzer, is_cyrillic, is_han};
+use super::settings::{Kind, is_one_of};
+use super::{Memory, frame, project, today};
+use crate::note::NotePath;
+use crate::secrets;
+
+const LONGEST_FACT: usize = 2_000;
+const SUPERSEDED: &str = "(superseded";
+
+/// In English, Russian and Chinese.
+const PROFILE_HEADINGS: [&str; 3] = ["preferences", "предпочтения", "偏好"];
+const DECISION_HEADINGS: [&str; 3] = ["decisions", "решения", "决定"];
+const OTHER_HEADINGS: [&str; 3] = ["facts", "факты", "事实"];
+
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Profile,
+    Project(&'a str),
+    Note(&'a str),
+}
+
+impl<'a> Place<'a> {
+    pub fn of(project: Option<&'a str>, note: Option<&'a str>) -> Self {
+        note.map(Self::Note).or(project.map(Self::Project)).unwrap_or(Self::Profile)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Remembered {
+    pub path: NotePath,
+    pub text: String,
+    pub date: Date,
+    /// False if the note already had this fact.
+    pub added: bool,
+    pub superseded: Option<String>,
+}
+
+impl std::fmt::Display for Remembered {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} {}: {}", if self.added { "Remembered in" } else { "Already in" }, self.path, self.text)?;
+        self.superseded.iter().try_for_each(|old| write!(f, "\nSuperseded: {old}"))
+    }
+}
+
+impl Memory {
+    /// `supersedes` is some words of the one older line that this fact replaces.
+    pub fn remember(&self, text: &str, place: Place, supersedes: Option<&str>) -> Result<Remembered> {
+        ensure!(
+            text.chars().nth(LONGEST_FACT).is_none(),
+            "a fact is at most {LONGEST_FACT} characters; write a note instead"
+        );
+        let text = frame::abridged(&secrets::redact(text), usize::MAX);
+        let said = text.replace("[private]", "").replace("[redacted]", "");
+        ensure!(
+            said.contains(char::is_alphanumeric),
+            "there is nothing to remember; credentials and <private> text are never kept"
+        );
+        let (path, kind) = self.note_for(place, supersedes)?;
+        ensure!(super::is_note(&path), "{path} is not a note; name a .md file");
+        let mut remembered = Remembered { path: path.clone(), text, date: today(), added: false, superseded: None };
+        self.edit(&path, |note| write_fact(note, kind, &mut remembered, supersedes))?;
+        Ok(remembered)
+    }
+
+    fn note_for(&self, place: Place, supersedes: Option<&str>) -> Result<(NotePath, Kind)> {
+        if let Place::Note(name) = place {
+            let path = self.path_of(name)?;
+            let declared = self.text(&path).map_or(Kind::Note, |text| Kind::declared(&Outline::of(&text)));
+            return Ok((path.clone(), self.settings.kind(&path, declared)));
+        }
+        let notes = index::snapshot(self, &[], Some(super::hooks::start_deadline()))?.notes;
+        if let Place::Project(name) = place {
+            if let Some(note) = project::notes_named(&mut Analyzer::default(), &notes, name).first() {
+                return Ok((note.path.clone(), Kind::Project));
+            }
+            ensure!(
+                name.contains(char::is_alphanumeric) && !name.contains(['/', '\\']),
+                "{name:?} is not a project's name; to name a note, give its path"
+            );
+            let existing = notes.iter().find_map(|note| self.settings.projects_folder_of(note.path.as_str()));
+            let folder = self.settings.projects_folder.as_deref().or(existing).unwrap_or("Projects");
+            return Ok((self.path_of(&format!("{}/{}.md", folder.trim_matches('/'), name.trim()))?, Kind::Project));
+        }
+        let profiles = project::profiles(self, &notes);
+        let holds_old = |path: &&NotePath| {
+            supersedes.is_some_and(|words| {
+                self.text(path).is_ok_and(|text| !lines_saying(&Outline::of(&text), words).is_empty())
+            })
+        };
+        let paths = profiles.iter().map(|note| &note.path);
+        let path = match (paths.clone().find(holds_old), &self.settings.profile) {
+            (Some(path), _) => path.clone(),
+            (None, Some(set)) => self.path_of(set)?,
+            // A profile that only its frontmatter declares may be another program's to rewrite.
+            (None, None) => match paths.clone().find(|path| self.settings.is_profile(path.as_str())) {
+                Some(path) => path.clone(),
+                None => NotePath::new("Profile.md")?,
+            },
+        };
+        Ok((path, Kind::Profile))
+    }
+}
+
+/// The note with the fact in it. Every other byte stays.
+fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes: Option<&str>) -> Result<String> {
+    let mut text = note.map_or_else(|| format!("# {}\n", super::links::title(fact.path.as_str())), str::to_owned);
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let outline = Outline::of(&text);
+    let same = |line: &str| {
+        comparable(without_source(dated(line).map_or(item_text(line), |(_, said)| said)))
+            == comparable(without_source(&fact.text))
+    };
+    fact.added = !outline.lines().any(|line| !line.fenced && same(line.text));
+    let line = format!("- {}: {}", fact.date, fact.text);
+
+    if let Some(words) = supersedes {
+        let mut old = lines_saying(&outline, words);
+        old.retain(|(_, line)| !same(line));
+        let (start, old) = match old.as_slice() {
+            [one] => *one,
+            [] if !fact.added => return Ok(text),
+            [] => {
+                bail!("no line says {words:?}; quote a few words of the old fact, and name its note if it is elsewhere")
+            }
+            several => {
+                let lines: Vec<_> = several.iter().take(5).map(|(_, line)| frame::abridged(line, 100)).collect();
+                bail!("{} lines say {words:?}; quote more of the one you mean:\n{}", several.len(), lines.join("\n"))
+            }
+        };
+        ensure!(!old.trim_start().starts_with('|'), "the old fact is a row of a table; edit it there");
+        let said = item_text(old);
+        let marker = &old[..old.trim_end().len() - said.len()];
+        let mut replacement = format!("{marker}~~{}~~ {SUPERSEDED} {})", said.replace("~~", ""), fact.date);
+        if fact.added {
+            replacement.extend([newline, &old[..old.len() - old.trim_start().len()], &line]);
+        }
+        fact.superseded = Some(secrets::mask(said));
+        let at = start..start + old.len();
+        text.replace_range(at, &replacement);
+    } else if fact.added {
+        let headings = match kind {
+            Kind::Profile => PROFILE_HEADINGS,
+            Kind::Project => DECISION_HEADINGS,
+            _ => OTHER_HEADINGS,
+        };
+        let mut lines =
+            outline.lines().skip_while(|line| line.heading().is_none_or(|(_, words)| !is_one_of(words, &headings)));
+        if let Some(heading) = lines.next() {
+            let last = lines
+                .take_while(|line| line.heading().is_none())
+                .filter(|line| !line.text.trim().is_empty())
+                .last()
+                .unwrap_or(heading);
+            let gap = if item_text(last.text) == last.text.trim() { newline } else { "" };
+            return Ok(format!("{}{newline}{gap}{line}{}", &text[..last.end()], &text[last.end()..]));
+        }
+        let language = if fact.text.contains(is_han) { 2 } else { usize::from(fact.text.contains(is_cyrillic)) };
+        let mut letters = headings[language].chars();
+        let heading: String = letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+        let gap =
+            newline.repeat(usize::from(!text.is_empty()) + usize::from(!text.is_empty() && !text.ends_with('\n')));
+        return Ok(format!("{text}{gap}## {heading}{newline}{newline}{line}{newline}"));
+    }
+    Ok(text)
+}
+
+/// The current lines that hold these words, each with where it starts.
+fn lines_saying<'a>(outline: &Outline<'a>, words: &str) -> Vec<(usize, &'a str)> {
+    let words = comparable(words);
+    let lines =
+        outline.lines().filter(|line| !line.fenced && line.heading().is_none() && superseded(line.text).is_none());
+    lines
+        .filter(|line| !words.is_empty() && comparable(line.text).contains(&words))
+        .map(|line| (line.start, line.text))
+        .collect()
+}
+
+fn comparable(text: &str) -> String {
+    frame::abridged(text.trim_end_matches(['.', '。', ' ']), usize::MAX).to_lowercase()
+}
+
+/// A distilled fact ends with a link to the session that it came from.
+fn without_source(fact: &str) -> &str {
+    fact.strip_suffix("]])").and_then(|fact| fact.rsplit_once(" ([[")).map_or(fact, |(fact, _)| fact)
+}
+
+/// The date and the words of `- 2026-03-14: words`.
+pub(super) fn dated(line: &str) -> Option<(Date, &str)> {
+    let (date, said) = item_text(line).split_at_checked(10)?;
+    Some((date_in(date)?, said.strip_prefix(':')?.trim()))
+}
+
+/// The words of a line that is struck through whole, by `remember` or by hand.
+pub(super) fn superseded(line: &str) -> Option<&str> {
+    let (said, after) = item_text(line).strip_prefix("~~")?.split_once("~~")?;
+    let after = after.trim();
+    (!said.is_empty() && (after.is_empty() || after.starts_with(SUPERSEDED)))
+        .then(|| dated(said).map_or(said, |(_, said)| said))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write(note: Option<&str>, text: &str, supersedes: Option<&str>) -> Result<String> {
+        let (path, date) = (NotePath::new("Shop.md")?, "2026-03-14".parse()?);
+        let mut fact = Remembered { path, text: text.into(), date, added: false, superseded: None };
+        write_fact(note, Kind::Project, &mut fact, supersedes)
+    }
+
+    #[test]
+    fn a_fact_joins_its_section_in_the_notes_own_line_ends() {
+        let note = "\u{feff}# Shop\r\n\r\n## Решения\r\n\r\n- Tea only.\r\n\r\n## Log\r\nOpened";
+        let expected = note.replace("only.\r\n", "only.\r\n- 2026-03-14: No coffee.\r\n");
+        assert_eq!(write(Some(note), "No coffee.", None).unwrap(), expected);
+        assert_eq!(write(Some(&expected), "no coffee", None).unwrap(), expected);
+        assert_eq!(write(None, "只卖茶。", None).unwrap(), "# Shop\n\n## 决定\n\n- 2026-03-14: 只卖茶。\n");
+        assert_eq!(write(Some("Open"), "Чай.", None).unwrap(), "Open\n\n## Решения\n\n- 2026-03-14: Чай.\n");
+    }
+
+    #[test]
+    fn superseding_strikes_exactly_one_line() {
+        let note = "- 2025-01-01: Opens at nine.\n- Closes at nine.\n";
+        let written = write(Some(note), "Opens at ten.", Some("OPENS at")).unwrap();
+        assert_eq!(
+            written,
+            "- ~~2025-01-01: Opens at nine.~~ (superseded 2026-03-14)\n- 2026-03-14: Opens at ten.\n- Closes at nine.\n"
+        );
+        assert_eq!(written.lines().filter_map(superseded).collect::<Vec<_>>(), ["Opens at nine."]);
+        assert_eq!(write(Some(&written), "Opens at ten.", Some("opens at")).unwrap(), written);
+        assert!(
+            write(Some(&written), "Opens at nine.", Some("at ten"))
+                .unwrap()
+                .contains("\n- 2026-03-14: Opens at nine.\n")
+        );
+        assert!(write(Some(note), "x", Some("nine")).unwrap_err().to_string().starts_with("2 lines say"));
+        assert!(write(Some(note), "x", Some("noon")).unwrap_err().to_string().starts_with("no line says"));
+    }
+}

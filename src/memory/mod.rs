@@ -1,0 +1,134 @@
+//! What makes the vault a memory: recall, capture, facts, distilling and the audit.
+//!
+//! Markdown is the truth. All else here is disposable and lives outside the vault. Nothing calls a model unless the
+//! user has named one.
+
+pub mod audit;
+mod capture;
+mod chores;
+pub mod distill;
+pub mod facts;
+mod foreign;
+mod frame;
+mod hooks;
+mod links;
+mod model;
+mod outline;
+mod project;
+pub mod recall;
+mod search;
+mod settings;
+mod state;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+
+pub use self::chores::{chores_due, run_chores, take_notice};
+pub use self::hooks::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
+use self::links::Resolver;
+pub use self::model::NESTED;
+pub use self::search::index::forget as forget_index;
+pub use self::settings::MemorySettings;
+use crate::home::Home;
+use crate::note::NotePath;
+use crate::secrets;
+use crate::vault::{Folder, Stat};
+
+/// A larger file is a dump or a log, not a note.
+const LARGEST_NOTE: u64 = 4 << 20;
+
+/// One vault, with the settings that say how it remembers.
+pub struct Memory {
+    home: Home,
+    folder: Folder,
+    settings: MemorySettings,
+}
+
+impl Memory {
+    pub fn open(home: &Home) -> Result<Self> {
+        Ok(Self { home: home.clone(), folder: Folder::open(home)?, settings: home.settings()? })
+    }
+
+    /// Every file that syncs.
+    fn files(&self) -> Result<Vec<(NotePath, Stat)>> {
+        let listing = self.folder.files().with_context(|| format!("cannot list {}", self.folder.root().display()))?;
+        Ok(listing.files)
+    }
+
+    /// The files that are searched.
+    fn notes(&self) -> Result<Vec<(NotePath, Stat)>> {
+        let mut files = self.files()?;
+        files.retain(|(path, stat)| is_note(path) && stat.size <= LARGEST_NOTE);
+        Ok(files)
+    }
+
+    fn text(&self, path: &NotePath) -> Result<String> {
+        let bytes = self.folder.read_file(path).with_context(|| format!("cannot read {path}"))?;
+        String::from_utf8(bytes).ok().with_context(|| format!("{path} is not UTF-8 text; save it as UTF-8"))
+    }
+
+    /// A note as it may be put before a model that did not ask for it.
+    fn shown_text(&self, path: &NotePath) -> Option<String> {
+        Some(secrets::mask(&self.text(path).ok()?))
+    }
+
+    /// Changes a note. brain's own writers take turns, so two at once lose nothing.
+    fn edit(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
+        let turn = state::open_lock(&self.home, "edit")?;
+        turn.lock()?;
+        self.folder.edit(path, change)
+    }
+
+    /// The file that a person means by a path, a note's name or a wikilink. It need not exist.
+    pub fn path_of(&self, name: &str) -> Result<NotePath> {
+        let name = name.trim().trim_start_matches("[[").trim_end_matches("]]");
+        let outside = || format!("{name} is outside the vault, or does not sync; give a path such as Projects/Shop.md");
+        let path = match Path::new(name).has_root() {
+            true => self.folder.locate(Path::new(name)).with_context(outside)?,
+            false => NotePath::new(name.replace('\\', "/").trim_start_matches("./")).with_context(outside)?,
+        };
+        let files = self.files()?;
+        let paths = files.iter().map(|(path, _)| path);
+        let exact = paths.clone().find(|&file| *file == path);
+        // A bare name is looked for in every folder. A path means just that place, in any letter case.
+        let target = format!("{}{path}", if path.folder().is_empty() && !is_note(&path) { "" } else { "/" });
+        let path = match exact.or_else(|| Resolver::new(paths).resolve(&path, &target)) {
+            Some(existing) => existing.clone(),
+            None if is_note(&path) => path,
+            None => NotePath::new(&format!("{path}.md"))?,
+        };
+        ensure!(self.folder.admits(&path), outside());
+        Ok(path)
+    }
+}
+
+/// Tells captured conversations from other notes, by path.
+pub fn is_captured(home: &Home) -> Result<impl Fn(&NotePath) -> bool + use<>> {
+    let settings: MemorySettings = home.settings()?;
+    Ok(move |path: &NotePath| settings.is_captured(path))
+}
+
+fn is_note(path: &NotePath) -> bool {
+    crate::note::is_prose(path, "")
+}
+
+fn today() -> Date {
+    ZonedDateTime::now().date()
+}
+
+fn local_date(time: Timestamp) -> Date {
+    time.to_zoned_datetime(TimeZone::system()).date()
+}
+
+fn modified_on(nanoseconds: i64) -> Date {
+    local_date(Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default())
+}
+
+/// "1 note", "2 notes".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

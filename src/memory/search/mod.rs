@@ -1,0 +1,153 @@
+//! Keyword search: BM25 over whole notes from the index, plus the score of each note's best passage from its file.
+
+mod fields;
+pub mod index;
+pub mod passages;
+mod postings;
+pub mod query;
+pub mod terms;
+pub mod words;
+
+use std::collections::HashMap;
+
+use self::index::{Entry, Snapshot};
+use self::passages::{Passage, Scorer, saturate};
+use self::query::{Query, Vocabulary};
+use self::terms::Analyzer;
+use super::Memory;
+use super::links::{Markup, Resolver};
+use super::outline::Outline;
+use super::settings::Kind;
+
+/// This many notes beyond those asked for are read, since a good passage can lift one.
+const SPARE_CANDIDATES: usize = 10;
+/// Among very long notes the spare ones are not worth their time.
+const SPARE_BYTES: usize = 400_000;
+const MOST_ROUTING_ROWS: usize = 3;
+/// A curated note goes before a conversation if it has this share of what the conversation has of the question.
+const AS_GOOD: f32 = 0.7;
+
+pub struct Hit<'a> {
+    pub note: &'a Entry,
+    /// The whole note, as it may be shown.
+    pub text: String,
+    pub score: f32,
+    /// The best first. Never empty.
+    pub passages: Vec<Passage>,
+}
+
+/// Best first. `snapshot` was taken for the query's terms.
+pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a Snapshot, limit: usize) -> Vec<Hit<'a>> {
+    let (notes, analyzer) = (&snapshot.notes, &mut query.reader.clone());
+    let idf = |holders: usize| (1.0 + ((notes.len() - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln();
+    let words: f32 = notes.iter().map(|note| note.length as f32).sum();
+    let scorer = Scorer {
+        query,
+        weights: snapshot
+            .holders
+            .iter()
+            .zip(&query.emphasis)
+            .map(|(list, emphasis)| idf(list.len()) * emphasis)
+            .collect(),
+        vocabulary: Vocabulary::new(snapshot.holders.iter().map(Vec::len), notes.len(), words),
+    };
+    let usual_length = (words / notes.len() as f32).max(1.0);
+    let mut scores = vec![0.0; notes.len()];
+    for (list, weight) in snapshot.holders.iter().zip(&scorer.weights) {
+        for &(note, count) in list {
+            scores[note] += weight * saturate(count as f32, notes[note].length as f32 / usual_length);
+        }
+    }
+    let rows = routing_rows(memory, analyzer, &scorer, notes, &scores);
+    for (&note, (score, _)) in &rows {
+        scores[note] += score;
+    }
+
+    let mut order: Vec<usize> = (0..notes.len()).filter(|&note| scores[note] > 0.0).collect();
+    order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(a.cmp(&b)));
+    // Each sort has its own places, or a long history of conversations would crowd the curated notes out.
+    let best = |conversations: bool| {
+        let of_sort = order.iter().filter(move |&&note| notes[note].kind.is_conversation() == conversations);
+        of_sort.take(limit.saturating_add(if conversations { SPARE_CANDIDATES / 2 } else { SPARE_CANDIDATES }))
+    };
+    let mut candidates: Vec<_> = best(false).enumerate().chain(best(true).enumerate()).collect();
+    candidates.sort_by_key(|&(rank, _)| rank);
+    let (mut hits, mut bytes_read) = (Vec::new(), 0);
+    for (rank, &place) in candidates {
+        if rank >= limit && bytes_read > SPARE_BYTES {
+            break;
+        }
+        let note = &notes[place];
+        let Some(text) = memory.shown_text(&note.path) else { continue };
+        bytes_read += text.len();
+        let row = rows.get(&place).map_or("", |(_, row)| row);
+        let passages = scorer.passages(analyzer, &note.path, &Outline::of(&text), note.kind, row);
+        let standing = match note.kind {
+            Kind::Summary => 0.9,
+            Kind::Captured => 0.8,
+            Kind::Superseded => 0.3,
+            _ => 1.0,
+        };
+        hits.push(Hit { note, score: (scores[place] + passages[0].score) * standing, text, passages });
+    }
+    put_curated_first(&mut hits);
+    hits.sort_by(|a, b| {
+        b.score.total_cmp(&a.score).then(b.note.modified.cmp(&a.note.modified)).then(a.note.path.cmp(&b.note.path))
+    });
+    hits.truncate(limit);
+    hits
+}
+
+/// A conversation repeats the words of its question, which would otherwise beat the note that holds the answer.
+fn put_curated_first(hits: &mut [Hit]) {
+    let share = |hit: &Hit| hit.passages[0].relevance.share;
+    let curated = hits.iter().filter(|hit| !hit.note.kind.is_conversation() && hit.note.kind != Kind::Superseded);
+    let curated: Vec<(f32, f32)> = curated.map(|hit| (share(hit), hit.score)).collect();
+    for hit in hits.iter_mut().filter(|hit| hit.note.kind.is_conversation()) {
+        let rivals = curated.iter().filter(|(covered, _)| *covered >= share(hit) * AS_GOOD);
+        if let Some(rival) = rivals.map(|&(_, score)| score).reduce(f32::max) {
+            // Stays under the rival, and keeps conversations in their order.
+            hit.score = hit.score.min(rival * (0.9 + 0.09 * hit.score / (hit.score + rival)));
+        }
+    }
+}
+
+/// The routing note's rows that match best, each with its score, under the place of the note that it points to.
+fn routing_rows(
+    memory: &Memory,
+    analyzer: &mut Analyzer,
+    scorer: &Scorer,
+    notes: &[Entry],
+    scores: &[f32],
+) -> HashMap<usize, (f32, String)> {
+    let mut routed = HashMap::new();
+    let routing = notes
+        .iter()
+        .zip(scores)
+        .find(|(note, score)| **score > 0.0 && memory.settings.is_routing_note(note.path.as_str()));
+    let Some((routing, _)) = routing else { return routed };
+    let text = memory.shown_text(&routing.path).unwrap_or_default();
+    let rows =
+        text.lines().map(|row| (scorer.score(&scorer.matches(analyzer, row)), row)).filter(|(score, _)| *score > 0.0);
+    let mut rows: Vec<_> =
+        rows.map(|(score, row)| (score, row, targets_in(row))).filter(|(.., targets)| !targets.is_empty()).collect();
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (score, row, targets) in rows.into_iter().take(MOST_ROUTING_ROWS) {
+        for target in targets {
+            let namesakes = notes.iter().map(|note| &note.path).filter(|path| super::links::may_mean(&target, path));
+            let path = Resolver::new(namesakes).resolve(&routing.path, &target);
+            if let Some(place) = path.and_then(|path| notes.iter().position(|note| note.path == *path)) {
+                routed.entry(place).or_insert((score, row.to_owned()));
+            }
+        }
+    }
+    routed
+}
+
+/// A row names its note by a link, or by a path in backticks.
+fn targets_in(row: &str) -> Vec<String> {
+    let row = row.trim_start();
+    let markup = Markup::of(&Outline::without_frontmatter(row));
+    let paths = markup.inline_code.into_iter().map(|code| row[code].trim_matches('`').to_owned());
+    markup.links.into_iter().map(|link| link.target).chain(paths).filter(|target| !target.is_empty()).take(8).collect()
+}

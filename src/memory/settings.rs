@@ -1,0 +1,200 @@
+//! The `[memory]` table, and where in the vault each kind of memory lives.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::links::{file_name, folder_of, title};
+use super::outline::{Outline, date_in};
+use crate::home::Settings;
+use crate::note::NotePath;
+
+/// Keeps an injection, with what the hook adds to it, under Claude Code's cap of 10,000.
+const LARGEST_BUDGET: usize = 9_000;
+
+const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
+const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
+const ROUTING_NAMES: [&str; 4] = ["start here", "начни здесь", "начать здесь", "从这里开始"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MemorySettings {
+    pub recall: bool,
+    pub capture: bool,
+    pub receipt: bool,
+    /// Projects, by name or by folder, whose sessions are not captured.
+    pub no_capture: Vec<String>,
+    /// The most that one prompt is given, in UTF-16 units.
+    pub budget: usize,
+    pub routing_note: Option<String>,
+    pub profile: Option<String>,
+    pub projects_folder: Option<String>,
+    /// Holds captured sessions, summaries, skill drafts and the audit's report.
+    pub folder: String,
+    /// The name in a captured note's frontmatter. By default, the account's.
+    pub owner: Option<String>,
+    /// The command that `distill` and `audit --judge` pipe their text to.
+    pub model: Option<String>,
+    pub distill: bool,
+    /// The most characters that one run sends to the model.
+    pub model_cap: usize,
+    pub monthly_audit: bool,
+    pub stale_days: u16,
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        Self {
+            recall: true,
+            capture: true,
+            receipt: true,
+            no_capture: Vec::new(),
+            budget: 4_000,
+            routing_note: None,
+            profile: None,
+            projects_folder: None,
+            folder: "Memory".into(),
+            owner: None,
+            model: None,
+            distill: false,
+            model_cap: 60_000,
+            monthly_audit: true,
+            stale_days: 180,
+        }
+    }
+}
+
+impl Settings for MemorySettings {
+    const SECTION: &'static str = "memory";
+}
+
+/// What a note is to memory. The numbers are stored in the index.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Kind {
+    #[default]
+    Note = 0,
+    Profile = 1,
+    Project = 2,
+    /// A model's account of a conversation.
+    Summary = 3,
+    Captured = 4,
+    /// Its frontmatter says that another note has replaced it.
+    Superseded = 5,
+    /// The audit's report, which quotes every other note and must not be recalled in their place.
+    Report = 6,
+}
+
+impl Kind {
+    pub const CAPTURED_TYPE: &str = "captured-session";
+    pub const SUMMARY_TYPE: &str = "session-summary";
+    pub const REPORT_TYPE: &str = "memory-audit";
+
+    pub fn from_number(number: u8) -> Option<Self> {
+        let all =
+            [Self::Note, Self::Profile, Self::Project, Self::Summary, Self::Captured, Self::Superseded, Self::Report];
+        all.into_iter().find(|&kind| kind as u8 == number)
+    }
+
+    /// What a note says of itself. The names with an underscore are EverOS's.
+    pub fn declared(outline: &Outline) -> Self {
+        let status = outline.value("status").unwrap_or("").to_lowercase();
+        let replaced = outline.values(&["superseded_by", "superseded-by", "replaced_by"]).next().is_some();
+        if replaced || ["superseded", "obsolete", "deprecated", "устарело", "已废弃"].contains(&status.as_str())
+        {
+            return Self::Superseded;
+        }
+        match outline.value("type").unwrap_or("").to_lowercase().as_str() {
+            "user-profile" | "user_profile" => Self::Profile,
+            "project" => Self::Project,
+            Self::SUMMARY_TYPE | "episode_daily" => Self::Summary,
+            Self::CAPTURED_TYPE => Self::Captured,
+            Self::REPORT_TYPE => Self::Report,
+            _ => Self::Note,
+        }
+    }
+
+    pub fn is_conversation(self) -> bool {
+        matches!(self, Self::Summary | Self::Captured)
+    }
+}
+
+impl MemorySettings {
+    pub(super) fn prompt_budget(&self) -> usize {
+        self.budget.min(LARGEST_BUDGET)
+    }
+
+    /// A file in brain's own folder.
+    pub(super) fn own_file(&self, name: &str) -> Result<NotePath> {
+        let path = format!("{}/{name}", self.folder.trim_matches('/'));
+        NotePath::new(&path).with_context(|| format!("cannot use {path}; mend `folder` under [memory] in config.toml"))
+    }
+
+    /// A note's place decides where its frontmatter does not.
+    pub(super) fn kind(&self, path: &NotePath, declared: Kind) -> Kind {
+        let text = path.as_str();
+        match declared {
+            Kind::Note if is_session_name(text) => Kind::Captured,
+            Kind::Note if self.is_profile(text) => Kind::Profile,
+            Kind::Note if self.projects_folder_of(text).is_some() && !is_one_of(own_name(text), &PROJECT_FOLDERS) => {
+                Kind::Project
+            }
+            _ => declared,
+        }
+    }
+
+    /// By path alone. A session is known by its name too, since devices may name the folder differently.
+    pub(super) fn is_captured(&self, path: &NotePath) -> bool {
+        let below = path.as_str().strip_prefix(self.folder.trim_matches('/'));
+        below.is_some_and(|below| below.starts_with("/Sessions/")) || is_session_name(path.as_str())
+    }
+
+    /// The usual name counts even where another is set, so that devices with different settings share what they remember.
+    pub(super) fn is_profile(&self, path: &str) -> bool {
+        names_note(&self.profile, path) || !path.contains('/') && is_one_of(title(path), &PROFILE_NAMES)
+    }
+
+    pub fn is_routing_note(&self, path: &str) -> bool {
+        match self.routing_note {
+            Some(_) => names_note(&self.routing_note, path),
+            None => is_one_of(title(path), &ROUTING_NAMES),
+        }
+    }
+
+    /// The projects folder that holds this path, if one does.
+    pub(super) fn projects_folder_of<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let set = self.projects_folder.as_deref().map(|folder| folder.trim_matches('/'));
+        let set = set.filter(|folder| path.strip_prefix(folder).is_some_and(|below| below.starts_with('/')));
+        let usual = || path.split_once('/').map(|(top, _)| top).filter(|top| is_one_of(top, &PROJECT_FOLDERS));
+        set.map(|folder| &path[..folder.len()]).or_else(usual)
+    }
+}
+
+/// The names that a project's note answers to, besides its aliases.
+pub(super) fn own_name(path: &str) -> &str {
+    const OF_ITS_FOLDER: [&str; 9] =
+        ["index", "readme", "overview", "decisions", "constraints", "решения", "обзор", "决定", "概览"];
+    let folder = folder_of(path);
+    if !folder.is_empty() && is_one_of(title(path), &OF_ITS_FOLDER) { file_name(folder) } else { title(path) }
+}
+
+/// `2026-03-14 Subject (device 1a2b3c4d).md`
+fn is_session_name(path: &str) -> bool {
+    let Some((_, tag)) = path.strip_suffix(").md").and_then(|path| path.rsplit_once(' ')) else { return false };
+    tag.len() == 8
+        && tag.bytes().all(|byte| byte.is_ascii_hexdigit())
+        && file_name(path).get(..10).and_then(date_in).is_some()
+}
+
+fn names_note(setting: &Option<String>, path: &str) -> bool {
+    setting.as_deref().is_some_and(|name| path.strip_prefix(name).is_some_and(|rest| ["", ".md"].contains(&rest)))
+}
+
+/// Without regard to case, or to a sorting prefix such as `02 - `.
+pub(super) fn is_one_of(name: &str, names: &[&str]) -> bool {
+    let name = name.trim_matches(|c: char| !c.is_alphabetic());
+    names.iter().any(|known| known.len() == name.len() && name.chars().flat_map(char::to_lowercase).eq(known.chars()))
+}
+
+/// A template holds blanks and examples, not facts.
+pub(super) fn is_template(path: &NotePath) -> bool {
+    path.as_str().split('/').any(|folder| is_one_of(folder, &["templates", "шаблоны", "模板"]))
+}
