@@ -1,0 +1,209 @@
+//! Capturing turns, and distilling them.
+
+use serde_json::json;
+
+use crate::recall::{Chat, configure, vault_of};
+use crate::rig::{Device, SHOP, files_holding};
+
+fn notes_in(device: &Device, folder: &str) -> Vec<String> {
+    let paths = device.files().into_keys().filter(|path| path.starts_with(folder));
+    paths.map(|path| device.text(&path)).collect()
+}
+
+fn sessions(device: &Device) -> Vec<String> {
+    notes_in(device, "Memory/Sessions/")
+}
+
+#[test]
+fn a_session_is_one_note_with_its_turns_and_files() {
+    let device = vault_of(&[("Shop.md", SHOP)]);
+    let cwd = device.home.join("till");
+    let chat = Chat { cwd: &cwd, ..Chat::new(&device, "../one") };
+    chat.ask("Fix the till: <system-reminder>injected</system-reminder>see [[Shop]] and [[Nowhere]]?");
+    for file in [cwd.join("till.rs"), device.vault.join("Shop.md")] {
+        let input = json!({"file_path": file, "content": SHOP});
+        chat.event(
+            "PostToolUse",
+            json!({"tool_name": "Write", "tool_input": input, "tool_response": {"content": "tool output"}}),
+        );
+    }
+    let receipt = chat.answer("## Done\n```\nnever closed");
+    assert!(receipt.contains("Memory/Sessions/20") && receipt.lines().count() == 1, "{receipt}");
+    assert_eq!(chat.answer("## Done\n```\nnever closed"), "");
+    chat.turn("Теперь округли сумму", "Округлил до [[копеек]].");
+    chat.answer("И проверил.");
+    chat.turn("<task-notification>built</task-notification>", "The background build has finished without any errors.");
+    chat.turn("thanks", "You're welcome!");
+
+    let [note] = sessions(&device).try_into().unwrap();
+    for expected in [
+        "\nowner: me\ndevice: desktop\nproject: till\n",
+        "\ndate: 20",
+        "\n# Fix the till: see Shop and Nowhere?\n",
+        "> Fix the till: see [[Shop]] and \\[\\[Nowhere]]?\n",
+        "**Files:** `till.rs`, [[Shop]]\n",
+        "> Округлил до \\[\\[копеек]].\n\n**Answered**\n\n> И проверил.\n",
+    ] {
+        assert!(note.contains(expected), "{expected} in {note}");
+    }
+    assert_eq!(note.matches("\n## ").count(), 2);
+    assert!(
+        ["injected", "tool output", "background", "welcome"].iter().all(|left_out| !note.contains(left_out)),
+        "{note}"
+    );
+}
+
+#[test]
+fn no_credential_or_private_text_reaches_any_file() {
+    let device = vault_of(&[]);
+    let token = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6");
+    let chat = Chat::new(&device, "one");
+    chat.ask(&format!("{token} is for the zephyr deploy <private>diagnosis</private>"));
+    assert_eq!(files_holding(&device.home, &token), [""; 0]);
+    chat.answer(&format!("Exported {token}."));
+    device.run(&["remember", &format!("The zephyr token is {token}")]);
+    assert!(device.run(&["recall", "zephyr"]).contains("Exported [redacted]."));
+    for secret in [&token[4..], "diagnosis"] {
+        assert_eq!(files_holding(&device.home, secret), [""; 0]);
+        assert!(device.files().keys().all(|path| !path.contains(&secret[..8])));
+    }
+}
+
+#[test]
+fn capture_and_its_receipt_can_be_turned_off() {
+    for (settings, kept) in
+        [("capture = false", 0), ("no_capture = ['Client']", 0), ("no_capture = ['other']\nreceipt = false", 1)]
+    {
+        let device = vault_of(&[]);
+        configure(&device, settings);
+        let cwd = device.home.join("client/src");
+        assert_eq!(Chat { cwd: &cwd, ..Chat::new(&device, "one") }.turn("Rename the zephyr queue", "Renamed."), "");
+        assert_eq!(sessions(&device).len(), kept, "{settings}");
+        assert!(kept == 1 || files_holding(&device.home, "zephyr").is_empty());
+    }
+}
+
+#[test]
+fn a_turn_comes_back_whole_but_after_a_curated_note() {
+    let device = vault_of(&[]);
+    let evening = Chat::new(&device, "evening");
+    let musing = "There is more to weigh here.\n\n".repeat(40);
+    evening.turn("What shall we do with the zephyr pipeline?", &format!("{musing}So: retire it."));
+    evening.turn("Pick a colour for the logo", "Teal.");
+    assert_eq!(evening.ask("And the zephyr pipeline?"), "", "the session still has its own turns");
+
+    let given = Chat::new(&device, "morning").ask("What about the zephyr pipeline?");
+    assert!(
+        given.contains("What shall we do") && given.contains("So: retire it.") && !given.contains("Teal"),
+        "{given}"
+    );
+    assert_eq!(given.matches("more to weigh").count(), 40);
+
+    device.write("Infra.md", "The zephyr pipeline was replaced by a cron job.\n");
+    assert_eq!(device.json(&["recall", "What shall we do with the zephyr pipeline?"])[0]["path"], "Infra.md");
+
+    evening.turn("Plan the quasar rollout", &format!("{}So: start in May.", musing.repeat(10)));
+    let given = Chat::new(&device, "noon").ask("When is the quasar rollout?");
+    assert!(given.contains("[…]") && given.contains("So: start in May.") && given.encode_utf16().count() <= 4000);
+}
+
+#[cfg(unix)]
+mod distill {
+    use std::fs;
+
+    use super::*;
+    use crate::rig::{BRAIN, wait_until};
+
+    /// A model that logs each request, fires a hook as `claude -p` would, and prints a set reply.
+    fn model(device: &Device, reply: &str) -> String {
+        let event = json!({"hook_event_name": "UserPromptSubmit", "session_id": "inner", "cwd": "/", "prompt": "nested quasar"});
+        let script = format!("cat >> ~/requests; echo '{event}' | '{BRAIN}' hook; cat ~/reply");
+        fs::write(device.home.join("model.sh"), script).unwrap();
+        fs::write(device.home.join("reply"), reply).unwrap();
+        format!("sh '{}/model.sh'", device.home.display())
+    }
+
+    fn requests(device: &Device) -> String {
+        fs::read_to_string(device.home.join("requests")).unwrap_or_default()
+    }
+
+    fn reply() -> String {
+        let task = json!({"name": "../Ship It", "description": "When releasing: always", "steps": "1. Tag.\n2. Push."});
+        json!({"subject": "Release", "summary": "Shipped.", "content": "See [[Nowhere]].", "facts": ["Prefers short tags."], "task": task}).to_string()
+    }
+
+    #[test]
+    fn sessions_become_summaries_facts_and_a_draft_and_none_is_sent_twice() {
+        let device = vault_of(&[]);
+        assert!(device.fail(&["distill"]).contains("--command"));
+        let command = model(&device, &format!("```json\n{}\n```", reply()));
+        let distill = |more: &[&str]| device.json(&[&["distill", "--command", &command], more].concat());
+        Chat::new(&device, "one").turn("Release the alpha", "Released.");
+        let planned = distill(&["--dry-run"]);
+        assert_eq!((&planned["sessions"], requests(&device).as_str()), (&json!(1), ""));
+        let sent = distill(&[])["characters"].as_u64().unwrap();
+        assert!(sent == requests(&device).chars().count() as u64 && sent <= planned["characters"].as_u64().unwrap());
+
+        let [summary] = notes_in(&device, "Memory/Summaries/").try_into().unwrap();
+        assert!(
+            summary
+                .ends_with("## Subject\n\nRelease\n\n## Summary\n\nShipped.\n\n## Content\n\nSee \\[\\[Nowhere]].\n"),
+            "{summary}"
+        );
+        assert!(device.text("Profile.md").contains(": Prefers short tags. ([[Memory/Sessions/20"));
+        assert_eq!(distill(&[])["sessions"], 0);
+
+        Chat::new(&device, "one").turn("Announce the gamma", "Announced.");
+        assert_eq!(distill(&[])["skills"], json!([]), "one session is no recurrence");
+        Chat::new(&device, "two").turn("Release the beta", "Released.");
+        assert_eq!(distill(&[])["skills"], json!(["Memory/Skill drafts/ship-it/SKILL.md"]));
+        assert!(
+            device
+                .text("Memory/Skill drafts/ship-it/SKILL.md")
+                .starts_with("---\nname: ship-it\ndescription: \"When releasing: always\"\n---\n")
+        );
+        assert_eq!(requests(&device).matches("> Release the alpha").count(), 1);
+        assert_eq!(device.text("Profile.md").matches("short tags").count(), 1);
+        assert_eq!(files_holding(&device.state, "nested quasar"), [""; 0]);
+        assert!(!device.home.join(".claude").exists());
+        assert_eq!(device.json(&["audit"]), json!([]));
+    }
+
+    #[test]
+    fn a_malformed_reply_writes_nothing_and_the_cap_holds() {
+        let device = vault_of(&[]);
+        for session in ["one", "two"] {
+            Chat::new(&device, session).turn("Explain the ledger", &"Long words. ".repeat(900));
+        }
+        let before = device.files();
+        for bad in [
+            "Sorry.",
+            &reply()[..60],
+            &reply().replace("Shipped.", ""),
+            &reply().replace("[\"Prefers short tags.\"]", "[1]"),
+        ] {
+            assert!(device.fail(&["distill", "--command", &model(&device, bad)]).contains("nothing was written"));
+        }
+        assert!(device.fail(&["distill", "--command", "no-such-model"]).contains("cannot run"));
+        assert_eq!(device.files(), before);
+
+        fs::remove_file(device.home.join("requests")).unwrap();
+        let report = device.json(&["distill", "--command", &model(&device, &reply()), "--cap", "5000"]);
+        assert_eq!((&report["sessions"], &report["waiting"]), (&json!(1), &json!(1)));
+        assert!(requests(&device).chars().count() <= 5000);
+    }
+
+    #[test]
+    fn once_enabled_it_runs_after_a_session_and_says_so_once() {
+        let device = vault_of(&[]);
+        device.run(&["distill", "--enable", "--command", &model(&device, &reply())]);
+        let chat = Chat::new(&device, "one");
+        chat.turn("Release the alpha", "Released.");
+        assert_eq!(requests(&device), "");
+        chat.event("SessionEnd", json!({"reason": "other"}));
+        let told =
+            || chat.event("UserPromptSubmit", json!({"prompt": "ok"})).to_string().contains("Distilled 1 session");
+        wait_until("the user is told", told);
+        assert!(!told());
+    }
+}

@@ -1,0 +1,93 @@
+//! The MCP server, spoken to as Claude Code speaks to it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::recall::vault_of;
+use crate::rig::{Device, Running, SHOP, utf8};
+
+struct Connection {
+    server: Running,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Connection {
+    fn to(device: &Device) -> Self {
+        let mut server =
+            Running(device.command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        let mut connection = Self { replies: BufReader::new(server.0.stdout.take().unwrap()), server };
+        connection.request("server/discover", json!({}));
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        assert_eq!(connection.request("initialize", hello)["serverInfo"]["name"], "brain");
+        connection.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        connection
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.0.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params}));
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Result<String, String> {
+        let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        let text = result["content"][0]["text"].as_str().unwrap().to_owned();
+        if result["isError"] == true { Err(text) } else { Ok(text) }
+    }
+}
+
+#[test]
+fn every_tool_answers() {
+    let long = format!("{}end", "字".repeat(20_000));
+    let device = vault_of(&[("Shop.md", SHOP), ("Town.md", "\nHas a [[shop]].\n"), ("Long.md", &long)]);
+    let mut mcp = Connection::to(&device);
+    let listed = mcp.request("tools/list", json!({}));
+    let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    assert_eq!(names, ["recall", "remember", "read", "backlinks", "history", "conflicts"]);
+
+    assert!(mcp.call("recall", json!({"query": "selling tea"})).unwrap().contains("> Sells tea."));
+    assert_eq!(mcp.call("read", json!({"path": "[[Shop]]"})).unwrap(), SHOP);
+    assert!(mcp.call("read", json!({"path": "Long.md"})).unwrap().ends_with("offset 20000.]"));
+    assert_eq!(mcp.call("read", json!({"path": "Long.md", "offset": 20_000})).unwrap(), "end");
+    assert_eq!(
+        mcp.call("backlinks", json!({"path": "Shop.md"})).unwrap(),
+        r#"[{"path":"Town.md","line":2,"text":"Has a [[shop]]."}]"#
+    );
+    mcp.call("remember", json!({"text": "No coffee.", "project": "cafe"})).unwrap();
+    assert!(device.text("Projects/cafe.md").ends_with(": No coffee.\n"));
+    assert!(mcp.call("history", json!({"path": "Shop.md"})).unwrap().contains(r#""device":"desktop""#));
+    assert_eq!(mcp.call("conflicts", json!({})).unwrap(), "[]");
+    assert!(mcp.call("recall", json!({"words": "tea"})).unwrap_err().contains("query"));
+
+    drop(mcp.server.0.stdin.take());
+    assert!(mcp.server.0.wait().unwrap().success());
+}
+
+#[test]
+fn no_tool_reaches_outside_the_vault() {
+    let device = vault_of(&[(".obsidian/keys.md", "zephyr")]);
+    let outside = device.home.join("outside.md");
+    std::fs::write(&outside, "zephyr").unwrap();
+    let mut paths = vec!["../outside.md", "..\\outside.md", utf8(&outside), ".obsidian/keys.md", "a/../../outside.md"];
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(&outside, device.vault.join("link.md")).unwrap();
+        std::os::unix::fs::symlink(&device.home, device.vault.join("door")).unwrap();
+    }
+    paths.extend(["link.md", "door/outside.md"].into_iter().filter(|_| cfg!(unix)));
+    let mut mcp = Connection::to(&device);
+    for path in paths {
+        mcp.call("read", json!({"path": path})).unwrap_err();
+        mcp.call("remember", json!({"text": "Written.", "path": path})).unwrap_err();
+    }
+    mcp.call("remember", json!({"text": "Written.", "project": "../../outside"})).unwrap_err();
+    assert_eq!(mcp.call("recall", json!({"query": "zephyr"})).unwrap(), "No note has these words.");
+    assert_eq!(std::fs::read_to_string(outside).unwrap(), "zephyr");
+}

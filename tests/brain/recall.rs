@@ -1,0 +1,262 @@
+//! Search, and what the hooks put before the model.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::rig::{Device, SHOP, meet, paired};
+
+/// One Claude Code session on a device.
+pub struct Chat<'a> {
+    pub device: &'a Device,
+    pub id: &'a str,
+    pub cwd: &'a Path,
+}
+
+impl<'a> Chat<'a> {
+    pub fn new(device: &'a Device, id: &'a str) -> Self {
+        Self { device, id, cwd: &device.home }
+    }
+
+    /// The hook's whole output.
+    pub fn event(&self, name: &str, mut fields: Value) -> Value {
+        fields["hook_event_name"] = name.into();
+        fields["session_id"] = self.id.into();
+        fields["cwd"] = json!(self.cwd);
+        serde_json::from_str(&self.device.run_with_input(&["hook"], &fields.to_string())).unwrap_or_default()
+    }
+
+    fn context(&self, name: &str, fields: Value) -> String {
+        self.event(name, fields)["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or("").to_owned()
+    }
+
+    pub fn start(&self, source: &str) -> String {
+        self.context("SessionStart", json!({"source": source}))
+    }
+
+    pub fn ask(&self, prompt: &str) -> String {
+        self.context("UserPromptSubmit", json!({"prompt_id": "p", "prompt": prompt}))
+    }
+
+    /// What the user is shown.
+    pub fn answer(&self, answer: &str) -> String {
+        let output = self.event("Stop", json!({"prompt_id": "p", "last_assistant_message": answer}));
+        output["systemMessage"].as_str().unwrap_or("").to_owned()
+    }
+
+    pub fn turn(&self, prompt: &str, answer: &str) -> String {
+        self.ask(prompt);
+        self.answer(answer)
+    }
+}
+
+pub fn vault_of(notes: &[(&str, &str)]) -> Device {
+    let device = Device::new("desktop");
+    notes.iter().for_each(|(path, text)| device.write(path, text));
+    device.init();
+    device
+}
+
+/// Adds lines to the `[memory]` table, which must not be there yet.
+pub fn configure(device: &Device, lines: &str) {
+    let path = device.state.join("config.toml");
+    fs::write(&path, format!("{}\n[memory]\n{lines}\n", fs::read_to_string(&path).unwrap())).unwrap();
+}
+
+fn found(device: &Device, query: &str) -> Vec<String> {
+    let rows = device.json(&["recall", query]);
+    rows.as_array().unwrap().iter().map(|row| row["path"].as_str().unwrap().to_owned()).collect()
+}
+
+const NOTES: [(&str, &str); 7] = [
+    ("Staging.md", "---\naliases: [preprod]\n---\nThe box listens on port 8443.\n"),
+    ("Аквариум.md", "Покупаем корм марки Барсук.\n"),
+    ("备份.md", "生产数据库每天凌晨三点备份到对象存储。\n"),
+    ("Code.md", "## Throttling\n\nSee `maxRetryCount` in the client.\n"),
+    ("Ledger.md", "Numbers restart each January.\n"),
+    ("START HERE.md", "| Need | Read |\n|---|---|\n| Invoices and taxes | [[Ledger]] |\n"),
+    ("Shop.md", SHOP),
+];
+
+#[test]
+fn words_titles_aliases_headings_and_routing_rows_all_find_a_note() {
+    let device = vault_of(&NOTES);
+    for (query, path) in [
+        ("which ports are listening?", "Staging.md"),
+        ("preprod", "Staging.md"),
+        ("Какую марку корма покупать?", "Аквариум.md"),
+        ("数据库几点备份", "备份.md"),
+        ("max_retry_count", "Code.md"),
+        ("throttle", "Code.md"),
+        ("invoice taxes", "Ledger.md"),
+        ("-\"tea\" AND (NEAR* OR ') --", "Shop.md"),
+    ] {
+        assert_eq!(found(&device, query).first().map(String::as_str), Some(path), "{query}");
+    }
+    assert_eq!(found(&device, "xylophone"), [""; 0]);
+    assert!(device.fail(&["recall", " "]).contains("empty"));
+}
+
+#[test]
+fn a_note_saved_on_windows_is_recalled_the_same() {
+    let (path, text) = NOTES[0];
+    let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let rows = [text, &saved].map(|text| vault_of(&[(path, text)]).json(&["recall", "preprod port"]));
+    assert_eq!(rows[0], rows[1]);
+    assert_eq!(rows[0][0]["text"], "The box listens on port 8443.");
+}
+
+#[test]
+fn edits_renames_and_deletions_count_at_once() {
+    let device = vault_of(&NOTES);
+    for word in ["mango", "lemon", "melon", "peach", "grape", "guava", "olive", "apple", "berry", "onion", "pecan"] {
+        let before = device.text("Fruit.md");
+        device.type_in("Fruit.md", word);
+        assert_eq!(found(&device, &format!("{word} qqq")), ["Fruit.md"]);
+        assert_eq!(found(&device, &format!("{before} qqq")), [""; 0]);
+    }
+    fs::rename(device.vault.join("Fruit.md"), device.vault.join("Nut.md")).unwrap();
+    assert_eq!(found(&device, "pecan"), ["Nut.md"]);
+    fs::remove_file(device.vault.join("Nut.md")).unwrap();
+    assert_eq!(found(&device, "pecan"), [""; 0]);
+}
+
+#[test]
+fn a_deleted_or_damaged_index_rebuilds_itself() {
+    let device = vault_of(&NOTES);
+    device.write("Legacy.md", b"\xcf\xf0\xe8\xe2\xe5\xf2");
+    let report = device.json(&["reindex"]);
+    assert!(report["skipped"][0]["reason"].as_str().unwrap().contains("UTF-8"), "{report}");
+    let index = device.state.join("search.db");
+    let sound = fs::read(&index).unwrap();
+    let mut scribbled = sound.clone();
+    scribbled[sound.len() - 600..].fill(7);
+    for damaged in [b"not a database".repeat(99), sound[..sound.len() / 2].to_vec(), scribbled, Vec::new()] {
+        fs::write(&index, damaged).unwrap();
+        assert_eq!(found(&device, "port 8443"), ["Staging.md"]);
+    }
+    fs::remove_file(&index).unwrap();
+    assert!(Chat::new(&device, "one").ask("Which port does staging listen on?").contains("8443"));
+}
+
+#[test]
+fn a_passage_is_given_once_a_session_and_again_after_compaction() {
+    let device = vault_of(&NOTES);
+    let (chat, question) = (Chat::new(&device, "one"), "Which port does staging listen on?");
+    let given = chat.ask(question);
+    assert!(
+        given.contains("Staging.md (20") && given.contains(", desktop)\n> The box listens on port 8443."),
+        "{given}"
+    );
+    for prompt in [question, "ok, continue", "давай дальше", "继续", "Refactor the parser and run the tests."]
+    {
+        assert_eq!(chat.ask(prompt), "", "{prompt}");
+    }
+    chat.start("compact");
+    assert_eq!(chat.ask(question), given);
+    device.write("Staging.md", "The box listens on port 9443.\n");
+    assert!(chat.ask(question).contains("9443"));
+}
+
+#[test]
+fn a_long_note_gives_its_passage_within_the_budget_and_without_secrets() {
+    let filler = "Nothing of note happened 😀.\n\n".repeat(300);
+    let text = format!(
+        "{filler}## Kiln\n\nThe kiln fires at 1240 degrees. <private>Hidden.</private>\npassword: tulip2024\n\n## End\n\n{filler}"
+    );
+    let device = vault_of(&[("Diary.md", &text)]);
+    configure(&device, "budget = 500");
+    let given = Chat::new(&device, "one").ask("At how many degrees does the kiln fire?");
+    assert!(
+        given.contains("> ## Kiln\n>\n> The kiln fires at 1240 degrees. [private]\n> password: [redacted]\n"),
+        "{given}"
+    );
+    assert!(given.encode_utf16().count() <= 500 && !given.contains("happened"));
+}
+
+#[test]
+fn every_session_starts_with_the_profile_and_its_projects_decisions() {
+    let project =
+        "---\naliases: [лавка]\n---\n## History\n\nBegan as a stall.\n\n## Constraints\n\n- Never deploy on Fridays.\n";
+    let device = vault_of(&[("Projects/Tea Shop.md", project)]);
+    device.run(&["remember", "Always answer in Chinese."]);
+    device.run(&["remember", "Prices are in euros.", "--project", "tea-shop"]);
+    let cwd = device.home.join("tea_shop/src");
+    let started = Chat { cwd: &cwd, ..Chat::new(&device, "inside") }.start("startup");
+    assert!(
+        ["in Chinese", "Fridays", "euros"].iter().all(|fact| started.contains(fact)) && !started.contains("stall"),
+        "{started}"
+    );
+
+    let elsewhere = Chat::new(&device, "elsewhere");
+    let started = elsewhere.start("startup");
+    assert!(started.contains("in Chinese") && !started.contains("Fridays"));
+    assert!(elsewhere.ask("Добавь кнопку оплаты в лавку").contains("Fridays"));
+    assert!(!elsewhere.ask("Now add a footer to the tea shop").contains("Fridays"));
+}
+
+#[test]
+fn a_superseded_fact_is_not_offered_as_current() {
+    let device =
+        vault_of(&[("Old plan.md", "---\nsuperseded_by: \"[[Shop]]\"\n---\nOrders are stored in a spreadsheet.\n")]);
+    Chat::new(&device, "past").turn("Where do we keep orders?", "Orders are stored in MongoDB, as we agreed.");
+    device.run(&["remember", "Orders are stored in MongoDB.", "--in", "Shop"]);
+    let report =
+        device.json(&["remember", "Orders are stored in Postgres.", "--in", "shop.md", "--supersedes", "mongodb"]);
+    assert_eq!(report["path"], "Shop.md");
+    assert!(device.text("Shop.md").contains("MongoDB.~~ (superseded 20"));
+
+    let given = Chat::new(&device, "now").ask("Where are orders stored?");
+    let (curated, captured) = given.split_once("captured conversation").unwrap();
+    assert!(curated.contains("Postgres") && !curated.contains("MongoDB") && !given.contains("spreadsheet"), "{given}");
+    assert!(captured.contains("has since been superseded"), "{given}");
+    assert!(device.run(&["recall", "spreadsheet"]).contains("superseded by [[Shop]]"));
+}
+
+#[test]
+fn remember_stays_inside_the_vault_and_loses_nothing_when_run_side_by_side() {
+    let device = vault_of(&[]);
+    let outside = device.home.join("outside.md");
+    for path in ["../outside.md", ".obsidian/app", crate::rig::utf8(&outside)] {
+        assert!(device.fail(&["remember", "A fact.", "--in", path]).contains("outside the vault"), "{path}");
+    }
+    assert!(device.fail(&["remember", "<private>all of it</private>"]).contains("nothing to remember"));
+    assert!(!outside.exists() && device.files().is_empty());
+    std::thread::scope(|scope| {
+        let device = &device;
+        (0..6).for_each(|number| drop(scope.spawn(move || device.run(&["remember", &format!("Fact {number}.")]))));
+    });
+    assert_eq!(device.text("Profile.md").matches(": Fact ").count(), 6);
+}
+
+#[test]
+fn a_synced_note_names_its_device_its_foreign_paths_and_its_disputes() {
+    let (desktop, laptop) = paired();
+    laptop.write("Build.md", "The firmware sources are in `Q:\\Users\\ira\\firmware`.\n");
+    laptop.write("Shop.md", SHOP.replace("nine", "ten"));
+    desktop.write("Shop.md", SHOP.replace("nine", "eight"));
+    meet(&desktop, &laptop);
+    let chat = Chat::new(&desktop, "one");
+    let given = chat.ask("Where are the firmware sources?");
+    assert!(
+        given.contains(", laptop)") && given.contains("another device, probably laptop: Q:\\Users\\ira\\firmware"),
+        "{given}"
+    );
+    let given = chat.ask("When does the shop open?");
+    assert!(given.contains("disputed") && given.contains("laptop wrote \"Opens at ten.\""), "{given}");
+}
+
+#[test]
+fn an_everos_folder_serves_as_it_is() {
+    let profile = "---\ntype: user_profile\nexplicit_info:\n- description: Drinks oolong\n  category: food\n---\nA backend developer.\n";
+    let episode = "---\ntype: episode_daily\ndate: '2026-06-01'\n---\n<!-- entry:ep_1 -->\nMoved the zephyr queue to Kafka yesterday.\n<!-- /entry:ep_1 -->\n";
+    let device =
+        vault_of(&[("EverOS/users/li/user.md", profile), ("EverOS/users/li/episodes/episode-2026-06-01.md", episode)]);
+    let chat = Chat::new(&device, "one");
+    let started = chat.start("startup");
+    assert!(started.contains("A backend developer.") && started.contains("- Drinks oolong"), "{started}");
+    let given = chat.ask("Where is the zephyr queue now?");
+    assert!(given.contains("Kafka") && given.contains("(2026-06-01") && !given.contains("entry:"), "{given}");
+    assert_eq!(device.json(&["audit"]), json!([]));
+}
