@@ -4,6 +4,7 @@
 //! The command line and its JSON are the interface. This library offers them to a program that embeds brain.
 
 mod channels;
+mod claude;
 mod claude_files;
 mod cli;
 mod daemon;
@@ -13,6 +14,7 @@ mod ipc;
 mod json_file;
 mod link;
 mod mailbox;
+mod memory;
 mod net;
 mod note;
 mod platform;

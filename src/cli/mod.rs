@@ -1,16 +1,22 @@
 //! The command line. A command parses, calls and prints.
 
 mod arguments;
+mod audit;
 mod completions;
 mod conflicts;
 mod devices;
 mod diff;
+mod distill;
 mod doctor;
 mod init;
 mod log;
 mod mailbox;
+mod mcp;
 mod pair;
 mod purge;
+mod recall;
+mod reindex;
+mod remember;
 mod restore;
 mod resume;
 mod show;
@@ -61,6 +67,12 @@ enum Command {
     Restore(restore::Args),
     Purge(purge::Args),
     Undo(undo::Args),
+    Recall(recall::Args),
+    Remember(remember::Args),
+    Audit(audit::Args),
+    Distill(distill::Args),
+    Reindex(reindex::Args),
+    Mcp(mcp::Args),
     Completions(completions::Args),
 }
 
@@ -124,6 +136,12 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Restore(args) => restore::run(args, context),
         Command::Purge(args) => purge::run(args, context),
         Command::Undo(args) => undo::run(args, context),
+        Command::Recall(args) => recall::run(args, context),
+        Command::Remember(args) => remember::run(args, context),
+        Command::Audit(args) => audit::run(args, context),
+        Command::Distill(args) => distill::run(args, context),
+        Command::Reindex(args) => reindex::run(args, context),
+        Command::Mcp(args) => mcp::run(args, context),
         Command::Completions(args) => completions::run(args),
     }
 }

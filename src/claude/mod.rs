@@ -1,0 +1,3 @@
+//! Claude Code: set-up, hooks and the MCP server.
+
+pub mod mcp;
