@@ -41,11 +41,6 @@ pub enum Channel {
 }
 
 impl Channel {
-    /// False where the files only show that it may be syncing.
-    pub fn is_certain(&self) -> bool {
-        *self != Self::ObsidianSync
-    }
-
     /// Whether it merges with git, which writes markers into notes.
     pub fn is_git(&self) -> bool {
         matches!(self, Self::GitHook { .. } | Self::ObsidianGit { .. })

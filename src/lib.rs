@@ -21,6 +21,7 @@ mod platform;
 mod replica;
 mod report;
 mod secrets;
+mod service;
 mod store;
 mod sync;
 mod vault;

@@ -5,7 +5,7 @@ use super::Context;
 use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
 use crate::link::{self, Checkup, Request};
 use crate::net::Mode;
-use crate::{channels, platform};
+use crate::{channels, claude, platform};
 
 /// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong
 #[derive(clap::Args)]
@@ -80,6 +80,8 @@ fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup,
     status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
     unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
     channels::find(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
-    let _ = context;
+    for (is_fine, message) in claude::diagnose(&context.home) {
+        add(if is_fine { Level::Ok } else { Level::Warning }, message);
+    }
     findings
 }

@@ -8,6 +8,7 @@ mod devices;
 mod diff;
 mod distill;
 mod doctor;
+mod hook;
 mod init;
 mod log;
 mod mailbox;
@@ -19,6 +20,8 @@ mod reindex;
 mod remember;
 mod restore;
 mod resume;
+mod service;
+mod setup;
 mod show;
 mod status;
 mod sync;
@@ -54,7 +57,9 @@ struct Cli {
 enum Command {
     Init(init::Args),
     Pair(pair::Args),
+    Setup(setup::Args),
     Sync(sync::Args),
+    Service(service::Args),
     Status(status::Args),
     Devices(devices::Args),
     Conflicts(conflicts::Args),
@@ -73,6 +78,7 @@ enum Command {
     Distill(distill::Args),
     Reindex(reindex::Args),
     Mcp(mcp::Args),
+    Hook(hook::Args),
     Completions(completions::Args),
 }
 
@@ -123,7 +129,9 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
     match command {
         Command::Init(args) => init::run(args, context),
         Command::Pair(args) => pair::run(args, context),
+        Command::Setup(args) => setup::run(args, context),
         Command::Sync(args) => sync::run(args, context),
+        Command::Service(args) => service::run(args, context),
         Command::Status(args) => status::run(args, context),
         Command::Devices(args) => devices::run(args, context),
         Command::Conflicts(args) => conflicts::run(args, context),
@@ -142,6 +150,7 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Distill(args) => distill::run(args, context),
         Command::Reindex(args) => reindex::run(args, context),
         Command::Mcp(args) => mcp::run(args, context),
+        Command::Hook(args) => hook::run(args, context),
         Command::Completions(args) => completions::run(args),
     }
 }

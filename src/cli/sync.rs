@@ -44,7 +44,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         daemon::start_export_if_due(&context.home);
         return Ok(());
     }
-    let (program, log) = (std::env::current_exe()?, BoundedLog(context.home.file("daemon.log")));
+    let (program, log) = (platform::own_program()?, BoundedLog(context.home.file("daemon.log")));
     let writer =
         if args.background { BoxMakeWriter::new(Mutex::new(log)) } else { BoxMakeWriter::new(std::io::stderr) };
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).with_ansi(false);

@@ -90,7 +90,7 @@ async fn follow_folder(node: &Node) -> Ended {
 
 /// Returns when the program has been replaced.
 async fn tick(node: &Rc<Node>, give_way: bool) {
-    let program = std::env::current_exe().ok().filter(|_| give_way);
+    let program = platform::own_program().ok().filter(|_| give_way);
     let stamp = || {
         program.as_ref().and_then(|path| std::fs::metadata(path).ok()).map(|file| (file.len(), file.modified().ok()))
     };

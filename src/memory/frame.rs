@@ -71,26 +71,30 @@ impl Quotation {
         let one_line = |text: &str| text.replace(is_line_break, " ");
         let caveats = self.caveats.iter().map(|caveat| format!("Note: {}\n", one_line(caveat)));
         let text = format!("\n{}\n{}\n{}", one_line(&self.source), quoted(&self.text), caveats.collect::<String>());
-        // A note must not close this frame, or the one that Claude Code puts around it.
-        let mut safe = String::with_capacity(text.len());
-        for (number, piece) in text.split('<').enumerate() {
-            let name = piece.trim_start_matches(['/', ' ']);
-            let is_frame = [TAG, "system-reminder"]
-                .iter()
-                .any(|tag| name.get(..tag.len()).is_some_and(|name| name.eq_ignore_ascii_case(tag)));
-            safe.extend([
-                if number == 0 {
-                    ""
-                } else if is_frame {
-                    "&lt;"
-                } else {
-                    "<"
-                },
-                piece,
-            ]);
-        }
-        safe
+        without_frame_tags(&text)
     }
+}
+
+/// A note must not close this frame, or the one that Claude Code puts around it.
+pub fn without_frame_tags(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for (number, piece) in text.split('<').enumerate() {
+        let name = piece.trim_start_matches(['/', ' ']);
+        let is_frame = [TAG, "system-reminder"]
+            .iter()
+            .any(|tag| name.get(..tag.len()).is_some_and(|name| name.eq_ignore_ascii_case(tag)));
+        safe.extend([
+            if number == 0 {
+                ""
+            } else if is_frame {
+                "&lt;"
+            } else {
+                "<"
+            },
+            piece,
+        ]);
+    }
+    safe
 }
 
 fn closing() -> String {

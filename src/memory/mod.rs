@@ -9,7 +9,7 @@ mod chores;
 pub mod distill;
 pub mod facts;
 mod foreign;
-mod frame;
+pub mod frame;
 mod hooks;
 mod links;
 mod model;

@@ -1,0 +1,74 @@
+//! How fresh this copy is, in sentences for the model. Times are absolute, since the text outlives the moment.
+
+use jiff::Timestamp;
+
+use crate::report::{PeerStatus, SyncReport, SyncState, local_time};
+
+pub fn held(reason: &str) -> String {
+    format!(
+        "Syncing is on hold: {}. `brain resume --restore` or `brain resume --delete` says which was meant.",
+        reason.trim_end_matches('.')
+    )
+}
+
+pub fn describe(round: &SyncReport) -> Vec<String> {
+    let status = &round.status;
+    let missed: Vec<&PeerStatus> = status.peers.iter().filter(|peer| !round.reached.contains(&peer.name)).collect();
+    let mut lines = vec![if let Some(reason) = &status.held {
+        format!("This copy may be stale. {}", held(reason))
+    } else if status.peers.is_empty() {
+        "No other device is paired, so this is the only copy.".into()
+    } else if !missed.is_empty() {
+        format!("This copy may be stale: no direct sync with {} was confirmed.", names(&missed))
+    } else if status.pending > 0 || !status.skipped.is_empty() {
+        "This copy may be stale, although every paired device answered.".into()
+    } else {
+        "This copy is up to date with every paired device.".into()
+    }];
+    if status.pending > 0 {
+        lines.push(format!("Files that still wait to be taken in or written: {}.", status.pending));
+    }
+    if !status.skipped.is_empty() {
+        lines.push(format!("Files that cannot sync, which `brain status` names: {}.", status.skipped.len()));
+    }
+    for peer in &status.peers {
+        let mail = peer.last_mail.map(|time| format!("; its newest mail was written {}", local_time(time)));
+        let synced =
+            peer.last_synced.map_or("never synced directly".into(), |time| format!("last synced {}", local_time(time)));
+        lines.push(format!("- {}: {synced}{}.", peer.name, mail.unwrap_or_default()));
+    }
+    if !missed.is_empty() {
+        lines.extend(by_mail(round, &missed));
+    }
+    lines.extend(status.problems.iter().cloned());
+    lines
+}
+
+fn by_mail(round: &SyncReport, missed: &[&PeerStatus]) -> Vec<String> {
+    if round.status.mailboxes.is_empty() {
+        let waiting: Vec<&PeerStatus> = missed.iter().copied().filter(|peer| peer.waiting).collect();
+        let wait = match waiting.is_empty() {
+            true => format!("Changes pass to and from {} only while both devices are on.", names(missed)),
+            false => format!("Changes made here wait for {} until both devices are on.", names(&waiting)),
+        };
+        return vec![format!(
+            "{wait} A mailbox (`brain mailbox add`) or an always-on third device would end that wait."
+        )];
+    }
+    let when = |time: Option<Timestamp>| time.map_or("never".into(), local_time);
+    let mailboxes = round.status.mailboxes.iter().map(|mailbox| match &mailbox.error {
+        Some(error) => {
+            format!("A mailbox could not be reached ({error}). Last read: {}.", when(mailbox.last_exchanged))
+        }
+        None if round.state == SyncState::Mailed => format!(
+            "A mailbox was read {}: all mail that had reached it by then is in this copy.",
+            when(mailbox.last_exchanged)
+        ),
+        None => format!("A mailbox was last read: {}.", when(mailbox.last_exchanged)),
+    });
+    mailboxes.collect()
+}
+
+fn names(peers: &[&PeerStatus]) -> String {
+    peers.iter().map(|peer| peer.name.as_str()).collect::<Vec<_>>().join(" and ")
+}

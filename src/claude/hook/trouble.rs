@@ -1,0 +1,112 @@
+//! What the user must mend. Each trouble is told once, and again only if it clears and comes back.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::briefing::quoted;
+use super::{TooSlow, freshness, state};
+use crate::home::Home;
+use crate::report::{Status, SyncReport, local_time};
+use crate::store::Catalog;
+
+/// A peer that is off is no trouble, but after this long its pairing or its daemon may be at fault.
+const LONG_SILENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
+const MOST_TOLD: usize = 4;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trouble {
+    /// Stays the same while the text's counts and times change.
+    key: String,
+    text: String,
+    told: bool,
+    needs_sync_to_clear: bool,
+}
+
+impl Trouble {
+    fn new(key: String, text: String) -> Self {
+        Self { key, text, told: false, needs_sync_to_clear: false }
+    }
+
+    fn in_sync(text: String) -> Self {
+        Self { needs_sync_to_clear: true, ..Self::new(text.replace(|letter: char| letter.is_ascii_digit(), ""), text) }
+    }
+}
+
+/// Notes how a sync went. One that failed does not show that any trouble has cleared.
+pub fn record(home: &Home, round: &Result<SyncReport>) -> Result<()> {
+    match round {
+        Ok(round) => replace(home, in_status(home, &round.status)?, |_| false),
+        Err(error) if error.is::<TooSlow>() => Ok(()),
+        Err(error) => replace(home, vec![Trouble::in_sync(format!("the vault is not syncing: {error:#}"))], |_| true),
+    }
+}
+
+/// Notes how things stand, without having tried the peers.
+pub fn record_glance(home: &Home, status: &Status) -> Result<()> {
+    replace(home, in_status(home, status)?, |trouble| trouble.needs_sync_to_clear)
+}
+
+fn replace(home: &Home, mut found: Vec<Trouble>, stays: fn(&Trouble) -> bool) -> Result<()> {
+    state::update(home, |state| {
+        let told: HashSet<&str> = state.troubles.iter().filter(|known| known.told).map(|known| &*known.key).collect();
+        found.iter_mut().for_each(|trouble| trouble.told = told.contains(&*trouble.key));
+        state.troubles.retain(|known| stays(known) && found.iter().all(|new| new.key != known.key));
+        state.troubles.extend(found);
+    })
+}
+
+pub fn take_untold(home: &Home) -> Result<Vec<String>> {
+    let mut lines: Vec<String> = state::update(home, |state| {
+        let untold = state.troubles.iter_mut().filter(|trouble| !trouble.told);
+        let tell = |trouble: &mut Trouble| {
+            trouble.told = true;
+            format!("brain: {}", trouble.text)
+        };
+        untold.map(tell).collect()
+    })?;
+    if lines.len() > MOST_TOLD {
+        let rest = lines.split_off(MOST_TOLD).len();
+        lines.push(format!("brain: and {rest} more; see `brain status` and `brain conflicts`."));
+    }
+    Ok(lines)
+}
+
+fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
+    let mut found = Vec::new();
+    if let Some(reason) = &status.held {
+        found.push(Trouble::new("held".into(), freshness::held(reason)));
+    }
+    found.extend(status.problems.iter().cloned().map(Trouble::in_sync));
+    for mailbox in &status.mailboxes {
+        if let Some(error) = &mailbox.error {
+            let text = format!("the mailbox {} cannot be used: {error}", mailbox.place);
+            found.push(Trouble { key: format!("mailbox {}", mailbox.place), ..Trouble::in_sync(text) });
+        }
+    }
+    for peer in status.peers.iter().filter(|peer| !peer.connected) {
+        let heard = peer.last_synced.max(peer.last_mail);
+        if let Some(heard) = heard.filter(|heard| Timestamp::now().duration_since(*heard) > LONG_SILENCE) {
+            let text = format!(
+                "nothing has come from {} since {}, so this copy may be stale. If it was on, run `brain doctor` there.",
+                peer.name,
+                local_time(heard)
+            );
+            found.push(Trouble::new(format!("silent {}", peer.name), text));
+        }
+    }
+    for file in &status.skipped {
+        let text = format!("{} does not sync: {}", quoted(&file.path), file.reason);
+        found.push(Trouble::new(format!("skipped {}", file.path), text));
+    }
+    for conflict in Catalog::open(home)?.conflicts()? {
+        let text = format!("{} has a conflict, and nothing is lost; see `brain conflicts`.", quoted(&conflict.path));
+        let trouble = Trouble::new(format!("conflict {}", conflict.path), text);
+        if !found.contains(&trouble) {
+            found.push(trouble);
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,33 @@
+//! The routing note: the one note that says where everything else is written.
+
+use std::io;
+
+use anyhow::{Context, Result};
+
+use crate::home::Home;
+use crate::memory::MemorySettings;
+use crate::note::NotePath;
+use crate::vault::Folder;
+
+pub const DEFAULT: &str = "START HERE.md";
+
+/// Its path and text, unless the vault has none.
+pub fn read(home: &Home, folder: &Folder) -> Result<Option<(NotePath, String)>> {
+    let settings: MemorySettings = home.settings()?;
+    let text_of = |path: &NotePath| folder.open_file(path).and_then(io::read_to_string);
+    let expected = NotePath::new(settings.routing_note.as_deref().unwrap_or(DEFAULT))?;
+    if let Ok(text) = text_of(&expected) {
+        return Ok(Some((expected, text)));
+    }
+    let Some(path) = find(folder, &settings)?.or(settings.routing_note.map(|_| expected)) else { return Ok(None) };
+    let context = || format!("cannot read {path}; `brain setup claude --routing-note PATH` names another routing note");
+    let text = text_of(&path).with_context(context)?;
+    Ok(Some((path, text)))
+}
+
+/// Looks through the whole vault for the note that the settings name, or for one whose name says "start here".
+pub fn find(folder: &Folder, settings: &MemorySettings) -> Result<Option<NotePath>> {
+    let notes = folder.files()?.files.into_iter().map(|(path, _)| path);
+    let found = notes.filter(|path| path.as_str().ends_with(".md") && settings.is_routing_note(path.as_str()));
+    Ok(found.min_by_key(|path| path.as_str() != DEFAULT))
+}

@@ -1,0 +1,34 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Context;
+use crate::claude::hook::{self, Job};
+use crate::home::Home;
+
+/// Handle the Claude Code event that arrives as JSON on stdin. Always exits 0
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  echo '{\"hook_event_name\": \"SessionStart\"}' | brain hook")]
+pub struct Args {
+    /// The folder of configuration and state, in place of BRAIN_HOME
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    job: Option<Job>,
+    /// Words that a hand-written hook adds must not fail it.
+    #[arg(hide = true, allow_hyphen_values = true, trailing_var_arg = true)]
+    ignored: Vec<std::ffi::OsString>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let home = args.home.and_then(|dir| std::path::absolute(dir).ok()).map_or(context.home.clone(), Home::at);
+    if let Some(job) = args.job {
+        return hook::run_job(&home, job);
+    }
+    if let Some(output) = hook::respond(&home) {
+        // The client may have stopped listening.
+        let _ = writeln!(io::stdout(), "{output}");
+    }
+    Ok(())
+}

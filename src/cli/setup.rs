@@ -1,0 +1,129 @@
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+
+use super::Context;
+use crate::claude::setup::{self, Ask, Choices, GitChannels, Language, Report};
+
+/// Wire a program to the vault
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain setup claude")]
+pub struct Args {
+    #[command(subcommand)]
+    program: Program,
+}
+
+#[derive(clap::Subcommand)]
+enum Program {
+    /// Give Claude Code the vault as its memory: hooks, access, rules and the MCP server
+    #[command(after_help = "Example:\n  brain setup claude --replace --starter ru --no-capture")]
+    Claude(Claude),
+}
+
+#[derive(clap::Args)]
+struct Claude {
+    /// Put Claude Code's files back as they were; notes stay
+    #[arg(long)]
+    uninstall: bool,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Turn off git hooks and the Obsidian Git plugin that sync this vault
+    #[arg(long)]
+    replace: bool,
+    /// Go on, and leave such hooks and the plugin on
+    #[arg(long, conflicts_with = "replace")]
+    keep_git: bool,
+    /// Add no rules to CLAUDE.md
+    #[arg(long)]
+    no_rules: bool,
+    /// Undo an earlier --no-rules
+    #[arg(long, conflicts_with = "no_rules")]
+    rules: bool,
+    /// Put no notes before the model at each prompt
+    #[arg(long)]
+    no_recall: bool,
+    /// Undo an earlier --no-recall
+    #[arg(long, conflicts_with = "no_recall")]
+    recall: bool,
+    /// Keep no prompts and answers in the vault
+    #[arg(long)]
+    no_capture: bool,
+    /// Undo an earlier --no-capture
+    #[arg(long, conflicts_with = "no_capture")]
+    capture: bool,
+    /// Write a routing note, a profile, projects, a journal and device notes, where they are missing
+    #[arg(long, value_name = "LANGUAGE", ignore_case = true)]
+    starter: Option<Language>,
+    /// Use this note of the vault as the routing note
+    #[arg(long, value_name = "PATH")]
+    routing_note: Option<String>,
+    /// Keep Claude Code's built-in memory in this folder of the vault, so that it syncs too
+    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "Claude memory")]
+    auto_memory: Option<String>,
+    /// Add a mailbox; by default the vault's git remote, or SECOND_BRAIN_REPO
+    #[arg(long, value_name = "PLACE")]
+    mailbox: Option<Option<String>>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    let Program::Claude(args) = args.program;
+    let (uninstall, dry_run) = (args.uninstall, args.dry_run);
+    let report = if uninstall {
+        setup::uninstall(&context.home, dry_run)?
+    } else {
+        let may_ask = io::stdin().is_terminal() && io::stderr().is_terminal() && !context.json && !dry_run;
+        setup::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
+    };
+    context.report(&report, || describe(&report, uninstall))
+}
+
+impl Claude {
+    fn choices(self) -> Choices {
+        let switch = |on: bool, off: bool| (on || off).then_some(on);
+        Choices {
+            git_channels: match (self.replace, self.keep_git) {
+                (true, _) => GitChannels::Replace,
+                (_, true) => GitChannels::Keep,
+                _ => GitChannels::Stop,
+            },
+            rules: switch(self.rules, self.no_rules),
+            recall: switch(self.recall, self.no_recall),
+            capture: switch(self.capture, self.no_capture),
+            starter: self.starter,
+            routing_note: self.routing_note,
+            auto_memory: self.auto_memory,
+            mailbox: self.mailbox,
+        }
+    }
+}
+
+fn ask(question: &str, answers: &[&'static str]) -> Result<&'static str> {
+    loop {
+        eprint!("{question} ({}) [{}] ", answers.join("/"), answers[0]);
+        let mut line = String::new();
+        ensure!(io::stdin().read_line(&mut line)? > 0, "no answer came, so nothing was changed");
+        let typed = line.trim().to_lowercase();
+        if let Some(answer) = answers.iter().find(|answer| answer.starts_with(&typed) || typed.starts_with(**answer)) {
+            return Ok(answer);
+        }
+    }
+}
+
+fn describe(report: &Report, uninstall: bool) -> String {
+    let mut lines = Vec::new();
+    for changes in report.changes.chunk_by(|one, next| one.path == next.path) {
+        lines.push(changes[0].path.clone());
+        lines.extend(changes.iter().map(|change| format!("  {}", change.what)));
+    }
+    let outcome = match (report.changes.is_empty(), uninstall) {
+        (true, true) => "Claude Code is not wired to this vault; nothing to remove.",
+        (true, false) => "Claude Code is already wired to this vault; nothing to change.",
+        _ if report.dry_run => "This was a dry run; nothing was changed.",
+        (false, true) => "Claude Code is no longer wired to this vault. The notes are untouched.",
+        (false, false) => "Claude Code is wired to the vault, from its next session on.",
+    };
+    lines.push(outcome.into());
+    lines.extend(report.remarks.iter().map(|remark| format!("\n{remark}")));
+    lines.join("\n")
+}
