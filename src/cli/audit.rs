@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
+use super::wording::printable;
 use crate::memory::{Memory, audit, counted};
 
 /// Find what rots a memory: broken links, relative dates, contradictions, secrets and more
@@ -34,7 +35,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         eprintln!("Wrote {}.", memory.write_report(&findings)?);
     }
     context.report(&findings, || {
-        let lines: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
+        let lines: String = findings.iter().map(|finding| printable(&finding.to_string()) + "\n").collect();
         format!("{lines}The audit found {}.", audit::tally(&findings))
     })
 }

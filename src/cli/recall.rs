@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
+use super::wording::printable;
 use crate::memory::{Memory, recall};
 
 /// Search the notes, in English, Russian or Chinese
@@ -21,5 +22,5 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let query = [vec![args.query], args.more].concat().join(" ");
     let rows = Memory::open(&context.home)?.recall(&query, args.limit)?;
-    context.report(&rows, || recall::describe(&rows))
+    context.report(&rows, || recall::describe(&rows).lines().map(|line| printable(line) + "\n").collect())
 }

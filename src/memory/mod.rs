@@ -31,7 +31,6 @@ pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::hooks::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
 use self::links::Resolver;
 pub use self::model::NESTED;
-pub use self::search::index::forget as forget_index;
 pub use self::settings::MemorySettings;
 use crate::home::Home;
 use crate::note::NotePath;

@@ -128,7 +128,7 @@ fn a_deleted_or_damaged_index_rebuilds_itself() {
     device.write("Legacy.md", b"\xcf\xf0\xe8\xe2\xe5\xf2");
     let report = device.json(&["reindex"]);
     assert!(report["skipped"][0]["reason"].as_str().unwrap().contains("UTF-8"), "{report}");
-    let index = device.state.join("search.db");
+    let index = device.state.join("cache/search.db");
     let sound = fs::read(&index).unwrap();
     let mut scribbled = sound.clone();
     scribbled[sound.len() - 600..].fill(7);

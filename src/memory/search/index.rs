@@ -114,7 +114,7 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
     };
     read(opened)
         .or_else(rebuilt)
-        .with_context(|| format!("cannot keep the search index in {}", memory.home.dir().display()))
+        .with_context(|| format!("cannot keep the search index in {}", memory.home.cache_dir().display()))
 }
 
 pub fn forget(home: &Home) -> Result<()> {
@@ -123,7 +123,7 @@ pub fn forget(home: &Home) -> Result<()> {
 }
 
 fn remove(home: &Home) -> Result<()> {
-    for path in [home.file(&format!("{FILE}-journal")), home.file(FILE)] {
+    for path in [format!("{FILE}-journal"), FILE.into()].map(|name| home.cache_dir().join(name)) {
         match fs::remove_file(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             removed => removed.with_context(|| format!("cannot remove {}", path.display()))?,
@@ -150,7 +150,8 @@ fn is_past(deadline: Option<Instant>) -> bool {
 }
 
 fn open(home: &Home) -> Result<(Connection, HashMap<String, Row>)> {
-    let db = Connection::open(home.file(FILE))?;
+    fs::create_dir_all(home.cache_dir())?;
+    let db = Connection::open(home.cache_dir().join(FILE))?;
     // Nothing here is worth waiting for the disk: damage is detected, and the markdown is the truth.
     db.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;")?;
     match db.pragma_query_value(None, "user_version", |row| row.get(0))? {

@@ -86,6 +86,8 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a Snapshot, limit: u
             Kind::Summary => 0.9,
             Kind::Captured => 0.8,
             Kind::Superseded => 0.3,
+            // A row is a pointer, and the note that it points to is the answer.
+            _ if !rows.is_empty() && memory.settings.is_routing_note(note.path.as_str()) => 0.4,
             _ => 1.0,
         };
         hits.push(Hit { note, score: (scores[place] + passages[0].score) * standing, text, passages });
