@@ -18,6 +18,7 @@ const SUPERSEDED: &str = "(superseded";
 /// In English, Russian and Chinese.
 const PROFILE_HEADINGS: [&str; 3] = ["preferences", "предпочтения", "偏好"];
 const DECISION_HEADINGS: [&str; 3] = ["decisions", "решения", "决定"];
+const CONSTRAINT_HEADINGS: [&str; 3] = ["constraints", "ограничения", "约束"];
 const OTHER_HEADINGS: [&str; 3] = ["facts", "факты", "事实"];
 
 #[derive(Clone, Copy)]
@@ -190,6 +191,12 @@ fn comparable(text: &str) -> String {
 /// A distilled fact ends with a link to the session that it came from.
 fn without_source(fact: &str) -> &str {
     fact.strip_suffix("]])").and_then(|fact| fact.rsplit_once(" ([[")).map_or(fact, |(fact, _)| fact)
+}
+
+/// Whether a note has a section for decisions, constraints or remembered facts, as a project's note does.
+pub(super) fn has_own_section(outline: &Outline) -> bool {
+    let headings = [DECISION_HEADINGS, CONSTRAINT_HEADINGS, OTHER_HEADINGS];
+    outline.lines().filter_map(|line| line.heading()).any(|(_, words)| is_one_of(words, headings.as_flattened()))
 }
 
 /// The date and the words of `- 2026-03-14: words`.

@@ -86,7 +86,10 @@ impl Memory {
         let mut skipped = Vec::new();
         for (path, stat) in self.files()?.iter().filter(|(path, _)| !keep && super::is_note(path)) {
             let too_large = (stat.size > LARGEST_NOTE).then(|| format!("it is larger than {} MB", LARGEST_NOTE >> 20));
-            let reason = too_large.or_else(|| self.text(path).err().map(|error| format!("{error:#}")));
+            let reason = too_large.or_else(|| match self.text(path) {
+                Ok(text) => (!crate::note::is_prose(path, &text)).then(|| "it is a drawing, or holds a NUL".into()),
+                Err(error) => Some(format!("{error:#}")),
+            });
             skipped.extend(reason.map(|reason| Skipped { path: path.to_string(), reason }));
         }
         Ok(Reindexed { notes, skipped })

@@ -133,7 +133,7 @@ impl MemorySettings {
         let text = path.as_str();
         match declared {
             Kind::Note if is_session_name(text) => Kind::Captured,
-            Kind::Note if self.is_profile(text) => Kind::Profile,
+            Kind::Note | Kind::Project if self.is_profile(text) => Kind::Profile,
             Kind::Note if self.projects_folder_of(text).is_some() && !is_one_of(own_name(text), &PROJECT_FOLDERS) => {
                 Kind::Project
             }

@@ -41,7 +41,7 @@ fn links_and_routes() {
 fn dates_paths_secrets_and_markers_in_a_note_saved_either_way() {
     let token = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6");
     let note = format!(
-        "---\nupdated: 2020-01-01\n---\nMoved last week.\nПереехал три дня назад.\n上个月搬家了。\n\
+        "---\nupdated: 2020-01-01\n---\nMoved last\u{a0}week.\nПереехал три дня назад.\n上个月搬家了。\n\
          The last day of it, `today`, \"tomorrow\", завтрак, 2020年前, 以上周期.\nOn 2026-03-14: fixed it today.\n\
          Code is in Q:\\work\\shop.\nOn Windows it is in Q:\\work\\shop.\n{token} since yesterday\n\
          <<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n\n```\n<<<<<<< example\n```\n"

@@ -94,6 +94,7 @@ fn words_titles_aliases_headings_and_routing_rows_all_find_a_note() {
     ] {
         assert_eq!(found(&device, query).first().map(String::as_str), Some(path), "{query}");
     }
+    assert!(device.run(&["recall", "aliases of staging"]).contains("> aliases: [preprod]"));
     assert_eq!(found(&device, "xylophone"), [""; 0]);
     assert!(device.fail(&["recall", " "]).contains("empty"));
 }
@@ -194,6 +195,11 @@ fn every_session_starts_with_the_profile_and_its_projects_decisions() {
     assert!(started.contains("in Chinese") && !started.contains("Fridays"));
     assert!(elsewhere.ask("Добавь кнопку оплаты в лавку").contains("Fridays"));
     assert!(!elsewhere.ask("Now add a footer to the tea shop").contains("Fridays"));
+
+    device.run(&["remember", "No new dependencies.", "--in", "Work/Kiosk.md"]);
+    assert!(
+        elsewhere.ask("Write a migration for the kiosk that splits customers' names").contains("No new dependencies.")
+    );
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn relative_words(line: &str) -> Vec<Range<usize>> {
         let pair = pointers.contains(&*before) && periods.contains(&*word)
             || units.contains(&*before) && ["ago", "назад"].contains(&&*word)
             || before == "на" && word == "днях";
-        if pair && line[before_at..at].trim_start_matches(char::is_alphabetic) == " " {
+        if pair && line[before_at..at].trim_start_matches(char::is_alphabetic).trim().is_empty() {
             found.push(before_at..end);
         } else if days.contains(&*word) {
             found.push(at..end);

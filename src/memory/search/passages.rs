@@ -108,6 +108,8 @@ impl Scorer<'_> {
         let blocks = outline.blocks();
         let names = self.matches(analyzer, &format!("{}\n{row}", fields::names(path, outline, kind)));
         let about = self.matches(analyzer, &fields::about(path, outline, kind));
+        let properties = outline.frontmatter();
+        let in_properties = self.matches(analyzer, properties);
         let found: Vec<Matches> =
             blocks.iter().map(|block| self.matches(analyzer, &outline.text[block.at.clone()])).collect();
         let texts = |window: &Range<usize>| {
@@ -153,10 +155,9 @@ impl Scorer<'_> {
                 parts(outline, &blocks, shown, |block| has(block) || by_context && blocks[block].level == 0);
             let in_body =
                 |place| window.clone().any(|block| found[block].places.contains(place)) || names.places.contains(place);
-            let properties = outline.frontmatter();
             if !kind.is_conversation()
                 && !properties.is_empty()
-                && (parts.is_empty() || !about.places.iter().all(in_body))
+                && (parts.is_empty() || !in_properties.places.iter().all(in_body))
             {
                 parts.insert(0, Part { text: properties.replace('\r', ""), follows: false, answers: true });
             }
