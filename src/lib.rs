@@ -22,6 +22,8 @@ mod replica;
 mod report;
 mod secrets;
 mod service;
+#[cfg(test)]
+mod simulator;
 mod store;
 mod sync;
 mod vault;

@@ -57,6 +57,8 @@ pub struct Survey {
     /// Files with no record, not read yet.
     pub fresh: Vec<(NotePath, Stat)>,
     pub absent: Vec<NoteId>,
+    /// Files that could not be read, any of which may be an absent one under a new name.
+    pub unreadable: Vec<Stat>,
 }
 
 impl Replica {
@@ -109,7 +111,8 @@ impl Replica {
                         (record.stat, record.trusted, record.rare.unwatched) = (stat, trusted, false)
                     });
                 }
-                _ => {}
+                Some(_) => {}
+                None => survey.unreadable.push(stat),
             }
         }
         for id in expected {

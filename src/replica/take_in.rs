@@ -46,7 +46,7 @@ impl Replica {
 
     /// New files that can be no rename are taken in on the way.
     pub(super) fn plan(&mut self, scope: Scope) -> Result<Plan> {
-        let Survey { changed, fresh, absent } = self.survey(scope)?;
+        let Survey { changed, fresh, absent, mut unreadable } = self.survey(scope)?;
         if absent.is_empty() && changed.is_empty() && fresh.len() > BATCH {
             for batch in fresh.chunks(BATCH) {
                 let created = batch.iter().filter_map(|(path, stat)| self.read(path, *stat)).collect();
@@ -59,7 +59,9 @@ impl Replica {
         }
         let (mut owners, mut after): (Vec<NoteId>, Vec<Found>) = changed.into_iter().unzip();
         let in_place = owners.len();
-        after.extend(fresh.iter().filter_map(|(path, stat)| self.read(path, *stat)));
+        for (path, stat) in &fresh {
+            self.read(path, *stat).map_or_else(|| unreadable.push(*stat), |found| after.push(found));
+        }
         owners.extend(absent);
         let mut before = Vec::new();
         // One file that changed in place, and nothing else, can only be itself.
@@ -84,6 +86,19 @@ impl Replica {
             }
         }
         plan.created = after.into_iter().flatten().collect();
+        // A file that has moved to where it cannot be read is not deleted, and its old place is not free yet.
+        let is_unreadable = |old: &&Before| unreadable.iter().any(|stat| stat.is_same_file(old.stat));
+        for old in before.iter().filter(is_unreadable) {
+            let id = self.index.file_at(old.path.as_str());
+            let is_unsure = |found: &Found| found.path == old.path && !found.stat.is_same_file(old.stat);
+            plan.deleted.retain(|deleted| Some(*deleted) != id);
+            let mut waiting = vec![old.path.clone()];
+            for (mover, _) in plan.saved.extract_if(.., |(_, found)| is_unsure(found)) {
+                waiting.extend(self.index.record(mover).map(|record| record.path.clone()));
+            }
+            plan.created.retain(|found| !is_unsure(found));
+            self.transient.waiting.extend(waiting);
+        }
         Ok(plan)
     }
 

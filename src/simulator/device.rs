@@ -1,0 +1,118 @@
+//! One simulated computer: a real replica on a real store, which can be killed and started again.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use fastrand::Rng;
+use iroh::SecretKey;
+use tempfile::TempDir;
+
+use super::disk::{Clock, Killed, MemoryDisk};
+use crate::note::{DeviceId, Millis, NotePath, VaultId};
+use crate::replica::{Replica, Resume, Scope, World};
+use crate::store::{Batch, Blobs, Ledger, Member, Roster, Store};
+
+pub static KEYS: LazyLock<Vec<SecretKey>> = LazyLock::new(|| (1..=5).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
+
+struct SeededWorld {
+    clock: Clock,
+    rng: Rng,
+    /// No two computers agree on the time.
+    skew: Millis,
+}
+
+impl World for SeededWorld {
+    fn now(&self) -> Millis {
+        self.clock.now() + self.skew
+    }
+
+    fn random(&mut self) -> [u8; 16] {
+        self.rng.u128(..).to_le_bytes()
+    }
+}
+
+pub struct Device {
+    pub number: usize,
+    pub id: DeviceId,
+    pub disk: MemoryDisk,
+    pub clock: Clock,
+    pub store: Store,
+    replica: Option<Replica>,
+    rng: Rng,
+    blobs: TempDir,
+}
+
+/// Devices that are paired with each other, and share one clock.
+pub fn devices(count: usize, rng: &mut Rng) -> Vec<Device> {
+    let (clock, ids) = (Clock::default(), KEYS[..count].iter().map(|key| DeviceId(*key.public().as_bytes())));
+    let member = |(number, id)| (id, Member { name: format!("device{number}"), ..Member::default() });
+    let roster = Roster { members: ids.clone().enumerate().map(member).collect(), ..Roster::default() };
+    let make = |(number, id)| {
+        let (store, ledger) = (Store::in_memory(), Ledger { vault: VaultId([7; 16]), device: id, ..Ledger::default() });
+        store.commit(&Batch { ledger: Some(ledger), roster: Some(roster.clone()), ..Batch::default() }, false).unwrap();
+        let disk = MemoryDisk::new(clock.clone(), store.clone());
+        let mut device = Device { number, id, disk, clock: clock.clone(), store, replica: None, rng: rng.fork(), blobs: TempDir::new().unwrap() };
+        device.replica().claim_folder().unwrap();
+        device
+    };
+    ids.enumerate().map(make).collect()
+}
+
+impl Device {
+    /// Starts the process if it is not running.
+    pub fn replica(&mut self) -> &mut Replica {
+        self.replica.get_or_insert_with(|| {
+            self.disk.set_full(false);
+            let world = SeededWorld { clock: self.clock.clone(), rng: self.rng.fork(), skew: 37 * self.number as i64 };
+            Replica::open(Box::new(self.disk.clone()), Box::new(world), self.store.clone(), Blobs(self.blobs.path().into())).unwrap()
+        })
+    }
+
+    pub fn stop(&mut self) {
+        self.replica = None;
+    }
+
+    /// `None` if the step failed or the process was killed in it.
+    pub fn run<T>(&mut self, step: impl FnOnce(&mut Replica) -> Result<T>) -> Option<T> {
+        let replica = self.replica();
+        match catch_unwind(AssertUnwindSafe(|| step(replica))) {
+            Ok(outcome) => return outcome.ok(),
+            Err(panic) if panic.is::<Killed>() => self.stop(),
+            Err(panic) => resume_unwind(panic),
+        }
+        None
+    }
+
+    /// Takes in what was saved, as a command does: it waits for files that are settling.
+    pub fn refresh(&mut self) -> bool {
+        for _ in 0..5 {
+            match self.run(|replica| replica.refresh(Scope::Everything).map(|()| (replica.settles_at(), replica.held().is_some()))) {
+                Some((_, true)) => drop(self.run(|replica| replica.resume(Resume::Delete))),
+                Some((Some(_), _)) => self.clock.advance(700),
+                done => return done.is_some(),
+            }
+        }
+        false
+    }
+
+    pub fn is_settled(&mut self) -> bool {
+        let status = self.run(|replica| Ok(replica.is_complete().then(|| replica.status("".into(), |_| false))));
+        status.flatten().is_some_and(|status| status.is_ok_and(|status| status.pending == 0 && status.skipped.is_empty()))
+    }
+
+    pub fn activity(&mut self) -> (u64, usize) {
+        (self.replica().ledger().sequence, self.disk.contents().writes.0)
+    }
+
+    pub fn files(&self) -> BTreeMap<NotePath, String> {
+        self.disk.contents().files.iter().map(|(path, (bytes, _))| (path.clone(), String::from_utf8_lossy(bytes).into_owned())).collect()
+    }
+
+    pub fn describe(&mut self) -> String {
+        let status = self.replica().status("".into(), |_| false).unwrap();
+        let (digest, activity) = (self.replica().digest(), self.activity());
+        format!("{digest:x} {activity:?} pending {} {:?} {:?}", status.pending, status.skipped, self.files().keys())
+    }
+}

@@ -1,0 +1,114 @@
+//! Seeded histories that drive the real `replica`, `sync` and `mailbox` code on a disk and clock of their own.
+//!
+//! `BRAIN_SIM_HISTORIES=100000` runs more, and `BRAIN_SIM_SEED=N` starts at that seed. With one history it is narrated.
+
+mod device;
+mod disk;
+mod network;
+mod oracle;
+mod person;
+mod stories;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fastrand::Rng;
+
+use self::device::{Device, devices};
+use self::disk::Fault;
+use self::network::{Network, meet};
+use self::oracle::Oracle;
+
+fn run(seed: u64, narrate: bool) {
+    let mut rng = Rng::with_seed(seed);
+    let mut devices = devices(rng.usize(2..=5), &mut rng);
+    let (mut oracle, mut network) = (Oracle::new(devices.len(), narrate), Network::default());
+    let [faults, mail, purges] = [3, 12, 10].map(|one_in| rng.u8(..one_in) == 0);
+    for _ in 0..rng.usize(1..4) {
+        person::create(&mut devices[0], &mut oracle, &mut rng);
+    }
+    for other in 1..devices.len() {
+        complete_meeting(&mut devices, (0, other), &mut oracle);
+    }
+    for _ in 0..rng.usize(5..40) {
+        let one = rng.usize(..devices.len());
+        let other = (one + rng.usize(1..devices.len())) % devices.len();
+        if faults && rng.u8(..4) == 0 {
+            let fault = [Fault::Kill, Fault::Error, Fault::Full][rng.usize(..3)];
+            oracle.tell(|| format!("{one} will meet {fault:?}"));
+            devices[one].disk.arm(fault, rng.usize(..25));
+        }
+        match rng.u8(..20) {
+            0..=10 => person::act(&mut devices, one, other, &mut oracle, &mut rng),
+            11..=13 if mail => {
+                oracle.tell(|| format!("{one} exchanges mail"));
+                network.exchange_mail(&mut devices[one], &mut rng);
+            }
+            11..=14 => complete_meeting(&mut devices, (one, other), &mut oracle),
+            15..=17 => {
+                oracle.tell(|| format!("{one} meets {other} until the link is cut"));
+                network.cut_meeting(pair(&mut devices, one, other), &mut rng);
+            }
+            18 if purges => person::purge(&mut devices[one], &mut oracle, &mut rng),
+            _ => {
+                oracle.tell(|| format!("{one} gets an old frame"));
+                network.deliver_late(&mut devices[one], &mut rng);
+            }
+        }
+        devices[one].clock.advance(rng.i64(0..3000));
+    }
+    devices.iter_mut().for_each(|device| device.disk.disarm());
+    settle(&mut devices, mail.then_some(&mut network));
+    oracle.judge(&mut devices);
+}
+
+fn pair(devices: &mut [Device], one: usize, other: usize) -> [&mut Device; 2] {
+    devices.get_disjoint_mut([one, other]).unwrap()
+}
+
+fn complete_meeting(devices: &mut [Device], (one, other): (usize, usize), oracle: &mut Oracle) {
+    oracle.tell(|| format!("{one} meets {other}"));
+    if meet(pair(devices, one, other)) && devices[one].is_settled() && devices[other].is_settled() {
+        oracle.met(one, other);
+        oracle.check_shape(&mut devices[one]);
+    }
+}
+
+/// With no more edits or faults every device must come to hold the same, and then do nothing.
+fn settle(devices: &mut [Device], mut mail: Option<&mut Network>) {
+    for _ in 0..12 {
+        let before: Vec<_> = devices.iter_mut().map(Device::activity).collect();
+        devices[0].clock.advance(70_000);
+        for at in 0..devices.len() {
+            devices[at].refresh();
+            match &mut mail {
+                Some(network) => network.exchange_sound_mail(&mut devices[at]),
+                None => assert!(meet(pair(devices, at, (at + 1) % devices.len())), "a sound link did not come level"),
+            }
+        }
+        let digests: Vec<_> = devices.iter_mut().map(|device| device.replica().digest()).collect();
+        let is_level = digests.iter().all(|digest| *digest == digests[0]) && devices.iter_mut().all(Device::is_settled);
+        if is_level && before == devices.iter_mut().map(Device::activity).collect::<Vec<_>>() {
+            return;
+        }
+    }
+    panic!("the devices never go quiet: {:#?}", devices.iter_mut().map(Device::describe).collect::<Vec<_>>());
+}
+
+#[test]
+fn random_histories_lose_double_and_invent_nothing() {
+    let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 150));
+    let next = AtomicU64::new(first);
+    let work = || {
+        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < first + count);
+        let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| run(*seed, count == 1))).inspect_err(|_| eprintln!("seed {seed} failed")).is_err();
+        seeds.filter(fails).take(10).collect::<Vec<_>>()
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let failed: Vec<u64> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}; run one with BRAIN_SIM_SEED=N BRAIN_SIM_HISTORIES=1");
+}
