@@ -9,16 +9,7 @@ pub struct ProcessTree(imp::Tree);
 
 impl ProcessTree {
     pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
-        imp::isolate(command);
-        let mut child = command.spawn()?;
-        match imp::Tree::around(&child) {
-            Ok(tree) => Ok((child, Self(tree))),
-            Err(error) => {
-                let _ = child.kill();
-                let _ = child.wait();
-                Err(io::Error::other(format!("cannot watch over a child process: {error}")))
-            }
-        }
+        imp::Tree::spawn(command).map(|(child, tree)| (child, Self(tree)))
     }
 
     pub fn end(&self) {
@@ -28,34 +19,47 @@ impl ProcessTree {
 
 #[cfg(unix)]
 mod imp {
-    use std::io;
+    use std::io::{self, Write};
+    use std::os::fd::AsRawFd;
     use std::os::unix::process::CommandExt;
     use std::process::{Child, Command, Stdio};
     use std::time::Duration;
 
-    /// Its input closes only when we die, however we die.
-    const KEEPER: &str = r#"read -r _; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1""#;
+    /// It is told the group, and then its input closes only when we die, however we die.
+    const KEEPER: &str =
+        r#"read -r group || exit; read -r _; kill -s TERM -- "-$group" && sleep 1 && kill -s KILL -- "-$group""#;
 
     pub struct Tree {
         group: libc::pid_t,
         keeper: Child,
     }
 
-    pub fn isolate(command: &mut Command) {
-        // SAFETY: setsid may be called between fork and exec.
-        unsafe { command.pre_exec(|| if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) };
-    }
-
     impl Tree {
-        pub fn around(child: &Child) -> io::Result<Self> {
+        pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             let mut keeper = Command::new("/bin/sh");
-            keeper.args(["-c", KEEPER, "sh", &child.id().to_string()]).process_group(0);
+            keeper.args(["-c", KEEPER]).process_group(0);
             keeper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-            Ok(Self { group: child.id().cast_signed(), keeper: keeper.spawn()? })
+            let keeper = keeper.spawn().map_err(|error| io::Error::other(format!("cannot start /bin/sh: {error}")))?;
+            let mut tree = Self { group: 0, keeper };
+            let pipe = tree.keeper.stdin.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+            // The child gives its own id to the keeper, so that there is no moment at which it runs unwatched.
+            let enlist = move || {
+                let mut line = io::Cursor::new([0u8; 16]);
+                writeln!(line, "{}", std::process::id())?;
+                let length = line.position() as usize;
+                // SAFETY: the pipe is open until exec, and the buffer holds `length` bytes.
+                let failed =
+                    unsafe { libc::setsid() < 0 || libc::write(pipe, line.get_ref().as_ptr().cast(), length) < 0 };
+                if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+            };
+            // SAFETY: the closure takes no lock and allocates nothing.
+            let child = unsafe { command.pre_exec(enlist) }.spawn()?;
+            tree.group = child.id().cast_signed();
+            Ok((child, tree))
         }
 
         pub fn end(&self) {
-            // SAFETY: the call takes no pointers, and the group is the one that `isolate` made.
+            // SAFETY: the call takes no pointers, and the group is the child's own.
             let signal = |signal| unsafe { libc::killpg(self.group, signal) };
             // A moment's notice lets git remove its lock files.
             signal(libc::SIGTERM);
@@ -90,16 +94,12 @@ mod imp {
         job: OwnedHandle,
     }
 
-    pub fn isolate(command: &mut Command) {
-        command.creation_flags(CREATE_NO_WINDOW);
-    }
-
     fn checked(result: i32) -> io::Result<()> {
         if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
     impl Tree {
-        pub fn around(child: &Child) -> io::Result<Self> {
+        pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             // SAFETY: both arguments may be null.
             let job = unsafe { CreateJobObjectW(ptr::null(), ptr::null()) };
             if job.is_null() {
@@ -108,9 +108,14 @@ mod imp {
             // SAFETY: the handle is new, and nothing else owns it.
             let tree = Self { job: unsafe { OwnedHandle::from_raw_handle(job) } };
             tree.limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
+            let mut child = command.creation_flags(CREATE_NO_WINDOW).spawn()?;
             // SAFETY: both handles are open.
-            checked(unsafe { AssignProcessToJobObject(job, child.as_raw_handle()) })?;
-            Ok(tree)
+            if let Err(error) = checked(unsafe { AssignProcessToJobObject(job, child.as_raw_handle()) }) {
+                let _ = child.kill();
+                let _ = child.wait();
+                return Err(error);
+            }
+            Ok((child, tree))
         }
 
         pub fn end(&self) {
