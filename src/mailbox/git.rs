@@ -1,24 +1,35 @@
 //! A git remote as a mailbox: a local folder with a subfolder for each device, mirrored to a ref for each device.
 //!
-//! The refs are not branches, so a clone does not download them and they start no CI run.
+//! Git cannot resume a transfer, so a large backlog overflows into further refs of a few megabytes each, and a round
+//! that runs out of time keeps those that it finished. No commit has a parent. The refs are not branches, so a clone
+//! does not download them and they start no CI run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::git::{self, Blobs, Failure, Git, Remote, Tree};
+use crate::git::{self, Blobs, Entry, Failure, Git, Remote};
 use crate::platform;
 
+/// Below this are `DEVICE`, with its smallest files, and `DEVICE.COMMIT` for each batch of the rest.
 const REFS: &str = "refs/brain/mail/";
+/// A device's own ref is sent whole whenever it changes.
+const FRONT_BYTES: u64 = 512 << 10;
+const BATCH_BYTES: u64 = 4 << 20;
+/// Keeps a command line short enough for Windows.
+const MOST_REFS_AT_ONCE: usize = 32;
 /// Far above any letter. A larger file is not ours.
 const LARGEST_FILE: u64 = 64 << 20;
-/// Below this, sending the whole backlog again costs less than keeping a parent commit.
-const WORTH_A_PARENT: u64 = 1 << 20;
-/// What a commit and its tree are taken to weigh.
-const COMMIT_WEIGHT: u64 = 4096;
+/// Our refs as the remote last had them.
+const POSTED: &str = "posted.json";
+/// The place learns no name or time zone, and the same files always make the same commit.
+const SIGNATURE: [(&str, &str); 3] = [("NAME", "brain"), ("EMAIL", "mail@brain.invalid"), ("DATE", "1000000000 +0000")];
+
+/// Commits by the part of their ref after [`REFS`].
+type Refs = BTreeMap<String, String>;
 
 /// Sealed mail does not compress, and loose objects can be pruned one by one.
 const CONFIG: [(&str, &str); 9] = [
@@ -33,19 +44,18 @@ const CONFIG: [(&str, &str); 9] = [
     ("i18n.commitEncoding", "UTF-8"),
 ];
 
-/// Only the process that owns the replica may use one.
 pub struct GitPlace {
     remote: Remote,
     own: String,
     mail: PathBuf,
-    /// Disposable. Its refs are what the remote last had.
+    /// Disposable.
     repository: PathBuf,
 }
 
 impl GitPlace {
     /// Runs no git, so a missing one shows as a failed exchange.
     pub fn open(cache: &Path, url: &str, own: &str) -> Result<Self> {
-        ensure!(is_plain_name(own), "{own:?} cannot name a mailbox folder");
+        ensure!(is_plain_name(own) && !is_batch(own), "{own:?} cannot name a mailbox folder");
         let (remote, cache) = (Remote::new(url)?, std::path::absolute(cache)?);
         let place = Self { remote, own: own.into(), mail: cache.join("mail"), repository: cache.join("repository") };
         fs::create_dir_all(place.mail.join(own)).with_context(|| format!("cannot create {}", cache.display()))?;
@@ -56,7 +66,7 @@ impl GitPlace {
         &self.mail
     }
 
-    /// Makes the other devices' subfolders equal to their refs.
+    /// Makes the other devices' subfolders equal to their refs. Of a backlog that takes too long, it brings a part.
     pub fn fetch(&self, deadline: Duration) -> Result<()> {
         let end = Instant::now() + deadline;
         self.repairing(|| self.download(end))
@@ -71,36 +81,60 @@ impl GitPlace {
     }
 
     fn download(&self, end: Instant) -> Result<()> {
-        let before = self.tips()?;
-        let fetch = self.git().args(["fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--"]);
-        let fetch = fetch.args([self.remote.as_str(), &format!("+{REFS}*:{REFS}*")]);
-        fetch.deadline(end.saturating_duration_since(Instant::now())).run()?;
-        let tips = self.tips()?;
-        for (device, tip) in tips.iter().filter(|(device, _)| **device != self.own) {
-            self.mirror(device, tip)?;
+        let list = self.git().args(["ls-remote", "--refs", "--", self.remote.as_str(), &format!("{REFS}*")]);
+        let listed = parse_refs(&list.deadline(time_until(end)).text()?);
+        let (posted, theirs): (Refs, Refs) = listed.into_iter().partition(|(name, _)| device_of(name) == self.own);
+        self.remember(POSTED, &posted)?;
+        let held = self.refs()?;
+        let gone: Vec<_> =
+            held.keys().filter(|name| device_of(name) != self.own && !theirs.contains_key(*name)).collect();
+        let lacking = theirs.keys().filter(|name| held.get(*name) != theirs.get(*name));
+        let (batches, fronts): (Vec<_>, Vec<_>) = lacking.partition(|name| is_batch(name));
+
+        let fetch = |names: &[&String], end| {
+            // As a pattern, a ref that has just been withdrawn is no error.
+            let pattern = |name: &&String| match is_batch(name) {
+                true => format!("+{REFS}{name}*:{REFS}{name}*"),
+                false => format!("+{REFS}*{name}:{REFS}*{name}"),
+            };
+            let git = self.git().args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--"]);
+            git.args([self.remote.as_str()]).args(names.iter().map(pattern)).deadline(time_until(end)).run()
+        };
+        fronts.chunks(MOST_REFS_AT_ONCE).try_for_each(|names| fetch(names, end))?;
+        // Time is left for writing the files, so that notes do not wait for the last attachment.
+        let end = end - time_until(end) / 5;
+        for (done, names) in growing(&batches).enumerate() {
+            match fetch(names, end) {
+                Err(error) if done > 0 && matches!(error.downcast_ref(), Some(Failure::TimedOut(_))) => break,
+                outcome => outcome?,
+            }
         }
-        remove_others(&self.mail, |name| name == self.own || tips.contains_key(name))?;
-        if tips != before {
-            self.prune()?;
+        self.set_refs(gone.iter().map(|name| (*name, None)))?;
+
+        let refs = self.refs()?;
+        let devices: BTreeSet<_> = refs.keys().map(|name| device_of(name)).chain([self.own.as_str()]).collect();
+        for device in devices.iter().filter(|device| **device != self.own) {
+            self.mirror(device, &refs)?;
         }
-        Ok(())
+        remove_others(&self.mail, |name| devices.contains(name))?;
+        if refs == held { Ok(()) } else { self.prune() }
     }
 
-    /// Anyone who can push may have written the commit, so only flat, plainly named files are taken from it.
-    fn mirror(&self, device: &str, tip: &str) -> Result<()> {
-        let files = git::tree(self.git(), tip)?.into_iter();
-        let files: BTreeMap<_, _> = files
-            .filter_map(|(name, entry)| Some((String::from_utf8(name).ok()?, entry)))
-            .filter(|(name, entry)| is_plain_name(name) && entry.is_file() && entry.size <= LARGEST_FILE)
-            .collect();
+    /// Anyone who can push may have written the commits, so only flat, plainly named files are taken from them.
+    fn mirror(&self, device: &str, refs: &Refs) -> Result<()> {
+        let mut files = BTreeMap::new();
+        // The device's own ref sorts first, and has the last word.
+        for (_, commit) in refs.iter().rev().filter(|(name, _)| device_of(name) == device) {
+            let named = self.files(commit)?.into_iter();
+            files.extend(named.filter(|(_, entry)| entry.size <= LARGEST_FILE));
+        }
         let folder = self.mail.join(device);
         fs::create_dir_all(&folder)?;
         remove_others(&folder, |name| files.contains_key(name))?;
 
-        let record = self.repository.join(format!("mirrored-{device}"));
-        let written: BTreeMap<String, String> =
-            fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        let is_current = |name: &str, entry: &git::Entry| {
+        let record = format!("mirrored-{device}.json");
+        let written = self.recall(&record);
+        let is_current = |name: &str, entry: &Entry| {
             written.get(name) == Some(&entry.id) && fs::metadata(folder.join(name)).is_ok_and(|f| f.len() == entry.size)
         };
         let stale: Vec<_> = files.iter().filter(|(name, entry)| !is_current(name, entry)).collect();
@@ -108,59 +142,114 @@ impl GitPlace {
             return Ok(());
         }
         let mut blobs = Blobs::open(self.git())?;
+        let mut paths = Vec::new();
         for (name, entry) in stale {
-            platform::replace_file(&folder.join(name), &blobs.read(&entry.id)?)?;
+            fs::write(folder.join(name), blobs.read(&entry.id)?)?;
+            paths.push(folder.join(name));
         }
-        let ids: BTreeMap<_, _> = files.iter().map(|(name, entry)| (name, &entry.id)).collect();
-        Ok(fs::write(record, serde_json::to_vec(&ids)?)?)
+        platform::sync_files(&paths)?;
+        self.remember(&record, &files.into_iter().map(|(name, entry)| (name, entry.id)).collect())
     }
 
     fn upload(&self, end: Instant) -> Result<()> {
+        let (wanted, mut posted) = (self.pack()?, self.recall(POSTED));
+        let names: BTreeSet<_> = wanted.keys().chain(posted.keys()).cloned().collect();
+        let differing = names.iter().filter(|name| wanted.get(*name) != posted.get(*name));
+        let (batches, first): (Vec<_>, Vec<_>) =
+            differing.partition(|name| is_batch(name) && wanted.contains_key(*name));
+        for names in first.chunks(MOST_REFS_AT_ONCE).chain(growing(&batches)) {
+            let refspec = |name: &&String| match wanted.get(*name) {
+                Some(commit) => format!("+{commit}:{REFS}{name}"),
+                None => format!(":{REFS}{name}"),
+            };
+            let push = self.git().args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
+            push.args([self.remote.as_str()]).args(names.iter().map(refspec)).deadline(time_until(end)).run()?;
+            for &name in names {
+                posted.remove(name);
+                posted.extend(wanted.get(name).map(|commit| (name.clone(), commit.clone())));
+            }
+            self.remember(POSTED, &posted)?;
+        }
+        Ok(())
+    }
+
+    /// Commits our subfolder, and returns the refs that hold it. A batch stays for as long as all its files do.
+    fn pack(&self) -> Result<Refs> {
         let folder = self.mail.join(&self.own);
         fs::create_dir_all(&folder)?;
         self.git_in(&folder).env("GIT_WORK_TREE", ".").args(["add", "--all"]).run()?;
-        let tree = self.git().args(["write-tree"]).text()?;
-        let files = git::tree(self.git(), &tree)?;
-
-        let mut commit = self.git().args(["commit-tree", "--no-gpg-sign", &tree]);
-        let mut dead_weight = 0;
-        if let Some(tip) = self.tips()?.get(&self.own) {
-            let posted = git::tree(self.git(), tip)?;
-            if posted == files {
-                return Ok(());
-            }
-            let message = self.git().args(["cat-file", "commit", tip]).text()?;
-            let so_far = message.rsplit(' ').next().and_then(|weight| weight.parse().ok());
-            if let Some(weight) = so_far.and_then(|so_far| weight_with_parent(&posted, &files, so_far)) {
-                (commit, dead_weight) = (commit.args(["-p", tip]), weight);
+        let mut loose = self.files(&self.git().args(["write-tree"]).text()?)?;
+        let (mut before, mut refs) = (self.refs()?, Refs::new());
+        before.retain(|name, _| device_of(name) == self.own);
+        for (name, commit) in before.iter().filter(|(name, _)| is_batch(name)) {
+            let batch = self.files(commit)?;
+            if batch.iter().all(|(name, entry)| loose.get(name) == Some(entry)) {
+                loose.retain(|name, _| !batch.contains_key(name));
+                refs.insert(name.clone(), commit.clone());
             }
         }
-        // The place is not to learn the user's name or time zone.
-        let now = format!("{} +0000", jiff::Timestamp::now().as_second());
-        for role in ["AUTHOR", "COMMITTER"] {
-            for (field, value) in [("NAME", "brain"), ("EMAIL", "mail@brain.invalid"), ("DATE", &now)] {
-                commit = commit.env(&format!("GIT_{role}_{field}"), value);
-            }
-        }
-        let commit = commit.args(["-m", &format!("mail {dead_weight}")]).text()?;
 
-        let own_ref = format!("{REFS}{}", self.own);
-        let push = self.git().args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
-        let push = push.args([self.remote.as_str(), &format!("+{commit}:{own_ref}")]);
-        push.deadline(end.saturating_duration_since(Instant::now())).run()?;
-        self.git().args(["update-ref", &own_ref, &commit]).run()?;
-        self.prune()
+        let mut loose: Vec<_> = loose.into_iter().collect();
+        loose.sort_by_key(|(_, entry)| entry.size);
+        let (front, mut rest) = loose.split_at(fitting(&loose, FRONT_BYTES));
+        refs.insert(self.own.clone(), self.commit(front)?);
+        while !rest.is_empty() {
+            let (batch, later) = rest.split_at(fitting(rest, BATCH_BYTES).max(1));
+            let commit = self.commit(batch)?;
+            refs.insert(format!("{}.{commit}", self.own), commit);
+            rest = later;
+        }
+        if refs != before {
+            let names: BTreeSet<_> = refs.keys().chain(before.keys()).collect();
+            self.set_refs(names.into_iter().map(|name| (name, refs.get(name))))?;
+            self.prune()?;
+        }
+        Ok(refs)
     }
 
-    /// Each device's commit.
-    fn tips(&self) -> Result<BTreeMap<String, String>> {
-        let refs = self.git().args(["for-each-ref", "--format=%(objecttype) %(objectname) %(refname)", REFS]).text()?;
-        let tips = refs.lines().filter_map(|line| {
-            let (commit, name) = line.strip_prefix("commit ")?.split_once(' ')?;
-            let device = name.strip_prefix(REFS).filter(|device| is_plain_name(device))?;
-            Some((device.to_owned(), commit.to_owned()))
+    fn commit(&self, files: &[(String, Entry)]) -> Result<String> {
+        let tree = self.git().args(["mktree"]).feed(|input| {
+            files.iter().try_for_each(|(name, entry)| Ok(writeln!(input, "{} blob {}\t{name}", entry.mode, entry.id)?))
+        })?;
+        let mut commit = self.git().args(["commit-tree", "--no-gpg-sign", "-m", "mail", str::from_utf8(&tree)?.trim()]);
+        for (field, value) in SIGNATURE {
+            commit = commit.env(&format!("GIT_AUTHOR_{field}"), value).env(&format!("GIT_COMMITTER_{field}"), value);
+        }
+        commit.text()
+    }
+
+    fn files(&self, commit: &str) -> Result<BTreeMap<String, Entry>> {
+        let files = git::tree(self.git(), commit)?.into_iter();
+        let named = files.filter_map(|(name, entry)| Some((String::from_utf8(name).ok()?, entry)));
+        Ok(named.filter(|(name, entry)| is_plain_name(name) && entry.is_file()).collect())
+    }
+
+    fn refs(&self) -> Result<Refs> {
+        let format = "--format=%(if:equals=commit)%(objecttype)%(then)%(objectname)%09%(refname)%(end)";
+        Ok(parse_refs(&self.git().args(["for-each-ref", format, REFS]).text()?))
+    }
+
+    /// `None` deletes a ref.
+    fn set_refs<'a>(&self, refs: impl Iterator<Item = (&'a String, Option<&'a String>)>) -> Result<()> {
+        let lines = refs.map(|(name, commit)| match commit {
+            Some(commit) => format!("update {REFS}{name} {commit}\n"),
+            None => format!("delete {REFS}{name}\n"),
         });
-        Ok(tips.collect())
+        let lines: String = lines.collect();
+        if !lines.is_empty() {
+            self.git().args(["update-ref", "--stdin"]).feed(|input| Ok(input.write_all(lines.as_bytes())?))?;
+        }
+        Ok(())
+    }
+
+    /// A record that is lost or torn only costs doing its work again.
+    fn recall(&self, record: &str) -> BTreeMap<String, String> {
+        let json = fs::read(self.repository.join(record)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    fn remember(&self, record: &str, ids: &BTreeMap<String, String>) -> Result<()> {
+        Ok(fs::write(self.repository.join(record), serde_json::to_vec(ids)?)?)
     }
 
     fn prune(&self) -> Result<()> {
@@ -169,6 +258,9 @@ impl GitPlace {
 
     /// Runs `work`, and once more on a new repository if a crash has damaged this one.
     fn repairing(&self, work: impl Fn() -> Result<()>) -> Result<()> {
+        // A caller that has stopped waiting may have left a call running.
+        let alone = fs::File::create(self.mail.with_file_name("lock"))?;
+        alone.lock()?;
         self.prepare()?;
         let Err(error) = work() else { return Ok(()) };
         let may_be_local = !matches!(error.downcast_ref(), Some(Failure::Missing | Failure::TimedOut(_)));
@@ -206,16 +298,37 @@ impl GitPlace {
     }
 }
 
-/// Git sends a commit without a parent whole, so a large backlog would travel again with each new letter.
-/// Such a backlog keeps its parent, until the mail that only history holds would pass a quarter of it.
-/// Returns the weight of that mail, or `None` to start afresh.
-fn weight_with_parent(posted: &Tree, files: &Tree, so_far: u64) -> Option<u64> {
-    let weigh = |stays: bool| -> u64 {
-        let chosen = posted.iter().filter(|(name, entry)| (files.get(*name) == Some(entry)) == stays);
-        chosen.map(|(_, entry)| entry.size).sum()
-    };
-    let (kept, dead) = (weigh(true), so_far.saturating_add(weigh(false) + COMMIT_WEIGHT));
-    (kept >= WORTH_A_PARENT && dead <= kept / 4).then_some(dead)
+fn time_until(end: Instant) -> Duration {
+    end.saturating_duration_since(Instant::now())
+}
+
+/// Lines of a commit, a tab and a ref.
+fn parse_refs(listing: &str) -> Refs {
+    let refs = listing.lines().filter_map(|line| {
+        let (commit, name) = line.split_once('\t')?;
+        Some((name.strip_prefix(REFS).filter(|name| is_plain_name(name))?.to_owned(), commit.to_owned()))
+    });
+    refs.collect()
+}
+
+fn device_of(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(device, _)| device)
+}
+
+fn is_batch(name: &str) -> bool {
+    name.contains('.')
+}
+
+/// How many of the first files fit in `bytes`.
+fn fitting(files: &[(String, Entry)], bytes: u64) -> usize {
+    let left = files.iter().scan(bytes, |left, (_, entry)| left.checked_sub(entry.size).inspect(|rest| *left = *rest));
+    left.count()
+}
+
+/// One item, then two, then four: a slow line finishes something, and a fast one needs few connections.
+fn growing<T>(mut items: &[T]) -> impl Iterator<Item = &[T]> {
+    let sizes = std::iter::successors(Some(1), |size| Some(MOST_REFS_AT_ONCE.min(size * 2)));
+    sizes.map_while(move |size| items.split_off(..size.min(items.len())).filter(|part| !part.is_empty()))
 }
 
 fn is_plain_name(name: &str) -> bool {
@@ -236,110 +349,4 @@ fn remove_others(folder: &Path, keep: impl Fn(&str) -> bool) -> Result<()> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::git::tests::git;
-
-    const AMPLE: Duration = Duration::from_secs(90);
-
-    struct Pair {
-        remote: PathBuf,
-        sender: GitPlace,
-        reader: GitPlace,
-        _root: tempfile::TempDir,
-    }
-
-    impl Pair {
-        fn new() -> Self {
-            let root = tempfile::tempdir().unwrap();
-            git(root.path(), &["init", "--bare", "remote.git"]);
-            let remote = root.path().join("remote.git");
-            let open = |own| GitPlace::open(&root.path().join(own), remote.to_str().unwrap(), own).unwrap();
-            Self { sender: open("aa"), reader: open("bb"), remote, _root: root }
-        }
-
-        fn post(&self, name: &str, bytes: &[u8]) {
-            fs::write(self.sender.dir().join("aa").join(name), bytes).unwrap();
-            self.sender.publish(AMPLE).unwrap();
-        }
-
-        fn withdraw(&self, name: &str) {
-            fs::remove_file(self.sender.dir().join("aa").join(name)).unwrap();
-            self.sender.publish(AMPLE).unwrap();
-        }
-
-        fn collect(&self) -> BTreeMap<String, Vec<u8>> {
-            self.reader.fetch(AMPLE).unwrap();
-            let files = fs::read_dir(self.reader.dir().join("aa")).into_iter().flatten().flatten();
-            files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect()
-        }
-
-        fn commits(&self) -> usize {
-            git(&self.remote, &["--git-dir=.", "rev-list", "--all"]).lines().count()
-        }
-    }
-
-    fn only(name: &str, bytes: &[u8]) -> BTreeMap<String, Vec<u8>> {
-        [(name.to_owned(), bytes.to_vec())].into()
-    }
-
-    #[test]
-    fn the_reader_sees_what_the_sender_holds_and_no_history_stays() {
-        let pair = Pair::new();
-        assert!(pair.collect().is_empty());
-        pair.post("one", b"a\r\nb\n");
-        assert_eq!(pair.collect(), only("one", b"a\r\nb\n"));
-        pair.post("one", b"c\r\nd\n");
-        assert_eq!(pair.collect(), only("one", b"c\r\nd\n"));
-        pair.withdraw("one");
-        assert!(pair.collect().is_empty());
-        assert_eq!(pair.commits(), 1);
-    }
-
-    #[test]
-    fn an_unchanged_folder_is_pushed_only_if_the_remote_lost_it() {
-        let pair = Pair::new();
-        pair.post("one", b"1");
-        git(&pair.remote, &["--git-dir=.", "update-ref", "-d", "refs/brain/mail/aa"]);
-        pair.sender.publish(AMPLE).unwrap();
-        assert_eq!(pair.commits(), 0);
-        pair.sender.fetch(AMPLE).unwrap();
-        pair.sender.publish(AMPLE).unwrap();
-        assert_eq!(pair.collect(), only("one", b"1"));
-    }
-
-    #[test]
-    fn a_large_backlog_keeps_its_parent_until_it_is_withdrawn() {
-        let pair = Pair::new();
-        pair.post("large", &vec![7; 2 << 20]);
-        pair.post("small", b"1");
-        assert_eq!((pair.commits(), pair.collect().len()), (2, 2));
-        pair.withdraw("large");
-        assert_eq!((pair.commits(), pair.collect()), (1, only("small", b"1")));
-    }
-
-    #[test]
-    fn what_a_crash_leaves_behind_is_repaired() {
-        let pair = Pair::new();
-        pair.post("one", b"1");
-        pair.collect();
-        fs::write(pair.sender.repository.join("index.lock"), "").unwrap();
-        pair.post("one", b"22");
-        fs::write(pair.sender.repository.join("index"), "torn").unwrap();
-        fs::write(pair.reader.repository.join("HEAD"), "").unwrap();
-        pair.post("one", b"333");
-        assert_eq!(pair.collect(), only("one", b"333"));
-        fs::write(pair.reader.dir().join("aa/one"), "").unwrap();
-        assert_eq!(pair.collect(), only("one", b"333"));
-    }
-
-    #[test]
-    fn only_flat_plain_files_are_taken() {
-        let pair = Pair::new();
-        fs::create_dir(pair.sender.dir().join("aa/deep")).unwrap();
-        pair.post("deep/file", b"no");
-        pair.post("odd name", b"no");
-        pair.post("one", b"1");
-        assert_eq!(pair.collect(), only("one", b"1"));
-    }
-}
+mod tests;
