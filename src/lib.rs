@@ -3,6 +3,7 @@
 //!
 //! The command line and its JSON are the interface. This library offers them to a program that embeds brain.
 
+mod backup;
 mod channels;
 mod claude;
 mod claude_files;

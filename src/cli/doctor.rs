@@ -5,7 +5,7 @@ use super::Context;
 use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
 use crate::link::{self, Checkup, Request};
 use crate::net::Mode;
-use crate::{channels, claude, platform};
+use crate::{backup, channels, claude, platform};
 
 /// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong
 #[derive(clap::Args)]
@@ -34,7 +34,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.rebuild {
         link::rebuild(&context.home)?;
     }
-    let checkup: Checkup = context.ask(Request::Checkup)?;
+    let mut checkup: Checkup = context.ask(Request::Checkup)?;
+    checkup.round.status.problems.extend(backup::export_problem(&context.home));
     let findings = findings(&checkup, context);
     context.report(&findings, || {
         let label = |level| ["ok     ", "warning", "error  "][level as usize];

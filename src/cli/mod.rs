@@ -8,6 +8,7 @@ mod devices;
 mod diff;
 mod distill;
 mod doctor;
+mod export;
 mod hook;
 mod init;
 mod log;
@@ -72,6 +73,7 @@ enum Command {
     Restore(restore::Args),
     Purge(purge::Args),
     Undo(undo::Args),
+    Export(export::Args),
     Recall(recall::Args),
     Remember(remember::Args),
     Audit(audit::Args),
@@ -151,6 +153,7 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Reindex(args) => reindex::run(args, context),
         Command::Mcp(args) => mcp::run(args, context),
         Command::Hook(args) => hook::run(args, context),
+        Command::Export(args) => export::run(args, context),
         Command::Completions(args) => completions::run(args),
     }
 }

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
+use crate::backup;
 use crate::link::Request;
 use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
 
@@ -11,7 +12,8 @@ use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
 pub struct Args {}
 
 pub fn run(_: Args, context: &Context) -> Result<()> {
-    let status: Status = context.ask(Request::Status)?;
+    let mut status: Status = context.ask(Request::Status)?;
+    status.problems.extend(backup::export_problem(&context.home));
     context.report(&status, || {
         let daemon = if status.daemon { "running" } else { "not running" };
         let files = count(status.files, "file");

@@ -14,7 +14,7 @@ pub use log::BoundedLog;
 
 use crate::home::Home;
 use crate::link::{DAEMON_LOCK, Node, Owner, try_lock};
-use crate::platform;
+use crate::{backup, platform};
 
 const TICK: Duration = Duration::from_secs(10);
 /// A watcher can lose events without saying so.
@@ -118,4 +118,12 @@ async fn tick(node: &Rc<Node>, give_way: bool) {
     }
 }
 
-pub fn start_export_if_due(_home: &Home) {}
+/// In a process of its own, so that a slow git server holds up nothing.
+pub fn start_export_if_due(home: &Home) {
+    if !backup::export_due(home) {
+        return;
+    }
+    let started =
+        std::env::current_exe().and_then(|program| platform::spawn_detached(&program, &["export", "--if-due"]));
+    started.unwrap_or_else(|error| tracing::warn!("cannot start the git export: {error}"));
+}

@@ -15,6 +15,11 @@ pub struct Remote(String);
 
 impl Remote {
     pub fn new(place: &str) -> Result<Self> {
+        Self::seen_from(Path::new(""), place)
+    }
+
+    /// A relative path starts at `dir`.
+    pub fn seen_from(dir: &Path, place: &str) -> Result<Self> {
         let refusal = || {
             format!(
                 "{:?} is not a git remote that brain can use; give an https://, ssh:// or git:// URL, \
@@ -24,7 +29,7 @@ impl Remote {
         };
         ensure!(!place.is_empty() && !place.starts_with('-') && !place.contains(char::is_control), refusal());
         let Some((head, rest)) = split_at_colon(place) else {
-            return Ok(Self(std::path::absolute(place)?.to_string_lossy().into_owned()));
+            return Ok(Self(std::path::absolute(dir.join(place))?.to_string_lossy().into_owned()));
         };
         let scheme = head.to_ascii_lowercase();
         let (authority, url) = match rest.strip_prefix("//") {

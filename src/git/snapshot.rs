@@ -21,6 +21,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn file(id: String, size: u64) -> Self {
+        Self { mode: "100644".into(), id, size }
+    }
+
     /// False for links and submodules.
     pub fn is_file(&self) -> bool {
         self.mode.starts_with("100")

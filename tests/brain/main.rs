@@ -2,6 +2,9 @@
 
 mod audit;
 mod capture;
+mod export;
+mod git_mailbox;
+mod git_servers;
 mod hooks;
 mod mcp;
 mod recall;
