@@ -1,1 +1,241 @@
+use std::time::Instant;
 
+use automerge::{Automerge, ReadDoc};
+use proptest::prelude::*;
+
+use super::*;
+
+fn author(actor: u64) -> Author {
+    Author { device: DeviceTag::default(), time: actor.cast_signed(), actor }
+}
+
+fn save(document: &mut Document, base: &[ChangeId], text: &str) -> ChangeId {
+    let actor = document.changes().len() as u64 + 1;
+    document.commit(base, author(actor), Edit { text: Some(text), ..Edit::default() }).unwrap()
+}
+
+/// Texts made of the pieces that the scanners treat specially.
+fn awkward_text() -> impl Strategy<Value = String> {
+    let pieces = [
+        "\n",
+        "\n",
+        "\n",
+        "\r\n",
+        "\r",
+        "---\n",
+        "---",
+        "\u{feff}",
+        "- ",
+        "[x] ",
+        "[",
+        "]",
+        "[[",
+        "]]",
+        "(",
+        ")",
+        "tags:",
+        "key: ",
+        "updated: ",
+        "  ",
+        "# ",
+        "```",
+        "|",
+        "\"",
+        "'",
+        "\\",
+        "$",
+        "`",
+        ", ",
+        "{",
+        "&a ",
+        "*a",
+        "чай",
+        "茶。",
+        "😀",
+        "1",
+        "2026-09-29",
+        "May ",
+        "a/b",
+        "word ",
+    ];
+    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..40).prop_map(|pieces| pieces.concat())
+}
+
+/// A text, and one that differs from it in a place or two.
+fn edited(text: &str, (at, cut, piece): &(usize, usize, String)) -> String {
+    let start = text.floor_char_boundary(at % (text.len() + 1));
+    [&text[..start], piece.get(..piece.floor_char_boundary(8)).unwrap(), &text[text.floor_char_boundary(start + cut)..]]
+        .concat()
+}
+
+fn edit() -> impl Strategy<Value = (usize, usize, String)> {
+    (0..1000usize, 0..6usize, awkward_text())
+}
+
+proptest! {
+    #[test]
+    fn any_text_round_trips(text in prop_oneof![awkward_text(), "[^\0]*"]) {
+        let mut document = Document::new();
+        save(&mut document, &[], &text);
+        prop_assert_eq!(Document::load(&document.save()).unwrap().text(), text);
+    }
+
+    #[test]
+    fn a_save_reads_back_exactly_whatever_merged_before(base in awkward_text(), edits in prop::collection::vec(edit(), 4)) {
+        let mut document = Document::new();
+        let root = save(&mut document, &[], &base);
+        for edit in &edits[..3] {
+            save(&mut document, &[root], &edited(&base, edit));
+        }
+        document.disputes();
+        let (text, heads) = (edited(&document.text(), &edits[3]), document.heads().clone());
+        save(&mut document, &heads, &text);
+        prop_assert_eq!(&document.text(), &text);
+        prop_assert_eq!(Document::load(&document.save()).unwrap().text(), text);
+    }
+
+    #[test]
+    fn the_same_edit_on_both_sides_counts_once(base in awkward_text(), edit in edit()) {
+        let (mut document, text) = (Document::new(), edited(&base, &edit));
+        let root = save(&mut document, &[], &base);
+        save(&mut document, &[root], &text);
+        save(&mut document, &[root], &text);
+        prop_assert_eq!(document.text(), text);
+        prop_assert!(document.disputes().is_empty());
+    }
+
+    #[test]
+    fn the_order_of_arrival_does_not_matter(base in awkward_text(), edits in prop::collection::vec(edit(), 3)) {
+        let mut document = Document::new();
+        let root = save(&mut document, &[], &base);
+        edits.iter().for_each(|edit| _ = save(&mut document, &[root], &edited(&base, edit)));
+        let mut other = Document::new();
+        for at in [0, 3, 1, 2] {
+            other.add(vec![document.changes()[at].clone()]).unwrap();
+        }
+        prop_assert_eq!(other.text(), document.text());
+    }
+
+    #[test]
+    fn tokens_make_up_their_line(text in awkward_text()) {
+        prop_assert_eq!(words::tokens(&text).concat(), text);
+    }
+
+    #[test]
+    fn damaged_bytes_are_refused_or_harmless(text in awkward_text(), at in 0..1000usize, flip in 1..=255u8) {
+        let mut document = Document::new();
+        save(&mut document, &[], &text);
+        let mut bytes = document.save();
+        let at = at % bytes.len();
+        bytes[at] ^= flip;
+        prop_assert!(Document::load(&bytes).map_or(true, |loaded| loaded.text() == text));
+    }
+}
+
+#[test]
+fn automerge_itself_loads_what_is_stored() {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], "---\ntags: [tea]\n---\nBudget: 100\ngone\nlast\n");
+    save(&mut document, &[root], "---\ntags: [tea]\n---\nBudget: 150\nlast\n");
+    save(&mut document, &[root], "---\ntags: [tea]\n---\nBudget: 120\ngone\nlast\nnew\n");
+    let loaded = Automerge::load(&document.save()).unwrap();
+    let values = |list: &str| -> Vec<Vec<String>> {
+        let (_, list) = loaded.get(automerge::ROOT, list).unwrap().unwrap();
+        let at = |index| loaded.get_all(&list, index).unwrap().iter().map(|(value, _)| value.to_string()).collect();
+        (0..loaded.length(&list)).map(at).collect()
+    };
+    assert_eq!(values("properties"), [["\"tags: [tea]\""]]);
+    assert_eq!(values("lines"), [vec!["\"Budget: 150\"", "\"Budget: 120\""], vec!["\"last\""], vec!["\"new\""]]);
+    assert_eq!(loaded.get_heads().iter().map(|head| ChangeId(head.0)).collect::<Vec<_>>(), *document.heads());
+}
+
+#[test]
+fn the_first_change_never_changes() {
+    assert_eq!(Document::new().heads()[0].short(), "FIRSTHASH");
+}
+
+#[test]
+fn a_line_deleted_after_a_merge_stays_deleted_when_its_twin_arrives_again() {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], "# Log\n");
+    let twins = [
+        save(&mut document, &[root], "# Log\n- same\n- left\n"),
+        save(&mut document, &[root], "# Log\n- same\n- right\n"),
+    ];
+    save(&mut document, &twins, "# Log\n- left\n- right\n");
+    document.add(document.changes().to_vec()).unwrap();
+    assert_eq!(document.text(), "# Log\n- left\n- right\n");
+}
+
+#[test]
+fn a_save_is_stale_only_if_it_ignores_what_arrived() {
+    let (older, arrived) = ("Sells tea.\n\nOpens at nine.\n", "Sells tea and coffee.\n\nOpens at nine.\n");
+    assert!(is_stale_save(older, arrived, "Sells tea.\n\nOpens at ten.\n"));
+    assert!(!is_stale_save(older, arrived, older), "it only deletes what arrived");
+    assert!(!is_stale_save(older, arrived, "Sells tea and cocoa.\n\nOpens at ten.\n"), "it corrects what arrived");
+    assert!(!is_stale_save(older, arrived, "Sells tea and coffee.\n\nOpens at ten.\n"), "it keeps what arrived");
+    assert!(is_stale_save("- a\n", "- a\n- from the train\n", "- a\n- typed here\n"));
+}
+
+#[test]
+fn a_path_cannot_leave_the_vault() {
+    for path in ["", "/etc/passwd", "../up.md", "a/../../up.md", "a//b", "a/./b", "a\0b", &"x".repeat(4001)] {
+        assert!(NotePath::new(path).is_err(), "{path:?}");
+    }
+    assert_eq!(NotePath::new("и\u{306}.md").unwrap().as_str(), "й.md");
+}
+
+#[test]
+fn a_suffix_fits_in_a_long_name_and_keeps_the_extension() {
+    let long = NotePath::new(&format!("Дом/{}.md", "я".repeat(126))).unwrap().with_suffix("abc123");
+    assert!(long.name().len() <= 255 && long.as_str().ends_with("я (abc123).md") && long.folder() == "Дом");
+    assert_eq!(NotePath::new("a.excalidraw.md").unwrap().with_suffix("1").as_str(), "a (1).excalidraw.md");
+}
+
+#[test]
+#[ignore = "a benchmark; docs/performance.md has the command"]
+fn benchmark_large_merges() {
+    let prose = |salt: usize| -> String {
+        let word =
+            |line: usize, at: usize| format!("w{} ", (line * 31 + at * 7919 + salt * 104_729) % 5003 * (salt + 1));
+        (0..16_000).map(|line| (0..10).map(|at| word(line, at)).collect::<String>() + "\n").collect()
+    };
+    let same = |count: usize| "- the same line\n".repeat(count);
+    let every_line = |from: &str, to: &str| prose(0).replace(from, to);
+    for (name, texts) in [
+        ("1 MB rewritten on both sides", [prose(0), prose(1), prose(2)]),
+        (
+            "1 MB with every line edited on both sides",
+            [
+                prose(0).replace('\n', "and end\n"),
+                every_line("\n", "and stop\n"),
+                every_line("\n", "and end\n").replace("\nw", "\nnew w"),
+            ],
+        ),
+        (
+            "20,000 identical lines, edited on both sides",
+            [same(20_000), same(9000) + "left\n" + &same(10_000), same(15_000) + "right\n" + &same(6000)],
+        ),
+        ("20,000 identical lines added on both sides", [String::new(), same(20_000), same(20_001)]),
+        (
+            "one line of 1 MB, edited on both sides",
+            [
+                prose(0).replace('\n', "x y "),
+                format!("a {}", prose(0).replace('\n', "x y ")),
+                prose(0).replace('\n', "x y ") + "z",
+            ],
+        ),
+    ] {
+        let mut document = Document::new();
+        let root = save(&mut document, &[], &texts[0]);
+        let mut other = document.clone();
+        other.commit(&[root], author(99), Edit { text: Some(&texts[2]), ..Edit::default() }).unwrap();
+        let started = Instant::now();
+        save(&mut document, &[root], &texts[1]);
+        let taken_in = started.elapsed();
+        document.add(Document::decode(&other.save_since(&[root])).unwrap()).unwrap();
+        let (merged, conflicts) = (document.text(), document.disputes().len());
+        assert!(merged.len() >= texts[1].len().min(texts[2].len()));
+        println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+    }
+}

@@ -14,7 +14,8 @@ use crate::note::{DeviceId, Millis, NotePath, VaultId};
 use crate::replica::{Replica, Resume, Scope, World};
 use crate::store::{Batch, Blobs, Ledger, Member, Roster, Store};
 
-pub static KEYS: LazyLock<Vec<SecretKey>> = LazyLock::new(|| (1..=5).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
+pub static KEYS: LazyLock<Vec<SecretKey>> =
+    LazyLock::new(|| (1..=5).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
 
 struct SeededWorld {
     clock: Clock,
@@ -53,7 +54,16 @@ pub fn devices(count: usize, rng: &mut Rng) -> Vec<Device> {
         let (store, ledger) = (Store::in_memory(), Ledger { vault: VaultId([7; 16]), device: id, ..Ledger::default() });
         store.commit(&Batch { ledger: Some(ledger), roster: Some(roster.clone()), ..Batch::default() }, false).unwrap();
         let disk = MemoryDisk::new(clock.clone(), store.clone());
-        let mut device = Device { number, id, disk, clock: clock.clone(), store, replica: None, rng: rng.fork(), blobs: TempDir::new().unwrap() };
+        let mut device = Device {
+            number,
+            id,
+            disk,
+            clock: clock.clone(),
+            store,
+            replica: None,
+            rng: rng.fork(),
+            blobs: TempDir::new().unwrap(),
+        };
         device.replica().claim_folder().unwrap();
         device
     };
@@ -66,7 +76,13 @@ impl Device {
         self.replica.get_or_insert_with(|| {
             self.disk.set_full(false);
             let world = SeededWorld { clock: self.clock.clone(), rng: self.rng.fork(), skew: 37 * self.number as i64 };
-            Replica::open(Box::new(self.disk.clone()), Box::new(world), self.store.clone(), Blobs(self.blobs.path().into())).unwrap()
+            Replica::open(
+                Box::new(self.disk.clone()),
+                Box::new(world),
+                self.store.clone(),
+                Blobs(self.blobs.path().into()),
+            )
+            .unwrap()
         })
     }
 
@@ -88,7 +104,9 @@ impl Device {
     /// Takes in what was saved, as a command does: it waits for files that are settling.
     pub fn refresh(&mut self) -> bool {
         for _ in 0..5 {
-            match self.run(|replica| replica.refresh(Scope::Everything).map(|()| (replica.settles_at(), replica.held().is_some()))) {
+            match self.run(|replica| {
+                replica.refresh(Scope::Everything).map(|()| (replica.settles_at(), replica.held().is_some()))
+            }) {
                 Some((_, true)) => drop(self.run(|replica| replica.resume(Resume::Delete))),
                 Some((Some(_), _)) => self.clock.advance(700),
                 done => return done.is_some(),
@@ -99,7 +117,9 @@ impl Device {
 
     pub fn is_settled(&mut self) -> bool {
         let status = self.run(|replica| Ok(replica.is_complete().then(|| replica.status("".into(), |_| false))));
-        status.flatten().is_some_and(|status| status.is_ok_and(|status| status.pending == 0 && status.skipped.is_empty()))
+        status
+            .flatten()
+            .is_some_and(|status| status.is_ok_and(|status| status.pending == 0 && status.skipped.is_empty()))
     }
 
     pub fn activity(&mut self) -> (u64, usize) {
@@ -107,7 +127,12 @@ impl Device {
     }
 
     pub fn files(&self) -> BTreeMap<NotePath, String> {
-        self.disk.contents().files.iter().map(|(path, (bytes, _))| (path.clone(), String::from_utf8_lossy(bytes).into_owned())).collect()
+        self.disk
+            .contents()
+            .files
+            .iter()
+            .map(|(path, (bytes, _))| (path.clone(), String::from_utf8_lossy(bytes).into_owned()))
+            .collect()
     }
 
     pub fn describe(&mut self) -> String {

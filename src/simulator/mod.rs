@@ -101,8 +101,13 @@ fn random_histories_lose_double_and_invent_nothing() {
     let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 150));
     let next = AtomicU64::new(first);
     let work = || {
-        let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < first + count);
-        let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| run(*seed, count == 1))).inspect_err(|_| eprintln!("seed {seed} failed")).is_err();
+        let seeds =
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < first + count);
+        let fails = |seed: &u64| {
+            catch_unwind(AssertUnwindSafe(|| run(*seed, count == 1)))
+                .inspect_err(|_| eprintln!("seed {seed} failed"))
+                .is_err()
+        };
         seeds.filter(fails).take(10).collect::<Vec<_>>()
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);

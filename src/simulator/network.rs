@@ -25,7 +25,12 @@ pub fn meet(devices: [&mut Device; 2]) -> bool {
     converse(devices, usize::MAX, &mut Rng::with_seed(0), &mut Vec::new()).unwrap_or(false)
 }
 
-fn converse(mut devices: [&mut Device; 2], mut frames: usize, rng: &mut Rng, overheard: &mut Vec<wire::Notes>) -> Option<bool> {
+fn converse(
+    mut devices: [&mut Device; 2],
+    mut frames: usize,
+    rng: &mut Rng,
+    overheard: &mut Vec<wire::Notes>,
+) -> Option<bool> {
     let ids = [devices[1].id, devices[0].id];
     let mut sessions = Vec::new();
     for (device, peer) in devices.iter_mut().zip(ids) {
@@ -47,7 +52,9 @@ fn converse(mut devices: [&mut Device; 2], mut frames: usize, rng: &mut Rng, ove
             }
         }
         let first = rng.usize(..2);
-        let Some((side, bytes)) = [first, 1 - first].into_iter().find_map(|side| Some((side, in_flight[side].pop_front()?))) else {
+        let Some((side, bytes)) =
+            [first, 1 - first].into_iter().find_map(|side| Some((side, in_flight[side].pop_front()?)))
+        else {
             return Some(sessions[0].outcome(ticket) == Some(Outcome::Level));
         };
         frames = frames.checked_sub(1)?;
@@ -79,8 +86,14 @@ impl Network {
 
     pub fn exchange_mail(&mut self, device: &mut Device, rng: &mut Rng) {
         self.exchange_sound_mail(device);
-        let own = self.mailbox.as_ref().unwrap().path().join(mailbox::subfolder(device.replica().ledger().vault, device.id));
-        let mut files: Vec<_> = fs::read_dir(own).into_iter().flatten().map(|entry| entry.unwrap().path()).map(|path| (fs::read(&path).unwrap(), path)).collect();
+        let own =
+            self.mailbox.as_ref().unwrap().path().join(mailbox::subfolder(device.replica().ledger().vault, device.id));
+        let mut files: Vec<_> = fs::read_dir(own)
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+            .map(|path| (fs::read(&path).unwrap(), path))
+            .collect();
         // Names are random, and sizes follow from the seed.
         files.sort_by_key(|(bytes, _)| std::cmp::Reverse(bytes.len()));
         for (mut bytes, path) in files {

@@ -51,7 +51,16 @@ pub struct Oracle {
 impl Oracle {
     pub fn new(devices: usize, narrate: bool) -> Self {
         let (written, accepted_twice, overruled, creations) = Default::default();
-        Self { written, deeds: Vec::new(), known: vec![vec![0; devices]; devices], accepted_twice, overruled, creations, purged: false, narrate }
+        Self {
+            written,
+            deeds: Vec::new(),
+            known: vec![vec![0; devices]; devices],
+            accepted_twice,
+            overruled,
+            creations,
+            purged: false,
+            narrate,
+        }
     }
 
     pub fn tell(&self, line: impl FnOnce() -> String) {
@@ -62,7 +71,8 @@ impl Oracle {
 
     pub fn word(&mut self) -> String {
         let number = self.written.len();
-        let letters = [number / 400, number / 20 % 20, number % 20].map(|digit| char::from(b"abcdefghijklmnoprstu"[digit]));
+        let letters =
+            [number / 400, number / 20 % 20, number % 20].map(|digit| char::from(b"abcdefghijklmnoprstu"[digit]));
         let word: String = [if number.is_multiple_of(5) { 'щ' } else { 'q' }].into_iter().chain(letters).collect();
         self.written.insert(word.clone());
         word
@@ -86,11 +96,17 @@ impl Oracle {
         for (path, text) in &files {
             assert!(words(text).is_subset(&self.written), "{path} has an invented word: {text:?}");
             let plain = text.replace("\r\n", "\n");
-            let (front, body) = plain.strip_prefix("---\n").and_then(|rest| rest.split_once("---\n")).unwrap_or(("", &plain));
-            assert!(YamlLoader::load_from_str(front).is_ok() && !body.contains("---"), "{path} has broken frontmatter: {text:?}");
+            let (front, body) =
+                plain.strip_prefix("---\n").and_then(|rest| rest.split_once("---\n")).unwrap_or(("", &plain));
+            assert!(
+                YamlLoader::load_from_str(front).is_ok() && !body.contains("---"),
+                "{path} has broken frontmatter: {text:?}"
+            );
             body.lines().filter_map(line_name).for_each(|name| places.entry(name).or_default().push(path.as_str()));
         }
-        for (name, paths) in places.iter().filter(|(name, paths)| paths.len() > 1 && !self.accepted_twice.contains(*name)) {
+        for (name, paths) in
+            places.iter().filter(|(name, paths)| paths.len() > 1 && !self.accepted_twice.contains(*name))
+        {
             let is_listed = conflicts.iter().any(|conflict| {
                 let of_whole_note = conflict.kind != ConflictKind::Line && paths.contains(&conflict.path.as_str());
                 of_whole_note || conflict.versions.iter().any(|version| words(&version.text).contains(name))
@@ -116,22 +132,37 @@ impl Oracle {
         self.check_shape(&mut devices[0]);
         let present: Words = files.values().flat_map(|text| words(text)).collect();
         // Of two values for one property the second is only in the list.
-        let hidden = conflicts.iter().filter(|conflict| conflict.kind == ConflictKind::Property).flat_map(|conflict| &conflict.versions);
+        let hidden = conflicts
+            .iter()
+            .filter(|conflict| conflict.kind == ConflictKind::Property)
+            .flat_map(|conflict| &conflict.versions);
         let listed: Words = hidden.flat_map(|version| words(&version.text)).collect();
         for word in &self.written {
             let deletions: Vec<&Deed> = self.deeds.iter().filter(|deed| deed.deleted.contains(word)).collect();
             let Some(last) = deletions.last() else {
-                assert!([&present, &listed, &self.overruled].iter().any(|words| words.contains(word)), "{word} is lost: {files:#?}");
+                assert!(
+                    [&present, &listed, &self.overruled].iter().any(|words| words.contains(word)),
+                    "{word} is lost: {files:#?}"
+                );
                 continue;
             };
             // A version of a file that lost to another is set aside as a copy, which replacing the file leaves alone.
             let is_copy = files.iter().any(|(path, text)| path.name().contains(" (") && *text == format!("\0{word}"));
             let may_return = |deletion: &Deed| {
-                let mut unseen = self.deeds.iter().filter(|deed| deed.serial > deletion.seen[deed.device] && deed.device != deletion.device);
+                let mut unseen = self
+                    .deeds
+                    .iter()
+                    .filter(|deed| deed.serial > deletion.seen[deed.device] && deed.device != deletion.device);
                 (deletion.deleted_file && self.has_twin(&deletion.deleted))
-                    || unseen.any(|deed| deed.touched.contains(word) || (deletion.deleted_file && !deed.file.is_disjoint(&deletion.deleted)))
+                    || unseen.any(|deed| {
+                        deed.touched.contains(word)
+                            || (deletion.deleted_file && !deed.file.is_disjoint(&deletion.deleted))
+                    })
             };
-            assert!(!present.contains(word) || self.purged || is_copy || may_return(last), "{word} was deleted and is back: {files:#?}");
+            assert!(
+                !present.contains(word) || self.purged || is_copy || may_return(last),
+                "{word} was deleted and is back: {files:#?}"
+            );
         }
     }
 }

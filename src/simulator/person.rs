@@ -29,13 +29,18 @@ struct Buffer {
 impl Buffer {
     fn read(text: &str) -> Self {
         let plain = text.replace("\r\n", "\n");
-        let (front, body) = plain.strip_prefix("---\n").and_then(|rest| rest.split_once("---\n")).unwrap_or(("", &plain));
+        let (front, body) =
+            plain.strip_prefix("---\n").and_then(|rest| rest.split_once("---\n")).unwrap_or(("", &plain));
         let properties = front.replace("\n  ", "\0  ").lines().map(|property| property.replace('\0', "\n")).collect();
         Self { properties, lines: body.lines().map(str::to_owned).collect(), crlf: text.contains('\r') }
     }
 
     fn text(&self) -> String {
-        let front = if self.properties.is_empty() { String::new() } else { format!("---\n{}\n---\n", self.properties.join("\n")) };
+        let front = if self.properties.is_empty() {
+            String::new()
+        } else {
+            format!("---\n{}\n---\n", self.properties.join("\n"))
+        };
         let text = self.lines.iter().fold(front, |text, line| text + line + "\n");
         if self.crlf { text.replace('\n', "\r\n") } else { text }
     }
@@ -43,7 +48,8 @@ impl Buffer {
     /// Returns the words of the lines that were edited.
     fn edit(&mut self, oracle: &mut Oracle, rng: &mut Rng) -> Words {
         let items: Vec<usize> = (0..self.lines.len()).filter(|&at| line_name(&self.lines[at]).is_some()).collect();
-        let (gap, item) = (if rng.bool() { self.lines.len() } else { rng.usize(1..=self.lines.len()) }, rng.choice(&items).copied());
+        let (gap, item) =
+            (if rng.bool() { self.lines.len() } else { rng.usize(1..=self.lines.len()) }, rng.choice(&items).copied());
         match (rng.u8(..16), item) {
             (0..=4, Some(at)) => {
                 let mut parts: Vec<String> = self.lines[at].split(' ').map(str::to_owned).collect();
@@ -68,11 +74,16 @@ impl Buffer {
             }
             (8..=10, _) => return self.edit_property(oracle, rng),
             (11, _) => self.crlf = !self.crlf,
-            (12, _) => drop(self.lines.splice(gap..gap, [String::new(), format!("## {}", oracle.word()), new_line(oracle)])),
+            (12, _) => {
+                drop(self.lines.splice(gap..gap, [String::new(), format!("## {}", oracle.word()), new_line(oracle)]))
+            }
             _ => self.lines.insert(gap, new_line(oracle)),
         }
         // A new line between the two rows of a conflict parts them.
-        words(&self.lines[gap - 1..self.lines.len().min(gap + 4)].join(" ")).intersection(&self.doubled()).cloned().collect()
+        words(&self.lines[gap - 1..self.lines.len().min(gap + 4)].join(" "))
+            .intersection(&self.doubled())
+            .cloned()
+            .collect()
     }
 
     fn rows_of(&self, line: &str) -> Words {
@@ -80,7 +91,9 @@ impl Buffer {
     }
 
     fn doubled(&self) -> Words {
-        let is_doubled = |line: &&String| line_name(line).is_some() && self.lines.iter().filter(|row| line_name(row) == line_name(line)).count() > 1;
+        let is_doubled = |line: &&String| {
+            line_name(line).is_some() && self.lines.iter().filter(|row| line_name(row) == line_name(line)).count() > 1
+        };
         self.lines.iter().filter(is_doubled).flat_map(|line| words(line)).collect()
     }
 
@@ -125,8 +138,10 @@ fn save(device: &mut Device, path: &NotePath, seen: &str, text: String, touched:
 }
 
 fn hidden_values(device: &mut Device, seen: &str) -> Words {
-    let conflicts = device.replica().conflicts().unwrap().into_iter().filter(|conflict| conflict.kind == ConflictKind::Property);
-    let versions = conflicts.map(|conflict| conflict.versions.iter().flat_map(|version| words(&version.text)).collect::<Words>());
+    let conflicts =
+        device.replica().conflicts().unwrap().into_iter().filter(|conflict| conflict.kind == ConflictKind::Property);
+    let versions =
+        conflicts.map(|conflict| conflict.versions.iter().flat_map(|version| words(&version.text)).collect::<Words>());
     versions.filter(|values| !values.is_disjoint(&words(seen))).flatten().collect()
 }
 
@@ -136,7 +151,14 @@ pub fn create(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     if device.disk.is_free(&path) {
         let title = if is_daily { DAILY.to_owned() } else { format!("# {}", oracle.word()) };
         let lines = [title, oracle.word()].into_iter().chain((0..rng.usize(3..6)).map(|_| new_line(oracle))).collect();
-        save(device, &path, "", Buffer { properties: Vec::new(), lines, crlf: rng.u8(..5) == 0 }.text(), Words::new(), oracle);
+        save(
+            device,
+            &path,
+            "",
+            Buffer { properties: Vec::new(), lines, crlf: rng.u8(..5) == 0 }.text(),
+            Words::new(),
+            oracle,
+        );
     }
 }
 
@@ -161,7 +183,8 @@ pub fn act(devices: &mut [Device], one: usize, other: usize, oracle: &mut Oracle
     match (rng.u8(..24), rng.choice(notes)) {
         (0..=2, _) | (_, None) => create(device, oracle, rng),
         (3, _) => {
-            let (path, word) = (NotePath::new(["scan.png", "Work"][usize::from(rng.u8(..8) == 0)]).unwrap(), oracle.word());
+            let (path, word) =
+                (NotePath::new(["scan.png", "Work"][usize::from(rng.u8(..8) == 0)]).unwrap(), oracle.word());
             if files.contains_key(&path) || device.disk.is_free(&path) {
                 let seen = files.get(&path).cloned().unwrap_or_default();
                 save(device, &path, &seen, format!("\0{word}"), Words::new(), oracle);
@@ -201,7 +224,10 @@ pub fn act(devices: &mut [Device], one: usize, other: usize, oracle: &mut Oracle
                 let added: Words = words(&buffer.text()).difference(&words(text)).cloned().collect();
                 save(&mut devices[other], path, text, buffer.text(), touched, oracle);
                 // If either edits a new line again before brain has seen it, the two were never the same line.
-                if !(devices[one].refresh() & devices[other].refresh() && devices[one].is_settled() && devices[other].is_settled()) {
+                if !(devices[one].refresh() & devices[other].refresh()
+                    && devices[one].is_settled()
+                    && devices[other].is_settled())
+                {
                     oracle.accepted_twice.extend(added);
                 }
             }
@@ -219,7 +245,8 @@ fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     let replaced = device.disk.contents().replaced.take();
     let written = device.disk.contents().writes.1;
     let Some((path, old)) = replaced.filter(|(path, _)| path.name().ends_with(".md")) else { return };
-    let is_untouched = device.disk.contents().files.get(&path).is_some_and(|(_, stat)| stat.modified_millis() == written);
+    let is_untouched =
+        device.disk.contents().files.get(&path).is_some_and(|(_, stat)| stat.modified_millis() == written);
     if is_untouched && device.clock.now() - written < 5000 && device.is_settled() {
         let seen = String::from_utf8(old).unwrap();
         let mut buffer = Buffer::read(&seen);

@@ -1,13 +1,23 @@
 //! Black-box tests of the `brain` program. One binary, since each would link iroh again.
 
+mod accidents;
 mod audit;
 mod capture;
 mod export;
+mod files;
 mod git_mailbox;
 mod git_servers;
+mod history;
 mod hooks;
+mod mailbox;
 mod mcp;
+mod merging;
+#[cfg(target_os = "linux")]
+mod networks;
+mod pairing;
 mod recall;
 mod rig;
 mod service;
 mod setup;
+mod strangers;
+mod syncing;
