@@ -72,7 +72,9 @@ fn merge_values(base: Option<&str>, one: &str, other: &str) -> Option<String> {
         // One side only restyled it or changed a comment.
         let linewise =
             base.and_then(|base| by_line(base, one, other)).filter(|merged| value(merged).as_ref() == changed);
-        linewise.unwrap_or_else(|| if changed == Some(&theirs) { other } else { one }.to_owned())
+        let relisted = || (ours.is_array() && theirs.is_array()).then(|| merge_lists(base, one, other)).flatten();
+        let relisted = || relisted().filter(|merged| value(merged).as_ref() == changed);
+        linewise.or_else(relisted).unwrap_or_else(|| if changed == Some(&theirs) { other } else { one }.to_owned())
     } else if ours.is_null() || theirs.is_null() {
         // A template's empty key gives way, but a value that was cleared is a disagreement.
         before.is_none_or(|before| before.is_null()).then(|| if ours.is_null() { other } else { one })?.to_owned()

@@ -151,7 +151,7 @@ fn automerge_itself_loads_what_is_stored() {
 
 #[test]
 fn the_first_change_never_changes() {
-    assert_eq!(Document::new().heads()[0].short(), "FIRSTHASH");
+    assert_eq!(Document::new().heads()[0].short(), "f63b60446ae45dec");
 }
 
 #[test]

@@ -85,6 +85,11 @@ fn continuation(last: &str, following: &[&str]) -> usize {
             return at + 1;
         }
         match atom {
+            "，" if last.ends_with(char::is_numeric)
+                && following.get(at + 1).is_some_and(|next| next.starts_with(char::is_numeric)) =>
+            {
+                marks += 1
+            }
             "|" | ";" | "；" | "。" | "，" => break,
             _ if is_word(atom) => words += 1,
             _ if !is_space(atom) => marks += 1,

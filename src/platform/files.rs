@@ -49,18 +49,19 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
     paths.iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())
 }
 
-/// The high half follows a file through renames. The low half changes when its dates are forged.
+/// The high half follows a file through renames, or is zero. The low half changes when its dates are forged.
 pub fn file_stamp(metadata: &Metadata) -> u64 {
+    let born = metadata.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     #[cfg(unix)]
-    {
+    let (number, changed) = {
         use std::os::unix::fs::MetadataExt;
-        let changed = metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec());
-        metadata.ino() << 32 | u64::from(changed as u32)
-    }
+        (metadata.ino(), metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec()) as u32)
+    };
     #[cfg(windows)]
-    {
-        std::os::windows::fs::MetadataExt::creation_time(metadata) << 32
-    }
+    let (number, changed) = (0, 0u32);
+    // An inode's number alone would not do: a new file often gets that of one just deleted.
+    let id = born.map_or(0, |born| (born.as_nanos() as u64 ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32);
+    id << 32 | u64::from(changed)
 }
 
 /// Whether a cloud drive shows this file without holding its bytes.

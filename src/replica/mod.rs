@@ -240,6 +240,8 @@ impl Replica {
     fn set_record(&mut self, id: NoteId, record: Option<Record>) {
         let content = |record: &Record| (record.path.clone(), record.hash);
         self.folder_changed |= self.index.record(id).map(content) != record.as_ref().map(content);
+        let is_erased = |record: Option<&Record>| record.is_some_and(|record| record.rare.erased);
+        self.ledger.purges += u64::from(is_erased(self.index.record(id)) && !is_erased(record.as_ref()));
         self.unsaved.records.insert(id, record.clone());
         self.index.set_record(id, record);
     }

@@ -59,6 +59,7 @@ impl Replica {
             let was_text = version.identity().is_ok_and(|identity| identity.state == State::Text);
             record.rare.text = record.rare.text.take().or(was_text.then(|| version.text()));
             (record.heads, record.rare.behind, record.rare.replaced) = (heads, true, Vec::new());
+            record.rare.erased = true;
         });
         self.ledger.purges += 1;
         self.commit()?;

@@ -1,17 +1,20 @@
 //! Works out which file became which, from a before and an after.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::scan::Found;
 use crate::note::words::Bag;
 use crate::note::{Hash, NotePath};
 use crate::vault::Stat;
 
-/// The likeness from which a new file is taken for an old one, and the same where name or file id agree too.
+/// The likeness from which a new file is taken for an old one: by itself, with the same name, with the same file id.
 const ALIKE: usize = 60;
-const ALIKE_WITH_EVIDENCE: usize = 35;
-/// Past this many pairs, only files of one name or id are compared.
+const ALIKE_BY_NAME: usize = 50;
+const ALIKE_BY_ID: usize = 20;
+/// Shorter texts are too often the same by chance to outweigh a file that is still at its path.
+const TELLING_BYTES: u64 = 40;
+/// Past this many pairs, only files of one name are compared.
 const MAX_PAIRS: usize = 50_000;
 
 /// A file that is no longer what it was at its path.
@@ -24,68 +27,81 @@ pub struct Before {
     pub successor: Option<usize>,
 }
 
-/// For each file before, the one after that it is.
+/// For each file before, the one after that it is. The strongest evidence is heard first.
 pub fn follow(before: &[Before], after: &[Found]) -> Vec<Option<usize>> {
-    let mut matched: Vec<Option<usize>> = vec![None; before.len()];
-    let mut taken = vec![false; after.len()];
-    let mut accept = |mut pairs: Vec<(usize, usize, usize)>, matched: &mut Vec<Option<usize>>| {
-        pairs.sort_by_key(|&(score, old, new)| (Reverse(score), old, new));
+    let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of)).collect();
+    let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of)).collect();
+    let likeness =
+        |old: usize, new: usize| old_bags[old].as_ref().zip(new_bags[new].as_ref()).map_or(0, |(a, b)| a.likeness(b));
+    let same_name = |old: usize, new: usize| before[old].path.name() == after[new].path.name();
+    let same_id = |old: usize, new: usize| before[old].stat.is_same_file(after[new].stat);
+    let in_place = |old: usize, new: usize| before[old].successor == Some(new);
+    let successors: HashSet<usize> = before.iter().filter_map(|old| old.successor).collect();
+    let is_telling = |old: usize, new: usize| {
+        before[old].stat.size >= TELLING_BYTES || (before[old].successor.is_none() && !successors.contains(&new))
+    };
+
+    let (mut matched, mut taken) = (vec![None; before.len()], vec![false; after.len()]);
+    let mut hear = |candidates: &dyn Fn(usize) -> Vec<usize>, score: &dyn Fn(usize, usize) -> Option<usize>| {
+        let mut pairs = Vec::new();
+        for old in (0..before.len()).filter(|&old| matched[old].is_none()) {
+            for new in candidates(old).into_iter().filter(|&new| !taken[new]) {
+                let (from, to) = (before[old].path.as_str(), after[new].path.as_str());
+                let shared_start = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
+                let shared_end = from.bytes().rev().zip(to.bytes().rev()).take_while(|(a, b)| a == b).count();
+                pairs.extend(score(old, new).map(|score| (Reverse((score, shared_start + shared_end)), old, new)));
+            }
+        }
+        pairs.sort_unstable();
         for (_, old, new) in pairs {
             if matched[old].is_none() && !std::mem::replace(&mut taken[new], true) {
                 matched[old] = Some(new);
             }
         }
+        matched.iter().filter(|found| found.is_none()).count() * taken.iter().filter(|taken| !**taken).count()
     };
-    let evidence = |old: &Before, new: &Found| {
-        2 * usize::from(old.path.name() == new.path.name()) + usize::from(old.stat.is_same_file(new.stat))
+    let by_hash = grouped(after, |file| file.hash);
+    let by_id = grouped(after, |file| file.stat.file_id());
+    let by_name = grouped(after, |file| file.path.name());
+    let few = |group: Option<&Vec<usize>>| {
+        group.into_iter().flatten().copied().take(MAX_PAIRS / before.len() + 50).collect::<Vec<_>>()
     };
-    let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of)).collect();
-    let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of)).collect();
-    let likeness =
-        |old: usize, new: usize| old_bags[old].as_ref().zip(new_bags[new].as_ref()).map_or(0, |(a, b)| a.likeness(b));
+    let with_id =
+        |old: usize| few(by_id.get(&before[old].stat.file_id()).filter(|_| before[old].stat.file_id().is_some()));
+    let with_hash = |old: usize| [few(by_hash.get(&before[old].hash)), with_id(old)].concat();
+    let at_its_path = |old: usize| Vec::from_iter(before[old].successor);
+    let identical = |old: usize, new: usize| before[old].hash == after[new].hash;
 
-    let mut by_hash: HashMap<Hash, Vec<usize>> = HashMap::new();
-    after.iter().enumerate().for_each(|(at, new)| by_hash.entry(new.hash).or_default().push(at));
-    let identical = |moved_itself: bool| {
-        let mut pairs = Vec::new();
-        for (at, old) in before.iter().enumerate() {
-            for &new in by_hash.get(&old.hash).into_iter().flatten().take(MAX_PAIRS / before.len() + 1) {
-                let file = &after[new];
-                let is_the_file = old.stat.is_same_file(file.stat) && old.stat.modified == file.stat.modified;
-                // All empty files are identical, so that alone says nothing.
-                if if moved_itself { is_the_file } else { old.stat.size > 0 || evidence(old, file) > 1 } {
-                    pairs.push((evidence(old, file), at, new));
-                }
-            }
-        }
-        pairs
-    };
-    let in_place = |least: usize| {
-        let stayed = before.iter().enumerate().filter_map(|(at, old)| Some((0, at, old.successor?)));
-        stayed.filter(|&(_, old, new)| likeness(old, new) >= least).collect()
-    };
-    accept(identical(true), &mut matched);
+    // A move keeps a file's id and date.
+    hear(&with_hash, &|old, new| {
+        let dated_alike = before[old].stat.modified == after[new].stat.modified && before[old].stat.file_id().is_none();
+        (identical(old, new) && (same_id(old, new) || (dated_alike && before[old].stat.size > 0))).then_some(0)
+    });
+    hear(&with_id, &|old, new| {
+        let is_opaque = before[old].stat.size == 0 || old_bags[old].is_none();
+        (in_place(old, new) || is_opaque || likeness(old, new) >= ALIKE_BY_ID).then(|| likeness(old, new))
+    });
     // Copying a note and then editing it is no rename, though the copy has the old bytes.
-    accept(in_place(ALIKE), &mut matched);
-    accept(identical(false), &mut matched);
-
-    let mut alike = Vec::new();
-    let open: Vec<usize> = (0..before.len()).filter(|&old| matched[old].is_none()).collect();
-    let compare_all = open.len() * after.len() <= MAX_PAIRS;
-    for &at in &open {
-        for (new, file) in after.iter().enumerate() {
-            let evidence = evidence(&before[at], file);
-            let in_place = before[at].successor == Some(new);
-            let score = if evidence > 0 || compare_all { likeness(at, new) } else { 0 };
-            let retyped = evidence > 1 && before[at].text.is_none() && file.text().is_none();
-            if retyped || score >= if evidence > 1 { ALIKE_WITH_EVIDENCE } else { ALIKE } {
-                alike.push((score + 10 * evidence + 20 * usize::from(in_place), at, new));
-            }
-        }
-    }
-    accept(alike, &mut matched);
-    accept(in_place(0), &mut matched);
+    hear(&at_its_path, &|old, new| (likeness(old, new) >= ALIKE).then_some(0));
+    // All empty files are identical, so that alone says nothing.
+    let open_pairs = hear(&with_hash, &|old, new| {
+        (identical(old, new) && is_telling(old, new) && (before[old].stat.size > 0 || same_name(old, new))).then_some(0)
+    });
+    let comparable = |old: usize| {
+        if open_pairs <= MAX_PAIRS { (0..after.len()).collect() } else { few(by_name.get(before[old].path.name())) }
+    };
+    hear(&comparable, &|old, new| {
+        let least = if same_name(old, new) { ALIKE_BY_NAME } else { ALIKE };
+        Some(likeness(old, new)).filter(|likeness| *likeness >= least && is_telling(old, new) && !in_place(old, new))
+    });
+    hear(&at_its_path, &|_, _| Some(0));
     matched
+}
+
+fn grouped<'a, K: std::hash::Hash + Eq>(files: &'a [Found], key: impl Fn(&'a Found) -> K) -> HashMap<K, Vec<usize>> {
+    let mut groups: HashMap<K, Vec<usize>> = HashMap::new();
+    files.iter().enumerate().for_each(|(at, file)| groups.entry(key(file)).or_default().push(at));
+    groups
 }
 
 /// The folders, old and new, whose rename would explain this move.

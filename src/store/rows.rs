@@ -50,6 +50,8 @@ pub struct Rare {
     pub text: Option<String>,
     /// The file is not what `heads` show, and must be written.
     pub behind: bool,
+    /// `text` is from before a purge, so the store must be scrubbed again once it is dropped.
+    pub erased: bool,
     /// A filter has hidden the file since, so its absence is no deletion.
     pub unwatched: bool,
     /// What the file held before our recent writes, and when each replaced it.

@@ -47,9 +47,13 @@ impl Stat {
         self.modified / 1_000_000
     }
 
-    /// A hint only: systems reuse file ids.
+    /// What follows a file through renames, where the disk offers that. Two files may share one by chance.
+    pub fn file_id(self) -> Option<u64> {
+        Some(self.stamp >> 32).filter(|id| *id != 0)
+    }
+
     pub fn is_same_file(self, other: Self) -> bool {
-        self.stamp >> 32 == other.stamp >> 32 && self.stamp != 0
+        self.file_id().is_some() && self.file_id() == other.file_id()
     }
 }
 

@@ -19,8 +19,9 @@ fn is_isolated(test: &str) -> bool {
         ip("link set lo up");
         return true;
     }
-    let probe =
-        Command::new("unshare").args(["-rn", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b"]).output();
+    let probe = Command::new("unshare")
+        .args(["-rn", "ip", "link", "add", "eth0", "type", "veth", "peer", "name", "eth1"])
+        .output();
     if probe.is_ok_and(|output| output.status.success()) {
         let mut again = Command::new("unshare");
         again.arg("-rn").arg(std::env::current_exe().unwrap()).args(["--exact", test]).env(INSIDE, "1");

@@ -13,7 +13,7 @@ fn saves_renames_and_deletions_flow_between_daemons() {
     let _daemons = [desktop.online(), laptop.online()];
     let arrives = |what: &str| wait_until(what, || desktop.files() == laptop.files());
     desktop.type_in("项目/计划.md", "先写测试。\n");
-    laptop.write("photo.png", [7; 700_000]);
+    laptop.write("photo.png", vec![7; 700_000]);
     arrives("new files");
     fs::rename(laptop.vault.join("项目"), laptop.vault.join("归档")).unwrap();
     arrives("a renamed folder");
