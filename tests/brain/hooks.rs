@@ -50,8 +50,10 @@ fn what_arrives_is_on_disk_and_announced_to_one_session() {
     let (desktop, laptop) = paired();
     start(&desktop);
     laptop.write("Вечер.md", "from the laptop\n");
+    laptop.write("Memory/Sessions/A talk.md", "captured\n");
     let _daemon = laptop.online();
     let told = start(&desktop);
+    assert!(told.find("Вечер.md") < told.find("A talk.md"), "{told}");
     assert_eq!(desktop.text("Вечер.md"), "from the laptop\n");
     assert_says(&told, &["up to date", "\"Вечер.md\" written on laptop"]);
     assert!(!told.contains("Shop.md") && !told.contains("stale"), "{told}");
@@ -69,12 +71,14 @@ fn hooks_alone_carry_a_note_through_a_mailbox() {
     }
     laptop.write("Evening.md", "before shutting the lid\n");
     hook(&laptop, "Stop", json!({}));
-    let mut told = String::new();
-    wait_until("the note is announced", || {
-        told = start(&desktop);
-        told.contains("Evening.md")
+    // While the push runs, the desktop could meet it directly.
+    let is_free = |lock| fs::File::open(laptop.state.join(lock)).is_ok_and(|file| file.try_lock().is_ok());
+    wait_until("the push has ended", || {
+        laptop.state.join("push.lock").exists() && is_free("push-next.lock") && is_free("push.lock")
     });
-    assert_says(&told, &["its newest mail was written 2", "A mailbox was read 2"]);
+    let told = start(&desktop);
+    assert_eq!(desktop.text("Evening.md"), "before shutting the lid\n");
+    assert_says(&told, &["Evening.md", "its newest mail was written 2", "A mailbox was read 2"]);
     assert!(!told.contains("up to date") && !told.contains("brain mailbox add"), "{told}");
 }
 

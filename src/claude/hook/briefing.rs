@@ -8,10 +8,11 @@ use super::{freshness, logged, state};
 use crate::claude::routing;
 use crate::home::Home;
 use crate::memory::frame::{self, units, without_frame_tags};
+use crate::note::NotePath;
 use crate::report::{FileEntry, SyncReport, local_time};
-use crate::secrets;
 use crate::store::Catalog;
 use crate::vault::Folder;
+use crate::{memory, secrets};
 
 // In UTF-16 units. Together they leave over a quarter of the client's cap to the profile.
 const FRESHNESS_ROOM: usize = 1600;
@@ -56,7 +57,12 @@ fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
     // A rebuilt store counts afresh.
     let since = since.filter(|since| *since <= now);
     let mut changed = catalog.changed_since(since.unwrap_or(0))?;
-    changed.sort_by_key(|file| file.device == catalog.device());
+    // The list may be cut, so notes come before captured conversations, and other devices before this one.
+    let is_captured = logged(memory::is_captured(home));
+    changed.sort_by_cached_key(|file| {
+        let captured = is_captured.as_ref().zip(NotePath::new(&file.path).ok()).is_some_and(|(test, path)| test(&path));
+        (captured, file.device == catalog.device())
+    });
     let heading = match since {
         _ if changed.is_empty() => return Ok("No note has changed since this device's last session.\n".into()),
         Some(_) => "Changed since this device's last session",

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::briefing::quoted;
 use super::{TooSlow, freshness, state};
 use crate::home::Home;
-use crate::report::{Status, SyncReport, local_time};
+use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;
 
 /// A peer that is off is no trouble, but after this long its pairing or its daemon may be at fault.
@@ -86,17 +86,7 @@ fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
             found.push(Trouble { key: format!("mailbox {}", mailbox.place), ..Trouble::in_sync(text) });
         }
     }
-    for peer in status.peers.iter().filter(|peer| !peer.connected) {
-        let heard = peer.last_synced.max(peer.last_mail);
-        if let Some(heard) = heard.filter(|heard| Timestamp::now().duration_since(*heard) > LONG_SILENCE) {
-            let text = format!(
-                "nothing has come from {} since {}, so this copy may be stale. If it was on, run `brain doctor` there.",
-                peer.name,
-                local_time(heard)
-            );
-            found.push(Trouble::new(format!("silent {}", peer.name), text));
-        }
-    }
+    found.extend(status.peers.iter().filter_map(|peer| long_silence(peer, Timestamp::now())));
     for file in &status.skipped {
         let text = format!("{} does not sync: {}", quoted(&file.path), file.reason);
         found.push(Trouble::new(format!("skipped {}", file.path), text));
@@ -109,4 +99,47 @@ fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
         }
     }
     Ok(found)
+}
+
+fn long_silence(peer: &PeerStatus, now: Timestamp) -> Option<Trouble> {
+    let heard = peer.last_synced.max(peer.last_mail)?;
+    let text = format!(
+        "nothing has come from {} since {}, so this copy may be stale. If it was on, run `brain doctor` there.",
+        peer.name,
+        local_time(heard)
+    );
+    let is_silent = !peer.connected && now.duration_since(heard) > LONG_SILENCE;
+    is_silent.then(|| Trouble::new(format!("silent {}", peer.name), text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_week_without_a_link_or_mail_is_trouble() {
+        let day = |number: i64| Timestamp::from_second(number * 86_400).unwrap();
+        let mut peer = PeerStatus {
+            name: "laptop".into(),
+            connected: false,
+            last_synced: Some(day(0)),
+            last_mail: None,
+            waiting: true,
+        };
+        assert!(long_silence(&peer, day(6)).is_none());
+        assert!(long_silence(&peer, day(8)).is_some_and(|trouble| trouble.text.contains("laptop")));
+        peer.last_mail = Some(day(5));
+        assert!(long_silence(&peer, day(8)).is_none());
+    }
+
+    #[test]
+    fn a_glance_does_not_make_a_syncs_trouble_new_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path().to_owned());
+        for (minutes, told) in [(1, 1), (25, 0)] {
+            replace(&home, vec![Trouble::in_sync(format!("busy for {minutes} min"))], |_| false).unwrap();
+            assert_eq!(take_untold(&home).unwrap().len(), told);
+            replace(&home, Vec::new(), |trouble| trouble.needs_sync_to_clear).unwrap();
+        }
+    }
 }
