@@ -105,7 +105,9 @@ fn measure(notes: usize, options: &Options) -> Column {
     wait_until_connected(&laptop);
     thread::sleep(SETTLE);
     let label = format!("An edit to a note with {} saves and {} merges behind it", options.saves, options.merges);
+    let first = edit(&desktop, &laptop, LONG_NOTE, RUNS + 1);
     row(&label, repeated(|run| edit(&desktop, &laptop, LONG_NOTE, run)));
+    row("The first such edit after the daemons start", milliseconds(first));
     column
 }
 
@@ -151,6 +153,11 @@ fn build_history(desktop: &Device, laptop: &Device, options: &Options) {
     let rounds = options.merges.max(1);
     for round in 0..rounds {
         let merges = round < options.merges;
+        // Saves are backdated so that nothing waits for a typist. New text under an older date would pass for a restore.
+        for device in [desktop, laptop] {
+            device.write(LONG_NOTE, lines.concat());
+            device.run(&["status"]);
+        }
         if merges {
             let theirs = format!("The laptop wrote this in round {round}.\n");
             laptop.write(LONG_NOTE, [&theirs, &lines[1..].concat()[..]].concat());
