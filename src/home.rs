@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml_edit::{DocumentMut, Item};
 
 use crate::platform;
+
+const SECTIONS: [&str; 6] = ["vault", "network", "mailbox", "daemon", "memory", "export"];
 
 /// One `[table]` of `config.toml`. Each module declares its own.
 pub trait Settings: Serialize + DeserializeOwned + Default {
@@ -90,9 +92,14 @@ impl Home {
     fn config(&self) -> Result<DocumentMut> {
         let path = self.config_path();
         let context = || format!("cannot read {} as UTF-8 TOML", path.display());
-        match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(DocumentMut::new()),
-            text => text.with_context(context)?.parse().with_context(context),
+        let config: DocumentMut = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => DocumentMut::new(),
+            text => text.with_context(context)?.parse().with_context(context)?,
+        };
+        // A misspelt `[network]` would otherwise mean the public relays.
+        if let Some((unknown, _)) = config.iter().find(|(name, _)| !SECTIONS.contains(name)) {
+            bail!("{} has the unknown section {unknown:?}; the sections are {}", path.display(), SECTIONS.join(", "));
         }
+        Ok(config)
     }
 }

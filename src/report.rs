@@ -98,6 +98,9 @@ pub enum ConflictKind {
     Rescue,
     /// Two copies of a note differed when their devices were paired.
     Join,
+    /// A kind that a later release records.
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,4 +155,8 @@ pub fn local_time(time: Timestamp) -> String {
 
 pub fn timestamp(millis: i64) -> Timestamp {
     Timestamp::from_millisecond(millis).unwrap_or_default()
+}
+
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

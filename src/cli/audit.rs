@@ -2,7 +2,8 @@ use anyhow::Result;
 
 use super::Context;
 use super::wording::printable;
-use crate::memory::{Memory, audit, counted};
+use crate::memory::{Memory, audit};
+use crate::report::counted;
 
 /// Find what rots a memory: broken links, relative dates, contradictions, secrets and more
 #[derive(clap::Args)]

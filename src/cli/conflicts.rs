@@ -50,6 +50,7 @@ fn describe(conflict: &Conflict) -> String {
         ConflictKind::File => "replaced on two devices; the other version is beside it",
         ConflictKind::Name => "its name is wanted twice, so one file has a suffix",
         ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
+        ConflictKind::Other => "two versions were merged",
         ConflictKind::Join => "two copies differed; the lines of both are kept",
     };
     let mut text = format!("{}  {}: {cause}\n", conflict.id, printable(&conflict.path));

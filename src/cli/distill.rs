@@ -2,8 +2,9 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Context;
+use crate::memory::Memory;
 use crate::memory::distill::Options;
-use crate::memory::{Memory, counted};
+use crate::report::counted;
 
 /// Have your own model turn captured sessions into summaries, profile facts and skill drafts
 #[derive(clap::Args)]

@@ -2,9 +2,10 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
+use super::wording::{last_heard, printable, remarks, waiting_for_absent};
 use crate::link::{self, Checkup, Request};
 use crate::net::Mode;
+use crate::report::counted;
 use crate::{backup, channels, claude, platform};
 
 /// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong
@@ -31,8 +32,8 @@ struct Finding {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    if args.rebuild {
-        link::rebuild(&context.home)?;
+    if args.rebuild && link::rebuild(&context.home)? {
+        eprintln!("The daemon was stopped for the rebuild; `brain service start` starts it again.");
     }
     let mut checkup: Checkup = context.ask(Request::Checkup)?;
     checkup.round.status.problems.extend(backup::export_problem(&context.home));
@@ -42,7 +43,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         findings.iter().map(|finding| format!("{}  {}\n", label(finding.level), printable(&finding.message))).collect()
     })?;
     let errors = findings.iter().filter(|finding| finding.level == Level::Error).count();
-    ensure!(errors == 0, "{} to mend", count(errors, "error"));
+    ensure!(errors == 0, "{} to mend", counted(errors, "error"));
     Ok(())
 }
 
@@ -50,7 +51,7 @@ fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup,
     let (status, mut findings) = (&round.status, Vec::new());
     let mut add = |level, message| findings.push(Finding { level, message });
     if mended.is_empty() && broken.is_empty() {
-        add(Level::Ok, format!("The store is sound and describes {}.", count(status.files, "file")));
+        add(Level::Ok, format!("The store is sound and describes {}.", counted(status.files, "file")));
     }
     broken
         .iter()

@@ -5,8 +5,9 @@ use anyhow::{Context as _, Result};
 use serde_json::json;
 
 use super::Context;
-use super::wording::{count, printable};
+use super::wording::printable;
 use crate::backup::{self, Exported, Job};
+use crate::report::counted;
 
 const LISTED_SKIPS: usize = 10;
 
@@ -78,7 +79,9 @@ fn describe(exported: &Exported) -> String {
     let dir = exported.dir.display();
     let mut lines = vec![match exported.commits {
         0 => format!("Nothing new to commit in {dir}."),
-        commits => format!("Exported {} to {dir} in {}.", count(exported.changed, "file"), count(commits, "commit")),
+        commits => {
+            format!("Exported {} to {dir} in {}.", counted(exported.changed, "file"), counted(commits, "commit"))
+        }
     }];
     lines.extend(exported.remote.iter().map(|remote| {
         if exported.pushed {
@@ -88,7 +91,10 @@ fn describe(exported: &Exported) -> String {
         }
     }));
     if exported.left_out > 0 {
-        lines.push(format!("Left out {}: in .gitignore, or captured conversations.", count(exported.left_out, "file")));
+        lines.push(format!(
+            "Left out {}: in .gitignore, or captured conversations.",
+            counted(exported.left_out, "file")
+        ));
     }
     let skips = exported.skipped.iter().take(LISTED_SKIPS);
     lines.extend(skips.map(|skipped| format!("Left as it was: {}: {}", printable(&skipped.path), skipped.reason)));

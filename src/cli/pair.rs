@@ -7,13 +7,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::{DeviceArgs, default_device_name};
-use super::wording::{count, printable, remarks};
+use super::wording::{printable, remarks};
 use super::{Context, init, sync};
 use crate::git;
 use crate::link::{self, Client, JoinOptions, Joined};
 use crate::net::Code;
 use crate::note::NotePath;
 use crate::report::Status;
+use crate::report::counted;
 use crate::vault::Folder;
 
 /// Show a code for another computer, or join with one
@@ -72,7 +73,7 @@ fn join(args: &Args, context: &Context) -> Result<()> {
 }
 
 fn describe(Joined { inviter, found, status }: &Joined) -> String {
-    let (files, vault) = (count(status.files, "file"), status.vault.display());
+    let (files, vault) = (counted(status.files, "file"), status.vault.display());
     let mut lines = vec![format!("Paired with {inviter} as {}. {vault} holds {files}.", status.device)];
     let mut list = |title: &str, paths: &[NotePath]| {
         lines.extend((!paths.is_empty()).then(|| format!("{title} ({}):", paths.len())));

@@ -1,9 +1,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::wording::{count, printable};
+use super::wording::printable;
 use super::{Context, arguments};
 use crate::link::{Client, Request, SET_ASIDE};
+use crate::report::counted;
 
 /// Erase a note's history on every device, and keep its current text
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         } else {
             format!(" {} will do the same at the next sync.", peers.join(" and "))
         };
-        let (versions, path) = (count(erased, "version"), printable(path.as_str()));
+        let (versions, path) = (counted(erased, "version"), printable(path.as_str()));
         format!(
             "Erased {versions} of {path} here.{others}\nbrain cannot reach: {}. If it was a credential, revoke it.",
             unreachable.join(", ")

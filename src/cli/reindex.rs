@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::{Memory, counted};
+use crate::memory::Memory;
+use crate::report::counted;
 
 /// Rebuild the search index from the markdown
 #[derive(clap::Args)]

@@ -2,9 +2,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
-use super::wording::count;
 use crate::link::Request;
 use crate::replica::Resume;
+use crate::report::counted;
 
 /// Answer the brake that stops a mass deletion
 #[derive(clap::Args)]
@@ -23,9 +23,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let answer = if args.restore { Resume::Restore } else { Resume::Delete };
     let files: usize = context.ask(Request::Resume(answer))?;
     context.report(&json!({"answer": answer, "files": files}), || match answer {
-        Resume::Restore => format!("Brought back {}. Sync goes on.", count(files, "file")),
+        Resume::Restore => format!("Brought back {}. Sync goes on.", counted(files, "file")),
         Resume::Delete => {
-            format!("Deleted {}; `brain restore` can still bring any back. Sync goes on.", count(files, "file"))
+            format!("Deleted {}; `brain restore` can still bring any back. Sync goes on.", counted(files, "file"))
         }
     })
 }

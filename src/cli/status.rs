@@ -1,9 +1,10 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::{count, last_heard, printable, remarks, waiting_for_absent};
+use super::wording::{last_heard, printable, remarks, waiting_for_absent};
 use crate::backup;
 use crate::link::Request;
+use crate::report::counted;
 use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
 
 /// Show how fresh this copy is
@@ -16,7 +17,7 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
     status.problems.extend(backup::export_problem(&context.home));
     context.report(&status, || {
         let daemon = if status.daemon { "running" } else { "not running" };
-        let files = count(status.files, "file");
+        let files = counted(status.files, "file");
         let mut lines = vec![format!(
             "{}: {files} in {}, {} pending; daemon {daemon}",
             status.device,

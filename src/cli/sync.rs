@@ -50,7 +50,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).with_target(false).with_ansi(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("brain", Level::INFO)).try_init().ok();
     let ended = daemon::run(&context.home, args.background);
-    match ended.inspect_err(|error| args.background.then(|| tracing::error!("{error:#}")).unwrap_or_default())? {
+    if let (Err(error), true) = (&ended, args.background) {
+        tracing::error!("{error:#}");
+    }
+    match ended? {
         Ended::AlreadyRunning if !args.background => bail!("the daemon already runs; `brain service stop` ends it"),
         Ended::Upgraded => Ok(platform::spawn_detached(&program, &["sync", "--background"])?),
         Ended::Asked | Ended::AlreadyRunning => Ok(()),

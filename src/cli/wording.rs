@@ -1,15 +1,11 @@
 //! Sentences that several commands print.
 
-use crate::report::{PeerStatus, Status, SyncReport, SyncState, local_time};
+use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
 
 pub const RESUME: &str =
     "Run `brain resume --restore` to bring the files back, or `brain resume --delete` if that was meant.";
 const REMEDIES: &str =
     "To deliver while a device is off, add a mailbox (`brain mailbox add`) or pair an always-on third device.";
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
 
 /// A name may hold any character, and a terminal obeys some of them.
 pub fn printable(text: &str) -> String {
@@ -31,7 +27,7 @@ pub fn remarks(status: &Status) -> Vec<String> {
     let failed = status.mailboxes.iter().filter_map(|mailbox| Some((&mailbox.place, mailbox.error.as_ref()?)));
     remarks.extend(failed.map(|(place, error)| format!("Mailbox {place}: {}.", error.trim_end_matches('.'))));
     if status.conflicts > 0 {
-        remarks.push(format!("{}: see `brain conflicts`.", count(status.conflicts, "open conflict")));
+        remarks.push(format!("{}: see `brain conflicts`.", counted(status.conflicts, "open conflict")));
     }
     remarks
 }
@@ -61,11 +57,11 @@ pub fn sync_line(report: &SyncReport) -> String {
     parts.extend(absent.map(|peer| format!("{}: {}, so this copy may be stale.", peer.name, last_heard(peer))));
     parts.extend(status.peers.is_empty().then(|| "No other device is paired.".into()));
     parts.extend(
-        (status.pending > 0).then(|| format!("{} not written or taken in yet.", count(status.pending, "file"))),
+        (status.pending > 0).then(|| format!("{} not written or taken in yet.", counted(status.pending, "file"))),
     );
     parts.extend(
         (!status.skipped.is_empty())
-            .then(|| format!("{} skipped: see `brain status`.", count(status.skipped.len(), "file"))),
+            .then(|| format!("{} skipped: see `brain status`.", counted(status.skipped.len(), "file"))),
     );
     parts.extend(remarks(status));
     printable(&parts.join(" ").replace('\n', " "))

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 use super::Node;
-use crate::git;
 use crate::home::Settings;
 use crate::mailbox::{self, GitPlace, Place};
 use crate::note::Hash;
 use crate::report::{MailboxStatus, timestamp};
 use crate::store::SharedMailbox;
+use crate::{git, platform};
 
 /// The folder that brain makes inside a mailbox folder, so that the user's own files there are never touched.
 const SUBFOLDER: &str = "brain-mailbox";
@@ -25,6 +25,9 @@ const MIRRORS: &str = "mail";
 #[serde(default, deny_unknown_fields)]
 struct MailboxSettings {
     places: Vec<String>,
+    /// Those that are mount points, which stay behind as empty folders when their disk is unplugged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mounted: Vec<String>,
 }
 
 impl Settings for MailboxSettings {
@@ -71,12 +74,18 @@ impl Node {
             .await
             .with_context(|| format!("cannot use {shown} as a mailbox"))?
         {
-            let is_inside = dunce::canonicalize(place)?.starts_with(dunce::canonicalize(&self.vault)?);
-            ensure!(!is_inside, "a mailbox cannot be inside the vault; choose a folder that both devices can reach");
+            let place_is_in =
+                |folder: &Path| anyhow::Ok(dunce::canonicalize(place)?.starts_with(dunce::canonicalize(folder)?));
+            let is_inside = place_is_in(&self.vault)? || place_is_in(self.home.dir())?;
+            ensure!(
+                !is_inside,
+                "a mailbox cannot be inside the vault or brain's home; choose a folder that both devices can reach"
+            );
             std::fs::create_dir_all(&dir).with_context(|| format!("cannot write to {shown}"))?;
             let mut settings: MailboxSettings = self.home.settings()?;
             settings.places.retain(|known| known != place);
             settings.places.push(place.to_owned());
+            settings.mounted.extend(platform::is_mount_point(Path::new(place)).then(|| place.to_owned()));
             return self.home.save_settings(&settings);
         }
         self.share_mailbox(place, true)
@@ -90,6 +99,7 @@ impl Node {
         ensure!(places.len() == 1, "there are several mailboxes; name the one to remove");
         let mut settings: MailboxSettings = self.home.settings()?;
         settings.places.retain(|known| *known != places[0]);
+        settings.mounted.retain(|known| *known != places[0]);
         self.home.save_settings(&settings)?;
         if self.replica().roster().mailboxes.contains_key(&places[0]) {
             self.share_mailbox(&places[0], false)?;
@@ -115,11 +125,21 @@ impl Node {
     async fn fetch(&self, place: &str, deadline: Duration) -> Result<Opened> {
         let (vault, device) = (self.replica().ledger().vault, self.replica().ledger().device);
         let (place, mirror) = (place.to_owned(), self.mirror(place));
+        let was_mounted = self.home.settings::<MailboxSettings>()?.mounted.contains(&place);
         // Off this thread, since a network folder can hang as long as a git server.
         let fetching = spawn_blocking(move || {
             if !git::is_url(&place) {
-                ensure!(Path::new(&place).is_dir(), "the folder is not there; is its disk connected?");
-                return Ok(Opened::Folder(Path::new(&place).join(SUBFOLDER)));
+                let (folder, dir) = (Path::new(&place), Path::new(&place).join(SUBFOLDER));
+                let is_there = folder.is_dir() && (!was_mounted || dir.is_dir() || platform::is_mount_point(folder));
+                ensure!(is_there, "there is no such folder (is its disk connected?)");
+                // A disk that has stalled shows it here, and not later on the replica's thread.
+                let subfolders = std::fs::read_dir(&dir).into_iter().flatten().flatten();
+                subfolders
+                    .flat_map(|own| std::fs::read_dir(own.path()))
+                    .flatten()
+                    .flatten()
+                    .for_each(|file| drop(file.metadata()));
+                return Ok(Opened::Folder(dir));
             }
             let remote = GitPlace::open(&mirror, &place, &mailbox::subfolder(vault, device))?;
             remote.fetch(deadline).map(|()| Opened::Git(Arc::new(remote)))

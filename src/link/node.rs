@@ -97,7 +97,7 @@ impl Node {
             let (name, stamp) = (replica.roster().free_name(&replica.roster().name(former.tag()), own), replica.now());
             tracing::warn!("this state folder was copied or moved, so it is now a device of its own: {name}");
             replica.edit_roster(|roster| {
-                drop(roster.members.entry(own).or_insert(Member { stamp, name, ..Member::default() }))
+                roster.members.entry(own).or_insert(Member { stamp, name, ..Member::default() });
             })?;
             replica.edit_ledger(|ledger| (ledger.device, ledger.contacts) = (own, Default::default()))
         })

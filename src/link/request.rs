@@ -98,7 +98,12 @@ impl Node {
             Request::Agent(event) => to_value(self.change(|replica| replica.agent(event))?),
             Request::Admit { device, name, replaces } => to_value(self.admit(device, &name, replaces).await?),
             Request::Rename(name) => to_value(self.rename(&name)?),
-            Request::RemoveDevice(name) => to_value(self.remove_device(&name)?),
+            Request::RemoveDevice(name) => {
+                let removed = self.remove_device(&name)?;
+                // The others go on accepting it until they hear, so they are told now, by link or by mail.
+                self.sync_round(Patience::default()).await?;
+                to_value(removed)
+            }
             Request::AddMailbox(place) => to_value(self.add_mailbox(&place).await?),
             Request::RemoveMailbox(place) => to_value(self.remove_mailbox(place.as_deref())?),
             Request::Checkup => {
@@ -155,7 +160,7 @@ impl Node {
                 .next()
                 .with_context(|| format!("no device is named {name:?}; `brain devices` lists them"))?;
             ensure!(id != replica.ledger().device, "{name} is this device; remove it from another one");
-            replica.edit_roster(|roster| drop(roster.removed.insert(id))).map(|()| name)
+            replica.edit_roster(|roster| roster.removed.extend([id])).map(|()| name)
         })
     }
 }

@@ -150,7 +150,8 @@ pub fn init(
 }
 
 /// Starts the store over. The files stay, and the notes' histories come back from the next peer that is reached.
-pub fn rebuild(home: &Home) -> Result<()> {
+/// Tells whether a daemon had to be stopped for it.
+pub fn rebuild(home: &Home) -> Result<bool> {
     Identity::read(home)?;
     membership(home)?;
     if let Err(error) = Store::open_existing(&home.file(DATABASE_FILE))
@@ -158,5 +159,6 @@ pub fn rebuild(home: &Home) -> Result<()> {
     {
         return Err(error);
     }
-    Owner::open(home, clear_store(home)?).map(drop)
+    let stopped = stop_daemon(home)?;
+    Owner::open(home, clear_store(home)?).map(|_| stopped)
 }

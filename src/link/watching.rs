@@ -17,7 +17,7 @@ use crate::vault::{Hint, Watch};
 const MAX_HINTS: usize = 2000;
 const COOKIE_TAKES: Duration = Duration::from_millis(500);
 /// How often a command waits for files that keep changing before it reports them as pending.
-const MAX_SETTLES: usize = 5;
+const MAX_SETTLES: usize = 4;
 
 #[derive(Default)]
 struct Hints {
@@ -69,7 +69,7 @@ impl Node {
     }
 
     pub fn is_watching(&self) -> bool {
-        self.watching.watch.borrow().is_some()
+        self.watching.watch.borrow().as_ref().is_some_and(|watch| watch.sees_all)
     }
 
     pub fn scan_next(&self) {

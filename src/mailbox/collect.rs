@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 
 use super::place::{Direction, Opened, Route};
-use super::{SHARDS, buckets_of, shard_digests};
+use super::{SHARDS, shard_digests};
 use crate::note::{NoteId, Version};
 use crate::replica::{Arrival, Replica};
 use crate::sync::wire::{Cover, NoteVersion, PROTOCOL, Parcel, letter::Body};
@@ -15,6 +15,16 @@ pub struct Mail<'a> {
     pub cover: Option<Cover>,
     pub unreadable: Vec<String>,
     pub received: usize,
+}
+
+pub fn heed_removals(replica: &mut Replica, route: &Route) -> Result<()> {
+    match route.open(Direction::In, &route.cover_name(Direction::In)) {
+        Opened::Letter(Body::Cover(Cover { roster: Some(roster), .. })) if replica.roster().admits(route.peer) => {
+            let removed = roster.read()?.removed;
+            replica.edit_roster(|own| own.removed.extend(removed))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn collect<'a>(replica: &mut Replica, route: Route<'a>) -> Result<Mail<'a>> {
@@ -36,6 +46,7 @@ pub fn collect<'a>(replica: &mut Replica, route: Route<'a>) -> Result<Mail<'a>> 
     for parcel in &cover.parcels {
         whole &= mail.unpack_piece(replica, parcel)?;
     }
+    replica.write_fetched(0);
     if whole {
         replica
             .edit_contact(mail.route.peer, |contact| contact.last_mail = contact.last_mail.max(Some(cover.written)))?;
@@ -81,22 +92,24 @@ impl Mail<'_> {
         replica.receive_blob(blob, range.offset, &bytes).map(|_| true)
     }
 
+    /// The shards in which the peer may hold something else than this device does.
+    pub fn differing_shards(&self, replica: &Replica) -> Vec<usize> {
+        let (own, theirs) = (shard_digests(replica), self.cover.as_ref().map_or(&[][..], |cover| &cover.shards));
+        (0..SHARDS).filter(|&shard| theirs.get(shard).is_none_or(|listed| listed.digest != own[shard])).collect()
+    }
+
     /// The peer's versions in one shard, if its manifest is there to say.
-    pub fn manifest(&mut self, replica: &Replica, shard: usize) -> Result<Option<HashMap<NoteId, Version>>> {
+    pub fn manifest(&mut self, shard: usize) -> Result<Option<HashMap<NoteId, Version>>> {
         let Some(listed) = self.cover.as_ref().and_then(|cover| cover.shards.get(shard)).cloned() else {
             return Ok(None);
         };
-        if listed.digest == shard_digests(replica)[shard] {
-            let own = buckets_of(shard).flat_map(|bucket| replica.bucket(bucket));
-            return Ok(Some(own.map(|(id, note)| (id, note.version.clone())).collect()));
-        }
         let Some(Body::Shard(listed)) = self.open(&listed.name) else { return Ok(None) };
         listed.versions.iter().map(NoteVersion::read).collect::<Result<_>>().map(Some)
     }
 
     fn is_all_here(&mut self, replica: &mut Replica) -> Result<bool> {
-        for shard in 0..SHARDS {
-            let Some(versions) = self.manifest(replica, shard)? else { return Ok(false) };
+        for shard in self.differing_shards(replica) {
+            let Some(versions) = self.manifest(shard)? else { return Ok(false) };
             for (id, version) in versions {
                 if !replica.holds(id, &version)? {
                     return Ok(false);

@@ -20,9 +20,12 @@ const SHARDS: usize = 16;
 
 /// How many notes were stored, and how many posted.
 pub fn exchange(replica: &mut Replica, place: &Place) -> Result<(usize, usize)> {
-    let (mut received, mut letters) = (0, Vec::new());
-    let mut read = std::collections::BTreeSet::new();
-    // A cover may name a new device, or remove one.
+    // Removals first, from every cover, so that nothing is taken from a device that one of them shuts out.
+    for peer in replica.peers() {
+        collect::heed_removals(replica, &place.route(peer)?)?;
+    }
+    let (mut received, mut letters, mut read) = (0, Vec::new(), std::collections::BTreeSet::new());
+    // A cover may also name a new device.
     while let Some(peer) = replica.peers().into_iter().find(|peer| read.insert(*peer)) {
         let mail = collect::collect(replica, place.route(peer)?)?;
         received += mail.received;

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::collect::Mail;
 use super::place::{Direction, Opened, Route};
-use super::{SHARDS, buckets_of, shard_digests};
+use super::{buckets_of, shard_digests};
 use crate::note::{BlobRef, Hash, NoteId, State, Version};
 use crate::replica::Replica;
 use crate::sync::wire::{self, BlobRange, Cover, NoteVersion, PROTOCOL, Packed, Parcel, Shard, letter::Body};
@@ -81,8 +81,8 @@ fn backlog(replica: &mut Replica, mail: &mut Mail) -> Result<Backlog> {
     // A manifest from before the last direct sync understates what the peer holds.
     let written = mail.cover.as_ref().map(|cover| cover.written).filter(|written| *written >= contact.confirmed_at);
     let (mut backlog, mut confirmed) = (Backlog::new(), replica.ledger().sequence);
-    for shard in 0..SHARDS {
-        let mut manifest = mail.manifest(replica, shard)?;
+    for shard in mail.differing_shards(replica) {
+        let mut manifest = mail.manifest(shard)?;
         let trusted = manifest.is_some() && written.is_some();
         for (id, note) in buckets_of(shard).flat_map(|bucket| replica.bucket(bucket)) {
             let theirs = manifest.as_mut().and_then(|manifest| manifest.remove(&id));

@@ -11,8 +11,9 @@ use super::links::{Resolver, title, wikilink};
 use super::model::{Model, parse_reply};
 use super::outline::Outline;
 use super::settings::Kind;
-use super::{Memory, MemorySettings, counted, frame, project, state, today};
+use super::{Memory, MemorySettings, frame, project, state, today};
 use crate::note::NotePath;
+use crate::report::counted;
 use crate::secrets;
 use crate::store::Catalog;
 

@@ -126,8 +126,3 @@ fn local_date(time: Timestamp) -> Date {
 fn modified_on(nanoseconds: i64) -> Date {
     local_date(Timestamp::from_nanosecond(nanoseconds.into()).unwrap_or_default())
 }
-
-/// "1 note", "2 notes".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

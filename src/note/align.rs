@@ -63,7 +63,7 @@ fn keys(lines: &[&str], side: usize, at_top: bool) -> Vec<u64> {
     }
     let lines: Vec<&str> = lines.iter().map(|line| split_end(line).0).collect();
     let (mut headings, mut parents) = (Vec::<(usize, &str)>::new(), Vec::<(usize, &str)>::new());
-    let (mut label, mut header, mut keys) = (None, None, Vec::new());
+    let (mut label, mut lead, mut header, mut keys) = (None, None, None, Vec::new());
     while let Some(&line) = lines.get(keys.len()) {
         let at = keys.len();
         if markdown::fence(line).is_some() {
@@ -90,9 +90,16 @@ fn keys(lines: &[&str], side: usize, at_top: bool) -> Vec<u64> {
         if markdown::is_table_row(line) && lines.get(at + 1).is_some_and(is_rule) {
             header = Some(line);
         }
+        // A list belongs to the line that leads into it, and a bare figure to the line above it.
+        let is_plain = level.is_none() && says_something(line) && !markdown::is_list_item(line);
+        lead = if is_plain { Some(line) } else { lead.filter(|_| markdown::is_list_item(line)) };
+        let above = at
+            .checked_sub(1)
+            .map(|above| lines[above])
+            .filter(|_| !markdown::split_marker(line).1.contains(char::is_alphabetic));
         let own_label = if markdown::is_label(line) { label.replace(line).and(None) } else { label };
-        let telling = says_something(line) || header.is_some();
-        keys.push(if telling { hash((&headings, &parents, own_label, header, line)) } else { hash((side, at)) });
+        let context = (&headings, &parents, own_label, lead, header, above.filter(|_| header.is_none()));
+        keys.push(if says_something(line) || header.is_some() { hash((context, line)) } else { hash((side, at)) });
         match level {
             // A note's title is not a section: two copies with different titles are still one text.
             Some(1) if at_top && at == 0 => {}

@@ -41,7 +41,7 @@ pub const REGISTERS: [(Register, &str); 6] = [
 pub type Actor = u64;
 const FIRST_ACTOR: Actor = 0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct OpId {
     pub counter: u64,
     pub actor: Actor,

@@ -182,13 +182,16 @@ impl Document {
         let (old, recent) = self.changes.split_at(self.changes.len().saturating_sub(limit));
         let mut texts = Vec::new();
         let Ok(mut weave) = Weave::replay(old) else { return texts };
+        let mut branches = Vec::new();
         for change in recent {
             if weave.play(change).is_ok() && change.sets(Register::State).is_some() {
-                if !weave.knows_all(weave.played.len() - 1) {
-                    texts.push(self.at(&[change.id]).text());
-                }
+                branches.extend((!weave.knows_all(weave.played.len() - 1)).then_some((texts.len(), change.id)));
                 texts.push(weave.text());
             }
+        }
+        // What one device saw before a merge takes a replay of its own, so only the latest are included.
+        for &(at, change) in branches.iter().rev().take(8) {
+            texts.insert(at, self.at(&[change]).text());
         }
         texts.reverse();
         texts

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::change::{Actor, List, Op, OpId, Register, Target};
-use super::markdown::says_something;
+use super::markdown::{fence, says_something};
 use super::text::Text;
 use super::view::{Dispute, Row};
 use super::weave::{LineIx, Weave};
@@ -144,6 +144,11 @@ fn successors(list: List, old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
             range.clone().filter(|&at| says_something(lines[at]) && !elsewhere.contains(lines[at])).collect()
         };
         for hunk in hunks.iter().filter(|hunk| !hunk.old.is_empty() && !hunk.new.is_empty()) {
+            if let ([was], [is]) = (&old[hunk.old.clone()], &new[hunk.new.clone()])
+                && fence(was).and(fence(is)).is_some()
+            {
+                pairs.push((hunk.old.start, hunk.new.start));
+            }
             pairs.extend(pair_edits(
                 (old, &editable(old, &hunk.old, &added)),
                 (new, &editable(new, &hunk.new, &removed)),

@@ -20,6 +20,10 @@ struct Item {
     moves: Vec<ValueIx>,
 }
 
+fn content(line: &str) -> &str {
+    markdown::split_marker(line).1
+}
+
 impl Weave {
     /// `deleted` are the values that the change left nothing in place of.
     pub(super) fn place(&mut self, turn: Turn, deleted: &[ValueIx]) -> Result<(), Damaged> {
@@ -44,15 +48,13 @@ impl Weave {
                 && let Some(text) = &op.value
                 && (run.is_empty() || op.target == Target::After(list, Some(self.op_id(turn, at - 1))))
             {
-                let moves = if list == List::Lines && !moves.is_empty() { moves.remove(text) } else { None };
+                let moves = if list == List::Lines && !moves.is_empty() { moves.remove(content(text)) } else { None };
                 run.push(Item { at, text: text.clone(), moves: moves.unwrap_or_default() });
                 at += 1;
             }
-            let mut slot =
-                parent.map_or(Ok(list as SlotIx), |op| self.value_of(op, turn).map(|v| self.values[v].slot))?;
-            while let Some(redirect) = self.slots[slot].redirect {
-                slot = redirect;
-            }
+            let slot = self.redirected(
+                parent.map_or(Ok(list as SlotIx), |op| self.value_of(op, turn).map(|v| self.values[v].slot))?,
+            );
             match list {
                 List::Properties => self.place_properties(turn, slot, run, deleted),
                 List::Lines => self.place_lines(turn, slot, &run, concurrent),
@@ -61,27 +63,22 @@ impl Weave {
         Ok(())
     }
 
-    /// Texts that the change deletes from one line and inserts once.
-    fn moves(&self, turn: Turn, deleted: &[ValueIx]) -> HashMap<Arc<str>, Vec<ValueIx>> {
-        let mut moves: HashMap<Arc<str>, Vec<ValueIx>> = HashMap::new();
-        let mut inserted: HashMap<&str, usize> = HashMap::new();
-        let ops = if deleted.is_empty() { &[][..] } else { &self.played[turn].change.ops };
-        let mut from_body = HashSet::new();
-        for op in ops {
+    /// What the change deletes from one line and inserts once, perhaps with another bullet or tick.
+    fn moves(&self, turn: Turn, deleted: &[ValueIx]) -> HashMap<String, Vec<ValueIx>> {
+        let (mut inserted, mut from_body) = (HashMap::<&str, usize>::new(), HashSet::new());
+        for op in self.played[turn].change.ops.iter().filter(|_| !deleted.is_empty()) {
             match (op.target, &op.value) {
-                (Target::After(List::Lines, _), Some(text)) => *inserted.entry(text).or_default() += 1,
-                (Target::Element(List::Lines, element), None) => {
-                    drop(from_body.insert((element.counter, element.actor)))
-                }
+                (Target::After(List::Lines, _), Some(text)) => *inserted.entry(content(text)).or_default() += 1,
+                (Target::Element(List::Lines, element), None) => from_body.extend([element]),
                 _ => {}
             }
         }
-        let mut moving: HashMap<LineIx, &str> = HashMap::new();
+        let (mut moves, mut moving) = (HashMap::<String, Vec<ValueIx>>::new(), HashMap::<LineIx, &str>::new());
         for &index in deleted {
             let Value { text, line, element, .. } = &self.values[index];
-            let candidate = inserted.get(&**text) == Some(&1) && from_body.contains(&(element.counter, element.actor));
-            if candidate && says_something(text) && *moving.entry(*line).or_insert(text) == &**text {
-                moves.entry(text.clone()).or_default().push(index);
+            let candidate = inserted.get(content(text)) == Some(&1) && from_body.contains(element);
+            if candidate && says_something(text) && *moving.entry(*line).or_insert(content(text)) == content(text) {
+                moves.entry(content(text).to_owned()).or_default().push(index);
             }
         }
         moves.retain(|_, values| values.iter().all(|&value| self.values[value].line == self.values[values[0]].line));
@@ -144,7 +141,7 @@ impl Weave {
         let own = (!forward && self.slots[parent].element.is_some()).then_some(parent);
         let (mut gap, mut crossed) = (Vec::new(), 0);
         for slot in own.into_iter().chain(self.walk(parent, forward)) {
-            let seen = self.was_in_file(turn, self.slots[slot].line);
+            let seen = self.was_in_file(turn, slot);
             match self.shown(slot) {
                 Some(_) if seen => break,
                 Some(_) => gap.push(slot),
@@ -155,14 +152,17 @@ impl Weave {
         gap
     }
 
-    /// Whether the line was in the file that the author of `turn` saved.
-    fn was_in_file(&self, turn: Turn, line: LineIx) -> bool {
-        self.lines[line]
-            .history
-            .iter()
-            .rev()
-            .map(|&value| &self.values[value])
-            .any(|value| self.knows(turn, value.turn) && !value.ended_by.iter().any(|&ended| self.knows(turn, ended)))
+    /// Whether the slot's line stood there in the file that the author of `turn` saved.
+    fn was_in_file(&self, turn: Turn, slot: SlotIx) -> bool {
+        self.lines[self.slots[slot].line].history.iter().rev().map(|&value| &self.values[value]).any(|value| {
+            self.knows(turn, value.turn)
+                && !value.ended_by.iter().any(|&ended| self.knows(turn, ended))
+                && (value.slot == slot || self.redirected(value.slot) == slot)
+        })
+    }
+
+    fn redirected(&self, slot: SlotIx) -> SlotIx {
+        std::iter::successors(Some(slot), |&slot| self.slots[slot].redirect).last().unwrap_or(slot)
     }
 
     fn arrange(&self, turn: Turn, parent: SlotIx, gap: &[SlotIx], behind: usize, run: &[Item]) -> Vec<Step> {

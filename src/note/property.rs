@@ -181,6 +181,13 @@ fn merge_lists(base: Option<&str>, one: &str, other: &str) -> Option<String> {
     let (_, before, old_dash) = base.map_or(Some(("", Vec::new(), None)), read_list)?;
     let ((head, ours, our_dash), (_, theirs, their_dash)) = (read_list(one)?, read_list(other)?);
     let holds = |items: &[Item], item: &Item| items.iter().any(|held| held.value == item.value);
+    // Numbers are positions, such as coordinates: two that were replaced two ways are no set.
+    let is_number = |item: &Item| matches!(item.value, Yaml::Integer(_) | Yaml::Real(_));
+    let replaces =
+        |side: &[Item]| !side.iter().all(|item| holds(&before, item)) && !before.iter().all(|item| holds(side, item));
+    if ours.iter().chain(&theirs).all(is_number) && (base.is_none() || (replaces(&ours) && replaces(&theirs))) {
+        return None;
+    }
     let kept = ours.iter().filter(|item| holds(&theirs, item) || !holds(&before, item));
     let added = theirs.iter().filter(|item| !holds(&ours, item) && !holds(&before, item));
     let items: Vec<&Item> = kept.chain(added).collect();

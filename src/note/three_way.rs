@@ -47,7 +47,7 @@ pub fn is_stale_save(older: &str, arrived: &str, saved: &str) -> bool {
             let apart = diff::distance(&came_words, &old_words) + diff::distance(&old_words, &typed_words);
             return words::merge(old, came, typed).is_none() || diff::distance(&came_words, &typed_words) < apart;
         }
-        let overlaps = their.old.start < own.old.end && own.old.start < their.old.end;
+        let overlaps = !own.old.is_empty() && their.old.start < own.old.end && own.old.start < their.old.end;
         let touches = their.old.start <= own.old.end && own.old.start <= their.old.end;
         let resembles = |came: &&str| typed.iter().any(|typed| Bag::of(came).likeness(&Bag::of(typed)) >= 50);
         let kept = !came.is_empty() && came.iter().all(|line| typed.contains(line));

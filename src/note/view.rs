@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::change::{Change, List, Register};
-use super::markdown::says_something;
+use super::markdown::{fence, says_something};
 use super::text::{Style, Text, without_marks};
 use super::weave::{LineIx, ValueIx, Weave};
 use super::{property, words};
@@ -65,8 +65,9 @@ impl Weave {
                 continue;
             }
             let mut variants = self.variants(list, line);
-            // A key may stand only once.
-            variants.truncate(if list == List::Properties { 1 } else { usize::MAX });
+            // A key may stand only once, and a second fence would turn the rest of the note inside out.
+            let stands_once = list == List::Properties || variants.iter().all(|variant| fence(&variant.text).is_some());
+            variants.truncate(if stands_once { 1 } else { usize::MAX });
             rows.extend(variants.into_iter().map(|variant| Row { line, text: variant.text }));
         }
         rows

@@ -1,20 +1,38 @@
 //! Merges two edits of one line word by word, or declines.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::LazyLock;
 
 use super::diff::{self, Hunk};
 use super::markdown::split_marker;
 use super::text::split_end;
 
-/// Starts of words that belong to a figure or date though they hold no digit.
-const FIGURE_STEMS: &str = "january february march april june july august september october november december \
-    monday tuesday wednesday thursday friday saturday sunday hundred thousand million billion twenty thirty forty fifty \
-    sixty seventy eighty ninety январ феврал март апрел июн июл август сентябр октябр ноябр декабр понедельник вторник \
-    четверг пятниц суббот воскресень тысяч миллион миллиард двадцат тридцат";
-const FIGURE_WORDS: &str = "jan feb mar apr may jun jul aug sep sept oct nov dec mon tue wed thu fri sat sun am pm a.m p.m \
-    utc gmt one two three four five six seven eight nine ten eleven twelve май мая среда среду янв фев мар апр авг сен \
-    окт ноя дек тыс млн млрд один одна два две три четыре пять шесть семь восемь девять десять сто";
+/// Words that belong to a figure, date or time though they hold no digit. A `*` stands for any ending.
+const FIGURE_WORDS: &str = "\
+    jan january feb february mar march apr april may jun june jul july aug august sep sept september oct october nov \
+    november dec december mon monday tue tuesday wed wednesday thu thursday fri friday sat saturday sun sunday am pm \
+    a.m p.m o'clock utc gmt hours minutes one two three four five six seven eight nine ten eleven twelve thirteen \
+    fourteen fifteen sixteen seventeen eighteen nineteen twenty* thirty* forty* fifty* sixty* seventy* eighty* ninety* \
+    hundred* thousand* million* billion* \
+    январ* феврал* март* апрел* май мая июн* июл* август* сентябр* октябр* ноябр* декабр* янв фев мар апр авг сен окт \
+    ноя дек понедельник* вторник* среда среду четверг* пятниц* суббот* воскресень* час часа часов минут* утра вечера ночи \
+    один одна два две три четыре пять шесть семь восемь девять десять сто одиннадцат* двенадцат* тринадцат* \
+    четырнадцат* пятнадцат* шестнадцат* семнадцат* восемнадцат* девятнадцат* двадцат* тридцат* сорок пятьдесят \
+    шестьдесят семьдесят восемьдесят девяносто двести триста четыреста пятьсот шестьсот семьсот восемьсот девятьсот \
+    тыс тысяч* млн миллион* млрд миллиард* \
+    百 千 万 亿 百万 千万 年 月 日 号 点 时 分 上午 下午 晚上";
+
+/// By their first three bytes, since every word of a merged line is looked up.
+static FIGURES: LazyLock<HashMap<&[u8], Vec<&str>>> = LazyLock::new(|| {
+    let mut figures: HashMap<_, Vec<_>> = HashMap::new();
+    FIGURE_WORDS.split(' ').for_each(|word| figures.entry(first_bytes(word)).or_default().push(word));
+    figures
+});
+
+fn first_bytes(word: &str) -> &[u8] {
+    &word.as_bytes()[..word.len().min(3)]
+}
 
 fn is_han(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
@@ -29,10 +47,14 @@ fn is_space(token: &str) -> bool {
 }
 
 fn is_figure(token: &str) -> bool {
-    let word = token.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
-    word.contains(char::is_numeric)
-        || FIGURE_WORDS.split(' ').any(|figure| figure == word)
-        || FIGURE_STEMS.split(' ').any(|stem| word.starts_with(stem))
+    let word = token.trim_matches(|c: char| !c.is_alphanumeric());
+    if word.is_empty() || word.contains(char::is_numeric) {
+        // A star is a field of a cron schedule.
+        return !word.is_empty() || token == "*";
+    }
+    let word = word.to_lowercase();
+    let is_word = |figure: &&str| figure.strip_suffix('*').map_or(*figure == word, |stem| word.starts_with(stem));
+    FIGURES.get(first_bytes(&word)).is_some_and(|figures| figures.iter().any(is_word))
 }
 
 /// The length of the link, code span or quoted path that starts `text`.
@@ -52,14 +74,16 @@ fn enclosed(text: &str) -> Option<usize> {
 
 /// Runs of spaces, single punctuation marks, and everything between them.
 fn atoms(text: &str) -> Vec<&str> {
-    let divides = |c: char| c.is_whitespace() || "|，。；！？、：（）".contains(c);
+    let divides =
+        |c: char| c.is_whitespace() || matches!(c, '|' | '，' | '。' | '；' | '！' | '？' | '、' | '：' | '（' | '）');
     let (mut atoms, mut rest) = (Vec::new(), text);
     while let Some(first) = rest.chars().next() {
         let mut end = if first.is_whitespace() { rest.len() - rest.trim_start().len() } else { 0 };
         while !divides(first)
             && let Some(next) = rest[end..].chars().next().filter(|&next| !divides(next))
         {
-            end += enclosed(&rest[end..]).unwrap_or(next.len_utf8());
+            let may_open = matches!(next, '[' | '`' | '$' | '"');
+            end += may_open.then(|| enclosed(&rest[end..])).flatten().unwrap_or(next.len_utf8());
         }
         let (chunk, after) = rest.split_at(end.max(first.len_utf8()));
         let word = chunk.trim_end_matches([',', '.', ';', ':', '!', '?']);
@@ -74,14 +98,18 @@ fn continuation(last: &str, following: &[&str]) -> usize {
     let has_slash = |atom: &str| atom.contains(['/', '\\']) && !atom.contains("[[");
     let starts_path =
         |atom: &str| atom.starts_with(['/', '~', '.', '\\']) || atom.contains(":/") || atom.contains(":\\");
+    if is_space(last) {
+        return 0;
+    }
     let (in_figure, in_path) = (is_figure(last), has_slash(last) && !last.contains("://"));
     let (mut words, mut marks) = (0, 0);
     for (at, &atom) in following.iter().enumerate().take(if in_figure || in_path { 8 } else { 0 }) {
         if in_figure && words + marks <= 1 && is_figure(atom) {
             return at + 1;
         }
-        let ends_in_extension = atom.rsplit_once('.').is_some_and(|(_, extension)| (1..=6).contains(&extension.len()));
-        if in_path && marks == 0 && !starts_path(atom) && (has_slash(atom) || ends_in_extension) {
+        let ends_in_extension =
+            || atom.rsplit_once('.').is_some_and(|(_, extension)| (1..=6).contains(&extension.len()));
+        if in_path && marks == 0 && !starts_path(atom) && (has_slash(atom) || ends_in_extension()) {
             return at + 1;
         }
         match atom {
@@ -139,6 +167,12 @@ impl Bag {
         shared
     }
 
+    /// Without headings, which notes made from one template share, unless there is nothing else.
+    pub fn of_note(text: &str) -> Self {
+        let bag = Self::of(&text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n"));
+        if bag.0.is_empty() { Self::of(text) } else { bag }
+    }
+
     /// From 0 for nothing in common to 100 for the same words.
     pub fn likeness(&self, other: &Self) -> usize {
         200 * self.shared(other) / (self.0.len() + other.0.len()).max(1)
@@ -173,8 +207,13 @@ pub fn merge(base: &str, one: &str, other: &str) -> Option<String> {
     let marker =
         one_sided(base.0, one.0, other.0).map(str::to_owned).or_else(|| merge_markers(base.0, one.0, other.0))?;
     let [base, one, other] = [base.1, one.1, other.1].map(tokens);
-    let merged = merge_tokens(&base, [&one, &other])?.concat();
-    keeps_words(&base, [&one, &other], &merged).then(|| [&marker, &merged, end].concat())
+    let mut changes: Vec<(usize, Hunk)> = Vec::new();
+    for (side, tokens) in [&one, &other].into_iter().enumerate() {
+        changes.extend(diff::hunks(&base, tokens).into_iter().map(|hunk| (side, hunk)));
+    }
+    changes.sort_by_key(|(_, hunk)| hunk.old.start);
+    let merged = merge_tokens(&base, [&one, &other], &changes)?;
+    keeps_words(&base, [&one, &other], &changes, &merged).then(|| [&marker, &merged.concat(), end].concat())
 }
 
 /// An indent on one side and a tick on the other.
@@ -183,11 +222,8 @@ fn merge_markers(base: &str, one: &str, other: &str) -> Option<String> {
     Some([one_sided(base.0, one.0, other.0)?, one_sided(base.1, one.1, other.1)?].concat())
 }
 
-fn merge_tokens<'a>(base: &[&'a str], sides: [&[&'a str]; 2]) -> Option<Vec<&'a str>> {
-    let mut changes: Vec<(usize, Hunk)> =
-        (0..2).flat_map(|side| diff::hunks(base, sides[side]).into_iter().map(move |hunk| (side, hunk))).collect();
-    changes.sort_by_key(|(_, hunk)| hunk.old.start);
-    let (mut merged, mut done, mut rest) = (Vec::new(), 0, &changes[..]);
+fn merge_tokens<'a>(base: &[&'a str], sides: [&[&'a str]; 2], changes: &[(usize, Hunk)]) -> Option<Vec<&'a str>> {
+    let (mut merged, mut done, mut rest) = (Vec::new(), 0, changes);
     while let [(_, first), ..] = rest {
         // Changes with only spaces between them touch: two halves of one name, or a figure and its unit.
         let (start, mut end, mut count) = (first.old.start, first.old.end, 1);
@@ -213,26 +249,40 @@ fn merge_tokens<'a>(base: &[&'a str], sides: [&[&'a str]; 2]) -> Option<Vec<&'a 
 
 /// Of two versions of one place, the one that holds all that the other did there.
 fn further<'s, 'a>(base: &'s [&'a str], one: &'s [&'a str], other: &'s [&'a str]) -> Option<&'s [&'a str]> {
-    // Both typed the same words there, and one went on.
-    let extends = |short: &[&str], long: &[&str]| base.is_empty() && long.starts_with(short);
-    one_sided(base, one, other)
-        .or_else(|| extends(one, other).then_some(other))
-        .or_else(|| extends(other, one).then_some(one))
+    // Both typed the same words there and one went on, or one only changed the spacing, as a table formatter does.
+    let is_within = |less: &[&str], more: &[&str]| {
+        let is_ink = |token: &&&str| !is_space(token);
+        let only_respaced = !base.is_empty() && less.iter().filter(is_ink).eq(base.iter().filter(is_ink));
+        only_respaced || (base.is_empty() && more.starts_with(less))
+    };
+    one_sided(base, one, other).or(is_within(one, other).then_some(other)).or(is_within(other, one).then_some(one))
 }
 
-/// Every word that a side added or both kept is there, no other new word is, and no shared addition is there twice.
-fn keeps_words(base: &[&str], sides: [&[&str]; 2], merged: &str) -> bool {
-    fn words<'a>(tokens: &[&'a str]) -> HashSet<&'a str> {
-        tokens.iter().flat_map(|token| atoms(token)).filter(|atom| is_word(atom)).collect()
+/// Every word that a side added or both kept is there, no other word is, and no shared addition is there twice.
+fn keeps_words(base: &[&str], sides: [&[&str]; 2], changes: &[(usize, Hunk)], merged: &[&str]) -> bool {
+    // For each word that a change touches: whether the base, each side and the merge have it.
+    let touched =
+        changes.iter().flat_map(|(side, hunk)| base[hunk.old.clone()].iter().chain(&sides[*side][hunk.new.clone()]));
+    let mut holders: BTreeMap<&str, [bool; 4]> =
+        touched.filter(|token| is_word(token)).map(|token| (*token, [false; 4])).collect();
+    for (at, tokens) in [base, sides[0], sides[1], merged].into_iter().enumerate() {
+        for token in tokens {
+            holders.entry(token).and_modify(|held| held[at] = true);
+        }
     }
-    let (before, one, other, after) = (words(base), words(sides[0]), words(sides[1]), words(&[merged]));
-    let is_owed = |word: &&&str| !before.contains(**word) || (one.contains(**word) && other.contains(**word));
-    let additions = |side: &[&str]| -> HashSet<String> {
-        let added = diff::hunks(base, side).into_iter().map(|hunk| side[hunk.new].concat().trim().to_owned());
-        added.filter(|text| is_word(text)).collect()
+    let is_kept = |&[before, one, other, after]: &[bool; 4]| after || !((one && other) || (!before && (one || other)));
+    // Two words that the merge left with nothing between them would read as a third.
+    let is_sound_seam = |pair: &[&str]| {
+        !(is_word(pair[0]) && is_word(pair[1])) || sides.iter().any(|side| side.windows(2).any(|own| own == pair))
     };
-    let most = |text: &str| sides.iter().map(|side| side.concat().matches(text).count()).max().unwrap_or(0);
-    one.union(&other).filter(is_owed).all(|word| after.contains(word))
-        && after.iter().all(|word| one.contains(word) || other.contains(word))
-        && additions(sides[0]).intersection(&additions(sides[1])).all(|text| merged.matches(text).count() <= most(text))
+    let additions = |side: usize| -> HashSet<String> {
+        let added =
+            changes.iter().filter(|(by, _)| *by == side).map(|(_, hunk)| sides[side][hunk.new.clone()].concat());
+        added.filter(|text| is_word(text)).map(|text| text.trim().to_owned()).collect()
+    };
+    let count = |tokens: &[&str], text: &str| tokens.concat().matches(text).count();
+    let stands_once = |text: &String| count(merged, text) <= count(sides[0], text).max(count(sides[1], text));
+    holders.values().all(is_kept)
+        && merged.windows(2).all(is_sound_seam)
+        && additions(0).intersection(&additions(1)).all(stands_once)
 }

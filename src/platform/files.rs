@@ -127,3 +127,38 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
     }
     fs::rename(from, to)
 }
+
+/// Whether a disk is mounted at this very folder.
+pub fn is_mount_point(folder: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        let disk = |path: &Path| fs::metadata(path).ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata));
+        disk(folder) != disk(&folder.join(".."))
+    }
+    // On Windows a disk that is not connected has no folder at all.
+    #[cfg(windows)]
+    {
+        let _ = folder;
+        false
+    }
+}
+
+/// Whether another system may write this folder: NFS, SMB, FUSE, or Windows' files under WSL.
+pub fn is_shared_disk(folder: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::fd::AsRawFd;
+        const NFS_CIFS_SMB2_9P_FUSE: [u32; 5] = [0x6969, 0xff53_4d42, 0xfe53_4d42, 0x0102_1997, 0x6573_5546];
+        let mut disk = std::mem::MaybeUninit::<libc::statfs>::zeroed();
+        // SAFETY: the descriptor is open, and the buffer is a zeroed `statfs`.
+        File::open(folder).is_ok_and(|folder| unsafe {
+            libc::fstatfs(folder.as_raw_fd(), disk.as_mut_ptr()) == 0
+                && NFS_CIFS_SMB2_9P_FUSE.contains(&(disk.assume_init().f_type as u32))
+        })
+    }
+    #[cfg(not(target_os = "linux"))]
+    {
+        let _ = folder;
+        false
+    }
+}

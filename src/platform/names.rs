@@ -26,6 +26,12 @@ pub fn windows_objection(name: &str) -> Option<String> {
     }
 }
 
+/// How a file's name is really spelled, where the system can say so without listing its folder.
+pub fn true_name(path: &std::path::Path) -> Option<String> {
+    let real = cfg!(any(windows, target_os = "macos")).then(|| std::fs::canonicalize(path).ok()).flatten()?;
+    Some(real.file_name()?.to_str()?.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

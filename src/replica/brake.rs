@@ -1,12 +1,15 @@
 //! Stops a mass deletion from spreading until the user says that it was meant.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::join::was_once;
 use super::scan::Found;
 use super::take_in::Plan;
 use super::{Replica, Scope};
-use crate::note::{Millis, NoteId, State};
+use crate::note::{Millis, NoteId, same_lines};
 use crate::store::{Loss, Rare, Record};
 
 /// A recursive delete is seen piece by piece, so losses add up over this time.
@@ -27,9 +30,7 @@ impl Replica {
         // Notes that a peer has deleted too are no loss.
         let is_alive = |id: &&NoteId| self.index.note(**id).is_some_and(|note| note.state.is_alive());
         let mut lost = plan.deleted.iter().filter(is_alive).count();
-        for (id, found) in &plan.saved {
-            lost += usize::from(self.is_loss(*id, found)?);
-        }
+        lost += plan.spoilt.len();
         // Once the brake is on its window stands still, so that waiting does not let the rest through.
         let now = self.ledger.braked.unwrap_or(self.now());
         self.ledger.losses.retain(|loss| now - loss.time < WINDOW);
@@ -42,12 +43,23 @@ impl Replica {
         Ok(trips.then(|| format!("{all} of {total} files vanished, were emptied or went back to old versions")))
     }
 
-    fn is_loss(&mut self, id: NoteId, found: &Found) -> Result<bool> {
-        let Some(record) = self.index.record(id).filter(|record| record.hash != found.hash) else { return Ok(false) };
-        // Only a restore gives a file both an old version and an old date.
-        let went_back = found.stat.modified < record.stat.modified;
-        Ok(found.stat.size == 0
-            || (went_back && self.document(id)?.is_some_and(|document| super::join::was_once(&document, found))))
+    /// The saves that emptied a file or put an old version back.
+    pub(super) fn spoilt(&mut self, saved: &[(NoteId, Found)]) -> Result<BTreeSet<NoteId>> {
+        let mut spoilt = BTreeSet::new();
+        for (id, found) in saved {
+            let Some(record) = self.index.record(*id).filter(|record| record.hash != found.hash) else { continue };
+            // Searching a history is too slow for every keystroke, and a restore touches several files or dates.
+            let is_suspect = saved.len() > 1 || found.stat.modified < record.stat.modified;
+            let is_new_here = record.stat.modified == 0;
+            let went_back = is_suspect
+                && !is_new_here
+                && self.document(*id)?.is_some_and(|document| {
+                    was_once(&document, found) && !found.text().is_some_and(|text| same_lines(text, &document.text()))
+                });
+            spoilt.extend((found.stat.size == 0 || went_back).then_some(*id));
+            self.cache.trim();
+        }
+        Ok(spoilt)
     }
 
     /// Answers the brake, and returns how many files that concerned.
@@ -65,7 +77,7 @@ impl Replica {
             } else if answer == Resume::Restore {
                 plan.deleted.drain(..).for_each(|id| replica.set_record(id, None));
                 for (id, found) in std::mem::take(&mut plan.saved) {
-                    if replica.is_loss(id, &found)?
+                    if plan.spoilt.contains(&id)
                         && let Some(record) = replica.index.record(id)
                     {
                         let rare = Rare { text: found.text().map(str::to_owned), behind: true, ..Rare::default() };
@@ -90,11 +102,7 @@ impl Replica {
         let Some(document) = self.document(loss.note)?.filter(|document| document.has_all(&loss.heads)) else {
             return Ok(false);
         };
-        let is_lost = match document.identity()?.state {
-            State::Text => document.text().is_empty(),
-            State::Blob(blob) => blob.size == 0,
-            other => other == State::Gone,
-        };
+        let is_lost = document.changes().len() == document.at(&loss.heads).changes().len() + 1;
         Ok(is_lost && self.bring_back(loss.note, &document.at(&loss.heads), false)?)
     }
 }

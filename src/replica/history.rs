@@ -79,12 +79,13 @@ fn version_at<'a>(document: &'a Document, moment: &Moment) -> Option<Cow<'a, Doc
     let version = match moment {
         Moment::Change(prefix) => document.at(&[find_change(document, prefix)?.id]),
         Moment::Time(time) => return Some(Cow::Owned(document.as_of(*time))),
-        Moment::Previous => document.at(&document
-            .changes()
-            .iter()
-            .filter(|change| action(change).is_some())
-            .max_by_key(|change| change.time)?
-            .parents),
+        Moment::Previous => {
+            let edits = document
+                .changes()
+                .iter()
+                .filter(|change| matches!(action(change), Some(Action::Created | Action::Edited)));
+            document.at(&edits.max_by_key(|change| change.time)?.parents)
+        }
         Moment::Now => Cow::Borrowed(document),
     };
     // The version that a deletion names is the one that it deleted.
@@ -264,13 +265,14 @@ impl Replica {
         let mut restored = Vec::new();
         for id in notes {
             let Some(document) = self.document(id)? else { continue };
-            let was_there = |version: &Cow<Document>| {
-                version.identity().is_ok_and(|then| {
-                    then.state.is_alive() && folder.is_none_or(|folder| then.path.is_within(folder.as_str()))
-                })
-            };
-            if let Some(version) = version_at(&document, &moment).filter(was_there)
-                && self.bring_back(id, &version, true)?
+            let is_inside = |path: &NotePath| folder.is_none_or(|folder| path.is_within(folder.as_str()));
+            let is_here = self.index.note(id).is_some_and(|note| is_inside(&note.path));
+            // A folder that was renamed since keeps its present name.
+            if let Some(version) = version_at(&document, &moment)
+                && let Ok(then) = version.identity()
+                && then.state.is_alive()
+                && (is_here || is_inside(&then.path))
+                && self.bring_back(id, &version, is_inside(&then.path))?
             {
                 restored.push(id);
             }
@@ -287,7 +289,12 @@ impl Replica {
             ensure!(self.blobs.has(blob.hash), never_fetched(&then.path));
         }
         let text = (then.state == State::Text).then(|| version.text());
-        let path = (with_path && then.path != now.path).then_some(&then.path);
+        let mut path = if with_path { then.path.clone() } else { now.path.clone() };
+        // The note that has the name now keeps it.
+        if !now.state.is_alive() && !self.index.claimants(&path).is_empty() {
+            path = super::index::suffixed(id, &path);
+        }
+        let path = (path != now.path).then_some(&path);
         let differs =
             then.state != now.state || path.is_some() || text.as_ref().is_some_and(|text| *text != current.text());
         if differs {

@@ -289,7 +289,7 @@ impl Replica {
         let mut paths: HashMap<NotePath, BTreeSet<NoteId>> = HashMap::new();
         for id in departed.map(|(id, _)| id).collect::<Vec<_>>() {
             for change in self.document(id)?.iter().flat_map(|document| document.changes()) {
-                change.path().into_iter().for_each(|(path, _)| drop(paths.entry(path).or_default().insert(id)));
+                change.path().into_iter().for_each(|(path, _)| paths.entry(path).or_default().extend([id]));
             }
             self.cache.trim();
         }

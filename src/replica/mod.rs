@@ -87,10 +87,14 @@ struct Transient {
     /// The files last seen missing, and since when no more have gone.
     missing: (BTreeSet<NoteId>, Millis),
     unread: BTreeMap<String, String>,
+    /// Files whose reading failed, which every scan tries again, and whether the cause may pass by itself.
+    retry: BTreeMap<NotePath, bool>,
     unwritten: BTreeMap<NoteId, write_out::Obstacle>,
     writes_at: Option<Millis>,
     failed_writes: u32,
     wanted_blobs: BTreeMap<NoteId, BlobRef>,
+    /// How many blobs have arrived since files were last written.
+    fetched: usize,
     /// Folders that a peer has just renamed: from, to.
     moved_folders: BTreeSet<(String, String)>,
     /// A file that is known not to be half saved.
@@ -191,10 +195,6 @@ impl Replica {
         self.world.now()
     }
 
-    pub fn random(&mut self) -> [u8; 16] {
-        self.world.random()
-    }
-
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
@@ -242,6 +242,15 @@ impl Replica {
         self.folder_changed |= self.index.record(id).map(content) != record.as_ref().map(content);
         let is_erased = |record: Option<&Record>| record.is_some_and(|record| record.rare.erased);
         self.ledger.purges += u64::from(is_erased(self.index.record(id)) && !is_erased(record.as_ref()));
+        // A file that leaves may have stood in another's way.
+        if self.index.record(id).is_some_and(|old| record.as_ref().is_none_or(|new| new.path != old.path)) {
+            let blocked = self
+                .transient
+                .unwritten
+                .iter()
+                .filter(|(_, obstacle)| matches!(obstacle, write_out::Obstacle::Lasting(_)));
+            self.index.due.extend(blocked.map(|(id, _)| *id));
+        }
         self.unsaved.records.insert(id, record.clone());
         self.index.set_record(id, record);
     }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::Replica;
 use super::documents::Prepared;
-use crate::note::{Change, Document, Edit, Meta, NoteId, NotePath, Purge, State, diff, merge_texts};
+use crate::note::{Change, Document, Edit, Meta, NoteId, NotePath, Notice, Purge, State, diff, merge_texts};
+use crate::report::ConflictKind;
 
 impl Replica {
     /// Erases the history of every note that is or ended at `path`, and returns how many versions that was.
@@ -101,6 +102,9 @@ impl Replica {
         match mine.state {
             State::Text if own_text != base_text || was_state != Some(State::Text) => {
                 (edit.text, edit.state) = (Some(merged.text.as_str()), Some(State::Text));
+                // Our side of it as it reads without what was erased.
+                let own = || merge_texts(&base_text, &own_text, &their_text).favouring_first;
+                edit.meta.notice = merged.disputed.then(|| Notice { kind: ConflictKind::Join, text: own() });
             }
             State::Gone
                 if was_state == Some(theirs.state) && (theirs.state != State::Text || base_text == their_text) =>

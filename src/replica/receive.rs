@@ -39,6 +39,7 @@ impl Replica {
         self.index.bucket(bucket)
     }
 
+    #[cfg(test)]
     pub fn notes(&self) -> impl Iterator<Item = (NoteId, &Summary)> {
         self.index.notes()
     }
@@ -142,9 +143,17 @@ impl Replica {
         let whole = self.blobs.has(blob.hash) || self.blobs.append(blob, offset, piece)?;
         if whole {
             self.transient.wanted_blobs.retain(|_, wanted| wanted.hash != blob.hash);
-            self.write_arrivals();
+            self.transient.fetched += 1;
         }
         Ok(whole)
+    }
+
+    /// Writes the files whose blobs have arrived, once there are more than `batch` of them.
+    pub fn write_fetched(&mut self, batch: usize) {
+        if self.transient.fetched > batch {
+            self.transient.fetched = 0;
+            self.write_arrivals();
+        }
     }
 }
 

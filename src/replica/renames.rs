@@ -29,8 +29,8 @@ pub struct Before {
 
 /// For each file before, the one after that it is. The strongest evidence is heard first.
 pub fn follow(before: &[Before], after: &[Found]) -> Vec<Option<usize>> {
-    let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of)).collect();
-    let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of)).collect();
+    let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of_note)).collect();
+    let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of_note)).collect();
     let likeness =
         |old: usize, new: usize| old_bags[old].as_ref().zip(new_bags[new].as_ref()).map_or(0, |(a, b)| a.likeness(b));
     let same_name = |old: usize, new: usize| before[old].path.name() == after[new].path.name();

@@ -117,9 +117,9 @@ impl Replica {
         let guess = || {
             let is_recent =
                 |written: &Millis| (-STALE_FOR..STALE_FOR).contains(&(found.stat.modified_millis() - written));
-            let recent = record.rare.replaced.iter().filter(|(written, _)| is_recent(written));
+            let recent = record.rare.replaced.iter().filter(|(written, ..)| is_recent(written));
             let older = recent
-                .map(|(_, heads)| document.at(heads).text())
+                .map(|(_, heads, text)| text.clone().unwrap_or_else(|| document.at(heads).text()))
                 .min_by_key(|older| diff::line_distance(older, saved))?;
             note::is_stale_save(&older, on_disk, saved).then_some(older)
         };

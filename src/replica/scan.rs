@@ -15,6 +15,10 @@ pub const MAX_NOTE_BYTES: u64 = 8 << 20;
 /// Within this time a second save can leave a file's dates unchanged; FAT counts in steps of two seconds.
 const TOO_RECENT: Millis = 2500;
 
+/// The larger a file, the longer it must have stood still: half a second for each megabyte, up to two seconds.
+const BYTES_PER_STILL_MILLI: u64 = 2000;
+const STILL_AT_MOST: u64 = 2000;
+
 pub const ZEROED: &str = "it holds only zero bytes, as after a crash; `brain restore` brings it back";
 
 pub enum Content {
@@ -64,6 +68,7 @@ pub struct Survey {
 impl Replica {
     pub(super) fn survey(&mut self, scope: Scope) -> Result<Survey> {
         let mut hinted = std::mem::take(&mut self.transient.waiting);
+        hinted.extend(std::mem::take(&mut self.transient.retry).into_keys());
         let filter_changed = self.disk.reload_filter()?;
         let places: Vec<Option<NotePath>> = match scope {
             Scope::Places(places) if self.transient.scanned && !filter_changed => {
@@ -131,6 +136,17 @@ impl Replica {
 
     /// `None` if the file is unreadable, which is reported, or changed meanwhile, which leaves it waiting.
     pub(super) fn read(&mut self, path: &NotePath, stat: Stat) -> Option<Found> {
+        // Each version of an attachment is kept whole, so one that is still being downloaded must not be read yet.
+        let still_at = stat.modified_millis() + (stat.size / BYTES_PER_STILL_MILLI).min(STILL_AT_MOST).cast_signed();
+        let is_own = self
+            .index
+            .file_at(path.as_str())
+            .and_then(|id| self.index.record(id))
+            .is_some_and(|record| record.stat == stat);
+        if !may_be_prose(path) && !is_own && (stat.modified_millis()..still_at).contains(&self.now()) {
+            self.wait_for(path, still_at);
+            return None;
+        }
         let found = self.read_stable(path, stat);
         found.map_err(|error| self.set_aside(path, &error)).ok()
     }
@@ -140,6 +156,7 @@ impl Replica {
             self.wait_for(path, self.now() + 20);
         } else {
             self.transient.unread.insert(path.to_string(), format!("it cannot be read: {error}"));
+            self.transient.retry.insert(path.clone(), error.raw_os_error().is_some());
         }
     }
 

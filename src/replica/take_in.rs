@@ -1,5 +1,7 @@
 //! Turns what a scan found into changes, once it can be trusted.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::renames::{self, Before};
@@ -21,6 +23,8 @@ pub struct Plan {
     pub saved: Vec<(NoteId, Found)>,
     pub created: Vec<Found>,
     pub deleted: Vec<NoteId>,
+    /// The saves that count towards the brake.
+    pub spoilt: BTreeSet<NoteId>,
 }
 
 impl Replica {
@@ -87,7 +91,11 @@ impl Replica {
         }
         plan.created = after.into_iter().flatten().collect();
         // A file that has moved to where it cannot be read is not deleted, and its old place is not free yet.
-        let is_unreadable = |old: &&Before| unreadable.iter().any(|stat| stat.is_same_file(old.stat));
+        let is_unreadable = |old: &&Before| {
+            unreadable.iter().any(|stat| {
+                stat.is_same_file(old.stat) || (stat.size, stat.modified) == (old.stat.size, old.stat.modified)
+            })
+        };
         for old in before.iter().filter(is_unreadable) {
             let id = self.index.file_at(old.path.as_str());
             let is_unsure = |found: &Found| found.path == old.path && !found.stat.is_same_file(old.stat);
@@ -99,6 +107,7 @@ impl Replica {
             plan.created.retain(|found| !is_unsure(found));
             self.transient.waiting.extend(waiting);
         }
+        plan.spoilt = self.spoilt(&plan.saved)?;
         Ok(plan)
     }
 
@@ -156,12 +165,12 @@ impl Replica {
         plan
     }
 
-    pub(super) fn apply(&mut self, Plan { mut saved, mut created, deleted }: Plan) -> Result<()> {
+    pub(super) fn apply(&mut self, Plan { mut saved, mut created, deleted, spoilt }: Plan) -> Result<()> {
         saved.retain(|(_, found)| self.keep_bytes(found));
         created.retain(|found| self.keep_bytes(found));
         let mut touched: Vec<NoteId> = deleted.iter().chain(saved.iter().map(|(id, _)| id)).copied().collect();
-        let emptied = saved.iter().filter(|(_, found)| found.stat.size == 0).map(|(id, _)| id);
-        for &id in deleted.iter().chain(emptied) {
+        let spoilt = saved.iter().map(|(id, _)| id).filter(|id| spoilt.contains(id));
+        for &id in deleted.iter().chain(spoilt) {
             let loss =
                 self.index.record(id).map(|record| Loss { time: self.now(), note: id, heads: record.heads.clone() });
             self.ledger.losses.extend(loss);

@@ -39,7 +39,7 @@ impl Replica {
         due.iter().for_each(|id| drop(self.transient.unwritten.remove(id)));
         let mut due: Vec<NoteId> = due.into_iter().filter(|id| !self.index.is_current(*id)).collect();
         if !due.is_empty() && self.folder_is_ready()? && self.transient.held.is_none() {
-            self.disk.reload_filter()?;
+            self.transient.scanned &= !self.disk.reload_filter()?;
             due.retain(|id| self.may_show(*id));
             self.clear_paths(&due)?;
             for batch in due.chunks(BATCH) {
@@ -53,9 +53,11 @@ impl Replica {
         }
         self.index.due.extend(due);
         let open = std::mem::take(&mut self.index.due).into_iter().filter(|id| !self.index.is_current(*id));
-        self.index.due =
-            open.filter(|id| !matches!(self.transient.unwritten.get(id), Some(Obstacle::Filtered))).collect();
-        if self.transient.unwritten.values().any(|obstacle| matches!(obstacle, Obstacle::Passing(_))) {
+        self.index.due = open
+            .filter(|id| !matches!(self.transient.unwritten.get(id), Some(Obstacle::Filtered | Obstacle::Lasting(_))))
+            .collect();
+        let may_pass = self.transient.unwritten.values().any(|obstacle| matches!(obstacle, Obstacle::Passing(_)));
+        if may_pass || self.transient.retry.values().any(|may_pass| *may_pass) {
             self.write_again_at(self.now() + (250 << self.transient.failed_writes.min(8)));
             self.transient.failed_writes += 1;
         } else {
@@ -141,7 +143,11 @@ impl Replica {
         });
         match self.transient.unread.get(path.as_str()) {
             _ if same.is_some() => {}
-            Some(reason) => drop(self.transient.unwritten.insert(id, Obstacle::Lasting(reason.clone()))),
+            Some(reason) => {
+                let may_pass = self.transient.retry.get(&path) == Some(&true);
+                let obstacle = if may_pass { Obstacle::Passing } else { Obstacle::Lasting };
+                self.transient.unwritten.insert(id, obstacle(reason.clone()));
+            }
             None => self.wait_for(&path, self.now()),
         }
         same
@@ -179,12 +185,13 @@ impl Replica {
         let mut expected = None;
         if let Some(old) = old {
             rare.replaced =
-                old.rare.replaced.iter().filter(|(written, _)| now - written < STALE_FOR).cloned().collect();
+                old.rare.replaced.iter().filter(|(written, ..)| now - written < STALE_FOR).cloned().collect();
             if old.hash == hash {
                 self.set_record(id, Some(Record { heads, rare, ..old }));
                 return Ok(None);
             }
-            rare.replaced.extend((!old.rare.behind).then_some((now, old.heads)));
+            let own_text = old.rare.text.filter(|_| old.rare.behind && old.saved > 0 && !old.rare.erased);
+            rare.replaced.extend((!old.rare.behind || own_text.is_some()).then_some((now, old.heads, own_text)));
             // A stream of arrivals keeps the oldest version, which an idle editor holds, and the newest few.
             if rare.replaced.len() > 4 {
                 rare.replaced.remove(1);

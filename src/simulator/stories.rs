@@ -84,6 +84,32 @@ fn a_save_that_the_watcher_missed_is_not_overwritten() {
 }
 
 #[test]
+fn a_note_that_is_renamed_and_unreadable_is_not_deleted() {
+    let [mut desktop, mut laptop] = with_shop();
+    let (bytes, stat) = desktop.disk.contents().files.remove("Shop.md").unwrap();
+    desktop.disk.contents().files.insert(path("Store.md"), (vec![0; bytes.len()], stat));
+    desktop.replica().refresh(Scope::Places(&[path("Shop.md"), path("Store.md")])).unwrap();
+    for _ in 0..3 {
+        desktop.clock.advance(1000);
+        desktop.replica().refresh(Scope::Places(&[])).unwrap();
+    }
+    desktop.meet(&mut laptop);
+    assert_eq!(laptop.text("Shop.md"), SHOP);
+}
+
+#[test]
+fn a_download_is_stored_once_it_has_finished() {
+    let [mut desktop, _] = with_shop();
+    for megabytes in 1..5 {
+        desktop.disk.save(&path("film.mp4"), vec![1; megabytes << 20]);
+        desktop.clock.advance(300);
+        desktop.replica().refresh(Scope::Everything).unwrap();
+    }
+    assert!(desktop.refresh());
+    assert_eq!(desktop.replica().log(Some(&path("film.mp4")), 10).unwrap().len(), 1);
+}
+
+#[test]
 fn every_fault_at_every_step_of_a_sync_heals() {
     for (fault, step) in
         [Fault::Kill, Fault::Error, Fault::Full].into_iter().flat_map(|fault| (0..45).map(move |step| (fault, step)))

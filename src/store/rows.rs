@@ -54,8 +54,8 @@ pub struct Rare {
     pub erased: bool,
     /// A filter has hidden the file since, so its absence is no deletion.
     pub unwatched: bool,
-    /// What the file held before our recent writes, and when each replaced it.
-    pub replaced: Vec<(Millis, Heads)>,
+    /// What the file held before our recent writes, and when each replaced it: a version, or else a text.
+    pub replaced: Vec<(Millis, Heads, Option<String>)>,
 }
 
 /// A change to the folder that is about to be made.

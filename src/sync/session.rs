@@ -73,6 +73,8 @@ pub struct Session {
     arrived: HashMap<NoteId, Version>,
     asked_again: HashSet<NoteId>,
     was_level: bool,
+    /// The roster that a round was last repeated for. A peer of another release may never hold the very same.
+    roster_resent: Option<u64>,
 }
 
 impl Session {
@@ -141,7 +143,10 @@ impl Session {
 
     fn admit(&self, replica: &Replica) -> Result<()> {
         ensure!(!replica.roster().removed.contains(&self.peer), "this device was removed from the vault");
-        ensure!(replica.roster().admits(self.peer), "this device is not paired with it; run `brain pair`");
+        ensure!(
+            replica.roster().admits(self.peer),
+            "this device is not paired with it, or it has not heard of the pairing from another device yet"
+        );
         Ok(())
     }
 
@@ -226,7 +231,9 @@ impl Session {
                 if *replica.roster() != theirs {
                     self.outbox.push_back(Out::Ready(Body::Roster(replica.roster().into())));
                     // A round that is under way must also confirm this.
-                    if let Round::Checking { ticket, .. } = &mut self.round {
+                    if let Round::Checking { ticket, .. } = &mut self.round
+                        && self.roster_resent.replace(replica.roster().digest()) != Some(replica.roster().digest())
+                    {
                         *ticket = 0;
                     }
                 }

@@ -1,13 +1,15 @@
 //! Which files sync.
 
 use std::path::Path;
+use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
-pub const IGNORE_FILE: &str = ".brainignore";
+const IGNORE_FILE: &str = ".brainignore";
+const SAVE_TAKES: Duration = Duration::from_millis(600);
 
 /// Settings that hold no secret, no code and nothing of one device.
 const SHARED_SETTINGS: [&str; 9] = [
@@ -38,12 +40,19 @@ impl Filter {
     pub fn reload(&mut self, root: &Path) -> Result<bool> {
         let path = root.join(IGNORE_FILE);
         let context = || format!("cannot read {}; save it as UTF-8, in gitignore syntax", path.display());
-        let rules = match fs::read_to_string(&path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                String::new()
-            }
-            rules => rules.with_context(context)?,
+        let read = || match fs::read_to_string(&path) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+            rules => rules.map(Some).with_context(context),
         };
+        let mut rules = read()?;
+        // An editor empties or removes the file on its way to saving it, and what is sent meanwhile cannot be recalled.
+        let age = || fs::metadata(&path).ok()?.modified().ok()?.elapsed().ok();
+        let is_just_emptied = rules.as_deref() == Some("") && age().is_some_and(|age| age < SAVE_TAKES);
+        if is_just_emptied || !rules.as_deref().unwrap_or_default().starts_with(&self.rules) {
+            std::thread::sleep(SAVE_TAKES);
+            rules = read()?;
+        }
+        let rules = rules.unwrap_or_default();
         if rules == self.rules {
             return Ok(false);
         }
@@ -88,7 +97,7 @@ fn is_shared_setting(path: &str, is_folder: bool) -> bool {
 /// What editors, browsers and Claude Code (`a.md.tmp.8.eab08cc55bf1`) write on the way to a file.
 fn is_temporary(name: &str) -> bool {
     let is_serial = |tail: &str| tail.len() >= 6 && tail.chars().all(|c| c.is_ascii_hexdigit() || c == '.');
-    let endings = [".tmp", ".swp", ".crswap", ".crdownload", "~", "___jb_tmp___", "___jb_old___"];
+    let endings = [".tmp", ".swp", ".crswap", ".crdownload", ".part", ".partial", "~", "___jb_tmp___", "___jb_old___"];
     name.starts_with("~$")
         || endings.iter().any(|ending| name.ends_with(ending))
         || ["thumbs.db", "desktop.ini"].iter().any(|litter| name.eq_ignore_ascii_case(litter))

@@ -118,6 +118,12 @@ pub(super) fn entry(folder: &Path, name: &str, folds_case: bool) -> io::Result<O
     let direct = folder.join(name);
     match fs::symlink_metadata(&direct) {
         Ok(metadata) if !folds_case => return Ok(Some((direct, metadata))),
+        Ok(metadata)
+            if !metadata.is_symlink()
+                && let Some(spelled) = platform::true_name(&direct) =>
+        {
+            return Ok(spelled.nfc().eq(name.chars()).then_some((direct, metadata)));
+        }
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         Err(_) if unicode_normalization::is_nfd(name) => return Ok(None),
         _ => {}

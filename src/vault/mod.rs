@@ -23,7 +23,7 @@ const OWN_FOLDER: &str = ".brain";
 pub const MAX_FILE_BYTES: u64 = 16 << 30;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct VaultSettings {
     pub path: Option<PathBuf>,
     /// Obsidian's configuration folder, such as `.obsidian`. Naming it syncs the settings on the allow-list.

@@ -22,6 +22,8 @@ pub enum Hint {
 }
 
 pub struct Watch {
+    /// False on a network disk, whose other users' saves raise no event here.
+    pub sees_all: bool,
     own_folder: PathBuf,
     _watcher: RecommendedWatcher,
 }
@@ -41,7 +43,11 @@ impl Watch {
         };
         let mut watcher = RecommendedWatcher::new(handle, notify::Config::default().with_follow_symlinks(false))?;
         watcher.watch(&root, RecursiveMode::Recursive)?;
-        Ok(Self { own_folder: root.join(OWN_FOLDER), _watcher: watcher })
+        Ok(Self {
+            sees_all: !crate::platform::is_shared_disk(&root),
+            own_folder: root.join(OWN_FOLDER),
+            _watcher: watcher,
+        })
     }
 
     /// Causes an event that comes back as [`Hint::Cookie`].
@@ -56,7 +62,7 @@ fn hint(root: &Path, absolute: &Path) -> Option<Hint> {
     let Some(path) = relative(root, absolute) else { return Some(Hint::Everything) };
     match path.folder() {
         OWN_FOLDER => path.name().strip_prefix(COOKIE)?.parse().ok().map(Hint::Cookie),
-        _ if path.is_within(".git") => None,
+        _ if path.is_within(".git") || path.as_str() == OWN_FOLDER => None,
         _ => Some(Hint::Path(path)),
     }
 }

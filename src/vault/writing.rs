@@ -1,7 +1,7 @@
 //! Changes the folder: always through a temporary file, and never over a save that we have not seen.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -192,7 +192,10 @@ impl Disk for Folder {
         let (path, text) = (self.own(MARKER_FILE), format!("{vault} {device} {generation:020}\n"));
         // Overwritten in place at one length, so that it is never empty and needs no free space.
         match File::options().write(true).open(&path) {
-            Ok(mut file) => file.rewind().and_then(|()| file.write_all(text.as_bytes())),
+            // The mark before a commit must outlast a power cut, or the folder would look restored.
+            Ok(mut file) => file
+                .write_all(text.as_bytes())
+                .and_then(|()| if generation % 2 == 1 { file.sync_data() } else { Ok(()) }),
             Err(_) => {
                 fs::create_dir_all(self.own(""))?;
                 fs::write(self.own(".gitignore"), "*\n")?;
@@ -285,5 +288,24 @@ impl Disk for Folder {
 
     fn committed(&self, commit: &str) -> Option<git::Snapshot> {
         git::files_at(&self.root, commit).ok()
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_between_the_check_and_the_rename_is_put_back() {
+        let root = tempfile::tempdir().unwrap();
+        let (mut folder, path) = (Folder::at(root.path().into(), None), NotePath::new("Shop.md").unwrap());
+        let (file, ours) = (root.path().join("Shop.md"), root.path().join(".ours"));
+        fs::write(&file, "old").and_then(|()| fs::write(&ours, "from the peer")).unwrap();
+        let expected = folder.stat(&path).unwrap().unwrap();
+        let raced = folder.displace(&path, expected, |target, _| {
+            fs::write(target, "typed just now").and_then(|()| fs::rename(&ours, target))
+        });
+        assert!(Raced::caused(&raced.unwrap_err()));
+        assert_eq!(fs::read_to_string(file).unwrap(), "typed just now");
     }
 }

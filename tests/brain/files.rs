@@ -28,6 +28,19 @@ fn a_filter_keeps_files_back_and_never_deletes() {
 }
 
 #[test]
+fn saving_the_filter_in_place_lets_nothing_slip_out() {
+    let (desktop, laptop) = paired();
+    desktop.write(".brainignore", "Private.md\n");
+    desktop.write("Private.md", "Stays here.\n");
+    let _daemon = desktop.online();
+    desktop.type_in(".brainignore", "");
+    std::thread::sleep(std::time::Duration::from_millis(30));
+    desktop.type_in(".brainignore", "Private.md\n*.pdf\n");
+    assert_eq!(laptop.json(&["sync", "--once", "--timeout", "30s"])["state"], "synced");
+    assert_eq!(laptop.text("Private.md"), "");
+}
+
+#[test]
 fn a_filter_that_cannot_be_read_stops_the_scan_and_says_so() {
     let (desktop, _laptop) = paired();
     desktop.write(".brainignore", b"\xff\xfeP\0r\0i\0v\0");

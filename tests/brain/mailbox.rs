@@ -91,6 +91,23 @@ fn a_removed_device_neither_reads_nor_sends_mail() {
 }
 
 #[test]
+fn a_third_device_hears_of_a_removal_before_it_opens_the_removed_ones_mail() {
+    // Covers are read in the order of the devices' keys, so each of the two takes its turn at being removed.
+    for remover in 0..2 {
+        let ((desktop, laptop, place), server) = (with_mailbox(), Device::new("server"));
+        desktop.invite(&server);
+        server.run(&["mailbox", "add", utf8(place.path())]);
+        take_turns(&[&desktop, &laptop]);
+        let mut two = [&desktop, &laptop];
+        two.sort_by_key(|device| crate::strangers::identity(device).0.public());
+        two[remover].run(&["devices", "remove", &two[1 - remover].name]);
+        two[1 - remover].write("Late.md", "After the removal.\n");
+        take_turns(&[two[1 - remover], two[remover], &server]);
+        assert_eq!(server.text("Late.md"), "");
+    }
+}
+
+#[test]
 fn the_daemon_posts_by_itself() {
     let (desktop, laptop, _place) = with_mailbox();
     let _daemon = laptop.online();
@@ -107,7 +124,7 @@ fn the_daemon_posts_by_itself() {
 #[test]
 fn a_place_that_is_absent_is_named_and_never_made() {
     let (desktop, _laptop, place) = with_mailbox();
-    assert!(desktop.fail(&["mailbox", "add", "typo"]).contains("not there"));
+    assert!(desktop.fail(&["mailbox", "add", "typo"]).contains("no such folder"));
     assert!(desktop.fail(&["mailbox", "add", utf8(&desktop.vault)]).contains("inside the vault"));
     fs::remove_dir_all(place.path()).unwrap();
     let line = desktop.run(&["sync", "--once", "--timeout", "100ms"]);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::rig::{Device, paired};
 
-fn identity(device: &Device) -> (SecretKey, u16) {
+pub fn identity(device: &Device) -> (SecretKey, u16) {
     let saved: Value = serde_json::from_slice(&std::fs::read(device.state.join("device.json")).unwrap()).unwrap();
     let secret = data_encoding::HEXLOWER.decode(saved["secret"].as_str().unwrap().as_bytes()).unwrap();
     (SecretKey::from_bytes(&secret.try_into().unwrap()), saved["port"].as_u64().unwrap() as u16)

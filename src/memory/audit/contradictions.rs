@@ -13,7 +13,8 @@ use crate::memory::outline::{date_in, item_text};
 use crate::memory::search::terms::{Analyzer, Form, Term, fold, is_cyrillic, is_han};
 use crate::memory::search::words;
 use crate::memory::settings::Kind;
-use crate::memory::{Memory, counted, facts, frame};
+use crate::memory::{Memory, facts, frame};
+use crate::report::counted;
 use crate::secrets;
 
 const LABELS: [&str; 5] = [": ", "：", " = ", " — ", " | "];

@@ -9,8 +9,9 @@ use crate::memory::capture::frontmatter;
 use crate::memory::links::wikilink;
 use crate::memory::outline::Outline;
 use crate::memory::settings::Kind;
-use crate::memory::{Memory, counted, today};
+use crate::memory::{Memory, today};
 use crate::note::NotePath;
+use crate::report::counted;
 
 const MOST_OF_A_KIND: usize = 200;
 
