@@ -173,7 +173,7 @@ impl Weave {
             unseen(turn)
                 && says_something(&self.values[value].text)
                 && !history.iter().any(|&other| self.values[other].turn == turn)
-                && self.ancestry(live).contains(&value)
+                && !self.ancestry(live).is_disjoint(&self.ancestry(&[value]))
         })?;
         Some(self.played[turn].change.clone())
     }

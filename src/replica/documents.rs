@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::{Replica, conflicts};
-use crate::note::{ChangeId, Damaged, Document, Edit, Meta, NoteId, State, Version};
+use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, NoteId, State, Version};
 use crate::store::{SavedNote, Summary};
 
 /// How many documents stay loaded between steps: the notes being worked on.
@@ -15,6 +15,8 @@ const KEPT: usize = 8;
 #[derive(Default)]
 pub struct Cache {
     documents: HashMap<NoteId, (Rc<Document>, u64)>,
+    /// New notes that never merged, with the text that is to be written, if it is. That is all a first copy needs.
+    pub plain: HashMap<NoteId, Option<String>>,
     uses: u64,
 }
 
@@ -25,6 +27,7 @@ impl Cache {
     }
 
     pub fn trim(&mut self) {
+        self.plain = HashMap::new();
         let mut uses: Vec<u64> = self.documents.values().map(|(_, used)| *used).collect();
         uses.sort_unstable();
         if let Some(oldest_kept) = uses.iter().rev().nth(KEPT - 1) {
@@ -63,6 +66,24 @@ impl Prepared {
         let conflicts = if summary.state.is_alive() { conflicts::stored(id, &document, &identity) } else { Vec::new() };
         let saved = SavedNote { summary, bytes: document.save(), conflicts, mentions: mentions.collect() };
         Ok(Self { document, saved })
+    }
+}
+
+/// A new note without its document, which is freed on the thread that made it unless it has merged.
+pub struct Fresh {
+    saved: SavedNote,
+    merged: Option<Document>,
+    text: Option<String>,
+}
+
+impl Fresh {
+    pub fn new(Prepared { document, saved }: Prepared, will_write: bool) -> Self {
+        let text = (will_write && !document.has_merged()).then(|| document.text());
+        Self { saved, text, merged: document.has_merged().then_some(document) }
+    }
+
+    pub fn heads(&self) -> &Heads {
+        &self.saved.summary.version.heads
     }
 }
 
@@ -116,13 +137,26 @@ impl Replica {
         Ok(())
     }
 
-    pub(super) fn store_prepared(&mut self, id: NoteId, Prepared { document, mut saved }: Prepared) {
+    pub(super) fn store_prepared(&mut self, id: NoteId, Prepared { document, saved }: Prepared) {
+        self.cache.plain.remove(&id);
+        self.cache.put(id, Rc::new(document));
+        self.store_saved(id, saved);
+    }
+
+    pub(super) fn store_fresh(&mut self, id: NoteId, Fresh { saved, merged, text }: Fresh) {
+        match merged {
+            Some(document) => self.cache.put(id, Rc::new(document)),
+            None => self.cache.plain.extend([(id, text)]),
+        }
+        self.store_saved(id, saved);
+    }
+
+    fn store_saved(&mut self, id: NoteId, mut saved: SavedNote) {
         self.ledger.sequence += 1;
         saved.summary.sequence = self.ledger.sequence;
         self.unsaved_news.entry(id).or_insert_with(|| self.index.note(id).map(|note| note.version.clone()));
         self.index.set_note(id, Some(saved.summary.clone()));
         self.unsaved.notes.insert(id, Some(saved));
-        self.cache.put(id, Rc::new(document));
         self.note_wanted_blob(id);
     }
 

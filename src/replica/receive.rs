@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::documents::Prepared;
+use super::documents::{Fresh, Prepared};
 use super::{Replica, Scope, map_in_parallel};
 use crate::note::{BlobRef, ChangeId, Damaged, Document, NoteId, Version};
 use crate::store::Summary;
@@ -83,13 +83,19 @@ impl Replica {
     /// Stores updates durably, then writes the files. Heads with missing dependencies are never stored.
     pub fn receive(&mut self, updates: &[Update]) -> Result<Vec<Arrival>> {
         let arrivals = self.step(|replica| {
-            let unknown: Vec<_> =
-                updates.iter().map(|update| (update, replica.index.note(update.id).is_none())).collect();
-            let whole = map_in_parallel(&unknown, |(update, is_new)| is_new.then(|| extend(Document::new(), update)));
+            let is_new = |replica: &Self, id| replica.index.note(id).is_none() && replica.index.record(id).is_none();
+            let unknown: Vec<_> = updates.iter().map(|update| is_new(replica, update.id).then_some(update)).collect();
+            let whole =
+                map_in_parallel(&unknown, |update| Some(Fresh::new(extend(Document::new(), (*update)?).ok()?, true)));
             let mut arrivals = Vec::new();
             for (update, whole) in updates.iter().zip(whole) {
-                let whole = whole.filter(|_| replica.index.note(update.id).is_none());
-                arrivals.push(replica.receive_one(update, whole)?);
+                arrivals.push(match whole.filter(|_| is_new(replica, update.id)) {
+                    Some(fresh) => {
+                        replica.store_fresh(update.id, fresh);
+                        Arrival::Stored
+                    }
+                    None => replica.receive_one(update)?,
+                });
             }
             let stored = updates.iter().zip(&arrivals).filter(|(_, arrival)| matches!(arrival, Arrival::Stored));
             replica.reconcile(stored.map(|(update, _)| update.id).collect())?;
@@ -105,7 +111,7 @@ impl Replica {
         written.unwrap_or_else(|error| tracing::warn!("{error:#}"));
     }
 
-    fn receive_one(&mut self, update: &Update, whole: Option<Result<Prepared, Arrival>>) -> Result<Arrival> {
+    fn receive_one(&mut self, update: &Update) -> Result<Arrival> {
         let id = update.id;
         if self.holds(id, &update.version)? {
             return Ok(Arrival::Known);
@@ -114,7 +120,7 @@ impl Replica {
         let (own, erased) = if same_epoch { (self.take_document(id)?, None) } else { (None, self.take_document(id)?) };
         let old_moves: Option<Vec<ChangeId>> =
             own.as_ref().map(|own| folder_moves(own).map(|(change, _)| change).collect());
-        let prepared = match whole.unwrap_or_else(|| extend(own.unwrap_or_else(Document::new), update)) {
+        let prepared = match extend(own.unwrap_or_else(Document::new), update) {
             Ok(prepared) => prepared,
             Err(arrival) => return Ok(arrival),
         };

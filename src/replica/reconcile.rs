@@ -95,6 +95,9 @@ impl Replica {
 
     /// Gives each losing version of a file a note of its own. Every device makes the very same change.
     fn keep_losing_blobs(&mut self, id: NoteId) -> Result<Vec<NoteId>> {
+        if self.cache.plain.contains_key(&id) {
+            return Ok(Vec::new());
+        }
         let Some(document) = self.document(id)?.filter(|document| document.has_merged()) else { return Ok(Vec::new()) };
         let (identity, mut copies) = (document.identity()?, Vec::new());
         for (loser, state) in &identity.rivals {

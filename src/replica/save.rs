@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::documents::Prepared;
+use super::documents::{Fresh, Prepared};
 use super::scan::Found;
 use super::{Replica, conflicts, map_in_parallel};
 use crate::note::{self, Document, Edit, Meta, Millis, NoteId, Notice, State, diff, merge_texts};
@@ -33,12 +33,12 @@ impl Replica {
                 *author,
                 Edit { text: found.text(), path: Some(&found.path), state: Some(found.state()), meta, settles: None },
             )?;
-            Prepared::new(*id, 0, document)
+            Prepared::new(*id, 0, document).map(|prepared| Fresh::new(prepared, false))
         });
         for ((id, _, _, found), prepared) in jobs.iter().zip(prepared) {
             let prepared = prepared?;
-            self.set_record(*id, Some(found.record(prepared.document.heads().clone(), Rare::default())));
-            self.store_prepared(*id, prepared);
+            self.set_record(*id, Some(found.record(prepared.heads().clone(), Rare::default())));
+            self.store_fresh(*id, prepared);
         }
         Ok(jobs.iter().map(|(id, ..)| *id).collect())
     }

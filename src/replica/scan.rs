@@ -62,7 +62,7 @@ pub struct Survey {
     pub fresh: Vec<(NotePath, Stat)>,
     pub absent: Vec<NoteId>,
     /// Files that could not be read, any of which may be an absent one under a new name.
-    pub unreadable: Vec<Stat>,
+    pub unreadable: Vec<(NotePath, Stat)>,
 }
 
 impl Replica {
@@ -117,7 +117,7 @@ impl Replica {
                     });
                 }
                 Some(_) => {}
-                None => survey.unreadable.push(stat),
+                None => survey.unreadable.push((path, stat)),
             }
         }
         for id in expected {

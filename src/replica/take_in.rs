@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::renames::{self, Before};
 use super::scan::{Found, Survey};
 use super::{Replica, Scope};
-use crate::note::{Millis, NoteId, State};
+use crate::note::{Millis, NoteId, NotePath, State};
 use crate::store::Loss;
+use crate::vault::Stat;
 
 /// How long an empty or much shorter file may be a save in progress.
 const SAVE_TAKES: Millis = 600;
@@ -61,12 +62,18 @@ impl Replica {
             }
             return Ok(Plan::default());
         }
-        let (mut owners, mut after): (Vec<NoteId>, Vec<Found>) = changed.into_iter().unzip();
-        let in_place = owners.len();
-        for (path, stat) in &fresh {
-            self.read(path, *stat).map_or_else(|| unreadable.push(*stat), |found| after.push(found));
+        let mut created = Vec::new();
+        for (path, stat) in fresh {
+            self.read(&path, stat).map_or_else(|| unreadable.push((path, stat)), |found| created.push(found));
         }
-        owners.extend(absent);
+        let unsure = self.tangled_with(unreadable, &changed, &created, &absent);
+        let is_sure = |id: &NoteId| self.index.record(*id).is_some_and(|record| !unsure.contains(&record.path));
+        let (mut owners, mut after): (Vec<NoteId>, Vec<Found>) =
+            changed.into_iter().filter(|(id, _)| is_sure(id)).unzip();
+        let in_place = owners.len();
+        after.extend(created.into_iter().filter(|found| !unsure.contains(&found.path)));
+        owners.extend(absent.into_iter().filter(is_sure));
+        self.transient.waiting.extend(unsure);
         let mut before = Vec::new();
         // One file that changed in place, and nothing else, can only be itself.
         let is_plain = after.is_empty() || (owners.len(), after.len(), in_place) == (1, 1, 1);
@@ -90,25 +97,40 @@ impl Replica {
             }
         }
         plan.created = after.into_iter().flatten().collect();
-        // A file that has moved to where it cannot be read is not deleted, and its old place is not free yet.
-        let is_unreadable = |old: &&Before| {
-            unreadable.iter().any(|stat| {
-                stat.is_same_file(old.stat) || (stat.size, stat.modified) == (old.stat.size, old.stat.modified)
-            })
-        };
-        for old in before.iter().filter(is_unreadable) {
-            let id = self.index.file_at(old.path.as_str());
-            let is_unsure = |found: &Found| found.path == old.path && !found.stat.is_same_file(old.stat);
-            plan.deleted.retain(|deleted| Some(*deleted) != id);
-            let mut waiting = vec![old.path.clone()];
-            for (mover, _) in plan.saved.extract_if(.., |(_, found)| is_unsure(found)) {
-                waiting.extend(self.index.record(mover).map(|record| record.path.clone()));
-            }
-            plan.created.retain(|found| !is_unsure(found));
-            self.transient.waiting.extend(waiting);
-        }
         plan.spoilt = self.spoilt(&plan.saved)?;
         Ok(plan)
+    }
+
+    /// The paths that may be links in one chain of renames with a file that cannot be read. They all wait for it.
+    fn tangled_with(
+        &self,
+        unreadable: Vec<(NotePath, Stat)>,
+        changed: &[(NoteId, Found)],
+        created: &[Found],
+        absent: &[NoteId],
+    ) -> BTreeSet<NotePath> {
+        let recorded = |path: &NotePath| {
+            self.index.file_at(path.as_str()).and_then(|id| self.index.record(id)).map(|record| record.stat)
+        };
+        let mut open: Vec<Stat> =
+            unreadable.iter().flat_map(|(path, stat)| [Some(*stat), recorded(path)]).flatten().collect();
+        let present =
+            changed.iter().map(|(_, found)| found).chain(created).map(|found| (&found.path, Some(found.stat)));
+        let missing = absent.iter().filter_map(|id| self.index.record(*id)).map(|record| (&record.path, None));
+        let sites = present.chain(missing).filter(|_| !open.is_empty());
+        let mut sites: Vec<_> = sites.map(|(path, now)| (path, [now, recorded(path)])).collect();
+        let mut tangled = BTreeSet::new();
+        while let Some(file) = open.pop() {
+            let is_it = |other: &Stat| {
+                other.is_same_file(file)
+                    || (file.file_id().is_none() && (other.size, other.modified) == (file.size, file.modified))
+            };
+            for (path, files) in sites.extract_if(.., |(_, files)| files.iter().flatten().any(is_it)) {
+                tangled.insert(path.clone());
+                open.extend(files.into_iter().flatten());
+            }
+        }
+        tangled
     }
 
     /// The text that a file had when it was last seen. `None` if it was not prose.

@@ -175,6 +175,8 @@ impl Replica {
         let mut rare = Rare::default();
         let (hash, text) = if let State::Blob(blob) = note.state {
             (blob.hash, None)
+        } else if let Some(text) = self.cache.plain.remove(&id).flatten() {
+            (Hash::of(text.as_bytes()), Some(text))
         } else {
             let Some(document) = self.document(id)? else { return Ok(None) };
             let text = document.text();

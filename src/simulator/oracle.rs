@@ -6,7 +6,7 @@ use yaml_rust2::YamlLoader;
 
 use super::device::Device;
 use crate::note::NotePath;
-use crate::report::ConflictKind;
+use crate::report::{Conflict, ConflictKind};
 
 pub type Words = BTreeSet<String>;
 
@@ -18,6 +18,15 @@ pub fn words(text: &str) -> Words {
 /// A list line's first word is never edited, so it names the line.
 pub fn line_name(line: &str) -> Option<String> {
     line.strip_prefix("- ")?.split(' ').next().map(str::to_owned)
+}
+
+/// The property values that a conflict lists. Of two values for one key, the second is only there.
+pub fn listed_values(conflict: &Conflict) -> Words {
+    let lines = conflict.versions.iter().flat_map(|version| version.text.lines());
+    lines
+        .filter(|line| conflict.kind != ConflictKind::Deleted && (line.contains(": ") || line.starts_with("  - ")))
+        .flat_map(words)
+        .collect()
 }
 
 /// One thing that a person did.
@@ -84,6 +93,11 @@ impl Oracle {
         self.deeds.push(Deed { serial: seen[deed.device], seen, ..deed });
     }
 
+    /// An editor with a stale buffer no longer shows its user what the device holds.
+    pub fn forget(&mut self, device: usize) {
+        self.known[device].iter_mut().enumerate().filter(|(other, _)| *other != device).for_each(|(_, seen)| *seen = 0);
+    }
+
     pub fn met(&mut self, one: usize, other: usize) {
         self.known[one] = self.known[one].iter().zip(&self.known[other]).map(|(a, b)| *a.max(b)).collect();
         self.known[other] = self.known[one].clone();
@@ -131,12 +145,7 @@ impl Oracle {
         }
         self.check_shape(&mut devices[0]);
         let present: Words = files.values().flat_map(|text| words(text)).collect();
-        // Of two values for one property the second is only in the list.
-        let hidden = conflicts
-            .iter()
-            .filter(|conflict| conflict.kind == ConflictKind::Property)
-            .flat_map(|conflict| &conflict.versions);
-        let listed: Words = hidden.flat_map(|version| words(&version.text)).collect();
+        let listed: Words = conflicts.iter().flat_map(listed_values).collect();
         for word in &self.written {
             let deletions: Vec<&Deed> = self.deeds.iter().filter(|deed| deed.deleted.contains(word)).collect();
             let Some(last) = deletions.last() else {

@@ -3,9 +3,9 @@
 use fastrand::Rng;
 
 use super::device::Device;
-use super::oracle::{Deed, Oracle, Words, line_name, words};
+use super::oracle::{Deed, Oracle, Words, line_name, listed_values, words};
 use crate::note::NotePath;
-use crate::report::ConflictKind;
+use crate::report::{Conflict, ConflictKind};
 
 const DAILY: &str = "# Today";
 
@@ -124,7 +124,11 @@ impl Buffer {
 fn save(device: &mut Device, path: &NotePath, seen: &str, text: String, touched: Words, oracle: &mut Oracle) {
     oracle.tell(|| format!("{} saves {path}: {text:?}", device.number));
     let (file, mut deleted) = (words(&text), words(seen));
-    if Buffer::read(seen).properties != Buffer::read(&text).properties {
+    // Editing anywhere in a rescued or joined passage settles all of it.
+    let is_rescue = |conflict: &Conflict| matches!(conflict.kind, ConflictKind::Rescue | ConflictKind::Join);
+    if Buffer::read(seen).properties != Buffer::read(&text).properties
+        || device.replica().conflicts().unwrap().iter().any(is_rescue)
+    {
         oracle.overruled.extend(hidden_values(device, seen));
     }
     deleted.retain(|word| !file.contains(word));
@@ -138,11 +142,8 @@ fn save(device: &mut Device, path: &NotePath, seen: &str, text: String, touched:
 }
 
 fn hidden_values(device: &mut Device, seen: &str) -> Words {
-    let conflicts =
-        device.replica().conflicts().unwrap().into_iter().filter(|conflict| conflict.kind == ConflictKind::Property);
-    let versions =
-        conflicts.map(|conflict| conflict.versions.iter().flat_map(|version| words(&version.text)).collect::<Words>());
-    versions.filter(|values| !values.is_disjoint(&words(seen))).flatten().collect()
+    let conflicts = device.replica().conflicts().unwrap();
+    conflicts.iter().map(listed_values).filter(|values| !values.is_disjoint(&words(seen))).flatten().collect()
 }
 
 pub fn create(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
@@ -252,6 +253,7 @@ fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
         let mut buffer = Buffer::read(&seen);
         buffer.lines.insert(rng.usize(1..=buffer.lines.len()), new_line(oracle));
         oracle.tell(|| "from a stale buffer:".into());
+        oracle.forget(device.number);
         save(device, &path, &seen, buffer.text(), words(&seen), oracle);
         device.refresh();
     }

@@ -5,6 +5,7 @@ mod audit;
 mod capture;
 mod export;
 mod files;
+mod fixtures;
 mod git_mailbox;
 mod git_servers;
 mod history;

@@ -1,0 +1,102 @@
+//! What a release stored must open, whole, in every later one. The files under `tests/fixtures` never change.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::rig::{Device, SHOP, meet, paired, read_tree, utf8};
+
+fn fixture(format: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(format)
+}
+
+fn copy(from: &Path, to: &Path, keep: impl Fn(&str) -> bool) {
+    for (path, bytes) in read_tree(from).into_iter().filter(|(path, _)| keep(path)) {
+        fs::create_dir_all(to.join(&path).parent().unwrap()).unwrap();
+        fs::write(to.join(path), bytes).unwrap();
+    }
+}
+
+fn open(format: &str, name: &str, mailbox: &Path) -> Device {
+    let device = Device::new(name);
+    copy(&fixture(format).join(name).join("vault"), &device.vault, |_| true);
+    copy(&fixture(format).join(name).join("home"), &device.state, |_| true);
+    let config =
+        format!("[vault]\npath = '{}'\n[mailbox]\nplaces = ['{}']\n", device.vault.display(), mailbox.display());
+    fs::write(device.state.join("config.toml"), config).unwrap();
+    device
+}
+
+#[test]
+fn format_1_opens_whole() {
+    let mailbox = tempfile::tempdir().unwrap();
+    copy(&fixture("format-1").join("mailbox"), mailbox.path(), |_| true);
+    let [desktop, laptop] = ["desktop", "laptop"].map(|name| open("format-1", name, mailbox.path()));
+    let (before, log) = (desktop.files(), desktop.json(&["log", "Shop.md"]));
+    assert_eq!((desktop.files(), desktop.json(&["status"])["problems"].clone()), (before, json!([])));
+    assert_eq!(
+        desktop.text("Shop.md"),
+        "---\ntags: [чай, 茶]\n---\n# Shop\n\nSells tea.\n\nOpens at ten.\nOpens at eight.\n"
+    );
+    let versions = log.as_array().unwrap();
+    assert_eq!(
+        versions.iter().map(|row| row["device"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["laptop", "desktop", "desktop"]
+    );
+    assert_eq!(desktop.run(&["show", "Shop.md", "--at", versions[2]["id"].as_str().unwrap()]), SHOP);
+    assert_eq!(desktop.json(&["conflicts"])[0]["versions"][1]["text"], "Opens at eight.");
+    assert_eq!(desktop.json(&["log", "Agent.md"])[0]["session"], "one");
+    assert_eq!(desktop.json(&["log", "Purged.md"]).as_array().unwrap().len(), 1);
+    desktop.run(&["restore", "Deleted.md"]);
+    assert_eq!(desktop.text("Deleted.md"), "\u{feff}Kept in history.\r\n");
+
+    assert_eq!(desktop.record()["state"], "mailed");
+    assert_eq!([desktop.text("Журнал/Вечер.md"), desktop.text("mailed.png")], ["By mail.\n", "\0mailed"]);
+    laptop.write("Shop.md", laptop.text("Shop.md").replace("Opens at ten.\n", ""));
+    meet(&desktop, &laptop);
+    assert_eq!((desktop.files(), desktop.json(&["conflicts"])), (laptop.files(), json!([])));
+    assert!(desktop.run(&["doctor"]).contains("The store is sound"));
+}
+
+#[test]
+#[ignore = "run once for a new format, with BRAIN_FIXTURE=format-N"]
+fn write_a_fixture() {
+    let target = fixture(&std::env::var("BRAIN_FIXTURE").unwrap());
+    assert!(!target.exists(), "a released fixture never changes");
+    let ((desktop, laptop), mailbox) = (paired(), tempfile::tempdir().unwrap());
+    for (path, text) in
+        [("Deleted.md", "\u{feff}Kept in history.\r\n"), ("Purged.md", "Old.\n"), ("scan.png", "\0scan")]
+    {
+        desktop.write(path, text);
+    }
+    for (device, tag, hour) in [(&desktop, "чай", "ten"), (&laptop, "茶", "eight")] {
+        device.write("Shop.md", format!("---\ntags: [{tag}]\n---\n{}", SHOP.replace("nine", hour)));
+        device.record();
+    }
+    fs::remove_file(desktop.vault.join("Deleted.md")).unwrap();
+    desktop.write("Purged.md", "New.\n");
+    desktop.run(&["purge", "Purged.md"]);
+    desktop.write("Agent.md", "By the agent.\n");
+    let input = json!({"file_path": desktop.vault.join("Agent.md"), "content": "By the agent.\n"});
+    let event = json!({"hook_event_name": "PostToolUse", "session_id": "one", "cwd": desktop.home, "tool_name": "Write", "tool_input": input});
+    desktop.run_with_input(&["hook"], &event.to_string());
+    meet(&desktop, &laptop);
+    laptop.run(&["mailbox", "add", utf8(mailbox.path())]);
+    laptop.write("Журнал/Вечер.md", "By mail.\n");
+    laptop.write("mailed.png", "\0mailed");
+    laptop.record();
+    copy(mailbox.path(), &target.join("mailbox"), |_| true);
+    for device in [&desktop, &laptop] {
+        device.run(&["status"]);
+        // With no machine named, the key is at home wherever the fixture is opened.
+        let mut identity: Value = serde_json::from_slice(&fs::read(device.state.join("device.json")).unwrap()).unwrap();
+        identity["machine"] = Value::Null;
+        fs::write(device.state.join("device.json"), identity.to_string()).unwrap();
+        let is_kept = |path: &str| {
+            ["device.json", "membership.json", "store.sqlite"].contains(&path) || path.starts_with("blobs/")
+        };
+        copy(&device.state, &target.join(&device.name).join("home"), is_kept);
+        copy(&device.vault, &target.join(&device.name).join("vault"), |path| path != ".brain/.gitignore");
+    }
+}
