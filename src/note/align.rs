@@ -16,6 +16,8 @@ pub struct Setting<'a> {
     pub new_is_later: bool,
     /// Whether the new lines continue a run of their author's, which must stay whole.
     pub continues: bool,
+    /// Whether the author of one standing line had seen another.
+    pub saw: &'a dyn Fn(usize, usize) -> bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub enum Step {
 /// The order in which both runs show. Each run keeps its own order.
 pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
     let at_top = setting.above.is_none();
-    let keys = [(standing, 0), (new, 1)].map(|(lines, side)| keys(lines, side, at_top));
+    let keys = [keys(standing, 0, at_top, setting.saw), keys(new, 1, at_top, &|_, _| true)];
     let mut anchors = diff::kept(&diff::hunks(&keys[0], &keys[1]), standing.len());
     if setting.in_code && anchors.len() < standing.len().min(new.len()) {
         // Two functions may share a line or two and still be two functions.
@@ -57,15 +59,19 @@ pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
 }
 
 /// Equal for two lines only if they say the same thing under the same headings, bullets and table header.
-fn keys(lines: &[&str], side: usize, at_top: bool) -> Vec<u64> {
+/// `saw` tells whether one line's author had an earlier line in their file; a third device's lines are no context.
+fn keys(lines: &[&str], side: usize, at_top: bool, saw: &dyn Fn(usize, usize) -> bool) -> Vec<u64> {
     fn hash(value: impl Hash) -> u64 {
         BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
     }
     let lines: Vec<&str> = lines.iter().map(|line| split_end(line).0).collect();
-    let (mut headings, mut parents) = (Vec::<(usize, &str)>::new(), Vec::<(usize, &str)>::new());
+    let (mut headings, mut parents) = (Vec::<usize>::new(), Vec::<usize>::new());
     let (mut label, mut lead, mut header, mut keys) = (None, None, None, Vec::new());
     while let Some(&line) = lines.get(keys.len()) {
         let at = keys.len();
+        let texts = |context: &[usize]| -> Vec<&str> {
+            context.iter().filter(|&&above| above != at && saw(at, above)).map(|&above| lines[above]).collect()
+        };
         if markdown::fence(line).is_some() {
             let mut fences = Fences::default();
             let closing = lines[at..].iter().position(|line| {
@@ -73,38 +79,28 @@ fn keys(lines: &[&str], side: usize, at_top: bool) -> Vec<u64> {
                 !fences.is_open()
             });
             let block = &lines[at..closing.map_or(lines.len(), |closing| at + closing + 1)];
-            let whole = hash((&headings, block));
+            let whole = hash((texts(&headings), block));
             keys.extend((0..block.len()).map(|offset| hash((whole, offset))));
             continue;
         }
-        let level = markdown::heading_level(line);
-        headings.retain(|(above, _)| level.is_none_or(|level| *above < level));
-        if is_blank(line) || level.is_some() {
-            label = None;
-        }
-        if !is_blank(line) {
-            parents.retain(|(indent, _)| *indent < markdown::indent(line));
-        }
-        header = header.filter(|_| markdown::is_table_row(line));
-        let is_rule = |line: &&str| markdown::is_table_row(line) && line.contains('-') && !says_something(line);
-        if markdown::is_table_row(line) && lines.get(at + 1).is_some_and(is_rule) {
-            header = Some(line);
-        }
+        let (level, is_item) = (markdown::heading_level(line), markdown::is_list_item(line));
+        headings.retain(|&above| level.is_none() || markdown::heading_level(lines[above]) < level);
+        parents.retain(|&above| is_blank(line) || markdown::indent(lines[above]) < markdown::indent(line));
+        label = if markdown::is_label(line) { Some(at) } else { label.filter(|_| !is_blank(line) && level.is_none()) };
         // A list belongs to the line that leads into it, and a bare figure to the line above it.
-        let is_plain = level.is_none() && says_something(line) && !markdown::is_list_item(line);
-        lead = if is_plain { Some(line) } else { lead.filter(|_| markdown::is_list_item(line)) };
-        let above = at
-            .checked_sub(1)
-            .map(|above| lines[above])
-            .filter(|_| !markdown::split_marker(line).1.contains(char::is_alphabetic));
-        let own_label = if markdown::is_label(line) { label.replace(line).and(None) } else { label };
-        let context = (&headings, &parents, own_label, lead, header, above.filter(|_| header.is_none()));
+        lead = if is_item { lead } else { (level.is_none() && says_something(line)).then_some(at) };
+        let is_rule = |line: &&str| markdown::is_table_row(line) && line.contains('-') && !says_something(line);
+        header = if lines.get(at + 1).is_some_and(is_rule) { Some(at) } else { header }
+            .filter(|_| markdown::is_table_row(line));
+        let is_figure = header.is_none() && !markdown::split_marker(line).1.contains(char::is_alphabetic);
+        let nearby = [label, lead, header, at.checked_sub(1).filter(|_| is_figure)];
+        let context = [texts(&headings), texts(&parents), texts(&Vec::from_iter(nearby.into_iter().flatten()))];
         keys.push(if says_something(line) || header.is_some() { hash((context, line)) } else { hash((side, at)) });
         match level {
             // A note's title is not a section: two copies with different titles are still one text.
             Some(1) if at_top && at == 0 => {}
-            Some(level) => headings.push((level, line)),
-            None if markdown::is_list_item(line) => parents.push((markdown::indent(line), line)),
+            Some(_) => headings.push(at),
+            None if is_item => parents.push(at),
             None => {}
         }
     }

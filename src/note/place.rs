@@ -187,7 +187,12 @@ impl Weave {
         above.iter().rev().for_each(|&line| fences.advance(text(line)));
         let theirs = self.values[self.lines[self.slots[first].line].live[0]].turn;
         let parent_history = &self.lines[self.slots[parent].line].history;
+        let history =
+            |at: usize| self.lines[self.slots[gap[at]].line].history.iter().map(|&value| self.values[value].turn);
         let setting = Setting {
+            saw: &|line, above| {
+                history(line).take(1).any(|author| history(above).any(|wrote| self.knows(author, wrote)))
+            },
             above: above.first().map(|&line| text(line)),
             in_code: fences.is_open(),
             new_is_later: self.time(turn) > self.time(theirs),

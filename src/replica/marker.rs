@@ -6,8 +6,8 @@
 use anyhow::{Context, Result};
 
 use super::Replica;
-use crate::store::{Intent, Joining, Record};
-use crate::vault::{Marker, Stat};
+use crate::store::{Intent, Joining};
+use crate::vault::Marker;
 
 impl Replica {
     pub(super) fn mark(&mut self, generation: u64) -> Result<()> {
@@ -67,9 +67,7 @@ impl Replica {
             match intent {
                 // A temporary file that is still there was never renamed, whatever the user has typed since.
                 Intent::Write { temporary, .. } if staged.contains(temporary) => {}
-                Intent::Write { record, .. } => {
-                    self.set_record(*id, Some(Record { stat: Stat::default(), trusted: false, ..record.clone() }));
-                }
+                Intent::Write { record, .. } => self.set_record(*id, Some(record.clone())),
                 Intent::Move { to } if has_left => self.edit_record(*id, |record| record.path = to.clone()),
                 Intent::Remove if has_left => self.set_record(*id, None),
                 Intent::Move { .. } | Intent::Remove => {}

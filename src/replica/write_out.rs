@@ -213,21 +213,21 @@ impl Replica {
             Some(text) => self.disk.stage(&temporary, &mut text.as_bytes(), modified),
             None => self.stage_blob(id, hash, &temporary, modified),
         };
-        if let Err(error) = staged {
-            self.hinder(id, &path, &error);
+        let Ok(stat) = staged.map_err(|error| self.hinder(id, &path, &error)) else {
             self.transient.recovered = false;
             return Ok(None);
-        }
-        let record = Record { path, heads, hash, stat: Stat::default(), trusted: false, saved: 0, rare };
+        };
+        // After a crash its id is all that tells where the file has been moved since.
+        let record = Record { path, heads, hash, stat, trusted: false, saved: 0, rare };
         Ok(Some(Step { id, intent: Intent::Write { temporary, record }, expected }))
     }
 
-    fn stage_blob(&mut self, id: NoteId, hash: Hash, temporary: &str, modified: Option<Millis>) -> io::Result<()> {
+    fn stage_blob(&mut self, id: NoteId, hash: Hash, temporary: &str, modified: Option<Millis>) -> io::Result<Stat> {
         let mut content =
             Hashing(self.blobs.open(hash).inspect_err(|_| self.note_wanted_blob(id))?, blake3::Hasher::new());
-        self.disk.stage(temporary, &mut content, modified)?;
+        let stat = self.disk.stage(temporary, &mut content, modified)?;
         if Hash::from(content.1.finalize()) == hash {
-            return Ok(());
+            return Ok(stat);
         }
         drop(content);
         self.blobs.remove(hash)?;

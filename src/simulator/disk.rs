@@ -38,7 +38,7 @@ pub struct Killed;
 #[derive(Default)]
 pub struct Contents {
     pub files: BTreeMap<NotePath, (Vec<u8>, Stat)>,
-    pub staged: BTreeMap<String, (Vec<u8>, Millis)>,
+    pub staged: BTreeMap<String, (Vec<u8>, Stat)>,
     /// How often brain has changed the folder, and when it last did.
     pub writes: (usize, Millis),
     /// The file that brain last replaced, and what it held.
@@ -67,17 +67,16 @@ impl MemoryDisk {
 
     /// Saves in place, as a person's editor does.
     pub fn save(&self, path: &NotePath, bytes: Vec<u8>) {
-        let id = self.contents().files.get(path).map(|(_, stat)| stat.stamp >> 32);
-        self.place(path, bytes, self.clock.now(), id);
+        let id = self.contents().files.get(path).and_then(|(_, stat)| stat.file_id());
+        let stat = self.stat_of(&bytes, self.clock.now(), id);
+        self.contents().files.insert(path.clone(), (bytes, stat));
     }
 
-    fn place(&self, path: &NotePath, bytes: Vec<u8>, modified: Millis, id: Option<u64>) -> Stat {
+    fn stat_of(&self, bytes: &[u8], modified: Millis, id: Option<u64>) -> Stat {
         let mut contents = self.contents();
         contents.serial += 1;
         let stamp = id.unwrap_or(contents.serial) << 32 | contents.serial;
-        let stat = Stat { size: bytes.len() as u64, modified: modified * 1_000_000, stamp };
-        contents.files.insert(path.clone(), (bytes, stat));
-        stat
+        Stat { size: bytes.len() as u64, modified: modified * 1_000_000, stamp }
     }
 
     pub fn is_free(&self, path: &NotePath) -> bool {
@@ -174,16 +173,17 @@ impl Disk for MemoryDisk {
         self.contents().files.keys().any(|path| path.is_within(folder))
     }
 
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<()> {
+    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat> {
         let (mut bytes, modified) = (Vec::new(), modified.unwrap_or(self.clock.now()));
         content.read_to_end(&mut bytes)?;
-        self.contents().staged.insert(name.to_owned(), (bytes[..bytes.len() / 2].to_vec(), modified));
+        let stat = self.stat_of(&bytes, modified, None);
+        self.contents().staged.insert(name.to_owned(), (bytes[..bytes.len() / 2].to_vec(), stat));
         self.step(true)?;
         if self.contents().full {
             return Err(io::Error::from_raw_os_error(28));
         }
-        self.contents().staged.insert(name.to_owned(), (bytes, modified));
-        Ok(())
+        self.contents().staged.insert(name.to_owned(), (bytes, stat));
+        Ok(stat)
     }
 
     fn flush_staged(&mut self, _: &[&str]) -> io::Result<()> {
@@ -204,10 +204,11 @@ impl Disk for MemoryDisk {
     fn install(&mut self, name: &str, path: &NotePath, expected: Option<Stat>) -> io::Result<Stat> {
         self.change(|| {
             self.expect(path, expected)?;
-            let (bytes, modified) = self.contents().staged.remove(name).ok_or(io::ErrorKind::NotFound)?;
+            let (bytes, stat) = self.contents().staged.remove(name).ok_or(io::ErrorKind::NotFound)?;
             let old = self.contents().files.get(path).map(|(old, _)| (path.clone(), old.clone()));
             self.contents().replaced = old;
-            Ok(self.place(path, bytes, modified, None))
+            self.contents().files.insert(path.clone(), (bytes, stat));
+            Ok(stat)
         })
     }
 

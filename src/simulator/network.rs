@@ -101,7 +101,7 @@ impl Network {
                 0 => fs::remove_file(&path).unwrap(),
                 1 => fs::write(&path, &bytes[..bytes.len() / 2]).unwrap(),
                 2 => {
-                    bytes[30] ^= 1;
+                    bytes.last_mut().into_iter().for_each(|byte| *byte ^= 1);
                     fs::write(&path, &bytes).unwrap();
                 }
                 3..=6 => self.old_mail.push((path, bytes)),

@@ -49,9 +49,9 @@ pub struct Oracle {
     known: Vec<Vec<usize>>,
     /// Lines that a person saved twice, having seen both.
     pub accepted_twice: Words,
-    /// Values of a property that were only in the list of conflicts when someone saved or deleted it.
+    /// Words that someone saved over without seeing them, such as a property's second value in a conflict.
     pub overruled: Words,
-    pub creations: Vec<(usize, NotePath, Words)>,
+    pub creations: Vec<(NotePath, Words)>,
     /// A purge flattens a note's conflicts and its concurrency, so only loss and invention can be judged after one.
     pub purged: bool,
     narrate: bool,
@@ -129,10 +129,10 @@ impl Oracle {
         }
     }
 
-    /// Whether another device created a note at this one's path, so that deleting one does not delete both.
+    /// Whether another note was created at this one's path, so that the two may be one and an edit of either keeps both.
     fn has_twin(&self, file: &Words) -> bool {
-        let mut own = self.creations.iter().filter(|(_, _, words)| !words.is_disjoint(file));
-        own.any(|(device, path, _)| self.creations.iter().any(|(other, same, _)| other != device && same == path))
+        let mut own = self.creations.iter().filter(|(_, words)| !words.is_disjoint(file));
+        own.any(|(path, _)| self.creations.iter().filter(|(same, _)| same == path).count() > 1)
     }
 
     pub fn judge(&self, devices: &mut [Device]) {

@@ -134,7 +134,7 @@ fn save(device: &mut Device, path: &NotePath, seen: &str, text: String, touched:
     deleted.retain(|word| !file.contains(word));
     oracle.accepted_twice.extend(Buffer::read(&text).doubled());
     if seen.is_empty() {
-        oracle.creations.push((device.number, path.clone(), file.clone()));
+        oracle.creations.push((path.clone(), file.clone()));
     }
     let touched = &touched | &(&file - &words(seen));
     oracle.record(Deed { device: device.number, deleted, touched, file, ..Deed::default() });
@@ -248,14 +248,19 @@ fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     let Some((path, old)) = replaced.filter(|(path, _)| path.name().ends_with(".md")) else { return };
     let is_untouched =
         device.disk.contents().files.get(&path).is_some_and(|(_, stat)| stat.modified_millis() == written);
-    if is_untouched && device.clock.now() - written < 5000 && device.is_settled() {
+    // A purge erases the older version by which a stale save is known.
+    if is_untouched && !oracle.purged && device.clock.now() - written < 5000 && device.is_settled() {
         let seen = String::from_utf8(old).unwrap();
         let mut buffer = Buffer::read(&seen);
         buffer.lines.insert(rng.usize(1..=buffer.lines.len()), new_line(oracle));
         oracle.tell(|| "from a stale buffer:".into());
         oracle.forget(device.number);
+        let arrived = &words(&device.files()[&path]) - &words(&seen);
         save(device, &path, &seen, buffer.text(), words(&seen), oracle);
-        device.refresh();
+        // If a fault keeps brain from looking until a later save, nothing shows that this one was stale.
+        if !device.refresh() || !device.replica().status("".into(), |_| false).unwrap().skipped.is_empty() {
+            oracle.overruled.extend(arrived);
+        }
     }
 }
 

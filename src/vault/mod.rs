@@ -103,7 +103,7 @@ pub trait Disk {
     fn open(&self, path: &NotePath) -> io::Result<Box<dyn Read>>;
     fn has_folder(&self, folder: &str) -> bool;
     /// Writes a temporary file, dated now unless `modified` says otherwise.
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<()>;
+    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat>;
     fn flush_staged(&mut self, names: &[&str]) -> io::Result<()>;
     fn staged(&self) -> io::Result<Vec<String>>;
     fn discard(&mut self, name: &str) -> io::Result<()>;

@@ -236,11 +236,12 @@ impl Disk for Folder {
         !matches!(self.find(folder), Ok(None))
     }
 
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<()> {
+    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat> {
         let mut file = File::create_new(self.staged_path(name))?;
         io::copy(&mut io::BufReader::with_capacity(1 << 16, content), &mut file)?;
         modified
-            .map_or(Ok(()), |time| file.set_modified(UNIX_EPOCH + Duration::from_millis(time.max(0).unsigned_abs())))
+            .map_or(Ok(()), |time| file.set_modified(UNIX_EPOCH + Duration::from_millis(time.max(0).unsigned_abs())))?;
+        file.metadata().map(|metadata| stat_of(&metadata))
     }
 
     fn flush_staged(&mut self, names: &[&str]) -> io::Result<()> {
