@@ -25,7 +25,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Remove { name }) = args.action {
         let name: String = context.ask(Request::RemoveDevice(name))?;
         return context.report(&json!({"removed": name}), || {
-            format!("{name} is shut out. The other devices learn it as each next syncs.")
+            format!("{name} is shut out. A device that is off accepts it until it next syncs.")
         });
     }
     let status: Status = context.ask(Request::Status)?;

@@ -1,19 +1,15 @@
-//! The way back: who changed what, old versions, and bringing them back as new changes.
+//! Who changed what, and old versions.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
-use super::documents::session_mention;
-use crate::note::{BlobRef, Change, ChangeId, Document, Edit, Millis, NoteId, NotePath, State, merge_texts};
+use crate::note::{BlobRef, Change, ChangeId, Document, Millis, NoteId, NotePath, State};
 use crate::report::{Action, LogEntry, Writer, timestamp};
-
-/// Deletions this close together are one accident.
-const ONE_ACCIDENT: Millis = 60_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,13 +29,6 @@ pub enum Past {
     Blob(BlobRef),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Undone {
-    pub reverted: Vec<NotePath>,
-    /// Files in which someone has since changed what the session wrote. Their version stays.
-    pub kept: Vec<NotePath>,
-}
-
 fn action(change: &Change) -> Option<Action> {
     match (change.path(), change.state()) {
         (_, Some(State::Merged(_))) | (None, None) => None,
@@ -49,7 +38,7 @@ fn action(change: &Change) -> Option<Action> {
     }
 }
 
-fn sessions(document: &Document) -> HashMap<ChangeId, &String> {
+pub fn sessions(document: &Document) -> HashMap<ChangeId, &String> {
     document
         .changes()
         .iter()
@@ -67,7 +56,7 @@ fn last_alive(document: &Document) -> Option<Cow<'_, Document>> {
     Some(version)
 }
 
-fn find_change<'a>(document: &'a Document, prefix: &str) -> Option<&'a Change> {
+pub fn find_change<'a>(document: &'a Document, prefix: &str) -> Option<&'a Change> {
     document
         .changes()
         .iter()
@@ -75,7 +64,7 @@ fn find_change<'a>(document: &'a Document, prefix: &str) -> Option<&'a Change> {
         .find(|change| change.id.to_string().starts_with(&prefix.to_lowercase()))
 }
 
-fn version_at<'a>(document: &'a Document, moment: &Moment) -> Option<Cow<'a, Document>> {
+pub fn version_at<'a>(document: &'a Document, moment: &Moment) -> Option<Cow<'a, Document>> {
     let version = match moment {
         Moment::Change(prefix) => document.at(&[find_change(document, prefix)?.id]),
         Moment::Time(time) => return Some(Cow::Owned(document.as_of(*time))),
@@ -94,7 +83,7 @@ fn version_at<'a>(document: &'a Document, moment: &Moment) -> Option<Cow<'a, Doc
 
 impl Replica {
     /// The notes that are or were at `path`, the present one first.
-    fn notes_at(&mut self, path: &NotePath) -> Result<Vec<NoteId>> {
+    pub(super) fn notes_at(&mut self, path: &NotePath) -> Result<Vec<NoteId>> {
         let mut ended: Vec<_> = self
             .index
             .notes()
@@ -110,7 +99,7 @@ impl Replica {
         Ok(notes)
     }
 
-    fn notes_below(&self, folder: Option<&NotePath>) -> Vec<NoteId> {
+    pub(super) fn notes_below(&self, folder: Option<&NotePath>) -> Vec<NoteId> {
         let is_below = |path: &NotePath| folder.is_none_or(|folder| path != folder && path.is_within(folder.as_str()));
         let notes = self.index.notes().filter(|(_, note)| !matches!(note.state, State::Merged(_)));
         notes
@@ -166,7 +155,7 @@ impl Replica {
         Ok(entries.into_iter().map(|(_, entry)| entry).collect())
     }
 
-    fn find_version(&mut self, path: &NotePath, moment: &Moment) -> Result<(NoteId, Document)> {
+    pub(super) fn find_version(&mut self, path: &NotePath, moment: &Moment) -> Result<(NoteId, Document)> {
         let notes = self.notes_at(path)?;
         ensure!(!notes.is_empty(), unknown(path));
         for id in notes {
@@ -196,169 +185,12 @@ impl Replica {
         ensure!(self.blobs.has(blob.hash), never_fetched(path));
         Ok(Past::Blob(blob))
     }
-
-    /// Brings back a version of a file, or of all files in a folder. With no moment: what was last deleted there.
-    pub fn restore(&mut self, place: Option<&NotePath>, moment: Option<&Moment>) -> Result<Vec<NotePath>> {
-        self.step(|replica| {
-            let restored = match place {
-                Some(path) if !replica.notes_at(path)?.is_empty() => replica.restore_file(path, moment)?,
-                _ => replica.restore_folder(place, moment)?,
-            };
-            replica.write_out()?;
-            Ok(restored.into_iter().filter_map(|id| replica.index.shown_path(id)).collect())
-        })
-    }
-
-    fn restore_file(&mut self, path: &NotePath, moment: Option<&Moment>) -> Result<Vec<NoteId>> {
-        let (id, version) = self.find_version(path, moment.unwrap_or(&Moment::Now))?;
-        // A file that a crash zeroed was never taken in, so its note is the version to bring back.
-        if self.transient.unread.get(path.as_str()).is_some_and(|reason| reason.contains(super::scan::ZEROED))
-            && let Some(stat) = self.disk.stat(path)?
-        {
-            self.set_record(id, None);
-            self.commit()?;
-            self.disk.remove(path, stat)?;
-            self.transient.unread.remove(path.as_str());
-            return self.bring_back(id, &version, false).map(|_| vec![id]);
-        }
-        let exists = self.index.note(id).is_some_and(|note| note.state.is_alive());
-        ensure!(moment.is_some() || !exists, "{path} is not deleted; choose a version from `brain log` with --at");
-        Ok(self.bring_back(id, &version, false)?.then_some(id).into_iter().collect())
-    }
-
-    fn restore_folder(&mut self, folder: Option<&NotePath>, moment: Option<&Moment>) -> Result<Vec<NoteId>> {
-        let notes = self.notes_below(folder);
-        ensure!(folder.is_none() || !notes.is_empty(), folder.map(unknown).unwrap_or_default());
-        let deleted_at =
-            |id: &NoteId| self.index.note(*id).filter(|note| note.state == State::Gone).map(|note| note.time);
-        let (notes, moment) = match moment {
-            Some(Moment::Change(prefix)) => {
-                let mut time = None;
-                for &id in &notes {
-                    time = time.or(self.document(id)?.and_then(|document| Some(find_change(&document, prefix)?.time)));
-                    self.cache.trim();
-                }
-                (
-                    notes,
-                    Moment::Time(
-                        time.with_context(|| format!("no file there has a version {prefix}; `brain log` lists them"))?,
-                    ),
-                )
-            }
-            Some(moment) => (notes, moment.clone()),
-            None => {
-                let last = notes
-                    .iter()
-                    .filter_map(deleted_at)
-                    .max()
-                    .context("nothing there is deleted; choose a time with --at")?;
-                (
-                    notes
-                        .iter()
-                        .copied()
-                        .filter(|id| deleted_at(id).is_some_and(|time| last - time < ONE_ACCIDENT))
-                        .collect(),
-                    Moment::Now,
-                )
-            }
-        };
-        let mut restored = Vec::new();
-        for id in notes {
-            let Some(document) = self.document(id)? else { continue };
-            let is_inside = |path: &NotePath| folder.is_none_or(|folder| path.is_within(folder.as_str()));
-            let is_here = self.index.note(id).is_some_and(|note| is_inside(&note.path));
-            // A folder that was renamed since keeps its present name.
-            if let Some(version) = version_at(&document, &moment)
-                && let Ok(then) = version.identity()
-                && then.state.is_alive()
-                && (is_here || is_inside(&then.path))
-                && self.bring_back(id, &version, is_inside(&then.path))?
-            {
-                restored.push(id);
-            }
-            self.cache.trim();
-        }
-        Ok(restored)
-    }
-
-    /// Makes a past version the newest, as a new change, and tells whether it differed.
-    pub(super) fn bring_back(&mut self, id: NoteId, version: &Document, with_path: bool) -> Result<bool> {
-        let (then, current) = (version.identity()?, self.sound_document(id)?);
-        let now = current.identity()?;
-        if let State::Blob(blob) = then.state {
-            ensure!(self.blobs.has(blob.hash), never_fetched(&then.path));
-        }
-        let text = (then.state == State::Text).then(|| version.text());
-        let mut path = if with_path { then.path.clone() } else { now.path.clone() };
-        // The note that has the name now keeps it.
-        if !now.state.is_alive() && !self.index.claimants(&path).is_empty() {
-            path = super::index::suffixed(id, &path);
-        }
-        let path = (path != now.path).then_some(&path);
-        let differs =
-            then.state != now.state || path.is_some() || text.as_ref().is_some_and(|text| *text != current.text());
-        if differs {
-            self.amend(id, Edit { text: text.as_deref(), path, state: Some(then.state), ..Edit::default() })?;
-            self.edit_record(id, |record| record.saved = 0);
-        }
-        Ok(differs)
-    }
-
-    /// Reverts what one agent session wrote, and keeps everyone else's edits.
-    pub fn undo(&mut self, session: &str) -> Result<Undone> {
-        self.step(|replica| {
-            let notes = replica.store.notes_mentioning(&session_mention(session))?;
-            ensure!(!notes.is_empty(), "no write is credited to session {session:?}; `brain log` shows the sessions");
-            let mut undone = Undone::default();
-            for id in notes {
-                replica.undo_in(id, session, &mut undone)?;
-            }
-            replica.write_out().map(|()| undone)
-        })
-    }
-
-    fn undo_in(&mut self, id: NoteId, session: &str, undone: &mut Undone) -> Result<()> {
-        let Some(note) = self.index.note(id).filter(|note| note.state.is_alive()).cloned() else { return Ok(()) };
-        let document = self.sound_document(id)?;
-        let sessions = sessions(&document);
-        let reverted: Vec<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.reverts).collect();
-        let is_own = |change: &Change| {
-            sessions.get(&change.id).is_some_and(|by| *by == session) && !reverted.contains(&&change.id)
-        };
-        let own: Vec<_> = document.changes().iter().rev().filter(|change| is_own(change)).collect();
-        let (mut text, mut state, mut disputed) = (document.text(), note.state, false);
-        for change in &own {
-            let (before, after) = (document.at(&change.parents), document.at(&[change.id]));
-            let was = before.identity().map_or(State::Gone, |identity| identity.state);
-            if state == State::Text && change.state() == Some(State::Text) {
-                let merged = merge_texts(&after.text(), &text, &before.text());
-                (text, disputed) = (merged.favouring_first, disputed || merged.disputed);
-                state = if was != State::Text && text.trim().is_empty() { was } else { State::Text };
-            } else if change.state() == Some(state) {
-                state = was;
-            } else {
-                disputed = true;
-            }
-        }
-        if state != note.state || text != document.text() {
-            let meta =
-                crate::note::Meta { reverts: own.iter().map(|change| change.id).collect(), ..Default::default() };
-            self.amend(
-                id,
-                Edit { text: (state == State::Text).then_some(&text), state: Some(state), meta, ..Edit::default() },
-            )?;
-            self.edit_record(id, |record| record.saved = 0);
-            undone.reverted.push(note.path.clone());
-        }
-        undone.kept.extend(disputed.then_some(note.path));
-        Ok(())
-    }
 }
 
-fn unknown(path: &NotePath) -> String {
+pub fn unknown(path: &NotePath) -> String {
     format!("brain knows no file or folder {path}; paths are relative to the vault")
 }
 
-fn never_fetched(path: &NotePath) -> String {
+pub fn never_fetched(path: &NotePath) -> String {
     format!("that version of {path} never reached this device; run this on the device that `brain log` names")
 }

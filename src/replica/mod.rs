@@ -15,10 +15,12 @@ mod purge;
 mod receive;
 mod reconcile;
 mod renames;
+mod restore;
 mod save;
 mod scan;
 mod status;
 mod take_in;
+mod undo;
 mod write_out;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,10 +29,11 @@ use anyhow::Result;
 
 pub use agent::{AgentEvent, AgentWrite};
 pub use brake::Resume;
-pub use history::{Moment, Past, Undone};
+pub use history::{Moment, Past};
 pub use index::BUCKETS;
 pub use join::JoinReport;
 pub use receive::{Arrival, Update};
+pub use undo::Undone;
 
 use self::documents::Cache;
 use self::index::Index;

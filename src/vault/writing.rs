@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
 use super::{Disk, Listing, Marker, Raced, Stat};
-use crate::note::{Millis, NotePath};
+use crate::note::{Hash, Millis, NotePath};
 use crate::{git, platform};
 
 const STAGED: &str = "in-";
@@ -151,6 +151,12 @@ impl Folder {
         for (old, new) in from.as_str().split('/').zip(to.as_str().split('/')) {
             if old != new {
                 fs::rename(folder.join(old), folder.join(new))?;
+                // Some disks take that for a rename to itself, and do nothing.
+                if entry(&folder, new, true)?.is_none() {
+                    let detour = folder.join(format!("{:.8} (renaming)", Hash::of(new.as_bytes())));
+                    platform::rename_new(&folder.join(old), &detour)?;
+                    platform::rename_new(&detour, &folder.join(new))?;
+                }
                 self.touched.insert(folder.clone());
             }
             folder.push(new);

@@ -90,8 +90,8 @@ fn a_rename_that_changes_only_case_travels() {
     let (desktop, laptop) = paired();
     desktop.write("Заметки/План.md", "План.\n");
     meet(&desktop, &laptop);
-    fs::rename(desktop.vault.join("Заметки"), desktop.vault.join("заметки")).unwrap();
-    fs::rename(desktop.vault.join("Shop.md"), desktop.vault.join("shop.md")).unwrap();
+    desktop.rename("Заметки", "заметки");
+    desktop.rename("Shop.md", "shop.md");
     meet(&desktop, &laptop);
     assert_eq!(laptop.files().into_keys().collect::<Vec<_>>(), ["shop.md", "заметки/План.md"]);
     assert_eq!(desktop.files(), laptop.files());

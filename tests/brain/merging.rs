@@ -24,10 +24,7 @@ fn act(device: &Device, folder: usize, steps: &Value) {
     for step in &steps {
         match step.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["write", path, text] => device.write(&format!("{folder}/{path}"), text),
-            ["move", from, to] => {
-                fs::create_dir_all(at(to).parent().unwrap()).unwrap();
-                fs::rename(at(from), at(to)).unwrap();
-            }
+            ["move", from, to] => device.rename(&format!("{folder}/{from}"), &format!("{folder}/{to}")),
             ["delete", path] => fs::remove_file(at(path)).unwrap(),
             ["record"] => drop(device.record()),
             _ => panic!("unknown step {step:?}"),

@@ -55,7 +55,6 @@ fn two_copies_with_no_ancestor_become_their_union() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs git, which wine lacks")]
 fn an_older_git_clone_brings_no_old_text_back() {
     let (desktop, laptop) = (Device::new("desktop"), Device::new("laptop"));
     for (path, text) in [

@@ -153,6 +153,14 @@ impl Device {
         fs::write(path, content).unwrap();
     }
 
+    /// In two steps, since some disks ignore a rename that changes only the case.
+    pub fn rename(&self, from: &str, to: &str) {
+        let (detour, to) = (self.vault.join(".moving"), self.vault.join(to));
+        fs::rename(self.vault.join(from), &detour).unwrap();
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::rename(detour, to).unwrap();
+    }
+
     /// Empty if the file is absent.
     pub fn text(&self, path: &str) -> String {
         fs::read_to_string(self.vault.join(path)).unwrap_or_default()

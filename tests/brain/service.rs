@@ -19,7 +19,9 @@ impl Lingering<'_> {
     }
 
     fn service(&self, action: &str) -> Value {
-        serde_json::from_str(&succeeded(self.command(&["service", action, "--json"]).output().unwrap())).unwrap()
+        // Not piped, because wine hands its Unix stderr to every process, detached or not.
+        let output = self.command(&["service", action, "--json"]).stderr(Stdio::inherit()).output().unwrap();
+        serde_json::from_str(&succeeded(output)).unwrap()
     }
 
     /// Returns only when the hook's stdout has closed, so a daemon that kept it would hang the test.
