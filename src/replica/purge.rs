@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::Replica;
 use super::documents::Prepared;
-use crate::note::{Change, Document, Edit, Meta, NoteId, NotePath, Notice, Purge, State, diff, merge_texts};
+use crate::note::{
+    Change, DisputeKind, Document, Edit, Meta, NoteId, NotePath, Notice, Purge, State, diff, merge_texts,
+};
 use crate::report::ConflictKind;
 
 impl Replica {
@@ -99,12 +101,24 @@ impl Replica {
         // A deleted note has no lines left to apply a diff to.
         let merged =
             merge_texts(if theirs.state == State::Text { &base_text } else { &their_text }, &their_text, &own_text);
+        // A property's second value is in no text, so the diff alone would decide its conflict unseen.
+        let disputes = old.disputes();
+        let hidden: Vec<_> = disputes.iter().filter(|it| it.kind == DisputeKind::Property).map(|it| (it, 1)).collect();
+        let second = (!hidden.is_empty())
+            .then(|| merge_texts(&base_text, &old.text_choosing(&hidden), &their_text).favouring_first)
+            .filter(|second| *second != merged.text);
         match mine.state {
-            State::Text if own_text != base_text || was_state != Some(State::Text) => {
+            State::Text if own_text != base_text || was_state != Some(State::Text) || second.is_some() => {
                 (edit.text, edit.state) = (Some(merged.text.as_str()), Some(State::Text));
                 // Our side of it as it reads without what was erased.
                 let own = || merge_texts(&base_text, &own_text, &their_text).favouring_first;
-                edit.meta.notice = merged.disputed.then(|| Notice { kind: ConflictKind::Join, text: own() });
+                // The notice sets this text beside theirs, so it must hold the value that theirs does not.
+                let is_theirs = |second: &String| {
+                    diff::differing_lines(second, &merged.text)[0].iter().all(|line| their_text.contains(line))
+                };
+                let listed = second.map(|second| if is_theirs(&second) { own() } else { second });
+                let listed = listed.or_else(|| merged.disputed.then(own));
+                edit.meta.notice = listed.map(|text| Notice { kind: ConflictKind::Join, text });
             }
             State::Gone
                 if was_state == Some(theirs.state) && (theirs.state != State::Text || base_text == their_text) =>

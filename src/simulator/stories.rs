@@ -181,6 +181,19 @@ fn a_purge_keeps_the_edit_that_a_peer_had_not_sent() {
 }
 
 #[test]
+fn a_purge_does_not_decide_a_property_conflict_that_it_never_saw() {
+    let [mut desktop, mut laptop, mut server] = with_shop();
+    desktop.save("Shop.md", &format!("---\nstatus: open\n---\n{SHOP}"));
+    desktop.meet(&mut server);
+    laptop.save("Shop.md", &format!("---\nstatus: shut\n---\n{SHOP}"));
+    laptop.meet(&mut server);
+    desktop.replica().purge(&path("Shop.md")).unwrap();
+    desktop.meet(&mut server);
+    let versions = desktop.replica().conflicts().unwrap().remove(0).versions;
+    assert_eq!([&*versions[0].text, &*versions[1].text], ["status: open", "status: shut"]);
+}
+
+#[test]
 fn a_damaged_document_comes_back_from_a_peer_and_stops_nothing() {
     let [mut desktop, mut laptop] = with_shop();
     desktop.store.0.execute("UPDATE documents SET bytes = x'00'", []).unwrap();
