@@ -19,7 +19,6 @@ impl Lingering<'_> {
     }
 
     fn service(&self, action: &str) -> Value {
-        // Not piped, because wine hands its Unix stderr to every process, detached or not.
         let output = self.command(&["service", action, "--json"]).stderr(Stdio::inherit()).output().unwrap();
         serde_json::from_str(&succeeded(output)).unwrap()
     }
