@@ -7,6 +7,8 @@ use automerge::legacy::{self, ElementId, Key, ObjectId, OpType};
 use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
 use serde::{Deserialize, Serialize};
 
+use super::purge::Purge;
+use super::text::split_end;
 use super::{ChangeId, Damaged, DeviceTag, Millis, NoteId};
 use crate::report::ConflictKind;
 
@@ -116,12 +118,6 @@ pub struct Notice {
     pub text: String,
 }
 
-/// Opens an epoch. A device finds its unsent edits by what is not listed here.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Purge {
-    pub erased: Vec<String>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Change {
     pub id: ChangeId,
@@ -219,6 +215,13 @@ impl Change {
 
     pub fn is_first(&self) -> bool {
         self.parents.is_empty()
+    }
+
+    /// The lines of the file that this change wrote.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        let is_text = |op: &&Op| !matches!(op.target, Target::Register(register) if register != Register::Fences);
+        let values = self.ops.iter().filter(is_text).filter_map(|op| op.value.as_deref());
+        values.flat_map(|value| value.split('\n')).map(|line| split_end(line).0)
     }
 
     /// What this change puts in a register.

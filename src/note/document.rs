@@ -166,6 +166,11 @@ impl Document {
         Self::from_ordered(changes).expect("a change names only what its ancestors wrote")
     }
 
+    /// The note as it would be had it never been merged into its twin.
+    pub fn unmerged(&self) -> Self {
+        self.subset(|change| !matches!(change.state(), Some(State::Merged(_))))
+    }
+
     pub fn as_of(&self, time: Millis) -> Self {
         self.subset(|change| change.time <= time)
     }
@@ -223,11 +228,15 @@ impl Document {
             rows.dedup_by(|one, other| one.line == other.line && choices.contains_key(&one.line));
             rows.retain_mut(|Row { line, text }| match choices.get(line) {
                 None => true,
-                Some((DisputeKind::Deleted, keep)) => *keep == 0,
+                Some((DisputeKind::Deleted | DisputeKind::Stranded, keep)) => *keep == 0,
                 Some((_, keep)) => {
                     self.weave.variants(list, *line).into_iter().nth(*keep).map(|kept| *text = kept.text).is_some()
                 }
             });
+            for frame in self.weave.frames() {
+                let block = self.weave.frame_rows(frame, &rows);
+                rows.drain(if block.len() == 2 { block } else { 0..0 });
+            }
             rows
         });
         self.weave.text_of(properties, lines)

@@ -1,14 +1,14 @@
 //! Turns a saved text into the operations that make the view show exactly that text.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::change::{Actor, List, Op, OpId, Register, Target};
 use super::markdown::{fence, says_something};
 use super::text::Text;
 use super::view::{Dispute, Row};
-use super::weave::{LineIx, Weave};
+use super::weave::{LineIx, ValueIx, Weave};
 use super::words::Bag;
 use super::{Meta, NotePath, State, diff, frontmatter};
 
@@ -76,6 +76,19 @@ impl Ops<'_> {
         let new: Vec<&str> = new.iter().map(AsRef::as_ref).collect();
         let successors = successors(list, &old, &new);
         let mut sources: Vec<Option<LineIx>> = vec![None; new.len()];
+        // A frame's fences show only for the sake of what it holds. A save that touches it decides on them.
+        let mut fences = HashMap::new();
+        for frame in if list == List::Lines { self.weave.frames() } else { Vec::new() } {
+            let block = self.weave.frame_rows(frame, &rows);
+            let stands = |at: usize| {
+                let expected = successors[block.start].map(|first| first + at - block.start);
+                forced != Some(rows[at].line)
+                    && successors[at].is_some_and(|to| Some(to) == expected && new[to] == old[at])
+            };
+            if !block.clone().all(stands) {
+                fences.extend(frame.fences.map(|value| (self.weave.values[value].line, value)));
+            }
+        }
         let mut start = 0;
         for group in rows.chunk_by(|one: &Row, other: &Row| one.line == other.line) {
             let (line, own) = (group[0].line, &successors[start..start + group.len()]);
@@ -83,14 +96,15 @@ impl Ops<'_> {
             let stands = |(offset, row): (usize, &Row)| {
                 own[offset].is_some_and(|at| Some(at) == own[0].map(|first| first + offset) && new[at] == row.text)
             };
-            if forced != Some(line) && group.iter().enumerate().all(stands) {
+            if forced != Some(line) && !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
                 own.iter().flatten().for_each(|&at| sources[at] = Some(line));
                 continue;
             }
             // The first row that is left keeps the line, and any other becomes a line of its own.
             let heir = own.iter().flatten().next().copied();
             heir.into_iter().for_each(|at| sources[at] = Some(line));
-            self.replace(list, line, heir.map(|at| new[at]));
+            let values = self.weave.lines[line].live.iter().chain(fences.get(&line));
+            self.replace(list, values.copied(), heir.map(|at| new[at]));
         }
         let mut parent = None;
         for (text, source) in new.iter().zip(sources) {
@@ -110,9 +124,9 @@ impl Ops<'_> {
     }
 
     /// Replaces every value behind a line, on each of its elements.
-    fn replace(&mut self, list: List, line: LineIx, mut text: Option<&str>) {
+    fn replace(&mut self, list: List, values: impl Iterator<Item = ValueIx>, mut text: Option<&str>) {
         let start = self.ops.len();
-        for value in self.weave.lines[line].live.iter().map(|&value| &self.weave.values[value]) {
+        for value in values.map(|value| &self.weave.values[value]) {
             let target = Target::Element(list, value.element);
             match self.ops[start..].iter_mut().find(|op| op.target == target) {
                 Some(op) => op.replaces.push(value.op),

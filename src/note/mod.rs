@@ -12,6 +12,8 @@ mod markdown;
 mod path;
 mod place;
 mod property;
+mod purge;
+mod remains;
 mod text;
 mod three_way;
 mod view;
@@ -21,7 +23,7 @@ pub mod words;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Author, Change, Credit, Meta, Notice, Purge};
+pub use change::{Author, Change, Credit, Meta, Notice};
 pub use document::{Damaged, Document};
 pub use edit::Edit;
 pub use identity::{Identity, State};

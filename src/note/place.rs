@@ -153,7 +153,7 @@ impl Weave {
     }
 
     /// Whether the slot's line stood there in the file that the author of `turn` saved.
-    fn was_in_file(&self, turn: Turn, slot: SlotIx) -> bool {
+    pub(super) fn was_in_file(&self, turn: Turn, slot: SlotIx) -> bool {
         self.lines[self.slots[slot].line].history.iter().rev().map(|&value| &self.values[value]).any(|value| {
             self.knows(turn, value.turn)
                 && !value.ended_by.iter().any(|&ended| self.knows(turn, ended))
@@ -187,12 +187,12 @@ impl Weave {
         above.iter().rev().for_each(|&line| fences.advance(text(line)));
         let theirs = self.values[self.lines[self.slots[first].line].live[0]].turn;
         let parent_history = &self.lines[self.slots[parent].line].history;
-        let history =
-            |at: usize| self.lines[self.slots[gap[at]].line].history.iter().map(|&value| self.values[value].turn);
+        let placed_by = |slot: SlotIx| {
+            let mut history = self.lines[self.slots[slot].line].history.iter().map(|&value| &self.values[value]);
+            history.find(|value| self.redirected(value.slot) == slot).map(|value| value.turn)
+        };
         let setting = Setting {
-            saw: &|line, above| {
-                history(line).take(1).any(|author| history(above).any(|wrote| self.knows(author, wrote)))
-            },
+            saw: &|line, above| placed_by(gap[line]).is_some_and(|author| self.was_in_file(author, gap[above])),
             above: above.first().map(|&line| text(line)),
             in_code: fences.is_open(),
             new_is_later: self.time(turn) > self.time(theirs),

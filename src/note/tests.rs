@@ -72,6 +72,11 @@ fn edit() -> impl Strategy<Value = (usize, usize, String)> {
     (0..1000usize, 0..6usize, awkward_text())
 }
 
+fn code_line() -> impl Strategy<Value = &'static str> {
+    let lines = ["```\n", "```\n", "```sh\n", "````\n", "\n", "make\n", "make all\n", "ls\n", "ls -l\n", "# Build\n"];
+    prop::sample::select(lines.to_vec())
+}
+
 proptest! {
     #[test]
     fn any_text_round_trips(text in prop_oneof![awkward_text(), "[^\0]*"]) {
@@ -92,6 +97,25 @@ proptest! {
         save(&mut document, &heads, &text);
         prop_assert_eq!(&document.text(), &text);
         prop_assert_eq!(Document::load(&document.save()).unwrap().text(), text);
+    }
+
+    #[test]
+    fn a_save_reads_back_exactly_among_code_blocks(
+        base in prop::collection::vec(code_line(), 0..14),
+        rounds in prop::collection::vec(prop::collection::vec((0..14usize, 0..6usize, prop::collection::vec(code_line(), 0..2)), 1..4), 1..4),
+    ) {
+        let mut document = Document::new();
+        save(&mut document, &[], &base.concat());
+        for round in rounds {
+            let (before, heads) = (document.text(), document.heads().clone());
+            for (at, cut, added) in round {
+                let mut lines: Vec<&str> = before.split_inclusive('\n').collect();
+                lines.splice(at.min(lines.len())..(at + cut).min(lines.len()), added);
+                let saved = save(&mut document, &heads, &lines.concat());
+                prop_assert_eq!(document.at(&[saved]).text(), lines.concat());
+            }
+            document.disputes();
+        }
     }
 
     #[test]
@@ -165,6 +189,22 @@ fn a_line_deleted_after_a_merge_stays_deleted_when_its_twin_arrives_again() {
     save(&mut document, &twins, "# Log\n- left\n- right\n");
     document.add(document.changes().to_vec()).unwrap();
     assert_eq!(document.text(), "# Log\n- left\n- right\n");
+}
+
+#[test]
+fn the_fences_of_a_deleted_block_last_as_long_as_the_line_that_was_edited_in_it() {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], "Top\n```sh\nmake all\nls\n```\nEnd\n");
+    let both = [
+        save(&mut document, &[root], "Top\nEnd\n"),
+        save(&mut document, &[root], "Top\n```sh\nmake all now\nls\n```\nEnd\n"),
+    ];
+    assert_eq!(document.text(), "Top\n```sh\nmake all now\n```\nEnd\n");
+    assert_eq!(document.text_choosing(&[(&document.disputes()[0], 1)]), "Top\nEnd\n");
+    save(&mut document, &both, "Top\nEnd\n");
+    save(&mut document, &both, "Top\n```sh\nmake all now\n```\nEnd of it\n");
+    assert_eq!(document.text(), "Top\nEnd of it\n");
+    Automerge::load(&document.save()).unwrap();
 }
 
 #[test]

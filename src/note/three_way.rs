@@ -3,7 +3,7 @@
 use super::diff::{self, Hunk};
 use super::markdown::says_something;
 use super::words::{self, Bag};
-use super::{Author, DeviceTag, Document, Edit, plain_lines};
+use super::{Author, DeviceTag, DisputeKind, Document, Edit, plain_lines};
 
 pub struct Merged {
     /// As two devices would see it: where they disagree on a line, both versions.
@@ -26,7 +26,8 @@ pub fn merge_texts(base: &str, first: &str, second: &str) -> Merged {
     };
     let root = commit(&[], 1, base);
     let [favoured, _] = [(2, first), (3, second)].map(|(actor, text)| commit(&[root], actor, text));
-    let disputes = document.disputes();
+    let mut disputes = document.disputes();
+    disputes.retain(|dispute| dispute.kind != DisputeKind::Stranded);
     let choices: Vec<_> = disputes
         .iter()
         .map(|dispute| (dispute, dispute.versions.iter().position(|(change, _)| change.id == favoured).unwrap_or(0)))

@@ -1,13 +1,13 @@
 //! Turns a weave into the file's text. It writes no change: a stored repair would race with the user.
 
 use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::change::{Change, List, Register};
 use super::markdown::{fence, says_something};
 use super::text::{Style, Text, without_marks};
-use super::weave::{LineIx, ValueIx, Weave};
+use super::weave::{LineIx, SlotIx, ValueIx, Weave};
 use super::{property, words};
 
 /// One way that a line reads, and the values that merged into it.
@@ -28,6 +28,8 @@ pub enum DisputeKind {
     Property,
     /// The first version is an edit, and the second its deletion.
     Deleted,
+    /// The first version is a new line, and the second the deletion of the block that it was added to.
+    Stranded,
 }
 
 #[derive(Clone)]
@@ -59,9 +61,19 @@ impl Weave {
 
     pub fn rows(&self, list: List) -> Vec<Row<'_>> {
         let mut rows = Vec::new();
-        for line in self.shown_lines(list) {
+        let frames = if list == List::Lines { self.frames() } else { Vec::new() };
+        let fences: HashMap<SlotIx, ValueIx> = (frames.into_iter().flat_map(|frame| frame.fences))
+            .map(|value| (self.lines[self.values[value].line].slot, value))
+            .collect();
+        for slot in self.walk(list as SlotIx, true) {
+            let plain =
+                |value: ValueIx| Row { line: self.slots[slot].line, text: Cow::Borrowed(&self.values[value].text) };
+            let Some(line) = self.shown(slot) else {
+                rows.extend(fences.get(&slot).copied().map(plain));
+                continue;
+            };
             if let [only] = self.lines[line].live[..] {
-                rows.push(Row { line, text: Cow::Borrowed(&self.values[only].text) });
+                rows.push(plain(only));
                 continue;
             }
             let mut variants = self.variants(list, line);
@@ -142,9 +154,13 @@ impl Weave {
     }
 
     pub fn disputes(&self) -> Vec<Dispute> {
-        let mut disputes = Vec::new();
+        let (mut disputes, frames) = (Vec::new(), self.frames());
         for (list, kind) in [(List::Properties, DisputeKind::Property), (List::Lines, DisputeKind::Line)] {
-            for line in self.shown_lines(list).filter(|&line| self.lines[line].history.len() > 1) {
+            for line in self.shown_lines(list) {
+                let stranded_by = (list == List::Lines).then(|| self.stranded_by(line, &frames)).flatten();
+                if self.lines[line].history.len() == 1 && stranded_by.is_none() {
+                    continue;
+                }
                 let variants = self.variants(list, line);
                 let version = |variant: &Variant| {
                     let newest =
@@ -157,6 +173,9 @@ impl Weave {
                 } else if let Some(deletion) = self.overruled_deletion(line) {
                     versions.push((deletion, String::new()));
                     disputes.push(Dispute { kind: DisputeKind::Deleted, versions, line });
+                } else if let Some(turn) = stranded_by {
+                    versions.push((self.played[turn].change.clone(), String::new()));
+                    disputes.push(Dispute { kind: DisputeKind::Stranded, versions, line });
                 }
             }
         }

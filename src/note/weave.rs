@@ -191,6 +191,11 @@ impl Weave {
         self.played[turn].clock == self.chain_lengths
     }
 
+    /// Whether any two changes were concurrent.
+    pub fn has_branched(&self) -> bool {
+        self.chain_lengths.len() > 1
+    }
+
     pub fn time(&self, turn: Turn) -> Millis {
         self.played[turn].change.time
     }
@@ -217,7 +222,7 @@ impl Weave {
     }
 
     /// The slots on one side of `slot`, nearest first, as far as the end of the list.
-    pub fn walk(&self, slot: SlotIx, forward: bool) -> impl Iterator<Item = SlotIx> {
+    pub fn walk(&self, slot: SlotIx, forward: bool) -> impl Iterator<Item = SlotIx> + Clone {
         let step = move |&slot: &SlotIx| {
             let Slot { next, previous, .. } = self.slots[slot];
             Some(if forward { next } else { previous }).filter(|&slot| self.slots[slot].element.is_some())

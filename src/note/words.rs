@@ -101,6 +101,14 @@ fn continuation(last: &str, following: &[&str]) -> usize {
     if is_space(last) {
         return 0;
     }
+    // Chinese prose puts no space after a URL, so a comma ends it unless more of a path follows.
+    if let ["，" | "、" | "：", next, ..] = following
+        && last.contains("://")
+        && has_slash(next)
+        && !next.contains("://")
+    {
+        return 2;
+    }
     let (in_figure, in_path) = (is_figure(last), has_slash(last) && !last.contains("://"));
     let (mut words, mut marks) = (0, 0);
     for (at, &atom) in following.iter().enumerate().take(if in_figure || in_path { 8 } else { 0 }) {

@@ -24,7 +24,8 @@ enum Cause {
     Notice(ChangeId, [String; 2]),
 }
 
-fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
+/// Each with the text before it and the text that it merged.
+pub fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
     let settled: HashSet<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.settles).collect();
     let open = document.changes().iter().filter(|change| !settled.contains(&change.id));
     open.filter_map(|change| Some((change, change.meta.notice.as_ref()?.text.clone())))
@@ -80,7 +81,7 @@ fn find(id: NoteId, document: &Document, identity: &Identity) -> Vec<(StoredConf
         let kind = match dispute.kind {
             DisputeKind::Line => ConflictKind::Line,
             DisputeKind::Property => ConflictKind::Property,
-            DisputeKind::Deleted => ConflictKind::Deleted,
+            DisputeKind::Deleted | DisputeKind::Stranded => ConflictKind::Deleted,
         };
         let versions = dispute.versions.iter().map(|(change, text)| (&**change, text.clone())).collect();
         add(kind, versions, BTreeSet::new(), Cause::Dispute(dispute.clone()));

@@ -21,6 +21,7 @@ mod scan;
 mod status;
 mod take_in;
 mod undo;
+mod unsent;
 mod write_out;
 
 use std::collections::{BTreeMap, BTreeSet};

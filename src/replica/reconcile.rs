@@ -58,7 +58,7 @@ impl Replica {
         if self.epoch(id) > 0 {
             return Ok(Vec::new());
         }
-        let own = document.subset(|change| !matches!(change.state(), Some(State::Merged(_))));
+        let own = document.unmerged();
         // Two devices may each have merged it into another note.
         let marks = document
             .changes()

@@ -95,6 +95,12 @@ fn settle(devices: &mut [Device], mut mail: Option<&mut Network>) {
     panic!("the devices never go quiet: {:#?}", devices.iter_mut().map(Device::describe).collect::<Vec<_>>());
 }
 
+/// Rare shapes: a twin beside a moved line, two notes in one conflict, and purges that cross.
+#[test]
+fn rare_histories_lose_double_and_invent_nothing() {
+    [28062, 65071, 80096, 88469].into_iter().for_each(|seed| run(seed, false));
+}
+
 #[test]
 fn random_histories_lose_double_and_invent_nothing() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());

@@ -136,7 +136,14 @@ fn save(device: &mut Device, path: &NotePath, seen: &str, text: String, touched:
     if seen.is_empty() {
         oracle.creations.push((path.clone(), file.clone()));
     }
-    let touched = &touched | &(&file - &words(seen));
+    let mut touched = &touched | &(&file - &words(seen));
+    // The rows of a conflict are one line, whatever their names: editing one saves them all anew.
+    for conflict in device.replica().conflicts().unwrap().iter().filter(|it| it.kind == ConflictKind::Line) {
+        let rows: Words = conflict.versions.iter().flat_map(|version| words(&version.text)).collect();
+        if !rows.is_disjoint(&touched) || !rows.is_disjoint(&deleted) {
+            touched.extend(rows);
+        }
+    }
     oracle.record(Deed { device: device.number, deleted, touched, file, ..Deed::default() });
     device.disk.save(path, text.into_bytes());
 }

@@ -194,6 +194,42 @@ fn a_purge_does_not_decide_a_property_conflict_that_it_never_saw() {
 }
 
 #[test]
+fn a_listed_property_value_outlives_a_second_purge_that_never_saw_it() {
+    for [first, second] in [["open", "shut"], ["shut", "open"]] {
+        let [mut desktop, mut laptop, mut server] = with_shop();
+        desktop.save("Shop.md", &format!("---\nstatus: {first}\n---\n{SHOP}"));
+        desktop.meet(&mut server);
+        laptop.save("Shop.md", &format!("---\nstatus: {second}\n---\n{SHOP}"));
+        laptop.refresh();
+        desktop.replica().purge(&path("Shop.md")).unwrap();
+        desktop.meet(&mut server);
+        laptop.meet(&mut server);
+        desktop.replica().purge(&path("Shop.md")).unwrap();
+        desktop.meet(&mut laptop);
+        let versions = desktop.replica().conflicts().unwrap().remove(0).versions;
+        let listed = std::collections::BTreeSet::from_iter(versions.iter().map(|version| &*version.text));
+        assert_eq!(listed, ["status: open", "status: shut"].into());
+    }
+}
+
+#[test]
+fn two_purges_at_once_merge_as_two_edits_do() {
+    let [mut desktop, mut laptop] = with_shop();
+    desktop.save("Shop.md", &format!("{SHOP}Password: hunter2\n"));
+    desktop.meet(&mut laptop);
+    desktop.save("Shop.md", &SHOP.replace("nine", "ten"));
+    laptop.save("Shop.md", &format!("{}Password: hunter2\n", SHOP.replace("tea", "coffee")));
+    for device in [&mut desktop, &mut laptop] {
+        device.refresh();
+        device.replica().purge(&path("Shop.md")).unwrap();
+    }
+    (0..2).for_each(|_| desktop.meet(&mut laptop));
+    for device in [&mut desktop, &mut laptop] {
+        assert_eq!(device.text("Shop.md"), SHOP.replace("nine", "ten").replace("tea", "coffee"));
+    }
+}
+
+#[test]
 fn a_damaged_document_comes_back_from_a_peer_and_stops_nothing() {
     let [mut desktop, mut laptop] = with_shop();
     desktop.store.0.execute("UPDATE documents SET bytes = x'00'", []).unwrap();
