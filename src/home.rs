@@ -1,5 +1,6 @@
 //! The folder that holds one vault's configuration and state, outside the vault.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -45,6 +46,13 @@ impl Home {
 
     pub fn file(&self, name: &str) -> PathBuf {
         self.dir.join(name)
+    }
+
+    /// Opens a file that processes lock to take turns. It is not locked yet.
+    pub fn lock_file(&self, name: &str) -> Result<File> {
+        let path = self.file(name);
+        let opened = File::options().write(true).create(true).truncate(false).open(&path);
+        opened.with_context(|| format!("cannot open {}", path.display()))
     }
 
     /// Makes the folder if it is absent, for its owner alone.

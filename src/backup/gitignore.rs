@@ -25,7 +25,7 @@ impl<'a> Gitignores<'a> {
     }
 
     /// As in git: the nearest file's rule wins, and nothing comes back from inside an ignored folder.
-    pub fn name(&mut self, path: &NotePath) -> Result<bool> {
+    pub fn ignores(&mut self, path: &NotePath) -> Result<bool> {
         let mut above = vec![""];
         for place in path.folders().chain([path.as_str()]) {
             let is_folder = place != path.as_str();

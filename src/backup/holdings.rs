@@ -45,7 +45,7 @@ impl Holdings {
         for (path, stat) in listing.files {
             let known = holdings.known.entry(path.clone()).or_default().as_ref();
             let stored = tree.get(&repository.place_of(path.as_str()));
-            if gitignores.name(&path)? || (!captures && is_captured(&path)) {
+            if gitignores.ignores(&path)? || (!captures && is_captured(&path)) {
                 holdings.left_out.insert(path);
             } else if let Some(entry) =
                 stored.filter(|entry| known.is_some_and(|(s, id)| *s == stat && *id == entry.id))

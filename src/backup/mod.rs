@@ -77,8 +77,7 @@ pub fn export(home: &Home, job: &Job, timeout: Duration) -> Result<Exported> {
 fn lock_file(home: &Home) -> Result<File> {
     // Without a vault there may be no home folder either, and that is the better message.
     Folder::open(home)?;
-    let path = home.file("export.lock");
-    File::create(&path).with_context(|| format!("cannot create {}", path.display()))
+    home.lock_file("export.lock")
 }
 
 fn run(home: &Home, job: &Job, timeout: Duration) -> Result<Exported> {

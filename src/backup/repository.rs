@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::git::{self, Entry, Git, Tree};
 use crate::note::NotePath;
+use crate::real_path::real_path;
 
 pub const ATTRIBUTES_FILE: &str = ".gitattributes";
 /// Exists while the folder shows an older commit than its branch, and names that commit.
@@ -24,7 +25,7 @@ pub struct Repository {
 impl Repository {
     /// Makes the repository if it is absent.
     pub fn open(dir: &Path, vault: &Path) -> Result<Self> {
-        let (dir, vault) = (resolve(dir)?, resolve(vault)?);
+        let (dir, vault) = (real_path(dir)?, real_path(vault)?);
         let shown = dir.display();
         ensure!(dir == vault || !dir.starts_with(&vault), "{shown} is inside the vault; export to a folder outside it");
         let vault_prefix = vault.strip_prefix(&dir).ok().map(|inside| {
@@ -178,14 +179,4 @@ pub fn differences<'a>(old: &'a Tree, new: &'a Tree) -> Vec<(&'a [u8], Option<&'
     let places: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let changed = places.into_iter().filter(|place| old.get(*place) != new.get(*place));
     changed.map(|place| (place.as_slice(), new.get(place))).collect()
-}
-
-/// The real path of a folder that may not exist yet.
-fn resolve(path: &Path) -> Result<PathBuf> {
-    let path = std::path::absolute(path).context("the folder's name is empty")?;
-    let found = path.ancestors().find_map(|above| Some((dunce::canonicalize(above).ok()?, above)));
-    let (real, existing) = found.with_context(|| format!("cannot find the disk of {}", path.display()))?;
-    let rest = path.strip_prefix(existing)?;
-    ensure!(!rest.iter().any(|name| name == ".."), "{} leads through a folder that does not exist", path.display());
-    Ok(real.iter().chain(rest).collect())
 }

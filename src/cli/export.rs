@@ -7,6 +7,7 @@ use serde_json::json;
 use super::Context;
 use super::wording::printable;
 use crate::backup::{self, Exported, Job};
+use crate::git;
 use crate::report::counted;
 
 const LISTED_SKIPS: usize = 10;
@@ -56,10 +57,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
     args.every.as_deref().map(backup::interval).transpose()?;
     let mut job = match args.dir {
-        Some(dir) => {
-            let inherited = std::env::var("SECOND_BRAIN_REPO").ok().filter(|url| !url.is_empty());
-            Job { dir, remote: args.remote.or(inherited), ..Job::default() }
-        }
+        Some(dir) => Job { dir, remote: args.remote.or_else(git::inherited_remote), ..Job::default() },
         None => backup::saved_job(home)?.context("name the folder to export to: `brain export DIR`")?,
     };
     job.with_captures |= args.with_captures;

@@ -92,12 +92,10 @@ fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {
     if !status.mailboxes.is_empty() {
         return Ok(());
     }
-    let remote =
-        std::env::var("SECOND_BRAIN_REPO").ok().filter(|url| !url.is_empty()).or_else(|| git::remote_of(&status.vault));
     eprintln!(
         "Changes travel only while both computers are on, unless they share a mailbox: a folder or git remote for encrypted mail."
     );
-    let Some(remote) = remote else {
+    let Some(remote) = git::usual_remote(&status.vault) else {
         eprintln!("`brain mailbox add PLACE` sets one up.");
         return Ok(());
     };

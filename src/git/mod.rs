@@ -18,8 +18,18 @@ pub const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding";
 const HISTORY_LIMIT: usize = 5000;
 
 /// The URL of the repository's origin, if `dir` is in a clone.
-pub fn remote_of(dir: &Path) -> Option<String> {
+fn remote_of(dir: &Path) -> Option<String> {
     Git::at(dir).args(["config", "--get", "remote.origin.url"]).text().ok().filter(|url| !url.is_empty())
+}
+
+/// The remote that the git-hook script was told of.
+pub fn inherited_remote() -> Option<String> {
+    std::env::var("SECOND_BRAIN_REPO").ok().filter(|url| !url.is_empty())
+}
+
+/// The remote to offer as a vault's mailbox.
+pub fn usual_remote(vault: &Path) -> Option<String> {
+    remote_of(vault).or_else(inherited_remote)
 }
 
 /// The commits that lead to `HEAD`, each before its parents. Empty without git or a repository.

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::identity::{self, Identity};
 use super::request::Admitted;
-use super::{Client, Request, setup};
+use super::{Client, Request, network_runtime, setup};
 use crate::git;
 use crate::home::Home;
 use crate::net::{self, Code, NetworkSettings, PAIR_ALPN};
@@ -40,7 +40,7 @@ struct Joiner {
 /// Shows a code, admits the one device that knows it, and returns that device's name once it has its first copy.
 pub fn invite(home: &Home, vault: &Path, valid_for: Duration, show: impl FnOnce(Code) -> Result<()>) -> Result<String> {
     let (network, membership) = (NetworkSettings::load(home)?, setup::membership(home)?);
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let runtime = network_runtime()?;
     let (code, endpoint) = runtime.block_on(listen(&network))?;
     show(code)?;
     let commits = git::history(vault);

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::identity::{self, Identity};
 use super::invite::connection_secret;
+use super::network_runtime;
 use super::setup::{self, Membership};
 use crate::home::Home;
 use crate::net::{self, Code, Mode, NetworkSettings, PAIR_ALPN};
@@ -48,7 +49,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
     let former = setup::membership(home).ok().zip(Identity::read(home).ok());
     let former = former.filter(|(membership, _)| membership.roster.members.len() > 1);
     let hosts = resolve(options.host, network.mode, code.port())?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let runtime = network_runtime()?;
     let endpoint = runtime.block_on(network.bind(SecretKey::generate(), PAIR_ALPN, 0))?;
     let joined = (|| {
         let (connection, mut send, welcome) = runtime.block_on(async {

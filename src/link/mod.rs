@@ -23,3 +23,8 @@ pub use round::Patience;
 pub use setup::{SET_ASIDE, init, rebuild};
 
 pub use crate::replica::{AgentEvent, AgentWrite};
+
+/// Its one worker keeps connections alive while the calling thread is busy.
+fn network_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+}

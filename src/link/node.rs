@@ -14,7 +14,8 @@ use super::setup;
 use super::watching::Watching;
 use crate::home::Home;
 use crate::net::{self, NetworkSettings, SYNC_ALPN};
-use crate::note::{DeviceId, Hash, Millis};
+use crate::note::{DeviceId, Millis};
+use crate::random;
 use crate::replica::{Replica, World};
 use crate::report::Status;
 use crate::store::{Blobs, DATABASE_FILE, Member, Store};
@@ -63,8 +64,7 @@ impl Node {
             (Identity::load(home)?, NetworkSettings::load(home)?, Folder::unfiltered(home)?);
         let (vault, store) = (folder.root().to_owned(), Store::open(&home.file(DATABASE_FILE))?);
         setup::refill_if_empty(home, &store, identity.id())?;
-        let seed = Hash(iroh::SecretKey::generate().to_bytes());
-        let world = RealWorld(blake3::Hasher::new_keyed(&seed.0).finalize_xof());
+        let world = RealWorld(blake3::Hasher::new_keyed(&random::bytes()).finalize_xof());
         let replica = Replica::open(Box::new(folder), Box::new(world), store, Blobs::of(home))?;
         let node = Rc::new(Self {
             home: home.clone(),

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
-use super::{Node, Request};
+use super::{Node, Request, network_runtime};
 use crate::home::Home;
 use crate::ipc;
 
@@ -21,13 +21,13 @@ const LINGERS: Duration = Duration::from_secs(3);
 
 /// `None` if another process holds it.
 pub fn try_lock(home: &Home, name: &str) -> Result<Option<File>> {
-    let path = home.file(name);
-    let file = File::options().create(true).write(true).truncate(false).open(&path);
-    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    let file = home.lock_file(name)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", home.file(name).display()))
+        }
     }
 }
 
@@ -68,7 +68,7 @@ impl Owner {
 
     pub(super) fn open(home: &Home, lock: Lock) -> Result<Self> {
         let node = Node::open(home)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let runtime = network_runtime()?;
         let (tasks, (questions, mut asked)) = (LocalSet::new(), mpsc::unbounded_channel());
         let listener =
             runtime.block_on(async { ipc::serve(home, questions) }).context("cannot open the local socket")?;

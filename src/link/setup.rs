@@ -12,11 +12,12 @@ use super::owner::Lock;
 use super::{Client, Owner, Request, stop_daemon};
 use crate::home::Home;
 use crate::net::NetworkSettings;
-use crate::note::{DeviceId, Hash, VaultId};
-use crate::platform;
+use crate::note::{DeviceId, VaultId};
+use crate::real_path::real_path;
 use crate::report::Status;
 use crate::store::{Batch, DATABASE_FILE, Joining, Ledger, Member, Roster, Store, check_device_name};
 use crate::vault::VaultSettings;
+use crate::{platform, random};
 
 /// A copy of what the store cannot be rebuilt without.
 const MEMBERSHIP_FILE: &str = "membership.json";
@@ -52,14 +53,7 @@ pub fn refill_if_empty(home: &Home, store: &Store, device: DeviceId) -> Result<(
 
 /// The absolute path of a folder that can be a vault. It need not exist yet.
 pub fn vault_folder(home: &Home, dir: &Path) -> Result<PathBuf> {
-    let real = |path: &Path| -> Result<PathBuf> {
-        let absolute = std::path::absolute(path)?;
-        let found = absolute
-            .ancestors()
-            .find_map(|above| Some(dunce::canonicalize(above).ok()?.join(absolute.strip_prefix(above).ok()?)));
-        Ok(found.unwrap_or(absolute.clone()).components().collect())
-    };
-    let (dir, state) = (real(dir)?, real(home.dir())?);
+    let (dir, state) = (real_path(dir)?, real_path(home.dir())?);
     ensure!(dir.is_dir() || !dir.exists(), "{} is a file; name a folder", dir.display());
     ensure!(dir.to_str().is_some(), "{} is not a Unicode path; rename the folder", dir.display());
     let (inside, outside) = (state.display(), dir.display());
@@ -143,7 +137,7 @@ pub fn init(
     let identity = Identity::generate();
     let member = Member { name: name.unwrap_or(default_name).to_owned(), ..Member::default() };
     let roster = Roster { members: [(identity.id(), member)].into(), ..Roster::default() };
-    let vault = VaultId(Hash(iroh::SecretKey::generate().to_bytes()).start());
+    let vault = VaultId(random::bytes());
     let owner = establish(home, dir, network, identity, Membership { vault, roster }, None)?;
     owner.run(owner.node.catch_up())?;
     owner.node.status()

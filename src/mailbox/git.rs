@@ -84,7 +84,7 @@ impl GitPlace {
         let list = self.git().args(["ls-remote", "--refs", "--", self.remote.as_str(), &format!("{REFS}*")]);
         let listed = parse_refs(&list.deadline(time_until(end)).text()?);
         let (posted, theirs): (Refs, Refs) = listed.into_iter().partition(|(name, _)| device_of(name) == self.own);
-        self.remember(POSTED, &posted)?;
+        self.write_record(POSTED, &posted)?;
         let held = self.refs()?;
         let gone: Vec<_> =
             held.keys().filter(|name| device_of(name) != self.own && !theirs.contains_key(*name)).collect();
@@ -133,7 +133,7 @@ impl GitPlace {
         remove_others(&folder, |name| files.contains_key(name))?;
 
         let record = format!("mirrored-{device}.json");
-        let written = self.recall(&record);
+        let written = self.read_record(&record);
         let is_current = |name: &str, entry: &Entry| {
             written.get(name) == Some(&entry.id) && fs::metadata(folder.join(name)).is_ok_and(|f| f.len() == entry.size)
         };
@@ -148,11 +148,11 @@ impl GitPlace {
             paths.push(folder.join(name));
         }
         platform::sync_files(&paths)?;
-        self.remember(&record, &files.into_iter().map(|(name, entry)| (name, entry.id)).collect())
+        self.write_record(&record, &files.into_iter().map(|(name, entry)| (name, entry.id)).collect())
     }
 
     fn upload(&self, end: Instant) -> Result<()> {
-        let (wanted, mut posted) = (self.pack()?, self.recall(POSTED));
+        let (wanted, mut posted) = (self.pack()?, self.read_record(POSTED));
         let names: BTreeSet<_> = wanted.keys().chain(posted.keys()).cloned().collect();
         let differing = names.iter().filter(|name| wanted.get(*name) != posted.get(*name));
         let (batches, first): (Vec<_>, Vec<_>) =
@@ -168,7 +168,7 @@ impl GitPlace {
                 posted.remove(name);
                 posted.extend(wanted.get(name).map(|commit| (name.clone(), commit.clone())));
             }
-            self.remember(POSTED, &posted)?;
+            self.write_record(POSTED, &posted)?;
         }
         Ok(())
     }
@@ -243,12 +243,12 @@ impl GitPlace {
     }
 
     /// A record that is lost or torn only costs doing its work again.
-    fn recall(&self, record: &str) -> BTreeMap<String, String> {
+    fn read_record(&self, record: &str) -> BTreeMap<String, String> {
         let json = fs::read(self.repository.join(record)).unwrap_or_default();
         serde_json::from_slice(&json).unwrap_or_default()
     }
 
-    fn remember(&self, record: &str, ids: &BTreeMap<String, String>) -> Result<()> {
+    fn write_record(&self, record: &str, ids: &BTreeMap<String, String>) -> Result<()> {
         Ok(fs::write(self.repository.join(record), serde_json::to_vec(ids)?)?)
     }
 

@@ -11,8 +11,8 @@ use crypto_box::aead::Aead;
 use prost::Message;
 
 use crate::note::{DeviceId, Hash, VaultId};
-use crate::platform;
 use crate::sync::wire::{Letter, MAX_FRAME_BYTES, letter::Body};
+use crate::{platform, random};
 
 const NONCE_BYTES: usize = 24;
 
@@ -117,13 +117,13 @@ impl Route<'_> {
 
     /// Writes a letter under a random name, and returns that.
     pub fn send(&self, body: Body) -> Result<String> {
-        let name = data_encoding::HEXLOWER.encode(&random::<16>()?);
+        let name = data_encoding::HEXLOWER.encode(&random::bytes::<16>());
         self.write(&name, body).map(|()| name)
     }
 
     pub fn write(&self, name: &str, body: Body) -> Result<()> {
         let letter = Letter { address: self.address(Direction::Out, name).into(), body: Some(body) }.encode_to_vec();
-        let nonce = random::<NONCE_BYTES>()?;
+        let nonce = random::bytes::<NONCE_BYTES>();
         let sealed = self.seal.encrypt(&nonce.into(), &letter[..]).map_err(|_| anyhow!("cannot seal a letter"))?;
         let path = self.path(Direction::Out, name).context("a letter has a malformed name")?;
         let write = || -> io::Result<()> {
@@ -132,10 +132,4 @@ impl Route<'_> {
         };
         write().context("cannot write there")
     }
-}
-
-fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system gives no random numbers: {error}"))?;
-    Ok(bytes)
 }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jiff::ZonedDateTime;
 
+use super::compose::{appended, file_safe, frontmatter, subject_of};
 use super::links::{Resolver, wikilink};
 use super::search::query::Query;
 use super::settings::Kind;
 use super::state::{Prompt, SessionState, digest};
+use super::typed::said_by_model;
 use super::{Memory, Session, frame, project};
 use crate::note::NotePath;
 use crate::secrets;
@@ -19,60 +21,6 @@ const LONGEST_PROMPT: usize = 6_000;
 const LONGEST_ANSWER: usize = 20_000;
 const MOST_FILES: usize = 30;
 const MOST_WAITING_PROMPTS: usize = 4;
-
-/// What the client and other hooks add to a prompt, and what a model may quote back.
-const ADDED_BY_MACHINE: [&str; 15] = [
-    frame::TAG,
-    "system-reminder",
-    "task-notification",
-    "teammate-message",
-    "ide_opened_file",
-    "ide_selection",
-    "ide_diagnostics",
-    "command-name",
-    "command-message",
-    "local-command-stdout",
-    "local-command-stderr",
-    "local-command-caveat",
-    "bash-input",
-    "bash-stdout",
-    "bash-stderr",
-];
-const MACHINE_OPENINGS: [&str; 7] = [
-    "This session is being continued from a previous conversation",
-    "Stop hook feedback:",
-    "[Request interrupted",
-    "[SYSTEM NOTIFICATION",
-    "Caveat: The messages below",
-    "<<autonomous-loop",
-    "<scheduled-task",
-];
-
-/// What a person typed of a prompt. None if a program made all of it, or it is a bare slash command.
-pub fn typed_by_user(prompt: &str) -> Option<String> {
-    let typed = without_elements(prompt, &ADDED_BY_MACHINE);
-    let typed = typed.trim();
-    let starts_with_tag =
-        typed.strip_prefix('<').is_some_and(|tag| ADDED_BY_MACHINE.iter().any(|name| tag.starts_with(name)));
-    let bare_command = typed.strip_prefix('/').is_some_and(|name| !name.contains([' ', '\n', '/']));
-    let by_machine =
-        starts_with_tag || bare_command || MACHINE_OPENINGS.iter().any(|opening| typed.starts_with(opening));
-    (!typed.is_empty() && !by_machine).then(|| typed.to_owned())
-}
-
-fn without_elements(text: &str, names: &[&str]) -> String {
-    names.iter().fold(text.to_owned(), |text, name| {
-        let (open, close) = (format!("<{name}"), format!("</{name}>"));
-        let (mut kept, mut rest) = (String::new(), text.as_str());
-        while let Some((before, after)) =
-            rest.split_once(&open).and_then(|(before, inside)| Some((before, inside.split_once(&close)?.1)))
-        {
-            kept.push_str(before);
-            rest = after;
-        }
-        kept + rest
-    })
-}
 
 /// `typed` is already redacted. It is None for a prompt that no person made, whose answer is not kept either.
 pub fn await_answer(state: &mut SessionState, id: Option<&str>, typed: Option<&str>) {
@@ -109,10 +57,7 @@ impl Memory {
         prompt_id: Option<&str>,
         answer: &str,
     ) -> Result<Option<NotePath>> {
-        let answer = frame::without_middle(
-            secrets::redact(&without_elements(answer, &ADDED_BY_MACHINE[..2])).trim(),
-            LONGEST_ANSWER,
-        );
+        let answer = frame::without_middle(secrets::redact(&said_by_model(answer)).trim(), LONGEST_ANSWER);
         let turn = (prompt_id.map(str::to_owned), u64::from_le_bytes(digest(answer.as_bytes())));
         let waiting =
             state.prompts.iter().rposition(|prompt| prompt.id == turn.0 || prompt.id.is_none() || turn.0.is_none());
@@ -185,78 +130,5 @@ impl Memory {
         let mut names: Vec<String> = touched.iter().take(MOST_FILES).map(name).collect();
         names.extend(touched.get(MOST_FILES).map(|_| format!("and {} more", touched.len() - MOST_FILES)));
         (!names.is_empty()).then(|| format!("\n**Files:** {}\n", names.join(", ")))
-    }
-}
-
-/// The first line that says something, without what would make markup of a heading.
-pub fn subject_of(text: &str) -> String {
-    let plain = text.lines().map(|line| {
-        line.replace("[redacted]", "")
-            .replace("[private]", "")
-            .replace(['[', ']', '#', '`', '*', '<', '>', '%', '$'], "")
-    });
-    frame::abridged(
-        &plain.into_iter().find(|line| line.contains(char::is_alphanumeric)).unwrap_or_else(|| "Session".into()),
-        70,
-    )
-}
-
-/// Words that any disk takes in a name, and any link in its target.
-pub fn file_safe(text: &str, most: usize) -> String {
-    frame::abridged(&text.replace(|c: char| !c.is_alphanumeric() && c != '-', " "), most).replace('…', "")
-}
-
-/// Values are written as JSON strings, which YAML reads as they are.
-pub fn frontmatter(kind: &str, date: jiff::civil::Date, properties: &[(&str, &str)]) -> String {
-    let lines = properties.iter().map(|(key, value)| {
-        let bare =
-            value.starts_with(char::is_alphabetic) && value.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        let is_keyword =
-            ["true", "false", "null", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word));
-        format!(
-            "{key}: {}\n",
-            if bare && !is_keyword { (*value).to_owned() } else { serde_json::Value::from(*value).to_string() }
-        )
-    });
-    format!("---\ntype: {kind}\ndate: {date}\n{}---\n", lines.collect::<String>())
-}
-
-/// In the note's own line ends.
-pub fn appended(note: &str, text: &str) -> String {
-    let text = if note.ends_with('\n') { text.to_owned() } else { format!("\n{text}") };
-    if note.contains("\r\n") { format!("{note}{}", text.replace('\n', "\r\n")) } else { format!("{note}{text}") }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::memory::outline::Outline;
-
-    #[test]
-    fn only_what_a_person_typed_is_a_prompt() {
-        for made in [
-            "<task-notification>\ndone</task-notification>",
-            "<system-reminder>open",
-            "/compact",
-            " ",
-            "Stop hook feedback: x",
-        ] {
-            assert_eq!(typed_by_user(made), None, "{made}");
-        }
-        assert_eq!(
-            typed_by_user("<ide_opened_file>a.rs</ide_opened_file>\nFix <b>this</b>").unwrap(),
-            "Fix <b>this</b>"
-        );
-        assert_eq!(typed_by_user("/review the cart").unwrap(), "/review the cart");
-    }
-
-    #[test]
-    fn any_value_survives_frontmatter() {
-        for value in ["shop", "null", "a: \"b\"\n---\n#c", "007", "Мой ноутбук"] {
-            let text = frontmatter("note", jiff::civil::date(2026, 3, 14), &[("project", value)]);
-            assert_eq!(Outline::of(&text).body, text.len());
-            assert!(value == "null" || Outline::of(&text).value("project") == Some(value));
-        }
-        assert_eq!(file_safe("../a: b?\\[c]#|^.", 40), "a b c");
     }
 }

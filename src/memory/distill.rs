@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::capture::{appended, file_safe, frontmatter, subject_of};
+use super::compose::{appended, file_safe, frontmatter, subject_of};
 use super::facts::Place;
 use super::links::{Resolver, title, wikilink};
 use super::model::{Model, parse_reply};

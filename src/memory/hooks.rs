@@ -7,13 +7,14 @@ use anyhow::Result;
 
 use super::frame::{self, Frame};
 use super::outline::Outline;
-use super::recall::Sources;
 use super::search::index::{self, Entry, Snapshot};
 use super::search::passages::{self, Part};
 use super::search::query::Query;
 use super::search::terms::{Analyzer, Term};
 use super::settings::Kind;
+use super::sources::Sources;
 use super::state::{self, SessionState};
+use super::typed::typed_by_user;
 use super::{Memory, capture, project, search};
 use crate::home::Home;
 use crate::{platform, secrets};
@@ -69,7 +70,7 @@ pub fn on_session_start(home: &Home, session: &Session, compacted: bool, budget:
 pub fn on_prompt(home: &Home, session: &Session, prompt_id: Option<&str>, prompt: &str) -> Result<String> {
     let deadline = Instant::now() + PROMPT_PATIENCE;
     let memory = Memory::open(home)?;
-    let typed = capture::typed_by_user(prompt).map(|typed| secrets::redact(&typed));
+    let typed = typed_by_user(prompt).map(|typed| secrets::redact(&typed));
     if memory.captures(session.cwd) {
         state::with_session(home, session.id, |state| {
             capture::await_answer(state, prompt_id, typed.as_deref());

@@ -6,6 +6,7 @@
 pub mod audit;
 mod capture;
 mod chores;
+mod compose;
 pub mod distill;
 pub mod facts;
 mod foreign;
@@ -18,7 +19,9 @@ mod project;
 pub mod recall;
 mod search;
 mod settings;
+mod sources;
 mod state;
+mod typed;
 
 use std::path::Path;
 

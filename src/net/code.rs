@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use iroh::SecretKey;
 
 use crate::note::Hash;
+use crate::random;
 
 /// Crockford's base 32, which has no letters that look like digits.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
@@ -17,8 +18,7 @@ pub struct Code(u128);
 
 impl Code {
     pub fn generate() -> Self {
-        let random = SecretKey::generate().to_bytes();
-        Self(u128::from_le_bytes(Hash(random).start()) >> 38)
+        Self(u128::from_le_bytes(random::bytes()) >> 38)
     }
 
     pub fn parse(typed: &str) -> Result<Self> {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{state, trouble, within};
+use super::trouble;
+use crate::deadline::within;
 use crate::home::Home;
 use crate::link::{Client, Patience};
 use crate::{daemon, memory, platform, service};
@@ -50,11 +51,11 @@ pub fn run_job(home: &Home, job: Job) -> Result<()> {
 
 /// One push runs and one waits. A third has nothing to add to the one that waits.
 fn push(home: &Home) -> Result<()> {
-    let queue = state::lock_file(home, "push-next.lock")?;
+    let queue = home.lock_file("push-next.lock")?;
     if queue.try_lock().is_err() {
         return Ok(());
     }
-    let turn = state::lock_file(home, "push.lock")?;
+    let turn = home.lock_file("push.lock")?;
     turn.lock()?;
     drop(queue);
     let round = Client::connect(home).and_then(|mut client| client.sync_once(Patience::default()));

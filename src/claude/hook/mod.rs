@@ -1,12 +1,11 @@
 //! Handles one event of Claude Code. Every wait has a deadline, and no failure reaches the prompt.
 
 use std::io::{self, BufReader};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
+use crate::deadline::within;
 use crate::home::Home;
 use crate::link::{self, AgentEvent, Client, Patience};
 use crate::memory::{self, Session};
@@ -170,20 +169,6 @@ impl Call {
         let call = self.clone();
         within(deadline, move || work(&call))
     }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("it did not finish within {0:?}")]
-struct TooSlow(Duration);
-
-/// Stops waiting at the deadline. The work itself ends with the process.
-fn within<T: Send + 'static>(deadline: Duration, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || drop(sender.send(work())))?;
-    receiver.recv_timeout(deadline).unwrap_or_else(|error| match error {
-        RecvTimeoutError::Timeout => Err(TooSlow(deadline).into()),
-        RecvTimeoutError::Disconnected => Err(anyhow!("brain met an internal error")),
-    })
 }
 
 /// The client keeps a hook's stderr in its debug log.

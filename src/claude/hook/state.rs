@@ -1,8 +1,8 @@
 //! What the hooks remember between calls. Losing it repeats a message, and nothing worse.
 
-use std::fs::{self, File};
+use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::trouble::Trouble;
@@ -21,7 +21,7 @@ pub struct State {
 
 /// Reads, changes and writes the state while no other hook does.
 pub fn update<T>(home: &Home, change: impl FnOnce(&mut State) -> T) -> Result<T> {
-    let lock = lock_file(home, "hooks.lock")?;
+    let lock = home.lock_file("hooks.lock")?;
     lock.lock()?;
     let path = home.file("hooks.json");
     let before: State = fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
@@ -31,10 +31,4 @@ pub fn update<T>(home: &Home, change: impl FnOnce(&mut State) -> T) -> Result<T>
         platform::replace_file(&path, &serde_json::to_vec(&state)?)?;
     }
     Ok(result)
-}
-
-pub fn lock_file(home: &Home, name: &str) -> Result<File> {
-    let path = home.file(name);
-    let opened = File::options().write(true).create(true).truncate(false).open(&path);
-    opened.with_context(|| format!("cannot open {}", path.display()))
 }

@@ -7,7 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::briefing::quoted;
-use super::{TooSlow, freshness, state};
+use super::{freshness, state};
+use crate::deadline::TooSlow;
 use crate::home::Home;
 use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;

@@ -1,6 +1,5 @@
 //! The part of set-up that concerns brain's own side: memory settings, starter notes and the mailbox.
 
-use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -41,7 +40,7 @@ impl VaultSide {
                 Some(agrees("Capture: keep each prompt and answer as a note in the vault?", settings.capture)?);
         }
         if choices.mailbox.is_none()
-            && let Some(remote) = git_remote(folder)
+            && let Some(remote) = git::usual_remote(folder.root())
             && !has_mailbox(home)?
         {
             let question = format!(
@@ -91,13 +90,14 @@ impl VaultSide {
         }
 
         let mailbox = match &choices.mailbox {
-            Some(None) => {
-                Some(git_remote(folder).context("the vault has no git remote; name a place after --mailbox")?)
-            }
+            Some(None) => Some(
+                git::usual_remote(folder.root())
+                    .context("the vault has no git remote; name a place after --mailbox")?,
+            ),
             named => named.clone().flatten(),
         };
         if mailbox.is_none() && !catalog.peers().is_empty() && !has_mailbox(home)? {
-            let remedy = git_remote(folder).map_or("`brain mailbox add PLACE`".into(), |remote| {
+            let remedy = git::usual_remote(folder.root()).map_or("`brain mailbox add PLACE`".into(), |remote| {
                 format!("`--mailbox`, which leaves them encrypted at {},", git::without_credentials(&remote))
             });
             remarks.push(format!(
@@ -138,10 +138,6 @@ impl VaultSide {
 
 fn has_mailbox(home: &Home) -> Result<bool> {
     Ok(!Client::connect(home)?.status()?.mailboxes.is_empty())
-}
-
-fn git_remote(folder: &Folder) -> Option<String> {
-    git::remote_of(folder.root()).or_else(|| env::var("SECOND_BRAIN_REPO").ok().filter(|remote| !remote.is_empty()))
 }
 
 /// Takes the note as people name it: from the vault or absolute, with or without `.md`.

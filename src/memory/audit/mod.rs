@@ -3,6 +3,7 @@
 mod contradictions;
 mod dates;
 mod graph;
+mod judge;
 mod page;
 mod report;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::{Fault, Finding};
-use crate::memory::capture::frontmatter;
+use crate::memory::compose::frontmatter;
 use crate::memory::links::wikilink;
 use crate::memory::outline::Outline;
 use crate::memory::settings::Kind;

@@ -1,0 +1,118 @@
+//! Where a quotation is from, and what to beware of in it.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::outline::{Outline, date_in, item_text};
+use super::recall::Recalled;
+use super::search::Hit;
+use super::search::index::Entry;
+use super::search::query::Query;
+use super::search::terms::Analyzer;
+use super::settings::Kind;
+use super::{Memory, facts, foreign, frame};
+use crate::note::NotePath;
+use crate::report::Conflict;
+use crate::store::Catalog;
+
+/// What is known of the notes besides their text.
+pub struct Sources {
+    catalog: Catalog,
+    conflicts: Vec<Conflict>,
+    /// Facts that the notes found have struck through, each with its note.
+    superseded: Vec<(NotePath, String)>,
+}
+
+impl Sources {
+    pub fn new(memory: &Memory, hits: &[Hit]) -> Result<Self> {
+        let catalog = Catalog::open(&memory.home)?;
+        let curated = hits.iter().filter(|hit| !hit.note.kind.is_conversation());
+        let struck = curated.flat_map(|hit| {
+            hit.text.lines().filter_map(facts::superseded).map(|fact| (hit.note.path.clone(), fact.to_owned()))
+        });
+        Ok(Self { conflicts: catalog.conflicts()?, catalog, superseded: struck.collect() })
+    }
+
+    /// `text` is what is quoted of `whole`.
+    pub fn attribute(&self, note: &Entry, whole: &str, text: String) -> Recalled {
+        let outline = Outline::of(whole);
+        let here = self.catalog.device();
+        let received = self.catalog.file(note.path.as_str()).ok().flatten().filter(|change| change.device != here);
+        let captured = note.kind == Kind::Captured;
+        let device = outline.value("device").filter(|_| note.kind.is_conversation());
+        let device = device.or(received.as_ref().map(|change| change.device.as_str())).unwrap_or(here).to_owned();
+        let stated = text
+            .lines()
+            .next()
+            .and_then(date_in)
+            .filter(|_| captured)
+            .or_else(|| outline.date(&["updated", "modified", "date"]));
+        let changed =
+            || received.map_or_else(|| super::modified_on(note.modified), |change| super::local_date(change.time));
+
+        let mut caveats = Vec::new();
+        if note.kind == Kind::Superseded {
+            let by = outline.values(&["superseded_by", "superseded-by", "replaced_by"]).next();
+            caveats.push(format!("this note is superseded{}.", by.map_or(String::new(), |by| format!(" by {by}"))));
+        }
+        caveats.extend(
+            self.conflicts
+                .iter()
+                .filter(|conflict| conflict.path == note.path.as_str())
+                .filter_map(|conflict| dispute(conflict, &text))
+                .take(3),
+        );
+        let elsewhere =
+            |path: &foreign::AbsolutePath| if device == here { path.is_foreign() } else { path.is_absent() };
+        let mut paths: Vec<_> = foreign::paths_in(&text)
+            .into_iter()
+            .take(20)
+            .filter(elsewhere)
+            .map(|path| frame::abridged(path.text, 120))
+            .collect();
+        paths.dedup();
+        if !paths.is_empty() {
+            let whose = if device == here { String::new() } else { format!(", probably {device}") };
+            caveats.push(format!(
+                "not on this device ({here}) but on another device{whose}: {}",
+                paths[..paths.len().min(3)].join(", ")
+            ));
+        }
+        if note.kind.is_conversation() {
+            caveats.extend(self.outdated(&text));
+        }
+        Recalled {
+            path: note.path.clone(),
+            score: 0.0,
+            date: stated.unwrap_or_else(changed),
+            text,
+            device,
+            captured,
+            caveats,
+        }
+    }
+
+    /// A conversation is never corrected, so one that says what has since been struck through is marked.
+    fn outdated(&self, text: &str) -> Option<String> {
+        let said = LazyCell::new(|| Analyzer::default().spelling(text).into_iter().collect::<HashSet<_>>());
+        let (path, fact) = self.superseded.iter().find(|(_, fact)| {
+            let subject = Query::new(fact).subject_terms();
+            subject.len() >= 2 && subject.iter().filter(|term| said.contains(term)).count() * 5 >= subject.len() * 4
+        })?;
+        Some(format!("\"{}\" has since been superseded; {path} has the current fact.", frame::abridged(fact, 160)))
+    }
+}
+
+fn dispute(conflict: &Conflict, shown: &str) -> Option<String> {
+    let masked: Vec<_> =
+        conflict.versions.iter().map(|version| (&version.device, crate::secrets::mask(&version.text))).collect();
+    let mut lines = masked.iter().flat_map(|(_, text)| text.lines()).map(item_text);
+    let sides = masked.iter().map(|(device, text)| format!("{device} wrote \"{}\"", frame::abridged(text, 100)));
+    let differs = |line: &str| {
+        masked.len() < 2 || !masked.iter().all(|(_, text)| text.lines().any(|other| item_text(other) == line))
+    };
+    let is_shown = lines.any(|line| line.contains(char::is_alphanumeric) && shown.contains(line) && differs(line));
+    is_shown.then(|| format!("disputed, in an open conflict: {}.", sides.collect::<Vec<_>>().join("; ")))
+}
