@@ -48,6 +48,13 @@ pub struct Status {
     pub problems: Vec<String>,
 }
 
+impl Status {
+    /// Goes before the brake's two answers, neither of which suits a vault that was only moved.
+    pub fn advice_if_moved(&self) -> &'static str {
+        if self.vault.exists() { "" } else { "If you moved the folder, `brain init` on its new place is enough. " }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PeerStatus {
     pub name: String,

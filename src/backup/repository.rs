@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::git::{self, Entry, Git, Tree};
 use crate::note::NotePath;
-use crate::real_path::real_path;
+use crate::paths::real_path;
 
 pub const ATTRIBUTES_FILE: &str = ".gitattributes";
 /// Exists while the folder shows an older commit than its branch, and names that commit.

@@ -10,13 +10,16 @@ use super::setup::wiring::{EVENTS, Wiring};
 use crate::claude_files::{ClaudeFiles, handlers, items};
 use crate::home::Home;
 use crate::json_file::JsonFile;
+use crate::memory::MemorySettings;
 use crate::service;
 use crate::vault::Folder;
 
 /// Whether each finding is fine, and what it says.
 pub fn diagnose(home: &Home) -> Vec<(bool, String)> {
     let or_failure = |findings: Result<_>| findings.unwrap_or_else(|error| vec![(false, format!("{error:#}"))]);
-    [or_failure(hooks(home)), or_failure(service::diagnose(home))].concat()
+    // The hooks cannot be judged without these settings.
+    let hooks = home.settings::<MemorySettings>().and_then(|_| hooks(home));
+    [or_failure(hooks), or_failure(service::diagnose(home))].concat()
 }
 
 fn hooks(home: &Home) -> Result<Vec<(bool, String)>> {

@@ -97,7 +97,8 @@ fn answer(home: &Home, call: Value) -> Result<String> {
         Call::Read { path, offset } => return Ok(page(&memory.read(&memory.path_of(&path)?)?, offset.unwrap_or(0))),
         Call::Remember { text, project, path, supersedes } => {
             ensure!(project.is_none() || path.is_none(), "give `project` or `path`, not both");
-            memory.remember(&text, Place::of(project.as_deref(), path.as_deref()), supersedes.as_deref())?.to_string()
+            let (caller, place) = (memory.take_caller(&text)?, Place::of(project.as_deref(), path.as_deref()));
+            memory.writing_for(caller.as_deref()).remember(&text, place, supersedes.as_deref())?.to_string()
         }
         Call::Backlinks { path } => serde_json::to_string(&memory.backlinks(&memory.path_of(&path)?)?)?,
         Call::History { path, limit } => {

@@ -1,6 +1,7 @@
 //! Arguments that several commands share.
 
-use std::path::Path;
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use jiff::tz::TimeZone;
@@ -9,6 +10,7 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use super::Context;
 use crate::net::{Mode, NetworkSettings};
 use crate::note::NotePath;
+use crate::paths::with_home;
 use crate::replica::Moment;
 use crate::vault::Folder;
 
@@ -26,6 +28,10 @@ pub struct DeviceArgs {
 }
 
 impl DeviceArgs {
+    pub fn names_network(&self) -> bool {
+        self.network.is_some() || self.relay.is_some()
+    }
+
     pub fn network(&self, context: &Context) -> Result<NetworkSettings> {
         let known: NetworkSettings = context.home.settings()?;
         Ok(NetworkSettings {
@@ -41,9 +47,18 @@ pub fn default_device_name() -> String {
     std::env::var("SECOND_BRAIN_DEVICE").ok().filter(|name| !name.is_empty()).unwrap_or_else(host)
 }
 
+pub fn folder(typed: &str) -> Result<PathBuf, &'static str> {
+    if typed.is_empty() { Err("name a folder") } else { Ok(with_home(typed).into()) }
+}
+
+pub fn folder_or_url(typed: &str) -> Result<String, Infallible> {
+    Ok(with_home(typed))
+}
+
 /// A file or folder, relative to the vault or absolute. `None` is the whole vault.
 pub fn place(context: &Context, typed: &str) -> Result<Option<NotePath>> {
     let folder = Folder::unfiltered(&context.home)?;
+    let typed = &with_home(typed);
     let inside = Path::new(typed).strip_prefix(folder.root()).ok().and_then(Path::to_str).unwrap_or(typed);
     let inside = inside.replace(std::path::MAIN_SEPARATOR, "/");
     Ok(match inside.trim_start_matches("./").trim_end_matches('/') {

@@ -46,6 +46,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
     let done = memory.distill(&options, |plan| eprintln!("{plan}"))?;
     context.report(&done, || match (counted(done.sessions, "session"), dry_run) {
+        _ if done.characters == 0 => "No captured session has turns that wait to be distilled.".into(),
         (sessions, true) => format!(
             "Would send {sessions} to `{}`: at most {} characters. The cap would leave {}.",
             done.command, done.characters, done.waiting

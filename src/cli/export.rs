@@ -4,8 +4,8 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::Context;
 use super::wording::printable;
+use super::{Context, arguments};
 use crate::backup::{self, Exported, Job};
 use crate::git;
 use crate::report::counted;
@@ -17,9 +17,10 @@ const LISTED_SKIPS: usize = 10;
 #[command(after_help = "Example:\n  brain export ~/notes-backup --remote git@github.com:me/notes.git --every 1h")]
 pub struct Args {
     /// The repository, made if absent; it may be the vault itself [default: the one saved by --every]
+    #[arg(value_parser = arguments::folder)]
     dir: Option<PathBuf>,
     /// Push to this URL, bare repository or named remote [default: $SECOND_BRAIN_REPO]
-    #[arg(long, value_name = "URL", requires = "dir")]
+    #[arg(long, value_name = "URL", requires = "dir", value_parser = arguments::folder_or_url)]
     remote: Option<String>,
     /// From now on, also export after syncs, at most this often (30m, 6h, 1d)
     #[arg(long, value_name = "INTERVAL")]

@@ -1,8 +1,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::Context;
 use super::status::describe_mailbox;
+use super::{Context, arguments};
 use crate::git;
 use crate::link::Client;
 
@@ -20,11 +20,15 @@ pub struct Args {
 enum Action {
     /// Use a folder, which is added on each device, or a git URL, which the others inherit
     #[command(after_help = "Example:\n  brain mailbox add ~/Dropbox/brain")]
-    Add { place: String },
+    Add {
+        #[arg(value_parser = arguments::folder_or_url)]
+        place: String,
+    },
     /// Stop using a mailbox
     #[command(after_help = "Example:\n  brain mailbox remove")]
     Remove {
         /// Needed if there are several
+        #[arg(value_parser = arguments::folder_or_url)]
         place: Option<String>,
     },
     /// Show the mailboxes and when each was last exchanged

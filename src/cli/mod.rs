@@ -16,6 +16,7 @@ mod mailbox;
 mod mcp;
 mod pair;
 mod purge;
+mod question;
 mod recall;
 mod reindex;
 mod remember;

@@ -1,4 +1,3 @@
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -6,9 +5,9 @@ use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::arguments::{DeviceArgs, default_device_name};
+use super::arguments::{self, DeviceArgs, default_device_name};
 use super::wording::{printable, remarks};
-use super::{Context, init, sync};
+use super::{Context, init, question, sync};
 use crate::git;
 use crate::link::{self, Client, JoinOptions, Joined};
 use crate::net::Code;
@@ -24,7 +23,7 @@ pub struct Args {
     /// The code that `brain pair` shows on the other computer
     code: Vec<String>,
     /// Where the vault goes: a folder that is absent, empty or an older copy
-    #[arg(long, value_name = "DIR", env = "SECOND_BRAIN_DIR")]
+    #[arg(long, value_name = "DIR", env = "SECOND_BRAIN_DIR", value_parser = arguments::folder)]
     vault: Option<PathBuf>,
     /// The other computer's address, if it is not found by itself
     #[arg(long, value_name = "HOST", requires = "code")]
@@ -42,6 +41,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
 fn invite(args: &Args, context: &Context) -> Result<()> {
     let (folder, valid_for) = (Folder::unfiltered(&context.home)?, args.expires.min(Duration::from_secs(600)));
+    if args.device.name.is_some() || args.device.names_network() {
+        eprintln!("{}", init::apply(&args.device, folder.root(), context)?.1);
+    }
     let show = |code: Code| {
         context.report(&json!({"code": code.to_string()}), || {
             let minutes = valid_for.as_secs().div_ceil(60);
@@ -100,16 +102,14 @@ fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {
         return Ok(());
     };
     let shown = git::without_credentials(&remote);
-    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+    if !question::may_ask() {
         eprintln!("`brain mailbox add {shown}` would use the vault's git remote.");
         return Ok(());
     }
-    eprint!("Use {shown} as the mailbox? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    if answer.trim().to_lowercase().starts_with('y') {
-        Client::connect(&context.home)?.add_mailbox(&remote)
-    } else {
-        Ok(())
+    // The pairing has succeeded, so no answer is no failure.
+    if question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes") {
+        Client::connect(&context.home)?.add_mailbox(&remote)?;
+        eprintln!("Each sync now uses the mailbox {shown}.");
     }
+    Ok(())
 }

@@ -3,6 +3,7 @@ use anyhow::Result;
 use super::Context;
 use super::wording::printable;
 use crate::memory::{Memory, recall};
+use crate::report::counted;
 
 /// Search the notes, in English, Russian or Chinese
 #[derive(clap::Args)]
@@ -21,6 +22,11 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let query = [vec![args.query], args.more].concat().join(" ");
-    let rows = Memory::open(&context.home)?.recall(&query, args.limit)?;
+    let memory = Memory::open(&context.home)?;
+    let rows = memory.recall(&query, args.limit)?;
+    let unsearched = if rows.is_empty() && !context.json { memory.unsearched()?.len() } else { 0 };
+    if unsearched > 0 {
+        eprintln!("warning: {} could not be searched; `brain reindex` says why.", counted(unsearched, "note"));
+    }
     context.report(&rows, || recall::describe(&rows).lines().map(|line| printable(line) + "\n").collect())
 }

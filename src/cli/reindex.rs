@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
+use super::wording::printable;
 use crate::memory::Memory;
 use crate::report::counted;
 
@@ -16,7 +17,8 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let done = Memory::open(&context.home)?.reindex(args.update)?;
     context.report(&done, || {
-        let skipped = done.skipped.iter().map(|file| format!("\nNot searched: {}: {}", file.path, file.reason));
+        let skipped =
+            done.skipped.iter().map(|file| format!("\nNot searched: {}: {}", printable(&file.path), file.reason));
         format!("Indexed {}.{}", counted(done.notes, "note"), skipped.collect::<String>())
     })
 }

@@ -26,6 +26,9 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let place = Place::of(args.project.as_deref(), args.note.as_deref());
-    let remembered = Memory::open(&context.home)?.remember(&args.text, place, args.supersedes.as_deref())?;
+    // Claude Code sets it for the commands that the agent runs.
+    let session = std::env::var("CLAUDE_CODE_SESSION_ID").ok();
+    let memory = Memory::open(&context.home)?.writing_for(session.as_deref());
+    let remembered = memory.remember(&args.text, place, args.supersedes.as_deref())?;
     context.report(&remembered, || remembered.to_string())
 }

@@ -1,8 +1,7 @@
-use std::io::{self, IsTerminal};
+use anyhow::Result;
 
-use anyhow::{Result, ensure};
-
-use super::Context;
+use super::question::{self, ask};
+use super::{Context, arguments};
 use crate::claude::setup::{self, Ask, Choices, GitChannels, Language, Report};
 
 /// Wire a program to the vault
@@ -62,7 +61,7 @@ struct Claude {
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "Claude memory")]
     auto_memory: Option<String>,
     /// Add a mailbox; by default the vault's git remote, or SECOND_BRAIN_REPO
-    #[arg(long, value_name = "PLACE")]
+    #[arg(long, value_name = "PLACE", value_parser = arguments::folder_or_url)]
     mailbox: Option<Option<String>>,
 }
 
@@ -72,7 +71,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let report = if uninstall {
         setup::uninstall(&context.home, dry_run)?
     } else {
-        let may_ask = io::stdin().is_terminal() && io::stderr().is_terminal() && !context.json && !dry_run;
+        let may_ask = question::may_ask() && !context.json && !dry_run;
         setup::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
     };
     context.report(&report, || describe(&report, uninstall))
@@ -94,18 +93,6 @@ impl Claude {
             routing_note: self.routing_note,
             auto_memory: self.auto_memory,
             mailbox: self.mailbox,
-        }
-    }
-}
-
-fn ask(question: &str, answers: &[&'static str]) -> Result<&'static str> {
-    loop {
-        eprint!("{question} ({}) [{}] ", answers.join("/"), answers[0]);
-        let mut line = String::new();
-        ensure!(io::stdin().read_line(&mut line)? > 0, "no answer came, so nothing was changed");
-        let typed = line.trim().to_lowercase();
-        if let Some(answer) = answers.iter().find(|answer| answer.starts_with(&typed) || typed.starts_with(**answer)) {
-            return Ok(answer);
         }
     }
 }

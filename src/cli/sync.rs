@@ -10,7 +10,7 @@ use tracing_subscriber::prelude::*;
 use super::{Context, wording};
 use crate::daemon::{self, BoundedLog, Ended};
 use crate::link::{Client, Patience};
-use crate::platform;
+use crate::{backup, platform};
 
 /// Keep the vault in step with the other devices, or do one round
 #[derive(clap::Args)]
@@ -38,7 +38,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let mut client = Client::connect(&context.home)?;
     if args.once {
         let usual = Patience::default();
-        let report = client.sync_once(Patience { peer: args.timeout.unwrap_or(usual.peer), ..usual })?;
+        let mut report = client.sync_once(Patience { peer: args.timeout.unwrap_or(usual.peer), ..usual })?;
+        report.status.problems.extend(backup::export_problem(&context.home));
         context.report(&report, || wording::sync_line(&report))?;
         drop(client);
         daemon::start_export_if_due(&context.home);

@@ -2,6 +2,8 @@
 
 use std::io::IsTerminal;
 
+use unicode_segmentation::UnicodeSegmentation;
+
 use super::wording::printable;
 use crate::note::diff::{Hunk, hunks};
 use crate::note::{plain_lines, words};
@@ -26,11 +28,19 @@ fn paint(text: &str, mark: Mark) -> String {
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Words, but single characters where a script sets no spaces: there the merge's word is a whole clause.
+fn units(line: &str) -> Vec<&str> {
+    let is_unspaced = |letter: char| ('\u{2e80}'..'\u{a000}').contains(&letter);
+    let words = words::tokens(line).into_iter();
+    words
+        .flat_map(|word| if word.contains(is_unspaced) { word.split_word_bounds().collect() } else { vec![word] })
+        .collect()
+}
+
 /// `replace` is given each stretch that differs, old and new.
 fn compare(old: &str, new: &str, replace: impl Fn(&str, &str) -> String) -> String {
     let [old, new] = [old, new].map(|text| text.split('\n').map(printable).collect::<Vec<_>>());
-    let [old, new] =
-        [&old, &new].map(|lines| lines.iter().map(|line| words::tokens(line)).collect::<Vec<_>>().join(&"\n"));
+    let [old, new] = [&old, &new].map(|lines| lines.iter().map(|line| units(line)).collect::<Vec<_>>().join(&"\n"));
     let (mut shown, mut done) = (String::new(), 0);
     for hunk in hunks(&old, &new) {
         shown += &old[done..hunk.old.start].concat();

@@ -2,7 +2,7 @@
 
 use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
 
-pub const RESUME: &str =
+const RESUME: &str =
     "Run `brain resume --restore` to bring the files back, or `brain resume --delete` if that was meant.";
 const REMEDIES: &str =
     "To deliver while a device is off, add a mailbox (`brain mailbox add`) or pair an always-on third device.";
@@ -22,7 +22,9 @@ pub fn last_heard(peer: &PeerStatus) -> String {
 
 /// What the user should know or do, a sentence each.
 pub fn remarks(status: &Status) -> Vec<String> {
-    let mut remarks = Vec::from_iter(status.held.as_ref().map(|reason| format!("The brake is on: {reason}. {RESUME}")));
+    let brake =
+        status.held.as_ref().map(|reason| format!("The brake is on: {reason}. {}{RESUME}", status.advice_if_moved()));
+    let mut remarks = Vec::from_iter(brake);
     remarks.extend(status.problems.iter().cloned());
     let failed = status.mailboxes.iter().filter_map(|mailbox| Some((&mailbox.place, mailbox.error.as_ref()?)));
     remarks.extend(failed.map(|(place, error)| format!("Mailbox {place}: {}.", error.trim_end_matches('.'))));

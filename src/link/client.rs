@@ -1,8 +1,9 @@
 //! How a command reaches the replica, whether or not another process owns it.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::task::{JoinError, JoinHandle};
@@ -12,6 +13,7 @@ use super::owner::{DAEMON_LOCK, Lock, try_lock};
 use super::{AgentEvent, Owner, Patience, Request};
 use crate::home::Home;
 use crate::note::NotePath;
+use crate::paths::real_path;
 use crate::report::{Conflict, LogEntry, Status, SyncReport};
 use crate::{git, ipc};
 
@@ -103,10 +105,12 @@ impl Client {
 
 /// The owner may have another working directory.
 fn absolute_place(place: &str) -> Result<String> {
-    if git::is_url(place) && !std::path::Path::new(place).exists() {
+    if git::is_url(place) && !Path::new(place).exists() {
         return Ok(place.to_owned());
     }
-    let path: std::path::PathBuf = std::path::absolute(place)?.components().collect();
+    let path: PathBuf = std::path::absolute(place).context("name a folder or a git URL")?.components().collect();
+    // A way through `..` would last only as long as the folder that it starts from.
+    let path = if path.iter().any(|name| name == "..") { real_path(&path)? } else { path };
     path.into_os_string()
         .into_string()
         .map_err(|path| anyhow!("{} is not Unicode; choose another folder", path.display()))

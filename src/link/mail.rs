@@ -85,6 +85,7 @@ impl Node {
             let mut settings: MailboxSettings = self.home.settings()?;
             settings.places.retain(|known| known != place);
             settings.places.push(place.to_owned());
+            settings.mounted.retain(|known| known != place);
             settings.mounted.extend(platform::is_mount_point(Path::new(place)).then(|| place.to_owned()));
             return self.home.save_settings(&settings);
         }
@@ -131,7 +132,7 @@ impl Node {
             if !git::is_url(&place) {
                 let (folder, dir) = (Path::new(&place), Path::new(&place).join(SUBFOLDER));
                 let is_there = folder.is_dir() && (!was_mounted || dir.is_dir() || platform::is_mount_point(folder));
-                ensure!(is_there, "there is no such folder (is its disk connected?)");
+                ensure!(is_there, "there is no such folder (is its disk connected? A new one is yours to make)");
                 // A disk that has stalled shows it here, and not later on the replica's thread.
                 let subfolders = std::fs::read_dir(&dir).into_iter().flatten().flatten();
                 subfolders

@@ -13,7 +13,7 @@ use super::{Client, Owner, Request, stop_daemon};
 use crate::home::Home;
 use crate::net::NetworkSettings;
 use crate::note::{DeviceId, VaultId};
-use crate::real_path::real_path;
+use crate::paths::real_path;
 use crate::report::Status;
 use crate::store::{Batch, DATABASE_FILE, Joining, Ledger, Member, Roster, Store, check_device_name};
 use crate::vault::VaultSettings;

@@ -13,6 +13,7 @@ use super::state::{Prompt, SessionState, digest};
 use super::typed::said_by_model;
 use super::{Memory, Session, frame, project};
 use crate::note::NotePath;
+use crate::paths::with_home;
 use crate::secrets;
 use crate::store::Catalog;
 
@@ -35,10 +36,7 @@ pub fn await_answer(state: &mut SessionState, id: Option<&str>, typed: Option<&s
 impl Memory {
     pub(super) fn captures(&self, cwd: &Path) -> bool {
         let excludes = |project: &String| {
-            let folder = project
-                .strip_prefix("~/")
-                .zip(std::env::home_dir())
-                .map_or(PathBuf::from(project), |(rest, home)| home.join(rest));
+            let folder = PathBuf::from(with_home(project));
             let comparable = |path: &Path| {
                 PathBuf::from(dunce::canonicalize(path).unwrap_or(path.into()).to_string_lossy().to_lowercase())
             };

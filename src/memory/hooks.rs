@@ -24,6 +24,7 @@ const PROMPT_PATIENCE: Duration = Duration::from_millis(1_500);
 const START_PATIENCE: Duration = Duration::from_millis(150);
 
 const MOST_NOTES: usize = 4;
+const MOST_PROFILES: usize = 3;
 const MOST_PROJECTS: usize = 2;
 /// A note that scores less than this share of the best one is left out.
 const WEAKEST: f32 = 0.5;
@@ -50,8 +51,11 @@ pub fn on_session_start(home: &Home, session: &Session, compacted: bool, budget:
     let mut by_folder =
         project::folder_names(session.cwd).into_iter().map(|name| project::notes_named(&mut analyzer, &notes, &name));
     let projects = by_folder.find(|notes| !notes.is_empty()).unwrap_or_default();
-    let standing =
-        project::profiles(&memory, &notes).into_iter().take(3).chain(projects.into_iter().take(MOST_PROJECTS));
+    let profiles = project::profiles(&memory, &notes).into_iter().take(MOST_PROFILES);
+    let standing: Vec<_> = profiles.chain(projects.into_iter().take(MOST_PROJECTS)).collect();
+    let unread = standing.iter().filter_map(|note| memory.text(&note.path).err());
+    let unread: String = unread.map(|error| frame::without_frame_tags(&format!("Not loaded: {error:#}.\n"))).collect();
+    let budget = budget.saturating_sub(frame::units(&unread));
     let sources = Sources::new(&memory, &[])?;
     state::with_session(home, session.id, |state| {
         if compacted {
@@ -60,9 +64,9 @@ pub fn on_session_start(home: &Home, session: &Session, compacted: bool, budget:
         // A start always carries them, also when a session resumes.
         let mut fresh = SessionState::default();
         let mut frame = Frame::new(STANDING, budget);
-        memory.add_standing(&mut frame, &sources, &mut fresh, standing.collect(), budget);
+        memory.add_standing(&mut frame, &sources, &mut fresh, standing, budget);
         state.seen.append(&mut fresh.seen);
-        Ok(frame.finish())
+        Ok(unread + &frame.finish())
     })
 }
 
@@ -134,7 +138,7 @@ pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()
 
 /// Captures the turn, and returns the receipt to show the user.
 pub fn on_stop(home: &Home, session: &Session, prompt_id: Option<&str>, answer: &str) -> Result<Option<String>> {
-    let memory = Memory::open(home)?;
+    let memory = Memory::open(home)?.writing_for(Some(session.id));
     if !memory.captures(session.cwd) {
         return Ok(None);
     }

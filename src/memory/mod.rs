@@ -7,11 +7,13 @@ pub mod audit;
 mod capture;
 mod chores;
 mod compose;
+mod credit;
 pub mod distill;
 pub mod facts;
 mod foreign;
 pub mod frame;
 mod hooks;
+mod line_ends;
 mod links;
 mod model;
 mod outline;
@@ -31,7 +33,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::chores::{chores_due, run_chores, take_notice};
+pub use self::credit::on_remember_called;
 pub use self::hooks::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
+use self::line_ends::{keeping_returns, with_line_feeds};
 use self::links::Resolver;
 pub use self::model::NESTED;
 pub use self::settings::MemorySettings;
@@ -48,11 +52,13 @@ pub struct Memory {
     home: Home,
     folder: Folder,
     settings: MemorySettings,
+    /// The session that its writes are credited to.
+    author: Option<String>,
 }
 
 impl Memory {
     pub fn open(home: &Home) -> Result<Self> {
-        Ok(Self { home: home.clone(), folder: Folder::open(home)?, settings: home.settings()? })
+        Ok(Self { home: home.clone(), folder: Folder::open(home)?, settings: home.settings()?, author: None })
     }
 
     /// Every file that syncs.
@@ -70,7 +76,9 @@ impl Memory {
 
     fn text(&self, path: &NotePath) -> Result<String> {
         let bytes = self.folder.read_file(path).with_context(|| format!("cannot read {path}"))?;
-        String::from_utf8(bytes).ok().with_context(|| format!("{path} is not UTF-8 text; save it as UTF-8"))
+        let text =
+            str::from_utf8(&bytes).ok().with_context(|| format!("{path} is not UTF-8 text; save it as UTF-8"))?;
+        Ok(with_line_feeds(text).into_owned())
     }
 
     /// A note as it may be put before a model that did not ask for it.
@@ -79,10 +87,14 @@ impl Memory {
     }
 
     /// Changes a note. brain's own writers take turns, so two at once lose nothing.
-    fn edit(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
+    fn edit(&self, path: &NotePath, mut change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
         let turn = state::open_lock(&self.home, "edit")?;
         turn.lock()?;
-        self.folder.edit(path, change)
+        let change = |note: Option<&str>| keeping_returns(note, &mut change);
+        match &self.author {
+            Some(session) => self.edit_as(session, path, change),
+            None => self.folder.edit(path, change),
+        }
     }
 
     /// The file that a person means by a path, a note's name or a wikilink. It need not exist.

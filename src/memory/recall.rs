@@ -76,17 +76,27 @@ impl Memory {
         if !keep {
             index::forget(&self.home)?;
         }
-        let notes = index::snapshot(self, &[], None)?.notes.len();
-        let mut skipped = Vec::new();
-        for (path, stat) in self.files()?.iter().filter(|(path, _)| !keep && super::is_note(path)) {
-            let too_large = (stat.size > LARGEST_NOTE).then(|| format!("it is larger than {} MB", LARGEST_NOTE >> 20));
-            let reason = too_large.or_else(|| match self.text(path) {
-                Ok(text) => (!crate::note::is_prose(path, &text)).then(|| "it is a drawing, or holds a NUL".into()),
-                Err(error) => Some(format!("{error:#}")),
-            });
-            skipped.extend(reason.map(|reason| Skipped { path: path.to_string(), reason }));
-        }
+        let (listed, skipped) = (index::snapshot(self, &[], None)?.notes, self.unsearched()?);
+        let notes = listed.iter().filter(|note| skipped.iter().all(|file| file.path != note.path.as_str())).count();
         Ok(Reindexed { notes, skipped })
+    }
+
+    /// The notes whose text no search can see. It reads the whole vault.
+    pub fn unsearched(&self) -> Result<Vec<Skipped>> {
+        let reason = |path: &NotePath, size: u64| {
+            if size > LARGEST_NOTE {
+                return Some(format!("it is larger than {} MB", LARGEST_NOTE >> 20));
+            }
+            match self.folder.read_file(path).map(String::from_utf8) {
+                Ok(Ok(text)) => (!crate::note::is_prose(path, &text)).then(|| "it is a drawing, or holds a NUL".into()),
+                Ok(Err(_)) => Some("it is not UTF-8 text; save it as UTF-8".into()),
+                Err(error) => Some(error.to_string()),
+            }
+        };
+        let notes = self.files()?.into_iter().filter(|(path, _)| super::is_note(path));
+        Ok(notes
+            .filter_map(|(path, stat)| Some(Skipped { reason: reason(&path, stat.size)?, path: path.into() }))
+            .collect())
     }
 
     /// A whole note, without its credentials and private spans.

@@ -16,7 +16,7 @@ const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
 const ROUTING_NAMES: [&str; 4] = ["start here", "начни здесь", "начать здесь", "从这里开始"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
     pub recall: bool,
     pub capture: bool,

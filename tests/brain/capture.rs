@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::recall::{Chat, configure, vault_of};
-use crate::rig::{Device, SHOP, files_holding};
+use crate::rig::{Device, SHOP, files_holding, succeeded};
 
 fn notes_in(device: &Device, folder: &str) -> Vec<String> {
     let paths = device.files().into_keys().filter(|path| path.starts_with(folder));
@@ -84,6 +84,49 @@ fn capture_and_its_receipt_can_be_turned_off() {
 }
 
 #[test]
+fn a_misspelt_setting_is_named_and_nothing_is_captured() {
+    let device = vault_of(&[]);
+    configure(&device, "no-capture = ['client']");
+    let chat = Chat::new(&device, "one");
+    assert!(chat.event("SessionStart", json!({}))["systemMessage"].to_string().contains("no-capture"));
+    chat.turn("Rename the zephyr queue", "Renamed.");
+    assert_eq!(files_holding(&device.home, "zephyr"), [""; 0]);
+    assert!(device.run(&["doctor"]).contains("no-capture"));
+}
+
+#[test]
+fn what_a_session_captured_and_remembered_is_its_own_to_undo() {
+    let device = vault_of(&[("Profile.md", "\u{feff}# Я\r\n")]);
+    let by_hand = "\u{feff}# Я\r\n\r\nПишу на Rust.\r\n";
+    Chat::new(&device, "other").turn("Pick a colour for the logo", "Teal.");
+    let chat = Chat::new(&device, "one");
+    chat.turn("Rename the zephyr queue", "Renamed.");
+    chat.turn("Now drain the zephyr queue", "Drained.");
+    device.type_in("Profile.md", by_hand);
+    for _ in 0..2 {
+        succeeded(device.command(&["remember", "用中文回答。"]).env("CLAUDE_CODE_SESSION_ID", "one").output().unwrap());
+    }
+    let log = device.json(&["log"]);
+    let sessions_in_log: Vec<_> = log.as_array().unwrap().iter().map(|entry| entry["session"].as_str()).collect();
+    assert_eq!(sessions_in_log, [Some("one"), None, Some("one"), Some("one"), Some("other"), None], "{log}");
+
+    device.run(&["undo", "--session", "one"]);
+    assert_eq!(device.text("Profile.md"), by_hand);
+    let [left] = sessions(&device).try_into().unwrap();
+    assert!(left.contains("Teal."));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_frozen_daemon_does_not_cost_the_turn() {
+    let device = vault_of(&[]);
+    let daemon = device.online();
+    succeeded(device.program("sh").args(["-c", &format!("kill -STOP {}", daemon.0.id())]).output().unwrap());
+    assert!(Chat::new(&device, "one").turn("Rename the zephyr queue", "Renamed.").contains("saved this turn"));
+    assert!(sessions(&device)[0].contains("> Renamed."));
+}
+
+#[test]
 fn a_turn_comes_back_whole_but_after_a_curated_note() {
     let device = vault_of(&[]);
     let evening = Chat::new(&device, "evening");
@@ -152,6 +195,7 @@ mod distill {
         );
         assert!(device.text("Profile.md").contains(": Prefers short tags. ([[Memory/Sessions/20"));
         assert_eq!(distill(&[])["sessions"], 0);
+        assert!(device.run(&["distill", "--command", &command]).starts_with("No captured session"));
 
         Chat::new(&device, "one").turn("Announce the gamma", "Announced.");
         assert_eq!(distill(&[])["skills"], json!([]), "one session is no recurrence");

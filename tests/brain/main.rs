@@ -22,3 +22,4 @@ mod service;
 mod setup;
 mod strangers;
 mod syncing;
+mod usage;

@@ -5,7 +5,7 @@ use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::recall::vault_of;
+use crate::recall::{Chat, vault_of};
 use crate::rig::{Device, Running, SHOP, utf8};
 
 struct Connection {
@@ -68,6 +68,25 @@ fn every_tool_answers() {
 
     drop(mcp.server.0.stdin.take());
     assert!(mcp.server.0.wait().unwrap().success());
+}
+
+#[test]
+fn a_fact_is_credited_to_the_session_that_called_for_it() {
+    let device = vault_of(&[]);
+    device.run(&["setup", "claude"]);
+    let settings = std::fs::read_to_string(device.home.join(".claude/settings.json")).unwrap();
+    assert!(settings.contains("Edit|Write|mcp__brain__remember"), "{settings}");
+    let mut mcp = Connection::to(&device);
+    for (session, fact) in [("before", "Likes tea."), ("after-clear", "Likes coffee.")] {
+        let call = json!({"tool_name": "mcp__brain__remember", "tool_input": {"text": fact}});
+        Chat::new(&device, session).event("PreToolUse", call);
+        mcp.call("remember", json!({"text": fact})).unwrap();
+        assert_eq!(device.json(&["log", "Profile.md"])[0]["session"], session);
+    }
+    mcp.call("remember", json!({"text": "Likes kvass."})).unwrap();
+    device.run(&["undo", "--session", "after-clear"]);
+    let profile = device.text("Profile.md");
+    assert!(profile.contains("tea") && !profile.contains("coffee") && profile.contains("kvass"), "{profile}");
 }
 
 #[test]

@@ -185,3 +185,14 @@ fn keys_and_the_socket_are_the_owners_alone() {
         assert_eq!(fs::metadata(desktop.state.join(name)).unwrap().permissions().mode() & 0o077, 0, "{name}");
     }
 }
+
+#[test]
+fn the_side_that_shows_the_code_heeds_its_name_and_network() {
+    let desktop = Device::new("desktop");
+    desktop.init();
+    let _daemon = desktop.online();
+    let said = desktop.fail(&["pair", "--name", "Башня", "--network", "lan", "--expires", "1ms"]);
+    assert!(said.contains("expired") && said.contains("the daemon keeps its old network"), "{said}");
+    assert_eq!(desktop.json(&["status"])["device"], "Башня");
+    assert!(fs::read_to_string(desktop.state.join("config.toml")).unwrap().contains("mode = \"lan\""));
+}

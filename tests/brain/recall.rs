@@ -266,3 +266,32 @@ fn an_everos_folder_serves_as_it_is() {
     assert!(given.contains("Kafka") && given.contains("(2026-06-01") && !given.contains("entry:"), "{given}");
     assert_eq!(device.json(&["audit"]), json!([]));
 }
+
+#[test]
+fn a_note_reads_the_same_whatever_ends_its_lines() {
+    let note = "---\ntype: project\naliases: [茶店]\n---\n# Чайная\n\n## Решения\n\n- ~~Открываемся в девять.~~\n- Открываемся в десять.\n\n## Журнал\n";
+    let readings = ["\n", "\r\n", "\r"].map(|end| {
+        let device = vault_of(&[("Чайная.md", &note.replace('\n', end))]);
+        let found = device.json(&["recall", "когда открываемся"])[0]["text"].clone();
+        let given = Chat::new(&device, "one").ask("茶店的决定是什么");
+        let date = device.json(&["remember", "Кофе нет.", "--project", "茶店"])["date"].take();
+        let expected = note.replace("десять.\n", &format!("десять.\n- {}: Кофе нет.\n", date.as_str().unwrap()));
+        assert_eq!(device.text("Чайная.md"), expected.replace('\n', end));
+        assert!(given.contains("> - Открываемся в десять.\n") && !given.contains("девять"), "{end:?}: {given}");
+        found
+    });
+    assert_eq!(readings, [0; 3].map(|_| json!("# Чайная\n\n## Решения\n\n- Открываемся в десять.\n\n## Журнал")));
+}
+
+#[test]
+fn a_note_in_a_legacy_encoding_is_not_passed_over_in_silence() {
+    let device = vault_of(&[("Shop.md", SHOP)]);
+    device.write("Профиль.md", b"\xcf\xf0\xe8\xe2\xe5\xf2\r\n");
+    let warning = String::from_utf8(device.command(&["recall", "привет"]).output().unwrap().stderr).unwrap();
+    assert!(warning.contains("1 note could not be searched"), "{warning}");
+    assert_eq!(
+        device.run(&["reindex"]),
+        "Indexed 1 note.\nNot searched: Профиль.md: it is not UTF-8 text; save it as UTF-8\n"
+    );
+    assert!(Chat::new(&device, "one").start("startup").contains("Not loaded: Профиль.md is not UTF-8"));
+}

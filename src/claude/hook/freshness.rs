@@ -2,20 +2,21 @@
 
 use jiff::Timestamp;
 
-use crate::report::{PeerStatus, SyncReport, SyncState, local_time};
+use crate::report::{PeerStatus, Status, SyncReport, SyncState, local_time};
 
-pub fn held(reason: &str) -> String {
-    format!(
-        "Syncing is on hold: {}. `brain resume --restore` or `brain resume --delete` says which was meant.",
-        reason.trim_end_matches('.')
-    )
+pub fn held(status: &Status) -> Option<String> {
+    let reason = status.held.as_ref()?.trim_end_matches('.');
+    let moved = status.advice_if_moved();
+    Some(format!(
+        "Syncing is on hold: {reason}. {moved}`brain resume --restore` or `brain resume --delete` says which was meant."
+    ))
 }
 
 pub fn describe(round: &SyncReport) -> Vec<String> {
     let status = &round.status;
     let missed: Vec<&PeerStatus> = status.peers.iter().filter(|peer| !round.reached.contains(&peer.name)).collect();
-    let mut lines = vec![if let Some(reason) = &status.held {
-        format!("This copy may be stale. {}", held(reason))
+    let mut lines = vec![if let Some(held) = held(status) {
+        format!("This copy may be stale. {held}")
     } else if status.peers.is_empty() {
         "No other device is paired, so this is the only copy.".into()
     } else if !missed.is_empty() {

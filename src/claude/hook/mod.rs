@@ -105,6 +105,9 @@ impl Call {
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
     fn tool_use(&self) -> Result<Option<String>> {
+        if let Some(fact) = self.input.fact_to_remember() {
+            return memory::on_remember_called(&self.home, &self.input.session_id, fact).map(|()| None);
+        }
         let Some(file) = self.input.file() else { return Ok(None) };
         let (write, done) = (self.input.write(), self.input.event == Event::PostToolUse);
         if done && write.is_some() {

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::briefing::quoted;
 use super::{freshness, state};
+use crate::backup;
 use crate::deadline::TooSlow;
 use crate::home::Home;
+use crate::memory::MemorySettings;
 use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;
 
@@ -77,10 +79,12 @@ pub fn take_untold(home: &Home) -> Result<Vec<String>> {
 
 fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
     let mut found = Vec::new();
-    if let Some(reason) = &status.held {
-        found.push(Trouble::new("held".into(), freshness::held(reason)));
-    }
+    found.extend(freshness::held(status).map(|text| Trouble::new("held".into(), text)));
     found.extend(status.problems.iter().cloned().map(Trouble::in_sync));
+    found.extend(backup::export_problem(home).map(|text| Trouble::new("export".into(), text)));
+    if let Err(error) = home.settings::<MemorySettings>() {
+        found.push(Trouble::new("memory settings".into(), format!("nothing is recalled or captured: {error:#}")));
+    }
     for mailbox in &status.mailboxes {
         if let Some(error) = &mailbox.error {
             let text = format!("the mailbox {} cannot be used: {error}", mailbox.place);

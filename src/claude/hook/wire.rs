@@ -61,6 +61,12 @@ impl Input {
         Some(self.cwd.join(self.tool_input["file_path"].as_str()?))
     }
 
+    /// The fact that a call of the MCP tool `remember` is about to write.
+    pub fn fact_to_remember(&self) -> Option<&str> {
+        let is_remember = self.event == Event::PreToolUse && self.tool_name.as_deref()?.ends_with("__remember");
+        self.tool_input["text"].as_str().filter(|_| is_remember)
+    }
+
     /// What a Read gave the model, and whether that was the whole file.
     pub fn text_read(&self) -> Option<(String, bool)> {
         let file = &self.tool_response["file"];

@@ -12,11 +12,11 @@ use crate::claude_files::{handlers, items};
 use crate::home::Home;
 use crate::platform::{self, plain_path};
 
-/// Each event, and the tools that it is limited to.
+/// Each event, and the tools that it is limited to. `{}` stands for the MCP server's name.
 pub const EVENTS: [(&str, Option<&str>); 7] = [
     ("SessionStart", None),
     ("UserPromptSubmit", None),
-    ("PreToolUse", Some("Edit|Write")),
+    ("PreToolUse", Some("Edit|Write|mcp__{}__remember")),
     ("PostToolUse", Some("Read|Edit|Write")),
     ("Stop", None),
     ("StopFailure", None),
@@ -84,7 +84,7 @@ impl Wiring {
         let mut added = Vec::new();
         for (event, tools) in EVENTS {
             let groups = reach_list(settings, receipt, &["hooks", event])?;
-            let group = self.group(event, tools);
+            let group = self.group(event, tools.map(|tools| tools.replace("{}", server)));
             let own = groups.iter().flat_map(|group| items(&group["hooks"])).filter(|handler| self.owns(handler));
             if own.count() != 1 || !groups.contains(&group) {
                 self.remove_from_groups(groups);
@@ -148,7 +148,7 @@ impl Wiring {
     }
 
     /// In exec form, so that no shell is needed and no character of a path is special.
-    fn group(&self, event: &str, tools: Option<&str>) -> Value {
+    fn group(&self, event: &str, tools: Option<String>) -> Value {
         let mut handler = json!({
             "type": "command",
             "command": self.program,

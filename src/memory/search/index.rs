@@ -13,6 +13,7 @@ use super::fields::{self, Indexed};
 use super::postings::{self, Posting};
 use super::terms::{Analyzer, Term};
 use crate::home::Home;
+use crate::memory::line_ends::with_line_feeds;
 use crate::memory::settings::{Kind, own_name};
 use crate::memory::{Memory, state};
 use crate::note::NotePath;
@@ -21,7 +22,7 @@ use crate::vault::Stat;
 const FILE: &str = "search.db";
 
 /// Raise it when the tables or the terms change: an index of another version is rebuilt.
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 
 const SCHEMA: &str = "CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, seen INTEGER NOT NULL, content INTEGER NOT NULL,
@@ -248,7 +249,8 @@ fn take_in(
         }
         db.prepare_cached("DELETE FROM notes WHERE id = ?")?.execute([old.id])?;
     }
-    let Indexed { counts, length, kind, names } = fields::index(analyzer, path, str::from_utf8(&bytes).unwrap_or(""));
+    let text = with_line_feeds(str::from_utf8(&bytes).unwrap_or(""));
+    let Indexed { counts, length, kind, names } = fields::index(analyzer, path, &text);
     let names: Vec<u8> = names.join(&0).into_iter().flat_map(Term::to_le_bytes).collect();
     let mut insert =
         db.prepare_cached("INSERT INTO notes (path, seen, content, length, kind, names) VALUES (?, ?, ?, ?, ?, ?)")?;

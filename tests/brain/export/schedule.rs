@@ -2,8 +2,11 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use super::{names, shop};
 use crate::git_servers::Bare;
+use crate::recall::Chat;
 use crate::rig::wait_until;
 
 #[test]
@@ -47,7 +50,7 @@ fn a_due_export_does_not_remake_a_folder_that_is_gone() {
 }
 
 #[test]
-fn a_sync_starts_the_export_and_a_failure_shows_in_status() {
+fn a_sync_starts_the_export_and_a_failure_is_told() {
     let (desktop, remote) = (shop(), Bare::new());
     desktop.run(&["export", "backup", "--remote", remote.url(), "--every", "1ms"]);
     let sync = || drop(desktop.record());
@@ -57,6 +60,10 @@ fn a_sync_starts_the_export_and_a_failure_shows_in_status() {
     desktop.write("New.md", "new\n");
     sync();
     wait_until("the failure shows", || problems().contains("git export failed"));
+    assert!(desktop.run(&["sync", "--once"]).contains("git export failed"));
+    let told = || Chat::new(&desktop, "one").event("SessionStart", json!({}))["systemMessage"].to_string();
+    assert!(told().contains("git export failed"));
+    assert_eq!(told(), "null");
 
     fs::rename(&unplugged, &remote.path).unwrap();
     wait_until("it is made up for", || {

@@ -1,10 +1,16 @@
-//! Where a folder is, or would be once it is made.
+//! Paths as people type them, and where they lead.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Absolute, and through no link.
+/// Reads a leading `~` as the user's home. Windows' shells leave it as it is, and so do quotes and settings files.
+pub fn with_home(typed: &str) -> String {
+    let rest = typed.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(std::path::is_separator));
+    rest.zip(std::env::home_dir()).map_or(typed.to_owned(), |(rest, home)| format!("{}{rest}", home.display()))
+}
+
+/// Absolute, and through no link. The folder need not exist yet.
 pub fn real_path(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).context("the folder's name is empty")?;
     let found = path.ancestors().find_map(|above| Some((dunce::canonicalize(above).ok()?, above)));
