@@ -100,6 +100,7 @@ impl Memory {
     /// The file that a person means by a path, a note's name or a wikilink. It need not exist.
     pub fn path_of(&self, name: &str) -> Result<NotePath> {
         let name = name.trim().trim_start_matches("[[").trim_end_matches("]]");
+        ensure!(!name.is_empty(), "the note's name is empty; give a path such as Projects/Shop.md");
         let outside = || format!("{name} is outside the vault, or does not sync; give a path such as Projects/Shop.md");
         let path = match Path::new(name).has_root() {
             true => self.folder.locate(Path::new(name)).with_context(outside)?,

@@ -34,6 +34,13 @@ fn a_mailbox_does_not_depend_on_the_folder_that_it_was_added_from() {
 }
 
 #[test]
+fn an_empty_name_is_called_that() {
+    let device = vault_of(&[]);
+    assert!(device.fail(&["remember", "Tea.", "--in", ""]).contains("the note's name is empty"));
+    assert!(device.fail(&["mailbox", "add", ""]).contains("name a folder or a git URL"));
+}
+
+#[test]
 fn a_vault_that_was_moved_is_told_how_to_go_on() {
     let device = vault_of(&[("Shop.md", SHOP)]);
     fs::rename(&device.vault, device.home.join("moved")).unwrap();
