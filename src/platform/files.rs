@@ -3,6 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)?;
@@ -18,8 +19,23 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.into_temp_path().persist(path)?;
+    // Kept first, since that clears the mark of a temporary file on Windows.
+    let temporary = file.into_temp_path().keep()?;
+    when_free(|| fs::rename(&temporary, path)).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
     sync_dir(folder)
+}
+
+/// Tries again for a while if Windows refuses because the file is open elsewhere, as in a virus scanner or an indexer.
+pub fn when_free<T>(mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const DENIED_SHARING_LOCK: [i32; 3] = [5, 32, 33];
+    let is_in_use = |code| cfg!(windows) && DENIED_SHARING_LOCK.contains(&code);
+    for _ in 0..100 {
+        match act() {
+            Err(error) if error.raw_os_error().is_some_and(is_in_use) => std::thread::sleep(Duration::from_millis(20)),
+            done => return done,
+        }
+    }
+    act()
 }
 
 /// Makes the renames and removals in a folder durable. Windows journals them by itself.
@@ -46,6 +62,20 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
             _ => Err(io::Error::last_os_error()),
         };
     }
+    // `sync_all` empties the drive's own cache here, which is slow, and once does it for every file handed over before.
+    #[cfg(target_os = "macos")]
+    let paths = {
+        use std::os::fd::AsRawFd;
+        let (others, last) = paths.split_at(paths.len().saturating_sub(1));
+        for path in others {
+            let file = File::options().write(true).open(path)?;
+            // SAFETY: the descriptor is open for the length of the call.
+            if unsafe { libc::fsync(file.as_raw_fd()) } != 0 {
+                return Err(io::Error::last_os_error());
+            }
+        }
+        last
+    };
     paths.iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())
 }
 
@@ -101,24 +131,29 @@ pub fn inherit(replacement: &Path, old: &Metadata) -> io::Result<()> {
 }
 
 /// Renames, and fails with `AlreadyExists` where a plain rename would replace a file.
+#[cfg(unix)]
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use std::ffi::CString;
         use std::os::unix::ffi::OsStrExt;
         let from = CString::new(from.as_os_str().as_bytes())?;
         let to = CString::new(to.as_os_str().as_bytes())?;
-        let here = libc::AT_FDCWD;
         // SAFETY: both strings are terminated and outlive the call.
+        #[cfg(target_os = "linux")]
         let failed = unsafe {
+            let here = libc::AT_FDCWD;
             libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_NOREPLACE)
         };
+        // SAFETY: as above.
+        #[cfg(target_os = "macos")]
+        let failed = unsafe { libc::renamex_np(from.as_ptr(), to.as_ptr(), libc::RENAME_EXCL) };
         let error = io::Error::last_os_error();
         if failed == 0 {
             return Ok(());
         }
         // Network and FUSE disks may lack the flag.
-        if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS)) {
+        if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)) {
             return Err(error);
         }
     }
@@ -126,6 +161,30 @@ pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
         return Err(io::ErrorKind::AlreadyExists.into());
     }
     fs::rename(from, to)
+}
+
+/// Renames, and fails with `AlreadyExists` where a plain rename would replace a file.
+#[cfg(windows)]
+pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    use std::path::{Component, Prefix};
+
+    // Only the verbatim form of a path may be longer than 260 characters.
+    let wide = |path: &Path| {
+        let path = std::path::absolute(path)?;
+        let (start, replaced) = match path.components().next() {
+            Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::Disk(_)) => (r"\\?\", 0),
+            Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::UNC(..)) => (r"\\?\UNC\", 2),
+            _ => ("", 0),
+        };
+        let rest = std::os::windows::ffi::OsStrExt::encode_wide(path.as_os_str()).skip(replaced);
+        widestring::U16CString::from_vec(start.encode_utf16().chain(rest).collect::<Vec<_>>()).map_err(io::Error::other)
+    };
+    let (from, to) = (wide(from)?, wide(to)?);
+    // SAFETY: both strings are terminated and outlive the call.
+    match unsafe { windows_sys::Win32::Storage::FileSystem::MoveFileExW(from.as_ptr(), to.as_ptr(), 0) } {
+        0 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 /// Whether a disk is mounted at this very folder.
@@ -160,5 +219,38 @@ pub fn is_shared_disk(folder: &Path) -> bool {
     {
         let _ = folder;
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_name_replaces_nothing_however_long_its_path() {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("d".repeat(150)).join("e".repeat(150));
+        fs::create_dir_all(folder.join("folder")).unwrap();
+        let (ours, theirs, free) = (root.path().join("ours"), folder.join("theirs"), folder.join("свободно"));
+        fs::write(&ours, "ours").and_then(|()| fs::write(&theirs, "theirs")).unwrap();
+        for taken in [&theirs, &folder.join("folder")] {
+            assert_eq!(rename_new(&ours, taken).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        }
+        rename_new(&ours, &free).unwrap();
+        assert_eq!([theirs, free].map(|path| fs::read_to_string(path).unwrap()), ["theirs", "ours"]);
+        assert!(!ours.exists());
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn a_file_that_stays_locked_is_kept_and_nothing_is_left_beside_it() {
+        use std::os::windows::fs::OpenOptionsExt;
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("config.toml");
+        replace_file(&path, b"old").unwrap();
+        let mut lock = Some(File::options().read(true).share_mode(0).open(&path).unwrap());
+        replace_file(&path, b"new").unwrap_err();
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
+        assert_eq!(when_free(|| fs::read(&path).inspect_err(|_| lock = None)).unwrap(), b"old");
     }
 }

@@ -25,7 +25,7 @@ impl Folder {
         }
         for _ in 0..20 {
             let stat = self.stat(path).with_context(context)?;
-            let old = stat.map(|_| io::read_to_string(self.open_file(path)?)).transpose();
+            let old = stat.map(|_| platform::when_free(|| io::read_to_string(self.open_file(path)?))).transpose();
             let old = old.with_context(|| format!("cannot read {path} as UTF-8 text"))?;
             let new = change(old.as_deref())?;
             if old.as_ref() == Some(&new) {
@@ -35,7 +35,7 @@ impl Folder {
             let (mut file, temporary) = temporary.with_context(context)?.into_parts();
             file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).with_context(context)?;
             drop(file);
-            match self.clone().put(&temporary, path, stat) {
+            match platform::when_free(|| self.clone().put(&temporary, path, stat)) {
                 Err(error) if Raced::caused(&error) => std::thread::sleep(Duration::from_millis(20)),
                 done => return done.map(drop).with_context(context),
             }
@@ -111,16 +111,22 @@ impl Folder {
         &mut self,
         path: &NotePath,
         expected: Stat,
-        act: impl FnOnce(&Path, &fs::Metadata) -> io::Result<()>,
+        act: impl Fn(&Path, &fs::Metadata) -> io::Result<()>,
     ) -> io::Result<PathBuf> {
         let (target, _) = self.find(path.as_str())?.ok_or_else(Raced::error)?;
-        // Windows refuses to replace a file that an editor is writing, so it needs no witness.
-        let witness = if cfg!(unix) { Some(File::open(&target)?) } else { None };
-        let before = fs::symlink_metadata(&target)?;
-        if stat_of(&before) != expected {
-            return Err(Raced::error());
+        let act_if_unchanged = || {
+            let before = fs::symlink_metadata(&target)?;
+            if stat_of(&before) == expected { act(&target, &before) } else { Err(Raced::error()) }
+        };
+        let mut witness = Some(File::open(&target)?);
+        match act_if_unchanged() {
+            // Off NTFS, Windows replaces no file that is open: neither our witness nor one that an editor is writing.
+            Err(error) if cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => {
+                witness = None;
+                act_if_unchanged()?;
+            }
+            done => done?,
         }
-        act(&target, &before)?;
         self.touched.extend(target.parent().map(Path::to_owned));
         let Some(mut displaced) = witness else { return Ok(target) };
         let after = stat_of(&displaced.metadata()?);
@@ -129,7 +135,7 @@ impl Folder {
         }
         // The editor still writes to the displaced file; let it finish.
         std::thread::sleep(Duration::from_millis(100));
-        io::copy(&mut displaced, &mut File::create(&target)?)?;
+        io::copy(&mut displaced, &mut platform::when_free(|| File::create(&target))?)?;
         Err(Raced::error())
     }
 
@@ -298,7 +304,7 @@ impl Disk for Folder {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -314,5 +320,27 @@ mod tests {
         });
         assert!(Raced::caused(&raced.unwrap_err()));
         assert_eq!(fs::read_to_string(file).unwrap(), "typed just now");
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn an_edit_waits_for_a_program_that_has_the_note_open() {
+        use std::os::windows::fs::OpenOptionsExt;
+        const SHARE_READ: u32 = 1;
+        let root = tempfile::tempdir().unwrap();
+        let (mut folder, path) = (Folder::at(root.path().into(), None), NotePath::new("Shop.md").unwrap());
+        let file = root.path().join("Shop.md");
+        folder.set_marker(Marker { vault: Default::default(), device: Default::default(), generation: 0 }).unwrap();
+        fs::write(&file, "old").unwrap();
+        let append = |old: Option<&str>| {
+            let scanner = File::options().read(true).share_mode(SHARE_READ).open(&file)?;
+            std::thread::spawn(move || {
+                std::thread::sleep(Duration::from_millis(200));
+                drop(scanner);
+            });
+            Ok(format!("{} and new", old.unwrap()))
+        };
+        folder.edit(&path, append).unwrap();
+        assert_eq!(fs::read_to_string(file).unwrap(), "old and new");
     }
 }

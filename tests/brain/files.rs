@@ -169,6 +169,25 @@ fn a_locked_file_waits_and_is_not_read_as_deleted() {
 }
 
 #[test]
+#[cfg(windows)]
+fn a_name_that_windows_reserves_is_refused_with_its_cause() {
+    let desktop = Device::new("desktop");
+    desktop.write("Shop.md", SHOP);
+    desktop.init();
+    for (path, cause) in [
+        ("nul.md", "reserves the name NUL"),
+        ("Ports/COM1/Speed.md", "reserves the name COM1"),
+        ("Shop.md:stream.md", "does not allow ':'"),
+        ("Why?.md", "does not allow '?'"),
+        ("Etc./Note.md", "ends in a dot"),
+    ] {
+        let error = desktop.fail(&["remember", "A fact.", "--in", path]);
+        assert!(error.contains(cause), "{path}: {error}");
+    }
+    assert_eq!(desktop.files(), [("Shop.md".into(), SHOP.into())].into());
+}
+
+#[test]
 #[cfg(any(windows, target_os = "macos"))]
 fn names_that_differ_only_in_case_are_held_back() {
     let (desktop, laptop) = paired();
