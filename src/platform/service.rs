@@ -76,7 +76,7 @@ impl LoginService {
         match self.manager {
             Manager::Systemd => holds(definition::systemd_word(&self.program)),
             Manager::Launchd => holds(definition::plist_string(&self.program)),
-            Manager::RunKey => self.tool(&["query", RUN_KEY, "/f", &self.program, "/d"]).is_ok(),
+            Manager::RunKey => definition::run_line(self).is_ok_and(|line| run_value(&self.name) == Some(line)),
         }
     }
 
@@ -179,6 +179,28 @@ pub fn plain_path(path: &Path) -> Result<String> {
     let tidy: PathBuf = path.components().collect();
     let text = tidy.to_str().filter(|text| !text.contains(char::is_control));
     Ok(text.with_context(|| format!("{path:?} is not plain Unicode text; rename that folder"))?.to_owned())
+}
+
+/// Read directly, since `reg.exe` prints in a code page that may lack the path's letters.
+#[cfg(windows)]
+fn run_value(name: &str) -> Option<String> {
+    use widestring::{U16CStr, U16CString};
+    use windows_sys::Win32::System::Registry::{HKEY_CURRENT_USER, RRF_RT_REG_SZ, RegGetValueW};
+
+    let [key, name] = [RUN_KEY.strip_prefix(r"HKCU\")?, name].map(U16CString::from_str_truncate);
+    let mut text = [0u16; definition::LONGEST_RUN_LINE + 2];
+    let mut size = size_of_val(&text) as u32;
+    // SAFETY: both strings are terminated, and the size is the buffer's.
+    let error = unsafe {
+        let (kind, text) = (std::ptr::null_mut(), text.as_mut_ptr().cast());
+        RegGetValueW(HKEY_CURRENT_USER, key.as_ptr(), name.as_ptr(), RRF_RT_REG_SZ, kind, text, &mut size)
+    };
+    U16CStr::from_slice_truncate(&text).ok().filter(|_| error == 0)?.to_string().ok()
+}
+
+#[cfg(not(windows))]
+fn run_value(_name: &str) -> Option<String> {
+    None
 }
 
 fn launchd_domain() -> String {

@@ -44,11 +44,44 @@ pub fn listen(home: &Path) -> io::Result<interprocess::local_socket::tokio::List
     let options = {
         use interprocess::os::windows::local_socket::ListenerOptionsExt;
         use interprocess::os::windows::security_descriptor::SecurityDescriptor;
-        options.security_descriptor(SecurityDescriptor::deserialize(widestring::u16cstr!("D:P(A;;GA;;;OW)"))?)
+        // Not "the owner": what an administrator's terminal starts is owned by a group that the user's hooks lack.
+        let only_user = widestring::U16CString::from_str_truncate(format!("D:P(A;;GA;;;{})", user_sid()?));
+        options.security_descriptor(SecurityDescriptor::deserialize(&only_user)?)
     };
     let listener = options.create_tokio()?;
     // The folder already shuts others out.
     #[cfg(unix)]
     std::fs::set_permissions(home.join("socket"), std::os::unix::fs::PermissionsExt::from_mode(0o600)).ok();
     Ok(listener)
+}
+
+/// The account that runs this process, as `S-1-5-…`.
+#[cfg(windows)]
+fn user_sid() -> io::Result<String> {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+    use std::ptr;
+
+    use windows_sys::Win32::Foundation::LocalFree;
+    use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
+    use windows_sys::Win32::Security::{
+        GetTokenInformation, SECURITY_MAX_SID_SIZE, TOKEN_QUERY, TOKEN_USER, TokenUser,
+    };
+    use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
+
+    #[repr(C)]
+    struct User(TOKEN_USER, [u8; SECURITY_MAX_SID_SIZE as usize]);
+
+    let checked = |result| if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) };
+    let (mut token, mut text, mut size) = (ptr::null_mut(), ptr::null_mut(), size_of::<User>() as u32);
+    let mut user = User(TOKEN_USER::default(), [0; _]);
+    // SAFETY: `user` has room for the longest SID, which it points into. The token and the text are ours to free.
+    unsafe {
+        checked(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
+        let token = OwnedHandle::from_raw_handle(token);
+        checked(GetTokenInformation(token.as_raw_handle(), TokenUser, (&raw mut user).cast(), size, &mut size))?;
+        checked(ConvertSidToStringSidW(user.0.User.Sid, &mut text))?;
+        let sid = widestring::U16CStr::from_ptr_str(text).to_string_lossy();
+        LocalFree(text.cast());
+        Ok(sid)
+    }
 }

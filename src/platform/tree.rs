@@ -139,4 +139,20 @@ mod imp {
             let _ = self.limit(0);
         }
     }
+
+    #[test]
+    fn a_grandchild_ends_with_the_tree() {
+        use std::io::Read;
+        use std::process::Stdio;
+
+        let mut command = Command::new("cmd.exe");
+        command.args(["/d", "/c", "cmd.exe", "/d", "/k"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (mut child, tree) = Tree::spawn(&mut command).unwrap();
+        let (_open_input, mut output) = (child.stdin.take(), child.stdout.take().unwrap());
+        // The inner shell shows its prompt, and holds the pipe for as long as it lives.
+        output.read_exact(&mut [0]).unwrap();
+        tree.end();
+        output.read_to_end(&mut Vec::new()).unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+    }
 }

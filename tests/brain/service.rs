@@ -19,7 +19,7 @@ impl Lingering<'_> {
     }
 
     fn service(&self, action: &str) -> Value {
-        let output = self.command(&["service", action, "--json"]).stderr(Stdio::inherit()).output().unwrap();
+        let output = self.command(&["service", action, "--json"]).output().unwrap();
         serde_json::from_str(&succeeded(output)).unwrap()
     }
 

@@ -8,7 +8,7 @@ use std::{env, io, ptr};
 use windows_sys::Win32::Foundation::CloseHandle;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
-    PROCESS_INFORMATION, STARTUPINFOW,
+    PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOW,
 };
 
 use super::{Environment, windows_command_line};
@@ -20,7 +20,9 @@ pub fn spawn(program: &Path, args: &[&str], environment: &Environment) -> io::Re
     let folder = terminated(env::var_os("SystemRoot").unwrap_or_else(|| env::temp_dir().into()));
     let create = |flags: u32| {
         let mut line = terminated(&line);
-        let startup = STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, ..Default::default() };
+        // Null streams, said outright: left unsaid, ours may be copied to the child although it inherits nothing.
+        let startup =
+            STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, dwFlags: STARTF_USESTDHANDLES, ..Default::default() };
         let mut process = PROCESS_INFORMATION::default();
         // SAFETY: every string is terminated and outlives the call, and the handles that it returns are ours to close.
         unsafe {

@@ -6,7 +6,7 @@ use super::LoginService;
 use crate::platform::process::windows_command_line;
 
 /// Windows silently skips a longer entry.
-const LONGEST_RUN_LINE: usize = 260;
+pub const LONGEST_RUN_LINE: usize = 260;
 
 fn variables(service: &LoginService) -> impl Iterator<Item = (&str, &str)> {
     let network = service.network.as_deref().map(|mode| ("BRAIN_NETWORK", mode));
