@@ -85,8 +85,13 @@ fn a_silent_remote_costs_only_the_push() {
 fn git_does_not_outlive_an_export_that_is_killed() {
     use std::io::{ErrorKind, Read};
     let (desktop, (server, url)) = (shop(), silent());
-    let export = crate::rig::Running(desktop.command(&["export", "backup", "--remote", &url]).spawn().unwrap());
-    let (mut connection, _) = server.accept().unwrap();
+    let mut export = crate::rig::Running(desktop.command(&["export", "backup", "--remote", &url]).spawn().unwrap());
+    let accepting = std::thread::spawn(move || server.accept().unwrap());
+    wait_until("git calls", || {
+        assert_eq!(export.0.try_wait().unwrap(), None, "the export ended first");
+        accepting.is_finished()
+    });
+    let (mut connection, _) = accepting.join().unwrap();
     connection.set_read_timeout(Some(std::time::Duration::from_secs(60))).unwrap();
     connection.read_exact(&mut [0]).unwrap();
     drop(export);
