@@ -19,6 +19,7 @@ mod mailbox;
 mod memory;
 mod net;
 mod note;
+mod parallel;
 mod paths;
 mod platform;
 mod random;

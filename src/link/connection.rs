@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use super::{Node, identity};
 use crate::net::{self, SYNC_ALPN};
 use crate::note::DeviceId;
+use crate::replica::Replica;
 use crate::store::Member;
 use crate::sync::wire::{self, Frame, MAX_FRAME_BYTES, frame::Body};
 use crate::sync::{Refused, Session};
@@ -136,6 +137,7 @@ impl Node {
             let (mut send, receive) = streams;
             let ended = node.run_link(&running, &mut send, receive, hello).await;
             node.links.borrow_mut().retain(|link| !Rc::ptr_eq(link, &running));
+            node.change(Replica::write_parts);
             if let Err(error) = &ended {
                 node.note_problem(peer, error);
             }

@@ -22,15 +22,20 @@ pub struct BadPath {
     cause: &'static str,
 }
 
+/// Latin, Cyrillic and Han letters. A scan checks every path, and this spares it Unicode's tables.
+fn never_combines(letter: char) -> bool {
+    matches!(letter, '\0'..'\u{300}' | '\u{400}'..='\u{482}' | '\u{4e00}'..='\u{9fff}')
+}
+
 impl NotePath {
     pub fn new(path: &str) -> Result<Self, BadPath> {
         let cause = if path.len() > MAX_PATH_BYTES {
             "it is longer than 4,000 bytes"
         } else if path.contains('\0') {
             "it holds a NUL"
-        } else if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        } else if path.as_bytes().split(|&byte| byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
             "it is absolute, or has an empty, `.` or `..` part"
-        } else if unicode_normalization::is_nfc(path) {
+        } else if path.chars().all(never_combines) || unicode_normalization::is_nfc(path) {
             return Ok(Self(path.into()));
         } else {
             return Ok(Self(path.nfc().collect::<String>().into()));

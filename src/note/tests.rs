@@ -141,6 +141,11 @@ proptest! {
     }
 
     #[test]
+    fn a_path_is_always_in_nfc(name in "[ -\\-0-\u{500}\u{4e00}-\u{4e10}\u{f900}]{1,4}") {
+        prop_assert!(unicode_normalization::is_nfc(NotePath::new(&name).unwrap().as_str()));
+    }
+
+    #[test]
     fn tokens_make_up_their_line(text in awkward_text()) {
         prop_assert_eq!(words::tokens(&text).concat(), text);
     }

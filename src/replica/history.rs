@@ -188,7 +188,7 @@ impl Replica {
 }
 
 pub fn unknown(path: &NotePath) -> String {
-    format!("brain knows no file or folder {path}; paths are relative to the vault")
+    format!("no file or folder {path} is known; paths are relative to the vault")
 }
 
 pub fn never_fetched(path: &NotePath) -> String {

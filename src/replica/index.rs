@@ -1,6 +1,6 @@
 //! Every note's summary and every file's record, in memory, so that no common step costs more in a larger vault.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Bound;
 
 use crate::note::{NoteId, NotePath};
@@ -36,18 +36,28 @@ impl Index {
         index.claims = notes.iter().filter_map(|(id, note)| claim(*id, note)).collect();
         index.departed = notes.iter().filter_map(|(id, note)| departure(*id, note)).collect();
         index.notes = notes.into_iter().map(|(id, note)| (id, Box::new(note))).collect();
-        for (id, mut record) in records {
-            // One copy of each path is enough.
+        let share_path = |(id, mut record): (NoteId, Record)| {
             if let Some(note) = index.notes.get(&id).filter(|note| note.path == record.path) {
                 record.path = note.path.clone();
             }
-            index.files.insert(record.path.clone(), id);
-            index.records.insert(id, Box::new(record));
-        }
-        index.displaced = index.claims.iter().map(|(_, id)| *id).filter(|id| index.loses_its_name(*id)).collect();
+            (id, Box::new(record))
+        };
+        index.records = records.into_iter().map(share_path).collect();
+        index.files = index.records.iter().map(|(id, record)| (record.path.clone(), *id)).collect();
+        index.displaced = index.contested().into_iter().filter(|id| index.loses_its_name(*id)).collect();
         index.orphans = index.records.keys().copied().filter(|id| !index.notes.contains_key(id)).collect();
-        index.due = index.notes.keys().copied().filter(|id| !index.is_current(*id)).collect();
+        index.due = index.notes().filter(|(id, note)| !index.shows(*id, note)).map(|(id, _)| id).collect();
         index
+    }
+
+    /// The notes whose path another note or a folder wants too, found in one pass.
+    fn contested(&self) -> Vec<NoteId> {
+        let claims = Vec::from_iter(&self.claims);
+        let neighbours = claims.chunk_by(|one, other| one.0.folder() == other.0.folder());
+        let folders: HashSet<&str> = neighbours.flat_map(|claims| claims[0].0.folders()).collect();
+        let rivals = claims.chunk_by(|one, other| one.0 == other.0);
+        let rivals = rivals.filter(|rivals| rivals.len() > 1 || folders.contains(rivals[0].0.as_str()));
+        rivals.flatten().map(|(_, id)| *id).collect()
     }
 
     pub fn note(&self, id: NoteId) -> Option<&Summary> {
@@ -111,8 +121,12 @@ impl Index {
 
     /// Where a live note shows: at its path, or under a suffix if an earlier note or a folder has that.
     pub fn shown_path(&self, id: NoteId) -> Option<NotePath> {
-        let note = self.note(id).filter(|note| note.state.is_alive())?;
-        Some(if self.displaced.contains(&id) { suffixed(id, &note.path) } else { note.path.clone() })
+        self.path_of(id, self.note(id)?)
+    }
+
+    fn path_of(&self, id: NoteId, note: &Summary) -> Option<NotePath> {
+        let path = || if self.displaced.contains(&id) { suffixed(id, &note.path) } else { note.path.clone() };
+        note.state.is_alive().then(path)
     }
 
     fn loses_its_name(&self, id: NoteId) -> bool {
@@ -122,15 +136,15 @@ impl Index {
     }
 
     pub fn is_current(&self, id: NoteId) -> bool {
-        match (self.note(id), self.record(id)) {
-            (Some(note), Some(record)) => {
-                record.heads == note.version.heads
-                    && !record.rare.behind
-                    && self.shown_path(id).as_ref() == Some(&record.path)
-            }
-            (Some(note), None) => !note.state.is_alive(),
-            (None, _) => true,
-        }
+        self.note(id).is_none_or(|note| self.shows(id, note))
+    }
+
+    fn shows(&self, id: NoteId, note: &Summary) -> bool {
+        self.record(id).map_or(!note.state.is_alive(), |record| {
+            record.heads == note.version.heads
+                && !record.rare.behind
+                && self.path_of(id, note).as_ref() == Some(&record.path)
+        })
     }
 
     pub fn set_note(&mut self, id: NoteId, note: Option<Summary>) {

@@ -42,6 +42,9 @@ use crate::note::{Author, BlobRef, DeviceId, Millis, NoteId, NotePath, Version};
 use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, Store};
 use crate::vault::Disk;
 
+/// From this many new notes on, their documents are made on every core.
+const WORTH_THREADS: usize = 32;
+
 pub trait World {
     fn now(&self) -> Millis;
     fn random(&mut self) -> [u8; 16];
@@ -97,6 +100,8 @@ struct Transient {
     writes_at: Option<Millis>,
     failed_writes: u32,
     wanted_blobs: BTreeMap<NoteId, BlobRef>,
+    /// Notes have been stored, and their files wait for the next part of the transfer.
+    part_unwritten: bool,
     /// How many blobs have arrived since files were last written.
     fetched: usize,
     /// Folders that a peer has just renamed: from, to.
@@ -265,24 +270,4 @@ impl Replica {
             self.set_record(id, Some(record));
         }
     }
-}
-
-/// Maps on every core when there is enough to be worth a thread.
-fn map_in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    if items.len() < 32 {
-        return items.iter().map(map).collect();
-    }
-    let share = items.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from).min(8));
-    std::thread::scope(|scope| {
-        let (own, others) = items.split_at(share);
-        let workers: Vec<_> =
-            others.chunks(share).map(|part| scope.spawn(|| part.iter().map(&map).collect::<Vec<_>>())).collect();
-        let mut mapped: Vec<U> = own.iter().map(&map).collect();
-        mapped.extend(
-            workers
-                .into_iter()
-                .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-        );
-        mapped
-    })
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::documents::{Fresh, Prepared};
-use super::{Replica, Scope, map_in_parallel};
+use super::{Replica, Scope, WORTH_THREADS};
 use crate::note::{BlobRef, ChangeId, Damaged, Document, NoteId, Version};
+use crate::parallel;
 use crate::store::Summary;
 
 /// Changes that lead to a version of a note.
@@ -82,11 +83,22 @@ impl Replica {
 
     /// Stores updates durably, then writes the files. Heads with missing dependencies are never stored.
     pub fn receive(&mut self, updates: &[Update]) -> Result<Vec<Arrival>> {
+        let arrivals = self.receive_part(updates)?;
+        self.write_parts();
+        Ok(arrivals)
+    }
+
+    /// Stores one part of a long transfer. Its files are written while the next is parsed, or by [`Self::write_parts`].
+    pub fn receive_part(&mut self, updates: &[Update]) -> Result<Vec<Arrival>> {
+        let is_new = |replica: &Self, id| replica.index.note(id).is_none() && replica.index.record(id).is_none();
+        let unknown: Vec<_> = updates.iter().map(|update| is_new(self, update.id).then_some(update)).collect();
+        let parse = || {
+            let fresh = |update| Some(Fresh::new(extend(Document::new(), update).ok()?, true));
+            parallel::map(&unknown, WORTH_THREADS, |update| update.and_then(fresh))
+        };
+        let whole =
+            if self.transient.part_unwritten { parallel::beside(parse, || self.write_parts()) } else { parse() };
         let arrivals = self.step(|replica| {
-            let is_new = |replica: &Self, id| replica.index.note(id).is_none() && replica.index.record(id).is_none();
-            let unknown: Vec<_> = updates.iter().map(|update| is_new(replica, update.id).then_some(update)).collect();
-            let whole =
-                map_in_parallel(&unknown, |update| Some(Fresh::new(extend(Document::new(), (*update)?).ok()?, true)));
             let mut arrivals = Vec::new();
             for (update, whole) in updates.iter().zip(whole) {
                 arrivals.push(match whole.filter(|_| is_new(replica, update.id)) {
@@ -101,8 +113,14 @@ impl Replica {
             replica.reconcile(stored.map(|(update, _)| update.id).collect())?;
             Ok(arrivals)
         })?;
-        self.write_arrivals();
+        self.transient.part_unwritten = true;
         Ok(arrivals)
+    }
+
+    pub fn write_parts(&mut self) {
+        if std::mem::take(&mut self.transient.part_unwritten) {
+            self.write_arrivals();
+        }
     }
 
     /// What arrived is safe in the store whether or not it can be written now.

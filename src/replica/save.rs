@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use super::documents::{Fresh, Prepared};
 use super::scan::Found;
-use super::{Replica, conflicts, map_in_parallel};
+use super::{Replica, WORTH_THREADS, conflicts};
 use crate::note::{self, Document, Edit, Meta, Millis, NoteId, Notice, State, diff, merge_texts};
+use crate::parallel;
 use crate::report::ConflictKind;
 use crate::store::{Rare, Record};
 
@@ -27,7 +28,7 @@ impl Replica {
             }
             jobs.push((NoteId(self.world.random()), author, follows, found));
         }
-        let prepared = map_in_parallel(&jobs, |(id, author, follows, found)| {
+        let prepared = parallel::map(&jobs, WORTH_THREADS, |(id, author, follows, found)| {
             let (mut document, meta) = (Document::new(), Meta { follows: follows.clone(), ..Meta::default() });
             document.edit(
                 *author,

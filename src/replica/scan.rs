@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Replica, Scope};
 use crate::note::{BlobRef, Hash, Millis, NoteId, NotePath, State, is_prose, may_be_prose};
+use crate::parallel;
 use crate::store::{Blobs, Rare, Record};
 use crate::vault::{Raced, Stat};
 
@@ -18,6 +19,9 @@ const TOO_RECENT: Millis = 2500;
 /// The larger a file, the longer it must have stood still: half a second for each megabyte, up to two seconds.
 const BYTES_PER_STILL_MILLI: u64 = 2000;
 const STILL_AT_MOST: u64 = 2000;
+
+/// From this many files on, they are compared with their records on every core.
+const WORTH_THREADS: usize = 2000;
 
 pub const ZEROED: &str = "it holds only zero bytes, as after a crash; `brain restore` brings it back";
 
@@ -90,8 +94,17 @@ impl Replica {
             self.transient.unread.retain(|path, _| !is_inside(path));
             unknown.extend(listing.skipped.iter().map(|skipped| skipped.path.clone()));
             self.transient.unread.extend(listing.skipped.into_iter().map(|skipped| (skipped.path, skipped.reason)));
-            files.extend(listing.files);
-            expected.extend(self.index.files_within(place));
+            let index = &self.index;
+            let untouched = parallel::map(&listing.files, WORTH_THREADS, |(path, stat)| {
+                let is_untouched = |record: &Record| record.stat == *stat && record.trusted && !record.rare.unwatched;
+                index
+                    .file_at(path.as_str())
+                    .filter(|id| index.record(*id).is_some_and(is_untouched) && !hinted.contains(path))
+            });
+            files
+                .extend(listing.files.into_iter().zip(&untouched).filter(|(_, id)| id.is_none()).map(|(file, _)| file));
+            let untouched: HashSet<NoteId> = untouched.into_iter().flatten().collect();
+            expected.extend(index.files_within(place).into_iter().filter(|id| !untouched.contains(id)));
         }
         self.transient.scanned = true;
 
@@ -104,9 +117,6 @@ impl Replica {
                 continue;
             };
             expected.remove(&id);
-            if record.stat == stat && record.trusted && !record.rare.unwatched && !hinted.contains(&path) {
-                continue;
-            }
             let known = (record.hash, record.stat, record.trusted, record.rare.unwatched);
             match self.read(&path, stat) {
                 Some(found) if found.hash != known.0 => survey.changed.push((id, found)),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::scan::MAX_NOTE_BYTES;
 use super::write_out::Obstacle;
 use super::{Replica, Scope};
-use crate::note::{DeviceId, NoteId, State};
+use crate::note::{DeviceId, NoteId, State, may_be_prose};
 use crate::platform;
 use crate::report::{PeerStatus, Skipped, Status, timestamp};
 
@@ -93,12 +94,15 @@ impl Replica {
         for (_, note) in self.index.notes().filter(|(_, note)| note.state.is_alive()) {
             let twin =
                 folded.insert(note.path.as_str().to_lowercase(), &note.path).filter(|other| **other != note.path);
-            let is_opaque_note = note.state != State::Text && crate::note::may_be_prose(&note.path);
+            let opaque = match note.state {
+                State::Blob(_) if !may_be_prose(&note.path) => None,
+                State::Blob(blob) if blob.size > MAX_NOTE_BYTES => Some("it is over 8 MiB"),
+                State::Blob(_) => Some("it is not UTF-8 text, or is a drawing"),
+                _ => None,
+            };
             let reason = (note.path.as_str().split('/').find_map(platform::windows_objection))
                 .or(twin.map(|twin| format!("it differs from {twin} only in letter case")))
-                .or(is_opaque_note.then(|| {
-                    "it is a drawing, over 8 MiB or not UTF-8, so it travels whole and does not merge".into()
-                }));
+                .or(opaque.map(|cause| format!("{cause}, so it travels whole and does not merge")));
             found.extend(reason.map(|reason| Skipped { path: note.path.to_string(), reason }));
         }
         found.sort_by(|one, other| one.path.cmp(&other.path));

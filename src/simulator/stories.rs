@@ -230,6 +230,21 @@ fn two_purges_at_once_merge_as_two_edits_do() {
 }
 
 #[test]
+fn each_part_of_a_long_transfer_is_written_by_the_time_the_next_is_stored() {
+    let [mut desktop, mut laptop] = with_shop();
+    let updates = ["One.md", "Two.md"].map(|name| {
+        desktop.save(name, "New.\n");
+        desktop.refresh();
+        let id = desktop.replica().notes().find(|(_, note)| note.path == path(name)).unwrap().0;
+        desktop.replica().update_for(id, None).unwrap().unwrap()
+    });
+    updates.chunks(1).for_each(|part| drop(laptop.replica().receive_part(part).unwrap()));
+    assert_eq!((laptop.text("One.md"), laptop.replica().pending()), ("New.\n".into(), 1));
+    laptop.replica().caught_up().unwrap();
+    assert_eq!(laptop.files(), desktop.files());
+}
+
+#[test]
 fn a_damaged_document_comes_back_from_a_peer_and_stops_nothing() {
     let [mut desktop, mut laptop] = with_shop();
     desktop.store.0.execute("UPDATE documents SET bytes = x'00'", []).unwrap();

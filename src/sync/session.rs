@@ -223,6 +223,9 @@ impl Session {
         }
         self.admit(replica)?;
         ensure!(self.greeted || matches!(body, Body::Hello(_)), "it spoke before its hello");
+        if !matches!(body, Body::Notes(_)) {
+            replica.write_parts();
+        }
         match body {
             Body::Hello(hello) => self.greet(replica, &hello)?,
             Body::Roster(roster) => {
@@ -334,7 +337,8 @@ impl Session {
 
     fn store(&mut self, replica: &mut Replica, notes: wire::Notes) -> Result<()> {
         let updates = notes.read()?;
-        let arrivals = replica.receive(&updates)?;
+        let is_full = updates.iter().map(|update| update.changes.len()).sum::<usize>() > BATCH_BYTES / 2;
+        let arrivals = if is_full { replica.receive_part(&updates) } else { replica.receive(&updates) }?;
         for (update, arrival) in updates.into_iter().zip(arrivals) {
             match arrival {
                 Arrival::Stored => {

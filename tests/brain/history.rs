@@ -41,7 +41,7 @@ fn history_follows_a_note_across_a_rename() {
 #[test]
 fn what_cannot_be_found_is_named() {
     let (desktop, _laptop) = paired();
-    assert!(desktop.fail(&["log", "Nothing.md"]).contains("knows no file"));
+    assert!(desktop.fail(&["log", "Nothing.md"]).contains("no file or folder Nothing.md"));
     assert!(desktop.fail(&["show", "../outside.md"]).contains("not a path inside the vault"));
     assert!(desktop.fail(&["show", "Shop.md", "--at", "abcdef12"]).contains("no version abcdef12"));
     assert!(desktop.fail(&["show", "Shop.md", "--at", "2001-01-01"]).contains("did not exist"));
