@@ -122,7 +122,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
         })?;
         let advice = platform::firewall_advice(inviter_port.map_or(0, |address| address.port()));
         ensure!(
-            matches!(meeting.outcome, Some(Outcome::Level | Outcome::Incomplete)),
+            matches!(meeting, Some(Outcome::Level | Outcome::Incomplete)),
             "paired with {name}, but the first copy did not finish; run `brain sync` on both devices to go on. {advice}"
         );
         runtime.block_on(async {

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, Ref, RefCell};
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use anyhow::Result;
 use iroh::Endpoint;
@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, Notify};
 
 use super::connection::Link;
 use super::identity::{Identity, random_port};
+use super::round::Tally;
 use super::setup;
 use super::watching::Watching;
 use crate::home::Home;
@@ -49,6 +50,8 @@ pub struct Node {
     pub(super) identity: RefCell<Identity>,
     pub(super) network: NetworkSettings,
     pub(super) links: RefCell<Vec<Rc<Link>>>,
+    /// One for each round that is under way.
+    pub(super) tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
     pub(super) watching: Watching,
     /// Held while the mailboxes are exchanged.
     pub(super) mailing: Mutex<()>,
@@ -77,6 +80,7 @@ impl Node {
             identity: RefCell::new(identity),
             network,
             links: RefCell::default(),
+            tallies: RefCell::default(),
             watching: Watching::default(),
             mailing: Mutex::new(()),
             seen: Cell::new((replica.roster().digest(), replica.ledger().purges)),
@@ -124,6 +128,7 @@ impl Node {
         let got_blob = links.iter().filter(|link| std::mem::take(&mut link.session.borrow_mut().got_blob)).count() > 0;
         for link in links.iter() {
             let mut session = link.session.borrow_mut();
+            self.count(&mut session);
             session.announce(&replica, &news);
             let roster_changed = seen.0 != before.0;
             if roster_changed || (got_blob && links.len() > 1) {

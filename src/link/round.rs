@@ -1,6 +1,8 @@
 //! One round with every peer and mailbox.
 
-use std::rc::Rc;
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -10,9 +12,9 @@ use tokio::time::{timeout, timeout_at};
 
 use super::Node;
 use super::connection::Link;
-use crate::note::DeviceId;
+use crate::note::{DeviceId, NoteId};
 use crate::report::{SyncReport, SyncState};
-use crate::sync::Outcome;
+use crate::sync::{Outcome, Session};
 
 /// How long a link that was open before the round may stay silent before it is taken for a dead peer's.
 const DOUBT_AFTER: Duration = Duration::from_millis(250);
@@ -32,15 +34,26 @@ impl Default for Patience {
     }
 }
 
+/// The notes that moved during a round. A peer may dial too, so one note may cross on either link, or on both.
 #[derive(Default)]
-pub struct Meeting {
-    pub outcome: Option<Outcome>,
-    pub sent: usize,
-    pub received: usize,
+pub struct Tally {
+    sent: HashSet<NoteId>,
+    received: HashSet<NoteId>,
 }
 
 impl Node {
+    pub(super) fn count(&self, session: &mut Session) {
+        let (sent, received) = (std::mem::take(&mut session.sent), std::mem::take(&mut session.received));
+        for tally in self.tallies.borrow().iter().filter_map(Weak::upgrade) {
+            tally.borrow_mut().sent.extend(&sent);
+            tally.borrow_mut().received.extend(&received);
+        }
+    }
+
     pub async fn sync_round(self: &Rc<Self>, patience: Patience) -> Result<SyncReport> {
+        self.tallies.borrow_mut().retain(|tally| tally.strong_count() > 0);
+        let tally = Rc::new(RefCell::new(Tally::default()));
+        self.tallies.borrow_mut().push(Rc::downgrade(&tally));
         self.catch_up().await?;
         let peers = if self.replica().held().is_some() { Vec::new() } else { self.replica().peers() };
         if !peers.is_empty() {
@@ -51,13 +64,12 @@ impl Node {
             spawn_local(async move { node.meet(peer, patience.peer).await })
         };
         let meetings: Vec<_> = peers.iter().map(meet).collect();
-        let (mut reached, mut busy, mut sent, mut received) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut reached, mut busy) = (Vec::new(), Vec::new());
         let direct = async {
             for (peer, meeting) in peers.iter().zip(meetings) {
-                let meeting = meeting.await.unwrap_or_default();
+                let outcome = meeting.await.unwrap_or_default();
                 let name = self.replica().roster().name(peer.tag());
-                (sent, received) = (sent + meeting.sent, received + meeting.received);
-                match meeting.outcome {
+                match outcome {
                     Some(Outcome::Level) => reached.push(name),
                     Some(Outcome::Incomplete) => busy.push(name),
                     Some(Outcome::Stuck) | None => {}
@@ -81,12 +93,13 @@ impl Node {
             () => SyncState::Offline,
         };
         reached.sort();
+        let (sent, received) = (tally.borrow().sent.len(), tally.borrow().received.len());
         Ok(SyncReport { state, sent: sent + mail.sent, received: received + mail.received, reached, status })
     }
 
     /// `patience` bounds the wait for the peer to answer. Once it has, the round runs for as long as it moves.
-    pub(super) async fn meet(self: &Rc<Self>, peer: DeviceId, patience: Duration) -> Meeting {
-        let (started, mut meeting) = (Instant::now(), Meeting::default());
+    pub(super) async fn meet(self: &Rc<Self>, peer: DeviceId, patience: Duration) -> Option<Outcome> {
+        let (started, mut outcome) = (Instant::now(), None);
         if let Some(link) = self.link_to(peer) {
             let silent = async {
                 tokio::time::sleep(DOUBT_AFTER.min(patience / 2)).await;
@@ -100,48 +113,43 @@ impl Node {
                     dialled
                 }
             };
-            let redialled = tokio::select! {
-                () = self.round_on(&link, &mut meeting) => None,
-                dialled = silent => Some(dialled),
-            };
-            match redialled {
-                Some(Some(fresh)) => self.round_on(&fresh, &mut meeting).await,
-                Some(None) => {
-                    link.close();
-                    return meeting;
+            outcome = tokio::select! {
+                outcome = self.round_on(&link) => outcome,
+                redialled = silent => {
+                    let Some(fresh) = redialled else {
+                        link.close();
+                        return None;
+                    };
+                    self.round_on(&fresh).await
                 }
-                None => {}
-            }
+            };
         }
         // A link also ends when the peer restarts or both dial at once, which is worth one more try.
         for _ in 0..2 {
             let is_refused =
                 self.replica().ledger().contacts.get(&peer).is_some_and(|contact| contact.problem.is_some());
-            if meeting.outcome.is_none()
+            if outcome.is_none()
                 && let Ok(link) = timeout_at((started + patience).into(), self.keep_dialling(peer)).await
             {
-                self.round_on(&link, &mut meeting).await;
+                outcome = self.round_on(&link).await;
             }
             if is_refused {
                 break;
             }
         }
-        meeting
+        outcome
     }
 
-    async fn round_on(&self, link: &Link, meeting: &mut Meeting) {
-        let counts = || (link.session.borrow().sent, link.session.borrow().received);
-        let (before, started, ticket) = (counts(), Instant::now(), link.start_round(true));
+    async fn round_on(&self, link: &Link) -> Option<Outcome> {
+        let (started, ticket) = (Instant::now(), link.start_round(true));
         loop {
             let progress = self.progress.notified();
-            meeting.outcome = link.session.borrow().outcome(ticket);
+            let outcome = link.session.borrow().outcome(ticket);
             let silent_for = link.heard.get().map_or(started, |heard| heard.max(started)).elapsed();
-            if meeting.outcome.is_some() || link.closed.get() || silent_for > STALLED_AFTER {
-                break;
+            if outcome.is_some() || link.closed.get() || silent_for > STALLED_AFTER {
+                return outcome;
             }
             timeout(Duration::from_secs(1), progress).await.ok();
         }
-        (meeting.sent, meeting.received) =
-            (meeting.sent + counts().0 - before.0, meeting.received + counts().1 - before.1);
     }
 }

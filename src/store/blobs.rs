@@ -67,7 +67,7 @@ impl Blobs {
             return fs::remove_file(partial).map(|()| false);
         }
         platform::sync_files(&[&partial])?;
-        fs::rename(partial, self.path(hash))?;
+        platform::when_free(|| fs::rename(&partial, self.path(hash)))?;
         platform::sync_dir(&self.0).map(|()| true)
     }
 

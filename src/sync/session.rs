@@ -54,9 +54,9 @@ enum Round {
 #[derive(Default)]
 pub struct Session {
     pub peer: DeviceId,
-    /// How many notes went each way.
-    pub sent: usize,
-    pub received: usize,
+    /// The notes that went each way since these were last taken.
+    pub sent: Vec<NoteId>,
+    pub received: Vec<NoteId>,
     /// Set when a blob has arrived, which other peers may be waiting for.
     pub got_blob: bool,
     greeted: bool,
@@ -162,10 +162,10 @@ impl Session {
             // One history that is past the limit must not stop the other notes.
             if size < wire::MAX_FRAME_BYTES - BATCH_BYTES {
                 bytes += size;
+                self.sent.extend(update.as_ref().map(|update| update.id));
                 updates.extend(update.map(Into::into));
             }
         }
-        self.sent += updates.len();
         Ok(Body::Notes(wire::Notes { updates }))
     }
 
@@ -342,7 +342,7 @@ impl Session {
         for (update, arrival) in updates.into_iter().zip(arrivals) {
             match arrival {
                 Arrival::Stored => {
-                    self.received += 1;
+                    self.received.push(update.id);
                     self.arrived.insert(update.id, update.version);
                 }
                 Arrival::Lacking if self.asked_again.insert(update.id) => {
