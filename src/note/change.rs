@@ -10,7 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::purge::Purge;
 use super::text::split_end;
 use super::{ChangeId, Damaged, DeviceTag, Millis, NoteId};
+use crate::parallel;
 use crate::report::ConflictKind;
+
+/// From this many changes on, a history is parsed on every core.
+const WORTH_THREADS: usize = 500;
 
 /// The two lists that the fixed first change makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,15 +182,15 @@ impl Change {
     /// Reads changes stored one after another, which is a document that any automerge library loads.
     pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Self>, Damaged> {
         const MAGIC_CHECKSUM_AND_TYPE: usize = 9;
-        let mut changes = Vec::new();
+        let mut chunks = Vec::new();
         while !bytes.is_empty() {
             let mut body = bytes.get(MAGIC_CHECKSUM_AND_TYPE..).ok_or(Damaged("a change is cut short"))?;
             let length = prost::decode_length_delimiter(&mut body).map_err(|_| Damaged("a change has no length"))?;
             let rest = body.get(length..).ok_or(Damaged("a change is cut short"))?;
-            changes.push(Self::decode(&bytes[..bytes.len() - rest.len()])?);
+            chunks.push(&bytes[..bytes.len() - rest.len()]);
             bytes = rest;
         }
-        Ok(changes)
+        parallel::map(&chunks, WORTH_THREADS, |chunk| Self::decode(chunk)).into_iter().collect()
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, Damaged> {

@@ -50,14 +50,24 @@ impl Document {
     }
 
     pub fn save(&self) -> Vec<u8> {
-        self.save_since(&[])
+        concatenated(self.changes.iter())
     }
 
     /// The changes that someone who holds `known` lacks. Ids that this document does not hold are passed over.
     pub fn save_since(&self, known: &[ChangeId]) -> Vec<u8> {
-        let held = self.ancestors(known);
-        let missing = self.changes.iter().filter(|change| !held.contains(&change.id));
-        missing.map(|change| &change.bytes[..]).collect::<Vec<_>>().concat()
+        let [mut held, mut wanted] = [known, &self.heads].map(|ids| ids.iter().copied().collect::<HashSet<_>>());
+        let (mut newest_first, mut missing) = (self.changes.iter().rev(), Vec::new());
+        // Stops where the two histories meet, so an edit costs the same however long they are.
+        while let Some(change) = newest_first.next().filter(|_| !wanted.is_empty()) {
+            wanted.remove(&change.id);
+            if held.contains(&change.id) {
+                held.extend(&change.parents);
+            } else {
+                wanted.extend(&change.parents);
+                missing.push(change);
+            }
+        }
+        concatenated(missing.into_iter().rev())
     }
 
     /// Whether each of these changes, in order, has its parents here or before it.
@@ -241,6 +251,10 @@ impl Document {
         });
         self.weave.text_of(properties, lines)
     }
+}
+
+fn concatenated<'a>(changes: impl Iterator<Item = &'a Arc<Change>>) -> Vec<u8> {
+    changes.map(|change| &change.bytes[..]).collect::<Vec<_>>().concat()
 }
 
 impl Change {

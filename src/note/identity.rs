@@ -24,11 +24,12 @@ impl State {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        Some(match text.split(' ').collect::<Vec<_>>()[..] {
-            ["text"] => Self::Text,
-            ["gone"] => Self::Gone,
-            ["merged", id] => Self::Merged(id.to_owned().try_into().ok()?),
-            ["blob", hash, size] => {
+        let mut words = text.split_ascii_whitespace();
+        Some(match std::array::from_fn(|_| words.next()) {
+            [Some("text"), None, _, _] => Self::Text,
+            [Some("gone"), None, _, _] => Self::Gone,
+            [Some("merged"), Some(id), None, _] => Self::Merged(id.to_owned().try_into().ok()?),
+            [Some("blob"), Some(hash), Some(size), None] => {
                 Self::Blob(BlobRef { hash: hash.to_owned().try_into().ok()?, size: size.parse().ok()? })
             }
             _ => return None,

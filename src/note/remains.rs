@@ -53,15 +53,15 @@ impl Weave {
     fn deleted_fence(&self, slot: SlotIx) -> Option<(ValueIx, Turn)> {
         let line = self.slots[slot].line;
         let is_fence = self.lines[line].history.first().is_some_and(|&value| fence(&self.values[value].text).is_some());
-        self.deletion(line).filter(|_| is_fence && self.lines[line].slot == slot)
+        (is_fence && self.lines[line].slot == slot).then(|| self.deletion(line))?
     }
 
     /// The first change that left nothing in place of this line, and the value that it ended.
     fn deletion(&self, line: LineIx) -> Option<(ValueIx, Turn)> {
         let history = &self.lines[line].history;
         let ends = history.iter().flat_map(|&value| self.values[value].ended_by.iter().map(move |&turn| (value, turn)));
-        ends.filter(|&(_, turn)| !history.iter().any(|&value| self.values[value].turn == turn))
-            .min_by_key(|&(_, turn)| turn)
+        let rewrites: HashSet<Turn> = history.iter().map(|&value| self.values[value].turn).collect();
+        ends.filter(|(_, turn)| !rewrites.contains(turn)).min_by_key(|&(_, turn)| turn)
     }
 
     /// The closing fence and every slot of the block, if `deletion` took all of it and not just its fences.

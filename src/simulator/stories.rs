@@ -245,6 +245,24 @@ fn each_part_of_a_long_transfer_is_written_by_the_time_the_next_is_stored() {
 }
 
 #[test]
+fn a_history_of_many_parts_is_read_whole_and_leaves_none_behind_when_purged() {
+    let [mut desktop, mut laptop] = with_shop();
+    let mut rng = Rng::with_seed(1);
+    let noise: String = (0..10_000).map(|_| format!("{:x}\n", rng.u128(..))).collect();
+    for text in [&noise, SHOP] {
+        desktop.save("Shop.md", text);
+        desktop.refresh();
+        desktop.stop();
+        desktop.meet(&mut laptop);
+        assert_eq!(laptop.text("Shop.md"), text);
+    }
+    let parts = |device: &Device| device.store.0.query_row("SELECT count(*) FROM documents", [], |row| row.get(0));
+    assert!(parts(&desktop).is_ok_and(|parts: u32| parts > 2));
+    desktop.replica().purge(&path("Shop.md")).unwrap();
+    assert_eq!(parts(&desktop), Ok(1));
+}
+
+#[test]
 fn a_damaged_document_comes_back_from_a_peer_and_stops_nothing() {
     let [mut desktop, mut laptop] = with_shop();
     desktop.store.0.execute("UPDATE documents SET bytes = x'00'", []).unwrap();

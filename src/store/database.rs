@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OpenFlags, Params, Row, params};
 use serde::de::DeserializeOwned;
 
 use super::rows::{self, Rare, encode_heads};
@@ -16,6 +16,7 @@ use crate::report::Conflict;
 
 pub const DATABASE_FILE: &str = "store.sqlite";
 const FORMAT: u32 = 1;
+const PART_BYTES: usize = 64 << 10;
 const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
 const AGENT_VIEWS_LAST: Millis = 7 * 24 * 3600 * 1000;
 
@@ -119,8 +120,8 @@ impl Store {
     }
 
     pub fn document(&self, note: NoteId) -> Result<Vec<u8>> {
-        let mut statement = self.0.prepare_cached("SELECT bytes FROM documents WHERE note = ?")?;
-        Ok(statement.query_row([note.0], |row| row.get(0)).optional().context(UNREADABLE)?.unwrap_or_default())
+        let sql = "SELECT bytes FROM documents WHERE note = ? ORDER BY part";
+        Ok(self.query(sql, [note.0], |row| Ok(row.get::<_, Vec<u8>>(0)?))?.concat())
     }
 
     pub fn notes_mentioning(&self, name: &str) -> Result<Vec<NoteId>> {
@@ -195,7 +196,7 @@ impl Store {
             // A damaged document stays in its table until a sound one replaces it.
             return self.run("DELETE FROM notes WHERE id = ?", [id.0]);
         };
-        self.run("INSERT INTO documents VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2", params![id.0, bytes])?;
+        self.save_document(id, bytes)?;
         let Summary { version, sequence, path, claimed, born, state, device, time } = summary;
         self.run(
             "INSERT INTO notes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE SET \
@@ -217,6 +218,17 @@ impl Store {
             self.run("INSERT INTO conflicts VALUES (?, ?)", params![id.0, serde_json::to_string(conflicts)?])?;
         }
         mentions.iter().try_for_each(|name| self.run("INSERT INTO mentions VALUES (?, ?)", params![id.0, name]))
+    }
+
+    /// New changes come last, so a save rewrites only the last parts of a long history.
+    fn save_document(&self, id: NoteId, bytes: &[u8]) -> Result<()> {
+        let sql = "INSERT INTO documents VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET bytes = ?3 WHERE bytes != ?3";
+        let mut parts = 0;
+        for part in bytes.chunks(PART_BYTES) {
+            self.run(sql, params![id.0, parts, part])?;
+            parts += 1;
+        }
+        self.run("DELETE FROM documents WHERE note = ? AND part >= ?", params![id.0, parts])
     }
 
     fn save_record(&self, id: NoteId, record: Option<&Record>) -> Result<()> {

@@ -1,6 +1,6 @@
 -- Format 1. docs/formats.md explains each table.
 CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE documents (note BLOB NOT NULL UNIQUE, bytes BLOB NOT NULL);
+CREATE TABLE documents (note BLOB NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (note, part));
 CREATE TABLE notes (
     id BLOB PRIMARY KEY, epoch INTEGER NOT NULL, heads BLOB NOT NULL, sequence INTEGER NOT NULL,
     path TEXT NOT NULL, claimed INTEGER NOT NULL, born TEXT, state TEXT NOT NULL,
