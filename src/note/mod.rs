@@ -9,6 +9,7 @@ mod frontmatter;
 mod identity;
 mod ids;
 mod markdown;
+mod pairing;
 mod path;
 mod place;
 mod property;

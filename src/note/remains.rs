@@ -106,13 +106,21 @@ impl Weave {
         let opens_frame =
             |slot: SlotIx| frames.iter().any(|&frame| self.frame_lines(frame)[0] == self.slots[slot].line);
         let first_fence = above.clone().find(|(_, line, _)| fence(line).is_some());
-        let (head, _, turn) = first_fence
+        let (head, head_text, turn) = first_fence
             .filter(|(slot, ..)| opens_frame(*slot))
             .or_else(|| above.find(|(_, head, _)| holds(head, text)))?;
         // What was deleted and written anew in the same place was renamed.
         let replacement = self.walk(head, false).find_map(|slot| self.shown(slot));
         let is_renamed = replacement.is_some_and(|line| self.values[self.lines[line].history[0]].turn == turn);
-        (!is_renamed).then_some(turn)
+        // If what follows in the block is still there, only its head was deleted.
+        let next =
+            self.walk(*slot, true).find(|&slot| self.kept_words(author, slot) && !self.was_added_with(first, slot));
+        let goes_on = next.is_some_and(|next| self.shown(next).is_some() && holds(head_text, self.first_text(next)));
+        (!is_renamed && !goes_on).then_some(turn)
+    }
+
+    fn was_added_with(&self, value: &Value, slot: SlotIx) -> bool {
+        self.lines[self.slots[slot].line].history.first().is_some_and(|&first| self.values[first].turn == value.turn)
     }
 
     fn added_after(&self, value: &Value) -> Option<SlotIx> {
