@@ -132,6 +132,9 @@ impl Node {
             connection,
         });
         let (node, running) = (self.clone(), link.clone());
+        if let Some(older) = self.link_to(peer).filter(|_| self.replica().ledger().device < peer) {
+            spawn_local(retire(older, link.clone()));
+        }
         self.links.borrow_mut().push(link.clone());
         spawn_local(async move {
             let (mut send, receive) = streams;
@@ -240,5 +243,16 @@ impl Node {
                 }
             })
         })
+    }
+}
+
+/// When both ends dial at once, every edit would cross twice. One end closes the older link once nothing moves on it.
+async fn retire(older: Rc<Link>, newer: Rc<Link>) {
+    while !older.closed.get() && !newer.closed.get() {
+        let is_quiet = older.heard.get().unwrap_or(older.opened).elapsed() > SAME_MOMENT;
+        if is_quiet && newer.is_greeted() && older.session.borrow().is_idle() {
+            return older.close();
+        }
+        tokio::time::sleep(SAME_MOMENT / 3).await;
     }
 }

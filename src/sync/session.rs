@@ -95,6 +95,11 @@ impl Session {
         self.tickets
     }
 
+    /// Whether this end has nothing under way.
+    pub fn is_idle(&self) -> bool {
+        self.round == Round::Idle && self.outbox.is_empty() && self.unanswered.is_none()
+    }
+
     pub fn outcome(&self, ticket: u64) -> Option<Outcome> {
         self.finished.clone().filter(|(covered, _)| *covered >= ticket).map(|(_, outcome)| outcome)
     }
