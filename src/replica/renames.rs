@@ -91,7 +91,9 @@ pub fn follow(before: &[Before], after: &[Found]) -> Vec<Option<usize>> {
         if open_pairs <= MAX_PAIRS { (0..after.len()).collect() } else { few(by_name.get(before[old].path.name())) }
     };
     hear(&comparable, &|old, new| {
-        let least = if same_name(old, new) { ALIKE_BY_NAME } else { ALIKE };
+        // Two notes of one name that are both still there were more likely each edited than one moved onto the other.
+        let both_stand = before[old].successor.is_some() && successors.contains(&new);
+        let least = if same_name(old, new) && !both_stand { ALIKE_BY_NAME } else { ALIKE };
         Some(likeness(old, new)).filter(|likeness| *likeness >= least && is_telling(old, new) && !in_place(old, new))
     });
     hear(&at_its_path, &|_, _| Some(0));
@@ -115,4 +117,32 @@ pub fn moved_folder(from: &NotePath, to: &NotePath) -> Vec<(String, String)> {
     }
     candidates.reverse();
     candidates
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::replica::scan::Content;
+
+    #[test]
+    fn notes_of_one_name_that_were_each_cut_down_stay_apart_without_file_ids() {
+        let file = |path: &str, text: &str, modified| Found {
+            path: NotePath::new(path).unwrap(),
+            stat: Stat { size: text.len() as u64, modified, stamp: 0 },
+            hash: Hash::of(text.as_bytes()),
+            content: Content::Text(text.into()),
+            read_at: 0,
+        };
+        let old = [
+            file("Shop/Todo.md", "Open tasks: order cardboard, telephone Anastasia\n", 1),
+            file("Trip/Todo.md", "Open tasks: renew passport, book hotel, pack bags\n", 1),
+        ];
+        let before = [0, 1].map(|at| {
+            let Found { path, hash, stat, .. } = &old[at];
+            let text = old[at].text().map(str::to_owned);
+            Before { path: path.clone(), hash: *hash, stat: *stat, text, successor: Some(at) }
+        });
+        let after = ["Shop/Todo.md", "Trip/Todo.md"].map(|path| file(path, "Open tasks:\n", 2));
+        assert_eq!(follow(&before, &after), [Some(0), Some(1)]);
+    }
 }
