@@ -218,7 +218,7 @@ impl Document {
 
     /// Whether any two changes were concurrent. If none were, every release shows the same text.
     pub fn has_merged(&self) -> bool {
-        self.depths.values().max().is_some_and(|deepest| deepest + 1 < self.changes.len())
+        self.weave.has_branched()
     }
 
     pub fn identity(&self) -> Result<Identity, Damaged> {
