@@ -8,6 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
+use crate::newline::usual_line_end;
+
 const BOM: &str = "\u{feff}";
 
 pub struct JsonFile {
@@ -43,7 +45,7 @@ impl JsonFile {
         let mut bytes = Vec::new();
         let formatter = PrettyFormatter::with_indent(indent.unwrap_or("  ").as_bytes());
         self.value.serialize(&mut Serializer::with_formatter(&mut bytes, formatter))?;
-        let body = String::from_utf8(bytes)?.replace('\n', line_end(old));
+        let body = String::from_utf8(bytes)?.replace('\n', usual_line_end(old));
         let start = if old.starts_with(BOM) { BOM } else { "" };
         Ok(Some(format!("{start}{body}{}", &old[old.trim_end().len()..])))
     }
@@ -57,6 +59,7 @@ pub fn read_optional(path: &Path) -> Result<Option<String>> {
     }
 }
 
-pub fn line_end(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
+/// The items of what should be a list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

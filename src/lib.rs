@@ -3,22 +3,22 @@
 //!
 //! The command line and its JSON are the interface. This library offers them to a program that embeds brain.
 
+mod agents;
 mod backup;
-mod channels;
-mod claude;
-mod claude_files;
 mod cli;
 mod daemon;
 mod deadline;
 mod git;
 mod home;
-mod ipc;
 mod json_file;
-mod link;
 mod mailbox;
 mod memory;
 mod net;
+mod newline;
+mod node;
 mod note;
+mod other_sync;
+mod pairing;
 mod parallel;
 mod paths;
 mod platform;
@@ -29,6 +29,7 @@ mod secrets;
 mod service;
 #[cfg(test)]
 mod simulator;
+mod state_file;
 mod store;
 mod sync;
 mod vault;
@@ -38,4 +39,12 @@ mod vault;
 /// It prints as the command does, and must not be called from inside an async runtime.
 pub fn run(args: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {
     cli::run(args.into_iter().collect())
+}
+
+/// Property tests try the same cases on every run, unless `PROPTEST_RNG_SEED` names others.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let config = Config::with_cases(cases);
+    Config { rng_seed: if config.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { config.rng_seed }, ..config }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Home, Settings};
-use crate::link::{self, Client};
+use crate::node::{self, Client};
 use crate::platform::{self, Environment, LoginService};
 use crate::report::Status;
 use crate::store::Catalog;
@@ -43,7 +43,7 @@ pub struct ServiceStatus {
 pub fn status(home: &Home) -> Result<ServiceStatus> {
     let entry = LoginService::new(home.dir())?;
     Ok(ServiceStatus {
-        running: link::daemon_runs(home),
+        running: node::daemon_runs(home),
         login_entry: entry.is_installed().then(|| entry.place()),
         autostart: may_linger() && home.settings::<DaemonSettings>()?.autostart,
     })
@@ -94,7 +94,7 @@ pub fn stop(home: &Home) -> Result<()> {
     {
         eprintln!("brain: {error:#}; the system may start the daemon again");
     }
-    link::stop_daemon(home).map(drop)
+    node::stop_daemon(home).map(drop)
 }
 
 pub fn set_autostart(home: &Home, autostart: bool) -> Result<()> {
@@ -142,7 +142,7 @@ pub fn diagnose(home: &Home) -> Result<Vec<(bool, String)>> {
 }
 
 fn answers(home: &Home) -> Result<bool> {
-    Ok(link::daemon_runs(home) && Client::connect(home)?.status()?.daemon)
+    Ok(node::daemon_runs(home) && Client::connect(home)?.status()?.daemon)
 }
 
 fn may_linger() -> bool {

@@ -5,23 +5,15 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::commits::{Record, Records};
-use super::holdings::Holdings;
+use super::commits::{Change, Record, Records};
 use super::import::signed_name;
 use super::repository::Repository;
+use super::vault_files::VaultFiles;
 use crate::git::{Entry, Tree};
 use crate::note::NotePath;
 use crate::report::{FileEntry, PeerStatus, Skipped};
 use crate::store::Catalog;
 use crate::vault::Folder;
-
-pub struct Change {
-    pub place: Vec<u8>,
-    /// `None` deletes.
-    pub entry: Option<Entry>,
-    pub device: String,
-    pub time: Timestamp,
-}
 
 pub struct Comparison<'a> {
     pub repository: &'a Repository,
@@ -32,8 +24,13 @@ pub struct Comparison<'a> {
 
 impl Comparison<'_> {
     /// The changes that `tree`, the files of `base`, needs; and the differences that stay.
-    pub fn changes(&self, holdings: &Holdings, base: Option<&str>, tree: &Tree) -> Result<(Vec<Change>, Vec<Skipped>)> {
-        let (written, absent) = (self.written(holdings, tree), self.absent(holdings, tree));
+    pub fn changes(
+        &self,
+        vault_files: &VaultFiles,
+        base: Option<&str>,
+        tree: &Tree,
+    ) -> Result<(Vec<Change>, Vec<Skipped>)> {
+        let (written, absent) = (self.written(vault_files, tree), self.absent(vault_files, tree));
         if written.is_empty() && absent.is_empty() {
             return Ok(Default::default());
         }
@@ -43,20 +40,20 @@ impl Comparison<'_> {
 
         let mut candidates = Vec::new();
         let mut arrivals = HashMap::new();
-        for (path, place, entry) in written {
+        for (path, git_path, entry) in written {
             let mut above =
-                path.folders().chain([path.as_str()]).filter_map(|at| tree.get(&self.repository.place_of(at)));
+                path.folders().chain([path.as_str()]).filter_map(|at| tree.get(&self.repository.git_path_of(at)));
             if above.any(|entry| !entry.is_file()) {
                 skip(path, "the repository has a submodule or a link in its place".into());
                 continue;
             }
             let (device, time) = self.credit(self.catalog.file(path.as_str())?.filter(|latest| !latest.deleted));
             arrivals.insert(entry.id.clone(), (device.clone(), time));
-            candidates.push((path.clone(), Change { place, entry: Some(entry), device, time }));
+            candidates.push((path.clone(), Change { git_path, entry: Some(entry), device, time }));
         }
-        for (path, place, entry) in absent {
+        for (path, git_path, entry) in absent {
             let latest = self.catalog.file(path.as_str())?;
-            let record = records.of(place, Some(entry)).next();
+            let record = records.of(git_path, Some(entry)).next();
             let moved = arrivals.get(&entry.id);
             // Before we have synced after the export, only the same bytes under a new name show that we had the file.
             let had = |record: &Record| {
@@ -65,9 +62,9 @@ impl Comparison<'_> {
             let (device, time) = match latest {
                 Some(latest) if latest.deleted => (latest.device, latest.time),
                 // Received, and not written yet.
-                Some(_) if !holdings.files.contains_key(&path) => continue,
+                Some(_) if !vault_files.files.contains_key(&path) => continue,
                 // Renamed. The catalog knows a note only by its new name.
-                _ if holdings.ever_held(&path) || record.is_some_and(had) => {
+                _ if vault_files.ever_held(&path) || record.is_some_and(had) => {
                     moved.cloned().unwrap_or_else(|| self.credit(None))
                 }
                 _ => {
@@ -76,7 +73,7 @@ impl Comparison<'_> {
                     continue;
                 }
             };
-            candidates.push((path, Change { place: place.to_vec(), entry: None, device, time }));
+            candidates.push((path, Change { git_path: git_path.to_vec(), entry: None, device, time }));
         }
         for (path, change) in candidates {
             match self.peer_ahead(&records, &change, tree) {
@@ -89,26 +86,28 @@ impl Comparison<'_> {
     }
 
     /// The vault's files that the tree lacks or has otherwise.
-    fn written<'h>(&self, holdings: &'h Holdings, tree: &Tree) -> Vec<(&'h NotePath, Vec<u8>, Entry)> {
-        let differing = holdings.files.iter().filter_map(|(path, entry)| {
-            let place = self.repository.place_of(path.as_str());
-            let entry = match tree.get(&place) {
+    fn written<'h>(&self, vault_files: &'h VaultFiles, tree: &Tree) -> Vec<(&'h NotePath, Vec<u8>, Entry)> {
+        let differing = vault_files.files.iter().filter_map(|(path, entry)| {
+            let git_path = self.repository.git_path_of(path.as_str());
+            let entry = match tree.get(&git_path) {
                 Some(old) if old.id == entry.id => return None,
                 Some(old) => Entry { mode: old.mode.clone(), ..entry.clone() },
                 None => entry.clone(),
             };
-            Some((path, place, entry))
+            Some((path, git_path, entry))
         });
         differing.collect()
     }
 
     /// The tree's files that would sync, and that the vault is known not to have under that spelling.
-    fn absent<'t>(&self, holdings: &Holdings, tree: &'t Tree) -> Vec<(NotePath, &'t [u8], &'t Entry)> {
+    fn absent<'t>(&self, vault_files: &VaultFiles, tree: &'t Tree) -> Vec<(NotePath, &'t [u8], &'t Entry)> {
         let files = tree.iter().filter(|(_, entry)| entry.is_file());
-        let notes = files.filter_map(|(place, entry)| Some((self.repository.note_at(place)?, place.as_slice(), entry)));
-        let absent = notes.filter(|(path, place, _)| {
-            let is_present = holdings.files.contains_key(path) && self.repository.place_of(path.as_str()) == *place;
-            !is_present && self.folder.admits(path) && !holdings.must_leave(path)
+        let notes = files
+            .filter_map(|(git_path, entry)| Some((self.repository.note_at(git_path)?, git_path.as_slice(), entry)));
+        let absent = notes.filter(|(path, git_path, _)| {
+            let is_present =
+                vault_files.files.contains_key(path) && self.repository.git_path_of(path.as_str()) == *git_path;
+            !is_present && self.folder.admits(path) && !vault_files.must_leave(path)
         });
         absent.collect()
     }
@@ -126,9 +125,9 @@ impl Comparison<'_> {
 
     /// The peer whose version `change` would replace with an older one. Were it made, the two would take turns.
     fn peer_ahead(&self, records: &Records, change: &Change, tree: &Tree) -> Option<&PeerStatus> {
-        let theirs = records.of(&change.place, tree.get(&change.place)).next()?;
+        let theirs = records.of(&change.git_path, tree.get(&change.git_path)).next()?;
         // A merge keeps the time of its later side, so at equal times the text that is new to the backup is the merge.
-        let is_new = || records.of(&change.place, change.entry.as_ref()).all(|ours| ours.changed != change.time);
+        let is_new = || records.of(&change.git_path, change.entry.as_ref()).all(|ours| ours.changed != change.time);
         let is_later = change.time > theirs.changed || (change.time == theirs.changed && is_new());
         self.exporting_peer(theirs).filter(|_| !is_later && !self.has_heard(theirs, theirs.exported))
     }
@@ -151,8 +150,8 @@ fn ahead(peer: &PeerStatus) -> String {
 fn drop_deletions_of_new_folders(changes: &mut Vec<Change>) {
     let mut folders = HashSet::new();
     for change in changes.iter().filter(|change| change.entry.is_some()) {
-        let slashes = change.place.iter().enumerate().filter(|(_, byte)| **byte == b'/');
-        folders.extend(slashes.map(|(at, _)| change.place[..at].to_vec()));
+        let slashes = change.git_path.iter().enumerate().filter(|(_, byte)| **byte == b'/');
+        folders.extend(slashes.map(|(at, _)| change.git_path[..at].to_vec()));
     }
-    changes.retain(|change| change.entry.is_some() || !folders.contains(&change.place));
+    changes.retain(|change| change.entry.is_some() || !folders.contains(&change.git_path));
 }

@@ -8,15 +8,27 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::changes::Change;
 use super::import::{self, Commit, EMAIL};
 use super::repository::{ATTRIBUTES_FILE, Repository, attributes, differences};
 use crate::git::Entry;
 
 const EXPORTED_AT: &str = "Exported-At: ";
 
+pub struct Change {
+    pub git_path: Vec<u8>,
+    /// `None` deletes.
+    pub entry: Option<Entry>,
+    pub device: String,
+    pub time: Timestamp,
+}
+
 /// A commit that has both histories behind it. Nothing is rewritten, so no push needs force.
-pub fn join(repository: &Repository, ours: Option<&str>, theirs: Option<&str>, device: &str) -> Result<Option<String>> {
+pub fn merge_histories(
+    repository: &Repository,
+    ours: Option<&str>,
+    theirs: Option<&str>,
+    device: &str,
+) -> Result<Option<String>> {
     let (Some(ours), Some(theirs)) = (ours, theirs) else { return Ok(ours.or(theirs).map(str::to_owned)) };
     let ancestor = repository.git().args(["merge-base", ours, theirs]).optional()?;
     match ancestor.as_deref() {
@@ -55,7 +67,7 @@ pub fn record(
             exporter,
             message: message(&batch, now),
             merges: None,
-            files: batch.iter().map(|change| (change.place.as_slice(), change.entry.as_ref())).collect(),
+            files: batch.iter().map(|change| (change.git_path.as_slice(), change.entry.as_ref())).collect(),
         })
         .collect();
     commits.sort_by_key(|commit| commit.author.1);
@@ -76,14 +88,15 @@ fn store_attributes(repository: &Repository) -> Result<Entry> {
 fn message(batch: &[&Change], now: Timestamp) -> String {
     let deleted = batch.iter().filter(|change| change.entry.is_none()).count();
     let subject = match (batch, deleted) {
-        ([only], 0) => format!("Update {}", label(&only.place)),
-        ([only], _) => format!("Delete {}", label(&only.place)),
+        ([only], 0) => format!("Update {}", label(&only.git_path)),
+        ([only], _) => format!("Delete {}", label(&only.git_path)),
         (_, 0) => format!("Update {} files", batch.len()),
         _ if deleted == batch.len() => format!("Delete {deleted} files"),
         _ => format!("Update {} and delete {deleted} of the files", batch.len() - deleted),
     };
-    let line =
-        |change: &&Change| format!("{:.3} {} {}\n", change.time, version(change.entry.as_ref()), label(&change.place));
+    let line = |change: &&Change| {
+        format!("{:.3} {} {}\n", change.time, version(change.entry.as_ref()), label(&change.git_path))
+    };
     format!("{subject}\n\n{}\n{EXPORTED_AT}{now:.3}\n", batch.iter().map(line).collect::<String>())
 }
 
@@ -91,8 +104,8 @@ fn version(entry: Option<&Entry>) -> &str {
     entry.map_or("deleted", |entry| &entry.id[..12])
 }
 
-fn label(place: &[u8]) -> String {
-    String::from_utf8_lossy(place).replace(char::is_control, "\u{fffd}")
+fn label(git_path: &[u8]) -> String {
+    String::from_utf8_lossy(git_path).replace(char::is_control, "\u{fffd}")
 }
 
 /// One version of one file, as an export recorded it.
@@ -135,8 +148,8 @@ impl Records {
     }
 
     /// Each time that this version of a file, or its deletion, was exported.
-    pub fn of(&self, place: &[u8], entry: Option<&Entry>) -> impl Iterator<Item = &Record> {
-        let records = self.0.get(label(place).trim_end()).into_iter().flatten();
+    pub fn of(&self, git_path: &[u8], entry: Option<&Entry>) -> impl Iterator<Item = &Record> {
+        let records = self.0.get(label(git_path).trim_end()).into_iter().flatten();
         records.filter(move |record| record.version == version(entry))
     }
 }
@@ -149,15 +162,15 @@ mod tests {
     fn a_message_reads_back_and_a_name_cannot_forge_a_line() {
         let (time, now) = ("2026-03-01T10:00:00.25Z".parse().unwrap(), "2026-03-02T00:00:00Z".parse().unwrap());
         let entry = Entry::file("0123456789abcdef".into(), 1);
-        let change = |place: &str, entry| Change { place: place.into(), entry, device: "laptop".into(), time };
+        let change = |git_path: &str, entry| Change { git_path: git_path.into(), entry, device: "laptop".into(), time };
         let forger = "a\n2030-01-01T00:00:00Z deleted Мой план.md";
         let (edit, deletion) = (change("Мой план.md", Some(entry.clone())), change(forger, None));
 
         let text = message(&[&edit, &deletion], now);
         assert!(text.contains("\n2026-03-01T10:00:00.250Z 0123456789ab Мой план.md\n"), "{text}");
         let records = Records::parse(&format!("commit 1\ndesktop\n{}\0\n", text.split_once("\n\n").unwrap().1));
-        let record = records.of(&edit.place, Some(&entry)).next().unwrap();
+        let record = records.of(&edit.git_path, Some(&entry)).next().unwrap();
         assert_eq!((record.changed, record.exporter.as_str(), record.exported), (time, "desktop", now));
-        assert_eq!((records.of(&edit.place, None).count(), records.of(&deletion.place, None).count()), (0, 1));
+        assert_eq!((records.of(&edit.git_path, None).count(), records.of(&deletion.git_path, None).count()), (0, 1));
     }
 }

@@ -64,15 +64,16 @@ fn text_of(blobs: &mut Blobs, id: &str) -> Result<String> {
 
 /// An export runs no filter, so it would put plain text where git-crypt or transcrypt puts ciphertext.
 pub fn refuse_if_encrypted(repository: &Repository, tree: &Tree) -> Result<()> {
-    let files = tree.iter().filter(|(place, entry)| place.ends_with(ATTRIBUTES_FILE.as_bytes()) && entry.is_file());
-    for (place, entry) in files {
+    let files =
+        tree.iter().filter(|(git_path, entry)| git_path.ends_with(ATTRIBUTES_FILE.as_bytes()) && entry.is_file());
+    for (git_path, entry) in files {
         let text = text_of(&mut Blobs::open(repository.git())?, &entry.id)?;
         let mut words = text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
         ensure!(
             !words.any(|word| word.starts_with("filter=") && word.contains("crypt")),
             "nothing was exported: {} has git encrypt files, and an export would commit them as plain text; \
              use another repository",
-            String::from_utf8_lossy(place)
+            String::from_utf8_lossy(git_path)
         );
     }
     Ok(())

@@ -27,10 +27,10 @@ impl<'a> Gitignores<'a> {
     /// As in git: the nearest file's rule wins, and nothing comes back from inside an ignored folder.
     pub fn ignores(&mut self, path: &NotePath) -> Result<bool> {
         let mut above = vec![""];
-        for place in path.folders().chain([path.as_str()]) {
-            let is_folder = place != path.as_str();
+        for level in path.folders().chain([path.as_str()]) {
+            let is_folder = level != path.as_str();
             for folder in above.iter().rev() {
-                let inside = place[folder.len()..].trim_start_matches('/').to_lowercase();
+                let inside = level[folder.len()..].trim_start_matches('/').to_lowercase();
                 let verdict = self.rules_in(folder)?.matched(inside, is_folder);
                 if verdict.is_ignore() {
                     return Ok(true);
@@ -38,7 +38,7 @@ impl<'a> Gitignores<'a> {
                     break;
                 }
             }
-            above.push(place);
+            above.push(level);
         }
         Ok(false)
     }
@@ -60,7 +60,7 @@ impl<'a> Gitignores<'a> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             text => return Ok(text?),
         }
-        let Some(entry) = self.tree.get(&self.repository.place_of(file.as_str())) else { return Ok(String::new()) };
+        let Some(entry) = self.tree.get(&self.repository.git_path_of(file.as_str())) else { return Ok(String::new()) };
         Ok(String::from_utf8(Blobs::open(self.repository.git())?.read(&entry.id)?)?)
     }
 }

@@ -1,16 +1,13 @@
 //! Writes blobs and commits through `git fast-import`, which takes bytes as they are and needs no identity.
 
 use std::io::{self, Read, Write};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::repository::Repository;
+use super::repository::{Repository, WHOLE_VAULT_DEADLINE};
 use crate::git::Entry;
 
-/// For work that reads or writes the whole vault.
-pub const DEADLINE: Duration = Duration::from_secs(3600);
 /// Marks the commits that an export made.
 pub const EMAIL: &str = "export@brain.invalid";
 /// Holds commits until they have been checked.
@@ -65,11 +62,11 @@ pub fn commits(repository: &Repository, base: Option<&str>, commits: &[Commit]) 
             writeln!(input, "data {}\n{}", commit.message.len(), commit.message)?;
             commit.merges.map(|parent| writeln!(input, "merge {parent}")).transpose()?;
             // Deletions first: a file may take the name of a folder, or a folder that of a file.
-            for (place, _) in commit.files.iter().filter(|(_, entry)| entry.is_none()) {
-                writeln!(input, "D {}", quoted(place))?;
+            for (git_path, _) in commit.files.iter().filter(|(_, entry)| entry.is_none()) {
+                writeln!(input, "D {}", quoted(git_path))?;
             }
-            for (place, entry) in commit.files.iter().filter_map(|(place, entry)| Some((place, (*entry)?))) {
-                writeln!(input, "M {} {} {}", entry.mode, entry.id, quoted(place))?;
+            for (git_path, entry) in commit.files.iter().filter_map(|(git_path, entry)| Some((git_path, (*entry)?))) {
+                writeln!(input, "M {} {} {}", entry.mode, entry.id, quoted(git_path))?;
             }
             writeln!(input)?;
         }
@@ -81,8 +78,10 @@ pub fn commits(repository: &Repository, base: Option<&str>, commits: &[Commit]) 
 
 fn import(repository: &Repository, stream: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Vec<String>> {
     let git = repository.git().config("core.ignoreCase", "false").config("core.bigFileThreshold", "8m");
-    let output =
-        git.args(["fast-import", "--quiet", "--force", "--done", "--depth=0"]).deadline(DEADLINE).feed(|input| {
+    let output = git
+        .args(["fast-import", "--quiet", "--force", "--done", "--depth=0"])
+        .deadline(WHOLE_VAULT_DEADLINE)
+        .feed(|input| {
             stream(input)?;
             Ok(writeln!(input, "done")?)
         });
@@ -100,8 +99,8 @@ fn signature(device: &str, time: Timestamp) -> String {
     format!("{} <{EMAIL}> {} {}", signed_name(device), time.as_second().max(0), &zone[..5])
 }
 
-fn quoted(place: &[u8]) -> String {
-    let escaped = place.iter().map(|&byte| match byte {
+fn quoted(git_path: &[u8]) -> String {
+    let escaped = git_path.iter().map(|&byte| match byte {
         b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     });

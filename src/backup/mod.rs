@@ -6,11 +6,11 @@ mod changes;
 mod commits;
 mod exposure;
 mod gitignore;
-mod holdings;
 mod import;
 mod repository;
 mod schedule;
 mod upstream;
+mod vault_files;
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -23,11 +23,11 @@ use serde::{Deserialize, Serialize};
 pub use schedule::{export_due, export_if_due, export_problem, interval, saved_job, start_schedule, stop_schedule};
 
 use self::changes::Comparison;
-use self::holdings::Holdings;
 use self::repository::Repository;
 use self::upstream::Upstream;
+use self::vault_files::VaultFiles;
 use crate::home::Home;
-use crate::link::Client;
+use crate::node::Client;
 use crate::report::{PeerStatus, Skipped};
 use crate::store::Catalog;
 use crate::vault::Folder;
@@ -82,11 +82,11 @@ fn lock_file(home: &Home) -> Result<File> {
 
 fn run(home: &Home, job: &Job, timeout: Duration) -> Result<Exported> {
     let folder = Folder::open(home)?;
-    let place = job.remote.as_deref();
-    place.map(crate::git::Remote::new).transpose()?;
+    let remote = job.remote.as_deref();
+    remote.map(crate::git::Remote::new).transpose()?;
     take_in(home)?;
     let repository = Repository::open(&job.dir, folder.root())?;
-    let upstream = place.map(|place| Upstream::new(&repository, place, timeout)).transpose()?;
+    let upstream = remote.map(|remote| Upstream::new(&repository, remote, timeout)).transpose()?;
     let mut report = Exported {
         dir: repository.dir().to_owned(),
         remote: upstream.as_ref().map(ToString::to_string),
@@ -154,27 +154,27 @@ impl Exporter<'_> {
         let peers = take_in(self.home)?;
         let catalog = Catalog::open(self.home)?;
         let (ours, theirs) = (repository.head()?, upstream.map(Upstream::tip).transpose()?.flatten());
-        let base = commits::join(repository, ours.as_deref(), theirs.as_deref(), catalog.device())?;
+        let base = commits::merge_histories(repository, ours.as_deref(), theirs.as_deref(), catalog.device())?;
         let tree = repository.tree(base.as_deref())?;
         exposure::refuse_if_encrypted(repository, &tree)?;
 
-        let holdings = Holdings::gather(self.home, self.folder, repository, &tree, self.job.with_captures)?;
+        let vault_files = VaultFiles::gather(self.home, self.folder, repository, &tree, self.job.with_captures)?;
         let comparison = Comparison { repository, folder: self.folder, catalog: &catalog, peers: &peers };
-        let (changes, skipped) = comparison.changes(&holdings, base.as_deref(), &tree)?;
+        let (changes, skipped) = comparison.changes(&vault_files, base.as_deref(), &tree)?;
         let (head, commits) = commits::record(repository, base, &changes, catalog.device(), Timestamp::now())?;
 
         if let Some(head) = head.as_deref().filter(|_| upstream.is_some() && !self.job.allow_secrets) {
             // Before the branch moves: a commit that holds a credential would stand in the way of every later push.
             exposure::refuse_credentials(repository, head, theirs.as_deref())?;
         }
-        holdings.save(self.home)?;
+        vault_files.save(self.home)?;
         if let Some(head) = &head {
             report.warnings = repository.advance(ours.as_deref(), head)?.into_iter().collect();
         }
         report.commits += commits;
         report.changed += changes.len();
-        report.skipped = [holdings.unknown, skipped].concat();
-        (report.branch, report.head, report.left_out) = (repository.branch()?, head, holdings.left_out.len());
+        report.skipped = [vault_files.unknown, skipped].concat();
+        (report.branch, report.head, report.left_out) = (repository.branch()?, head, vault_files.left_out.len());
         Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
@@ -11,6 +12,7 @@ use crate::git::{self, Entry, Git, Tree};
 use crate::note::NotePath;
 use crate::paths::real_path;
 
+pub const WHOLE_VAULT_DEADLINE: Duration = Duration::from_secs(3600);
 pub const ATTRIBUTES_FILE: &str = ".gitattributes";
 /// Exists while the folder shows an older commit than its branch, and names that commit.
 const SHOWN: &str = "refs/brain/shown";
@@ -88,12 +90,13 @@ impl Repository {
     }
 
     /// A vault path as the repository spells it.
-    pub fn place_of(&self, path: &str) -> Vec<u8> {
+    pub fn git_path_of(&self, path: &str) -> Vec<u8> {
         format!("{}{path}", self.vault_prefix.as_deref().unwrap_or_default()).into_bytes()
     }
 
-    pub fn note_at(&self, place: &[u8]) -> Option<NotePath> {
-        NotePath::new(str::from_utf8(place).ok()?.strip_prefix(self.vault_prefix.as_deref().unwrap_or_default())?).ok()
+    pub fn note_at(&self, git_path: &[u8]) -> Option<NotePath> {
+        NotePath::new(str::from_utf8(git_path).ok()?.strip_prefix(self.vault_prefix.as_deref().unwrap_or_default())?)
+            .ok()
     }
 
     /// Moves the branch, then brings the folder in line. Trouble with the folder is only a warning, which is returned:
@@ -133,7 +136,7 @@ impl Repository {
     fn check_out(&self, from: &str, to: &str, no_attributes: &str) -> Result<()> {
         let verbatim = || {
             let git = self.git().config("core.autocrlf", "false").config("core.attributesFile", "");
-            git.env("GIT_ATTR_SOURCE", no_attributes).deadline(super::import::DEADLINE)
+            git.env("GIT_ATTR_SOURCE", no_attributes).deadline(WHOLE_VAULT_DEADLINE)
         };
         verbatim().args(["update-index", "-q", "--refresh"]).optional()?;
         verbatim().args(["read-tree", "-m", "-u", "--no-recurse-submodules", from, to]).run()
@@ -146,9 +149,9 @@ impl Repository {
         differences.sort_by_key(|(_, entry)| entry.is_some());
         let update = self.git().config("core.ignoreCase", "false").args(["update-index", "-z", "--index-info"]);
         update.feed(|input| {
-            for (place, entry) in differences {
+            for (git_path, entry) in differences {
                 let (mode, id) = entry.map_or(("0", to), |entry| (&entry.mode, &entry.id));
-                input.write_all(&[format!("{mode} {id}\t").as_bytes(), place, b"\0"].concat())?;
+                input.write_all(&[format!("{mode} {id}\t").as_bytes(), git_path, b"\0"].concat())?;
             }
             Ok(())
         })?;
@@ -165,7 +168,7 @@ impl Repository {
 
     /// Packs loose objects now and then, as `git commit` would. The backup is whole without it.
     pub fn tidy(&self) {
-        let _ = self.git().args(["gc", "--auto", "--quiet"]).deadline(super::import::DEADLINE).run();
+        let _ = self.git().args(["gc", "--auto", "--quiet"]).deadline(WHOLE_VAULT_DEADLINE).run();
     }
 }
 
@@ -176,7 +179,7 @@ pub fn attributes() -> String {
 
 /// Each place where `new` differs from `old`, with what `new` has there.
 pub fn differences<'a>(old: &'a Tree, new: &'a Tree) -> Vec<(&'a [u8], Option<&'a Entry>)> {
-    let places: BTreeSet<_> = old.keys().chain(new.keys()).collect();
-    let changed = places.into_iter().filter(|place| old.get(*place) != new.get(*place));
-    changed.map(|place| (place.as_slice(), new.get(place))).collect()
+    let git_paths: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let changed = git_paths.into_iter().filter(|git_path| old.get(*git_path) != new.get(*git_path));
+    changed.map(|git_path| (git_path.as_slice(), new.get(git_path))).collect()
 }

@@ -1,6 +1,5 @@
 //! The export that runs by itself.
 
-use std::fs;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,8 +10,8 @@ use super::upstream::named_remotes;
 use super::{Exported, Job};
 use crate::git::{Git, Remote};
 use crate::home::{Home, Settings};
-use crate::platform;
 use crate::report::local_time;
+use crate::state_file;
 use crate::store::Catalog;
 
 const ATTEMPT_FILE: &str = "export-attempt.json";
@@ -41,12 +40,11 @@ struct Attempt {
 
 impl Attempt {
     fn load(home: &Home) -> Option<Self> {
-        serde_json::from_slice(&fs::read(home.file(ATTEMPT_FILE)).ok()?).ok()
+        state_file::read_if_sound(&home.file(ATTEMPT_FILE))
     }
 
     fn save(home: &Home, covers: Option<u64>, error: Option<String>) -> Result<()> {
-        let json = serde_json::to_vec(&Self { time: Timestamp::now(), covers, error })?;
-        platform::replace_file(&home.file(ATTEMPT_FILE), &json).context("cannot record the export")
+        state_file::write(&home.file(ATTEMPT_FILE), &Self { time: Timestamp::now(), covers, error })
     }
 }
 
@@ -135,9 +133,9 @@ pub fn export_problem(home: &Home) -> Option<String> {
 /// The same job, whatever folder it is later run from.
 fn anchored(job: &Job) -> Result<Job> {
     let named = named_remotes(Git::at(&job.dir))?;
-    let anchor = |place: &String| -> Result<String> {
-        let is_name = named.iter().any(|(name, _)| name == place);
-        Ok(if is_name { place.clone() } else { Remote::new(place)?.as_str().to_owned() })
+    let anchor = |git_path: &String| -> Result<String> {
+        let is_name = named.iter().any(|(name, _)| name == git_path);
+        Ok(if is_name { git_path.clone() } else { Remote::new(git_path)?.as_str().to_owned() })
     };
     let remote = job.remote.as_ref().map(anchor).transpose()?;
     Ok(Job { dir: dunce::canonicalize(&job.dir)?, remote, ..job.clone() })

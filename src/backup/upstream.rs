@@ -47,13 +47,13 @@ pub struct Upstream<'a> {
 }
 
 impl<'a> Upstream<'a> {
-    /// `place` is a URL, a path, or the name of one of the repository's remotes.
-    pub fn new(repository: &'a Repository, place: &str, timeout: Duration) -> Result<Self> {
+    /// `named_as` is a URL, a path, or the name of one of the repository's remotes.
+    pub fn new(repository: &'a Repository, named_as: &str, timeout: Duration) -> Result<Self> {
         let named = named_remotes(repository.git())?;
-        let url = named.iter().find(|(name, _)| name == place).map(|(_, url)| url.as_str());
-        let remote = url.map_or_else(|| Remote::new(place), |url| Remote::seen_from(repository.dir(), url))?;
+        let url = named.iter().find(|(name, _)| name == named_as).map(|(_, url)| url.as_str());
+        let remote = url.map_or_else(|| Remote::new(named_as), |url| Remote::seen_from(repository.dir(), url))?;
         // Moving a named remote's ref keeps `git status` truthful.
-        let tracking = match named.iter().find(|(name, url)| name == place || url == remote.as_str()) {
+        let tracking = match named.iter().find(|(name, url)| name == named_as || url == remote.as_str()) {
             Some((name, _)) => format!("refs/remotes/{name}"),
             None => format!("refs/brain/remotes/{}", &blake3::hash(remote.as_str().as_bytes()).to_hex()[..16]),
         };

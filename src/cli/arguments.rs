@@ -56,7 +56,7 @@ pub fn folder_or_url(typed: &str) -> Result<String, Infallible> {
 }
 
 /// A file or folder, relative to the vault or absolute. `None` is the whole vault.
-pub fn place(context: &Context, typed: &str) -> Result<Option<NotePath>> {
+pub fn file_or_folder(context: &Context, typed: &str) -> Result<Option<NotePath>> {
     let folder = Folder::unfiltered(&context.home)?;
     let typed = &with_home(typed);
     let inside = Path::new(typed).strip_prefix(folder.root()).ok().and_then(Path::to_str).unwrap_or(typed);
@@ -68,7 +68,7 @@ pub fn place(context: &Context, typed: &str) -> Result<Option<NotePath>> {
 }
 
 pub fn file(context: &Context, typed: &str) -> Result<NotePath> {
-    place(context, typed)?.context("name a file in the vault")
+    file_or_folder(context, typed)?.context("name a file in the vault")
 }
 
 /// An id from `brain log`, a date or time (local unless it has an offset), or a span such as `2h ago`.

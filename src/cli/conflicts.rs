@@ -3,7 +3,6 @@ use anyhow::Result;
 use super::Context;
 use super::word_diff::{Mark, highlight};
 use super::wording::printable;
-use crate::link::Request;
 use crate::report::{Conflict, ConflictKind, local_time};
 
 /// Show the places where two devices changed the same thing
@@ -28,11 +27,11 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Resolve { id, keep }) = args.action {
-        let resolved: Conflict = context.ask(Request::Resolve { id, keep })?;
+        let resolved = context.client()?.resolve(id, keep)?;
         let kept = keep.map_or("it stays as it reads".into(), |keep| format!("kept version {keep}"));
         return context.report(&resolved, || format!("Resolved in {}: {kept}.", printable(&resolved.path)));
     }
-    let conflicts: Vec<Conflict> = context.ask(Request::Conflicts)?;
+    let conflicts = context.client()?.conflicts()?;
     context.report(&conflicts, || match conflicts[..] {
         [] => "No conflicts.".into(),
         _ => {

@@ -3,8 +3,6 @@ use serde_json::json;
 
 use super::Context;
 use super::status::describe_peer;
-use crate::link::Request;
-use crate::report::Status;
 
 /// List the paired devices, or shut one out
 #[derive(clap::Args)]
@@ -23,12 +21,12 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Remove { name }) = args.action {
-        let name: String = context.ask(Request::RemoveDevice(name))?;
+        let name = context.client()?.remove_device(name)?;
         return context.report(&json!({"removed": name}), || {
             format!("{name} is shut out. A device that is off accepts it until it next syncs.")
         });
     }
-    let status: Status = context.ask(Request::Status)?;
+    let status = context.client()?.status()?;
     let peers = status.peers.iter().map(
         |peer| json!({"name": peer.name, "self": false, "connected": peer.connected, "last_synced": peer.last_synced}),
     );

@@ -2,7 +2,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, arguments, word_diff};
-use crate::link::{Client, Request};
 use crate::note::diff::differing_lines;
 use crate::replica::{Moment, Past};
 
@@ -20,9 +19,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (path, mut client) = (arguments::file(context, &args.path)?, Client::connect(&context.home)?);
+    let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
     let mut text = |at: Moment| {
-        client.ask(Request::Show { path: path.clone(), at }).map(|past| match past {
+        client.show(&path, at).map(|past| match past {
             Past::Text(text) => text,
             Past::Blob(blob) => format!("a file of {} bytes, blake3 {:.16}", blob.size, blob.hash),
         })

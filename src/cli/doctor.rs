@@ -3,10 +3,10 @@ use serde::Serialize;
 
 use super::Context;
 use super::wording::{last_heard, printable, remarks, waiting_for_absent};
-use crate::link::{self, Checkup, Request};
 use crate::net::Mode;
+use crate::node::{self, Checkup};
 use crate::report::counted;
-use crate::{backup, channels, claude, platform};
+use crate::{agents, backup, platform};
 
 /// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong
 #[derive(clap::Args)]
@@ -32,10 +32,10 @@ struct Finding {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    if args.rebuild && link::rebuild(&context.home)? {
+    if args.rebuild && node::rebuild(&context.home)? {
         eprintln!("The daemon was stopped for the rebuild; `brain service start` starts it again.");
     }
-    let mut checkup: Checkup = context.ask(Request::Checkup)?;
+    let mut checkup = context.client()?.checkup()?;
     checkup.round.status.problems.extend(backup::export_problem(&context.home));
     let findings = findings(&checkup, context);
     context.report(&findings, || {
@@ -81,8 +81,8 @@ fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup,
     waiting_for_absent(status).into_iter().for_each(|remark| add(Level::Warning, remark));
     status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
     unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
-    channels::find(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
-    for (is_fine, message) in claude::diagnose(&context.home) {
+    agents::find_other_sync(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
+    for (is_fine, message) in agents::claude::diagnose(&context.home) {
         add(if is_fine { Level::Ok } else { Level::Warning }, message);
     }
     findings

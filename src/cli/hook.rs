@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Context;
-use crate::claude::hook::{self, Job};
+use crate::agents::claude;
+use crate::agents::hook::{self, Job};
 use crate::home::Home;
 
 /// Handle the Claude Code event that arrives as JSON on stdin. Always exits 0
@@ -26,7 +27,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(job) = args.job {
         return hook::run_job(&home, job);
     }
-    if let Some(output) = hook::respond(&home) {
+    if let Some(output) = hook::respond(&home, &claude::AGENT) {
         // The client may have stopped listening.
         let _ = writeln!(io::stdout(), "{output}");
     }

@@ -8,7 +8,7 @@ use super::wording::printable;
 use crate::report::Status;
 use crate::report::counted;
 use crate::vault::{Disk, Folder};
-use crate::{channels, link};
+use crate::{agents, node};
 
 /// Make a folder a vault and take in what it holds. No note is changed
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 /// Sets the vault up as the flags say. Also returns what its network mode contacts.
 pub fn apply(device: &DeviceArgs, dir: &Path, context: &Context) -> Result<(Status, String)> {
     let network = device.network(context)?;
-    let status = link::init(&context.home, dir, device.name.as_deref(), &default_device_name(), &network)?;
+    let status = node::init(&context.home, dir, device.name.as_deref(), &default_device_name(), &network)?;
     if status.daemon && device.names_network() {
         eprintln!("warning: the daemon keeps its old network until `brain service stop` and `brain service start`.");
     }
@@ -48,7 +48,7 @@ pub fn apply(device: &DeviceArgs, dir: &Path, context: &Context) -> Result<(Stat
 }
 
 pub fn warn(vault: &Path, status: &Status) {
-    channels::find(vault).iter().for_each(|channel| eprintln!("warning: {channel}"));
+    agents::find_other_sync(vault).iter().for_each(|channel| eprintln!("warning: {channel}"));
     for skipped in status.skipped.iter().take(20) {
         eprintln!("warning: {} is skipped: {}", printable(&skipped.path), skipped.reason);
     }

@@ -2,7 +2,6 @@ use anyhow::Result;
 
 use super::wording::printable;
 use super::{Context, arguments};
-use crate::link::Client;
 use crate::report::{LogEntry, local_time};
 
 /// Show who changed what, newest first
@@ -17,9 +16,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let place = args.path.map(|path| arguments::place(context, &path)).transpose()?.flatten();
+    let place = args.path.map(|path| arguments::file_or_folder(context, &path)).transpose()?.flatten();
     let limit = args.limit.unwrap_or(if place.is_some() { usize::MAX } else { 100 });
-    let entries = Client::connect(&context.home)?.log(place.as_ref(), limit)?;
+    let entries = context.client()?.log(place.as_ref(), limit)?;
     context.report(&entries, || {
         if entries.is_empty() { "No changes yet.".into() } else { entries.iter().map(describe).collect() }
     })

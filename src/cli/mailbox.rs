@@ -4,7 +4,6 @@ use serde_json::json;
 use super::status::describe_mailbox;
 use super::{Context, arguments};
 use crate::git;
-use crate::link::Client;
 
 /// Carry encrypted changes between devices that are never on together
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ enum Action {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let mut client = Client::connect(&context.home)?;
+    let mut client = context.client()?;
     match args.action {
         Some(Action::Add { place }) => {
             client.add_mailbox(&place)?;

@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::claude::mcp;
+use crate::agents::mcp;
 
 /// Serve the vault's tools to an MCP client, on stdio. `brain setup claude` registers it
 #[derive(clap::Args)]

@@ -38,10 +38,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::home::Home;
-use crate::link::{Client, Request};
+use crate::node::Client;
 
 /// One memory for Claude Code on all your computers
 #[derive(Parser)]
@@ -99,8 +98,8 @@ impl Context {
         Ok(out.flush()?)
     }
 
-    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
-        Client::connect(&self.home)?.ask(request)
+    fn client(&self) -> Result<Client> {
+        Client::connect(&self.home)
     }
 }
 

@@ -9,9 +9,8 @@ use super::arguments::{self, DeviceArgs, default_device_name};
 use super::wording::{printable, remarks};
 use super::{Context, init, question, sync};
 use crate::git;
-use crate::link::{self, Client, JoinOptions, Joined};
-use crate::net::Code;
 use crate::note::NotePath;
+use crate::pairing::{self, Code, JoinOptions, Joined};
 use crate::report::Status;
 use crate::report::counted;
 use crate::vault::Folder;
@@ -50,9 +49,9 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
             format!("On the other computer, run:\n\n  brain pair {code} --vault ~/Vault\n\nThe code works once, for {minutes} min. Waiting...")
         })
     };
-    let name = link::invite(&context.home, folder.root(), valid_for, show)?;
+    let name = pairing::invite(&context.home, folder.root(), valid_for, show)?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
-    if context.json { Ok(()) } else { offer_mailbox(context, &Client::connect(&context.home)?.status()?) }
+    if context.json { Ok(()) } else { offer_mailbox(context, &context.client()?.status()?) }
 }
 
 fn join(args: &Args, context: &Context) -> Result<()> {
@@ -63,7 +62,7 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     eprintln!("{}", network.clone().overridden()?.disclosure());
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("Copying {bar:40} {pos}/{len} files")?);
     let options = JoinOptions { code, dir: &dir, name: &name, host: args.at.as_deref(), network };
-    let joined = link::join(&context.home, &options, |here, all| {
+    let joined = pairing::join(&context.home, &options, |here, all| {
         bar.set_length(all.max(here));
         bar.set_position(here);
     });
@@ -108,7 +107,7 @@ fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {
     }
     // The pairing has succeeded, so no answer is no failure.
     if question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes") {
-        Client::connect(&context.home)?.add_mailbox(&remote)?;
+        context.client()?.add_mailbox(&remote)?;
         eprintln!("Each sync now uses the mailbox {shown}.");
     }
     Ok(())

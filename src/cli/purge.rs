@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::wording::printable;
 use super::{Context, arguments};
-use crate::link::{Client, Request, SET_ASIDE};
+use crate::node::SET_ASIDE;
 use crate::report::counted;
 
 /// Erase a note's history on every device, and keep its current text
@@ -14,8 +14,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (path, mut client) = (arguments::file(context, &args.path)?, Client::connect(&context.home)?);
-    let erased: usize = client.ask(Request::Purge(path.clone()))?;
+    let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
+    let erased = client.purge(&path)?;
     let peers: Vec<String> = client.status()?.peers.into_iter().map(|peer| peer.name).collect();
     let places = [
         "git history and exports",

@@ -1,8 +1,9 @@
 use anyhow::Result;
 
 use super::Context;
+use crate::agents;
 use crate::memory::Memory;
-use crate::memory::facts::Place;
+use crate::memory::facts::Destination;
 
 /// Write one lasting, dated fact, by default into the profile that every session starts with
 #[derive(clap::Args)]
@@ -25,10 +26,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let place = Place::of(args.project.as_deref(), args.note.as_deref());
-    // Claude Code sets it for the commands that the agent runs.
-    let session = std::env::var("CLAUDE_CODE_SESSION_ID").ok();
+    let destination = Destination::of(args.project.as_deref(), args.note.as_deref());
+    let session = agents::calling_session();
     let memory = Memory::open(&context.home)?.writing_for(session.as_deref());
-    let remembered = memory.remember(&args.text, place, args.supersedes.as_deref())?;
+    let remembered = memory.remember(&args.text, destination, args.supersedes.as_deref())?;
     context.report(&remembered, || remembered.to_string())
 }

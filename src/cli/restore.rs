@@ -3,7 +3,6 @@ use serde_json::json;
 
 use super::wording::printable;
 use super::{Context, arguments};
-use crate::link::Request;
 use crate::note::NotePath;
 use crate::replica::Moment;
 
@@ -20,7 +19,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let restored: Vec<NotePath> =
-        context.ask(Request::Restore { place: arguments::place(context, &args.path)?, at: args.at })?;
+        context.client()?.restore(arguments::file_or_folder(context, &args.path)?, args.at)?;
     context.report(&json!({"restored": restored}), || match restored[..] {
         [] => "Nothing differs from that version.".into(),
         _ => restored.iter().map(|path| format!("Restored {}\n", printable(path.as_str()))).collect(),

@@ -2,7 +2,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
-use crate::link::Request;
 use crate::replica::Resume;
 use crate::report::counted;
 
@@ -21,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let answer = if args.restore { Resume::Restore } else { Resume::Delete };
-    let files: usize = context.ask(Request::Resume(answer))?;
+    let files = context.client()?.resume(answer)?;
     context.report(&json!({"answer": answer, "files": files}), || match answer {
         Resume::Restore => format!("Brought back {}. Sync goes on.", counted(files, "file")),
         Resume::Delete => {

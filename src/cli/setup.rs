@@ -2,7 +2,8 @@ use anyhow::Result;
 
 use super::question::{self, ask};
 use super::{Context, arguments};
-use crate::claude::setup::{self, Ask, Choices, GitChannels, Language, Report};
+use crate::agents::claude;
+use crate::agents::setup::{Ask, Choices, GitSync, Language, Report};
 
 /// Wire a program to the vault
 #[derive(clap::Args)]
@@ -69,10 +70,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let Program::Claude(args) = args.program;
     let (uninstall, dry_run) = (args.uninstall, args.dry_run);
     let report = if uninstall {
-        setup::uninstall(&context.home, dry_run)?
+        claude::uninstall(&context.home, dry_run)?
     } else {
         let may_ask = question::may_ask() && !context.json && !dry_run;
-        setup::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
+        claude::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
     };
     context.report(&report, || describe(&report, uninstall))
 }
@@ -81,10 +82,10 @@ impl Claude {
     fn choices(self) -> Choices {
         let switch = |on: bool, off: bool| (on || off).then_some(on);
         Choices {
-            git_channels: match (self.replace, self.keep_git) {
-                (true, _) => GitChannels::Replace,
-                (_, true) => GitChannels::Keep,
-                _ => GitChannels::Stop,
+            git_sync: match (self.replace, self.keep_git) {
+                (true, _) => GitSync::Replace,
+                (_, true) => GitSync::Keep,
+                _ => GitSync::Stop,
             },
             rules: switch(self.rules, self.no_rules),
             recall: switch(self.recall, self.no_recall),

@@ -3,9 +3,8 @@ use anyhow::Result;
 use super::Context;
 use super::wording::{last_heard, printable, remarks, waiting_for_absent};
 use crate::backup;
-use crate::link::Request;
 use crate::report::counted;
-use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
+use crate::report::{MailboxStatus, PeerStatus, local_time};
 
 /// Show how fresh this copy is
 #[derive(clap::Args)]
@@ -13,7 +12,7 @@ use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
 pub struct Args {}
 
 pub fn run(_: Args, context: &Context) -> Result<()> {
-    let mut status: Status = context.ask(Request::Status)?;
+    let mut status = context.client()?.status()?;
     status.problems.extend(backup::export_problem(&context.home));
     context.report(&status, || {
         let daemon = if status.daemon { "running" } else { "not running" };

@@ -9,7 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use super::{Context, wording};
 use crate::daemon::{self, BoundedLog, Ended};
-use crate::link::{Client, Patience};
+use crate::node::Patience;
 use crate::{backup, platform};
 
 /// Keep the vault in step with the other devices, or do one round
@@ -35,7 +35,7 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let mut client = Client::connect(&context.home)?;
+    let mut client = context.client()?;
     if args.once {
         let usual = Patience::default();
         let mut report = client.sync_once(Patience { peer: args.timeout.unwrap_or(usual.peer), ..usual })?;

@@ -2,8 +2,6 @@ use anyhow::Result;
 
 use super::Context;
 use super::wording::printable;
-use crate::link::Request;
-use crate::replica::Undone;
 
 /// Revert what one agent session wrote, and keep all other edits
 #[derive(clap::Args)]
@@ -15,7 +13,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let undone: Undone = context.ask(Request::Undo { session: args.session })?;
+    let undone = context.client()?.undo(args.session)?;
     context.report(&undone, || {
         let reverted = undone.reverted.iter().map(|path| format!("Reverted {path}"));
         let kept = undone.kept.iter().map(|path| format!("In {path}, what was edited again since stays as it is"));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Ended;
-use crate::link::{Node, Patience};
+use crate::node::{Node, Patience};
 
 /// Time for a direct link to confirm, and for the saves of one burst to gather.
 const POST_AFTER: Duration = Duration::from_secs(2);

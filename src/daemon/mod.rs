@@ -3,6 +3,7 @@
 mod log;
 mod mail;
 mod peers;
+mod signals;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
@@ -13,7 +14,7 @@ use tokio::time::sleep;
 pub use log::BoundedLog;
 
 use crate::home::Home;
-use crate::link::{DAEMON_LOCK, Node, Owner, try_lock};
+use crate::node::{DAEMON_LOCK, Node, Owner, try_lock};
 use crate::{backup, platform};
 
 const TICK: Duration = Duration::from_secs(10);
@@ -44,7 +45,7 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
     let owner = Owner::wait_for(home)?;
     let node = &owner.node;
     owner.run(async {
-        let termination = platform::termination()?;
+        let termination = signals::termination()?;
         node.watch();
         node.is_daemon.set(true);
         // Whoever sees that the daemon runs can also reach it.

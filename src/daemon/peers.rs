@@ -9,7 +9,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::Ended;
-use crate::link::Node;
+use crate::node::Node;
 use crate::note::DeviceId;
 
 const DIAL_TAKES: Duration = Duration::from_secs(10);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
-use super::place::{Direction, Opened, Route};
+use super::sealed::{Direction, Opened, Route};
 use super::{SHARDS, shard_digests};
 use crate::note::{NoteId, Version};
 use crate::replica::{Arrival, Replica};

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::git::{self, Blobs, Entry, Failure, Git, Remote};
 use crate::platform;
+use crate::state_file;
 
 /// Below this are `DEVICE`, with its smallest files, and `DEVICE.COMMIT` for each batch of the rest.
 const REFS: &str = "refs/brain/mail/";
@@ -44,7 +45,7 @@ const CONFIG: [(&str, &str); 9] = [
     ("i18n.commitEncoding", "UTF-8"),
 ];
 
-pub struct GitPlace {
+pub struct GitMirror {
     remote: Remote,
     own: String,
     mail: PathBuf,
@@ -52,14 +53,14 @@ pub struct GitPlace {
     repository: PathBuf,
 }
 
-impl GitPlace {
+impl GitMirror {
     /// Runs no git, so a missing one shows as a failed exchange.
     pub fn open(cache: &Path, url: &str, own: &str) -> Result<Self> {
         ensure!(is_plain_name(own) && !is_batch(own), "{own:?} cannot name a mailbox folder");
         let (remote, cache) = (Remote::new(url)?, std::path::absolute(cache)?);
-        let place = Self { remote, own: own.into(), mail: cache.join("mail"), repository: cache.join("repository") };
-        fs::create_dir_all(place.mail.join(own)).with_context(|| format!("cannot create {}", cache.display()))?;
-        Ok(place)
+        let mirror = Self { remote, own: own.into(), mail: cache.join("mail"), repository: cache.join("repository") };
+        fs::create_dir_all(mirror.mail.join(own)).with_context(|| format!("cannot create {}", cache.display()))?;
+        Ok(mirror)
     }
 
     pub fn dir(&self) -> &Path {
@@ -242,14 +243,13 @@ impl GitPlace {
         Ok(())
     }
 
-    /// A record that is lost or torn only costs doing its work again.
+    /// A record that is lost only costs doing its work again.
     fn read_record(&self, record: &str) -> BTreeMap<String, String> {
-        let json = fs::read(self.repository.join(record)).unwrap_or_default();
-        serde_json::from_slice(&json).unwrap_or_default()
+        state_file::read_if_sound(&self.repository.join(record)).unwrap_or_default()
     }
 
     fn write_record(&self, record: &str, ids: &BTreeMap<String, String>) -> Result<()> {
-        Ok(fs::write(self.repository.join(record), serde_json::to_vec(ids)?)?)
+        state_file::write(&self.repository.join(record), ids)
     }
 
     fn prune(&self) -> Result<()> {

@@ -6,28 +6,28 @@
 
 mod collect;
 mod git;
-mod place;
 mod post;
+mod sealed;
 
 use anyhow::Result;
 
-pub use git::GitPlace;
-pub use place::{Place, subfolder};
+pub use git::GitMirror;
+pub use sealed::{SealedFolder, subfolder};
 
 use crate::replica::Replica;
 
 const SHARDS: usize = 16;
 
 /// How many notes were stored, and how many posted.
-pub fn exchange(replica: &mut Replica, place: &Place) -> Result<(usize, usize)> {
+pub fn exchange(replica: &mut Replica, folder: &SealedFolder) -> Result<(usize, usize)> {
     // Removals first, from every cover, so that nothing is taken from a device that one of them shuts out.
     for peer in replica.peers() {
-        collect::heed_removals(replica, &place.route(peer)?)?;
+        collect::heed_removals(replica, &folder.route(peer)?)?;
     }
     let (mut received, mut letters, mut read) = (0, Vec::new(), std::collections::BTreeSet::new());
     // A cover may also name a new device.
     while let Some(peer) = replica.peers().into_iter().find(|peer| read.insert(*peer)) {
-        let mail = collect::collect(replica, place.route(peer)?)?;
+        let mail = collect::collect(replica, folder.route(peer)?)?;
         received += mail.received;
         letters.push(mail);
     }
@@ -37,7 +37,7 @@ pub fn exchange(replica: &mut Replica, place: &Place) -> Result<(usize, usize)> 
         sent += count;
         kept.extend(names);
     }
-    place.prune(&kept)?;
+    folder.prune(&kept)?;
     Ok((received, sent))
 }
 

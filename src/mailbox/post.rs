@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::collect::Mail;
-use super::place::{Direction, Opened, Route};
+use super::sealed::{Direction, Opened, Route};
 use super::{buckets_of, shard_digests};
 use crate::note::{BlobRef, Hash, NoteId, State, Version};
 use crate::replica::Replica;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Memory, MemorySettings, audit, distill, state};
 use crate::home::Home;
+use crate::state_file;
 
 const AUDIT_EVERY: SignedDuration = SignedDuration::from_hours(30 * 24);
 const MOST_NOTICES: usize = 5;
@@ -35,7 +36,7 @@ impl Chores {
 }
 
 fn with_chores<R>(home: &Home, change: impl FnOnce(&mut Chores) -> R) -> Result<R> {
-    state::update(&state::dir(home).join("chores.json"), |chores| Ok(change(chores)))
+    state_file::update(&state::dir(home).join("chores.json"), |chores| Ok(change(chores)))
 }
 
 /// Whether [`run_chores`] has work. Cheap enough for a hook.

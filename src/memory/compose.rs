@@ -1,7 +1,7 @@
 //! The pieces of the notes that brain writes itself: subjects, file names and frontmatter.
 
 use super::frame;
-use crate::json_file::line_end;
+use crate::newline::usual_line_end;
 
 /// The first line that says something, without what would make markup of a heading.
 pub fn subject_of(text: &str) -> String {
@@ -39,13 +39,13 @@ pub fn frontmatter(kind: &str, date: jiff::civil::Date, properties: &[(&str, &st
 /// In the note's own line ends.
 pub fn appended(note: &str, text: &str) -> String {
     let text = if note.ends_with('\n') { text.to_owned() } else { format!("\n{text}") };
-    format!("{note}{}", text.replace('\n', line_end(note)))
+    format!("{note}{}", text.replace('\n', usual_line_end(note)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::outline::Outline;
+    use crate::memory::markdown::outline::Outline;
 
     #[test]
     fn any_value_survives_frontmatter() {

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::{Memory, state};
 use crate::deadline::within;
 use crate::home::Home;
-use crate::link::{AgentEvent, AgentWrite, Client};
+use crate::node::{AgentEvent, AgentWrite, Client};
 use crate::note::NotePath;
+use crate::state_file;
 
 /// For each of the two reports. A replica that is busy costs the credit, never the write.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -26,7 +27,7 @@ pub fn on_remember_called(home: &Home, session: &str, fact: &str) -> Result<()> 
 }
 
 fn with_calls<R>(home: &Home, change: impl FnOnce(&mut Calls) -> R) -> Result<R> {
-    state::update(&state::dir(home).join("remembering.json"), |calls| Ok(change(calls)))
+    state_file::update(&state::dir(home).join("remembering.json"), |calls| Ok(change(calls)))
 }
 
 impl Memory {

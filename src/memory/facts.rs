@@ -4,31 +4,26 @@ use anyhow::{Result, bail, ensure};
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::outline::{Outline, date_in, item_text};
+use super::markdown::fact_lines::{DECISION_HEADINGS, OTHER_HEADINGS, PROFILE_HEADINGS, SUPERSEDED, dated, superseded};
+use super::markdown::names::is_one_of;
+use super::markdown::outline::{Outline, item_text};
 use super::search::index;
 use super::search::terms::{Analyzer, is_cyrillic, is_han};
-use super::settings::{Kind, is_one_of};
+use super::settings::Kind;
 use super::{Memory, frame, project, today};
 use crate::note::NotePath;
 use crate::secrets;
 
 const LONGEST_FACT: usize = 2_000;
-const SUPERSEDED: &str = "(superseded";
-
-/// In English, Russian and Chinese.
-const PROFILE_HEADINGS: [&str; 3] = ["preferences", "предпочтения", "偏好"];
-const DECISION_HEADINGS: [&str; 3] = ["decisions", "решения", "决定"];
-const CONSTRAINT_HEADINGS: [&str; 3] = ["constraints", "ограничения", "约束"];
-const OTHER_HEADINGS: [&str; 3] = ["facts", "факты", "事实"];
 
 #[derive(Clone, Copy)]
-pub enum Place<'a> {
+pub enum Destination<'a> {
     Profile,
     Project(&'a str),
     Note(&'a str),
 }
 
-impl<'a> Place<'a> {
+impl<'a> Destination<'a> {
     pub fn of(project: Option<&'a str>, note: Option<&'a str>) -> Self {
         note.map(Self::Note).or(project.map(Self::Project)).unwrap_or(Self::Profile)
     }
@@ -53,7 +48,7 @@ impl std::fmt::Display for Remembered {
 
 impl Memory {
     /// `supersedes` is some words of the one older line that this fact replaces.
-    pub fn remember(&self, text: &str, place: Place, supersedes: Option<&str>) -> Result<Remembered> {
+    pub fn remember(&self, text: &str, destination: Destination, supersedes: Option<&str>) -> Result<Remembered> {
         ensure!(
             text.chars().nth(LONGEST_FACT).is_none(),
             "a fact is at most {LONGEST_FACT} characters; write a note instead"
@@ -64,21 +59,21 @@ impl Memory {
             said.contains(char::is_alphanumeric),
             "there is nothing to remember; credentials and <private> text are never kept"
         );
-        let (path, kind) = self.note_for(place, supersedes)?;
+        let (path, kind) = self.note_for(destination, supersedes)?;
         ensure!(super::is_note(&path), "{path} is not a note; name a .md file");
         let mut remembered = Remembered { path: path.clone(), text, date: today(), added: false, superseded: None };
         self.edit(&path, |note| write_fact(note, kind, &mut remembered, supersedes))?;
         Ok(remembered)
     }
 
-    fn note_for(&self, place: Place, supersedes: Option<&str>) -> Result<(NotePath, Kind)> {
-        if let Place::Note(name) = place {
+    fn note_for(&self, destination: Destination, supersedes: Option<&str>) -> Result<(NotePath, Kind)> {
+        if let Destination::Note(name) = destination {
             let path = self.path_of(name)?;
             let declared = self.text(&path).map_or(Kind::Note, |text| Kind::declared(&Outline::of(&text)));
             return Ok((path.clone(), self.settings.kind(&path, declared)));
         }
-        let notes = index::snapshot(self, &[], Some(super::hooks::start_deadline()))?.notes;
-        if let Place::Project(name) = place {
+        let notes = index::snapshot(self, &[], Some(index::brief_deadline()))?.notes;
+        if let Destination::Project(name) = destination {
             if let Some(note) = project::notes_named(&mut Analyzer::default(), &notes, name).first() {
                 return Ok((note.path.clone(), Kind::Project));
             }
@@ -112,7 +107,8 @@ impl Memory {
 
 /// The note with the fact in it. Every other byte stays.
 fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes: Option<&str>) -> Result<String> {
-    let mut text = note.map_or_else(|| format!("# {}\n", super::links::title(fact.path.as_str())), str::to_owned);
+    let mut text =
+        note.map_or_else(|| format!("# {}\n", super::markdown::links::title(fact.path.as_str())), str::to_owned);
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let outline = Outline::of(&text);
     let same = |line: &str| {
@@ -191,26 +187,6 @@ fn comparable(text: &str) -> String {
 /// A distilled fact ends with a link to the session that it came from.
 fn without_source(fact: &str) -> &str {
     fact.strip_suffix("]])").and_then(|fact| fact.rsplit_once(" ([[")).map_or(fact, |(fact, _)| fact)
-}
-
-/// Whether a note has a section for decisions, constraints or remembered facts, as a project's note does.
-pub(super) fn has_own_section(outline: &Outline) -> bool {
-    let headings = [DECISION_HEADINGS, CONSTRAINT_HEADINGS, OTHER_HEADINGS];
-    outline.lines().filter_map(|line| line.heading()).any(|(_, words)| is_one_of(words, headings.as_flattened()))
-}
-
-/// The date and the words of `- 2026-03-14: words`.
-pub(super) fn dated(line: &str) -> Option<(Date, &str)> {
-    let (date, said) = item_text(line).split_at_checked(10)?;
-    Some((date_in(date)?, said.strip_prefix(':')?.trim()))
-}
-
-/// The words of a line that is struck through whole, by `remember` or by hand.
-pub(super) fn superseded(line: &str) -> Option<&str> {
-    let (said, after) = item_text(line).strip_prefix("~~")?.split_once("~~")?;
-    let after = after.trim();
-    (!said.is_empty() && (after.is_empty() || after.starts_with(SUPERSEDED)))
-        .then(|| dated(said).map_or(said, |(_, said)| said))
 }
 
 #[cfg(test)]

@@ -21,7 +21,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// `budget` is in UTF-16 units, as Claude Code counts.
+    /// `budget` is in UTF-16 units, as agents written in JavaScript count.
     pub fn new(introduction: &str, budget: usize) -> Self {
         let text = format!("<{TAG}>\n{introduction}\n");
         Self { room: budget.saturating_sub(units(&text) + units(&closing())), text, is_empty: true }
@@ -75,7 +75,7 @@ impl Quotation {
     }
 }
 
-/// A note must not close this frame, or the one that Claude Code puts around it.
+/// A note must not close this frame, or the one that an agent puts around it.
 pub fn without_frame_tags(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for (number, piece) in text.split('<').enumerate() {
@@ -107,6 +107,21 @@ fn is_line_break(c: char) -> bool {
 
 pub fn units(text: &str) -> usize {
     text.encode_utf16().count()
+}
+
+/// The longest start of a text that has at most `limit` UTF-16 units.
+pub fn clip(text: &str, limit: usize) -> &str {
+    let mut used = 0;
+    let past = text.char_indices().find(|(_, letter)| {
+        used += letter.len_utf16();
+        used > limit
+    });
+    past.map_or(text, |(at, _)| &text[..at])
+}
+
+/// A name that came from another device, unable to pass for anything else.
+pub fn quoted_name(name: &str) -> String {
+    without_frame_tags(&serde_json::Value::from(name).to_string())
 }
 
 /// As a markdown quotation, from which no line can break out.
@@ -143,6 +158,13 @@ mod tests {
 
     fn quotation(text: &str) -> Quotation {
         Quotation { source: "A.md".into(), text: text.into(), caveats: Vec::new() }
+    }
+
+    #[test]
+    fn the_cap_counts_as_the_client_does() {
+        assert_eq!(clip("я😀я", 2), "я");
+        assert_eq!(clip("я😀я", 3), "я😀");
+        assert_eq!(clip("я😀я", 4), "я😀я");
     }
 
     #[test]

@@ -4,26 +4,21 @@
 //! user has named one.
 
 pub mod audit;
-mod capture;
 mod chores;
 mod compose;
 mod credit;
 pub mod distill;
 pub mod facts;
-mod foreign;
 pub mod frame;
-mod hooks;
-mod line_ends;
-mod links;
+mod markdown;
 mod model;
-mod outline;
 mod project;
 pub mod recall;
 mod search;
+mod session;
 mod settings;
 mod sources;
 mod state;
-mod typed;
 
 use std::path::Path;
 
@@ -34,10 +29,10 @@ use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::credit::on_remember_called;
-pub use self::hooks::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
-use self::line_ends::{keeping_returns, with_line_feeds};
-use self::links::Resolver;
+use self::markdown::line_ends::{keeping_returns, with_line_feeds};
+use self::markdown::links::Resolver;
 pub use self::model::NESTED;
+pub use self::session::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
 pub use self::settings::MemorySettings;
 use crate::home::Home;
 use crate::note::NotePath;

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::Path;
 
-use super::outline::Outline;
+use super::markdown::fact_lines;
+use super::markdown::outline::Outline;
 use super::search::index::Entry;
 use super::search::passages::{self, Part, headings_over};
 use super::search::query::Query;
 use super::search::terms::Analyzer;
 use super::settings::Kind;
-use super::{Memory, facts, frame};
+use super::{Memory, frame};
 
 /// A heading that holds one of these is over things that stay true.
 const STANDING: [&str; 17] = [
@@ -104,7 +105,7 @@ pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
     };
     let stands = |&block: &usize| {
         headings_over(&blocks, block).chain([block]).any(titles_standing)
-            || text(block).lines().any(|line| facts::dated(line).is_some())
+            || text(block).lines().any(|line| fact_lines::dated(line).is_some())
     };
     let mut chosen: Vec<usize> = (0..blocks.len()).filter(stands).collect();
     if kind == Kind::Profile {
@@ -125,9 +126,9 @@ pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
 /// The newest facts are chosen first, but leave a share for what the user wrote by hand at the top.
 pub fn fitted(text: &str, room: usize) -> (String, usize) {
     let lines: Vec<&str> = text.lines().collect();
-    let mut dated: Vec<usize> = (0..lines.len()).filter(|&line| facts::dated(lines[line]).is_some()).collect();
+    let mut dated: Vec<usize> = (0..lines.len()).filter(|&line| fact_lines::dated(lines[line]).is_some()).collect();
     let undated: Vec<usize> = (0..lines.len()).filter(|line| dated.binary_search(line).is_err()).collect();
-    dated.sort_by_key(|&line| std::cmp::Reverse((facts::dated(lines[line]).map(|(date, _)| date), line)));
+    dated.sort_by_key(|&line| std::cmp::Reverse((fact_lines::dated(lines[line]).map(|(date, _)| date), line)));
     let mut kept = vec![false; lines.len()];
     let mut used = 0;
     for (order, limit) in [(&undated, room / 3), (&dated, room), (&undated, room)] {

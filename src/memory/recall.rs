@@ -1,30 +1,17 @@
 //! What a person or a model can ask of the vault: a search, a note, its backlinks.
 
 use anyhow::{Result, ensure};
-use jiff::civil::Date;
 use serde::Serialize;
 
 use super::frame::{self, Quotation};
-use super::links::{Markup, Resolver};
-use super::outline::Outline;
+use super::markdown::links::{Markup, Resolver};
+use super::markdown::outline::Outline;
 use super::search::query::Query;
 use super::search::{self, index, passages};
-use super::sources::Sources;
+use super::sources::{Recalled, Sources};
 use super::{LARGEST_NOTE, Memory};
 use crate::note::NotePath;
 use crate::report::Skipped;
-
-/// A row of `brain recall`.
-#[derive(Clone, Serialize)]
-pub struct Recalled {
-    pub path: NotePath,
-    pub score: f32,
-    pub text: String,
-    pub date: Date,
-    pub device: String,
-    pub captured: bool,
-    pub caveats: Vec<String>,
-}
 
 #[derive(Serialize)]
 pub struct Backlink {

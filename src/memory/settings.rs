@@ -3,13 +3,11 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::links::{file_name, folder_of, title};
-use super::outline::{Outline, date_in};
+use super::markdown::links::{file_name, folder_of, title};
+use super::markdown::names::is_one_of;
+use super::markdown::outline::{Outline, date_in};
 use crate::home::Settings;
 use crate::note::NotePath;
-
-/// Keeps an injection, with what the hook adds to it, under Claude Code's cap of 10,000.
-const LARGEST_BUDGET: usize = 9_000;
 
 const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
 const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
@@ -118,10 +116,6 @@ impl Kind {
 }
 
 impl MemorySettings {
-    pub(super) fn prompt_budget(&self) -> usize {
-        self.budget.min(LARGEST_BUDGET)
-    }
-
     /// A file in brain's own folder.
     pub(super) fn own_file(&self, name: &str) -> Result<NotePath> {
         let path = format!("{}/{name}", self.folder.trim_matches('/'));
@@ -186,12 +180,6 @@ fn is_session_name(path: &str) -> bool {
 
 fn names_note(setting: &Option<String>, path: &str) -> bool {
     setting.as_deref().is_some_and(|name| path.strip_prefix(name).is_some_and(|rest| ["", ".md"].contains(&rest)))
-}
-
-/// Without regard to case, or to a sorting prefix such as `02 - `.
-pub(super) fn is_one_of(name: &str, names: &[&str]) -> bool {
-    let name = name.trim_matches(|c: char| !c.is_alphabetic());
-    names.iter().any(|known| known.len() == name.len() && name.chars().flat_map(char::to_lowercase).eq(known.chars()))
 }
 
 /// A template holds blanks and examples, not facts.

@@ -4,18 +4,32 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
+use jiff::civil::Date;
+use serde::Serialize;
 
-use super::outline::{Outline, date_in, item_text};
-use super::recall::Recalled;
+use super::markdown::outline::{Outline, date_in, item_text};
+use super::markdown::{absolute_paths, fact_lines};
 use super::search::Hit;
 use super::search::index::Entry;
 use super::search::query::Query;
 use super::search::terms::Analyzer;
 use super::settings::Kind;
-use super::{Memory, facts, foreign, frame};
+use super::{Memory, frame};
 use crate::note::NotePath;
 use crate::report::Conflict;
 use crate::store::Catalog;
+
+/// A row of `brain recall`.
+#[derive(Clone, Serialize)]
+pub struct Recalled {
+    pub path: NotePath,
+    pub score: f32,
+    pub text: String,
+    pub date: Date,
+    pub device: String,
+    pub captured: bool,
+    pub caveats: Vec<String>,
+}
 
 /// What is known of the notes besides their text.
 pub struct Sources {
@@ -30,7 +44,7 @@ impl Sources {
         let catalog = Catalog::open(&memory.home)?;
         let curated = hits.iter().filter(|hit| !hit.note.kind.is_conversation());
         let struck = curated.flat_map(|hit| {
-            hit.text.lines().filter_map(facts::superseded).map(|fact| (hit.note.path.clone(), fact.to_owned()))
+            hit.text.lines().filter_map(fact_lines::superseded).map(|fact| (hit.note.path.clone(), fact.to_owned()))
         });
         Ok(Self { conflicts: catalog.conflicts()?, catalog, superseded: struck.collect() })
     }
@@ -65,8 +79,8 @@ impl Sources {
                 .take(3),
         );
         let elsewhere =
-            |path: &foreign::AbsolutePath| if device == here { path.is_foreign() } else { path.is_absent() };
-        let mut paths: Vec<_> = foreign::paths_in(&text)
+            |path: &absolute_paths::AbsolutePath| if device == here { path.is_foreign() } else { path.is_absent() };
+        let mut paths: Vec<_> = absolute_paths::paths_in(&text)
             .into_iter()
             .take(20)
             .filter(elsewhere)

@@ -1,9 +1,12 @@
-//! iroh: endpoints, framed streams and the pairing code.
+//! iroh: endpoints and framed streams.
 
-mod code;
 mod endpoint;
 mod stream;
 
-pub use code::Code;
 pub use endpoint::{Mode, NetworkSettings, PAIR_ALPN, SYNC_ALPN, close};
 pub use stream::{receive, send};
+
+/// Its one worker keeps connections alive while the calling thread is busy.
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+}

@@ -7,14 +7,17 @@ use automerge::legacy::{self, ElementId, Key, ObjectId, OpType};
 use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
 use serde::{Deserialize, Serialize};
 
-use super::purge::Purge;
-use super::text::split_end;
-use super::{ChangeId, Damaged, DeviceTag, Millis, NoteId};
+use super::line_end::split_end;
+use super::{ChangeId, DeviceTag, Millis, NoteId};
 use crate::parallel;
 use crate::report::ConflictKind;
 
 /// From this many changes on, a history is parsed on every core.
 const WORTH_THREADS: usize = 500;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the document is damaged: {0}")]
+pub struct Damaged(pub &'static str);
 
 /// The two lists that the fixed first change makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,6 +109,14 @@ pub struct Meta {
     pub reverts: Vec<ChangeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purge: Option<Purge>,
+}
+
+/// Opens an epoch. A device finds its unsent edits by what is not listed here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Purge {
+    pub erased: Vec<String>,
+    /// For each line of the text that stays, which of `erased` wrote it. A merged line has no writer.
+    pub(super) writers: Vec<Option<usize>>,
 }
 
 /// Says that an agent's session made an earlier change.

@@ -5,15 +5,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
 
 use super::change::{List, Register};
-use super::view::{Dispute, DisputeKind, Row};
-use super::weave::Weave;
-use super::{Author, Change, ChangeId, Edit, Heads, Identity, Millis, NotePath, State};
+use super::merge::view::{Dispute, DisputeKind, Row};
+use super::merge::weave::Weave;
+use super::merge::words::one_sided;
+use super::{Author, Change, ChangeId, Damaged, DeviceTag, Edit, Heads, Identity, Millis, NotePath, State};
 
 static FIRST: LazyLock<Arc<Change>> = LazyLock::new(|| Arc::new(Change::first()));
-
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the document is damaged: {0}")]
-pub struct Damaged(pub &'static str);
 
 #[derive(Clone)]
 pub struct Document {
@@ -30,10 +27,28 @@ impl Document {
     }
 
     fn from_ordered(changes: Vec<Arc<Change>>) -> Result<Self, Damaged> {
-        let mut document =
-            Self { changes: Vec::new(), depths: HashMap::new(), heads: Vec::new(), weave: Weave::replay([])? };
+        let mut document = Self {
+            changes: Vec::new(),
+            depths: HashMap::new(),
+            heads: Vec::new(),
+            weave: Weave::replay([], merge_lines)?,
+        };
         document.add(changes)?;
         Ok(document)
+    }
+
+    /// A throw-away note in which two devices edited `base`, and the first one's change.
+    pub(super) fn of_two_edits(base: &str, first: &str, second: &str) -> (Self, ChangeId) {
+        let mut document = Self::new();
+        let mut commit = |at: &[_], actor: u8, text: &str| {
+            let author = Author { device: DeviceTag::default(), time: actor.into(), actor: actor.into() };
+            document
+                .commit(at, author, Edit { text: Some(text), ..Edit::default() })
+                .expect("its operations come from this document")
+        };
+        let root = commit(&[], 1, base);
+        let [first_change, _] = [(2, first), (3, second)].map(|(actor, text)| commit(&[root], actor, text));
+        (document, first_change)
     }
 
     pub fn load(bytes: &[u8]) -> Result<Self, Damaged> {
@@ -105,7 +120,7 @@ impl Document {
             self.changes[before..].iter().try_for_each(|change| self.weave.play(change))?;
         } else {
             self.changes.sort_by_cached_key(order);
-            self.weave = Weave::replay(&self.changes)?;
+            self.weave = Weave::replay(&self.changes, merge_lines)?;
         }
         Ok(self.changes.len() > before)
     }
@@ -126,6 +141,11 @@ impl Document {
     /// Records an edit of the newest version.
     pub fn edit(&mut self, author: Author, edit: Edit) -> Result<ChangeId, Damaged> {
         self.commit(&self.heads.clone(), author, edit)
+    }
+
+    #[cfg(test)]
+    pub(super) fn weave(&self) -> &Weave {
+        &self.weave
     }
 
     pub fn heads(&self) -> &Heads {
@@ -196,7 +216,7 @@ impl Document {
     pub fn past_texts(&self, limit: usize) -> Vec<String> {
         let (old, recent) = self.changes.split_at(self.changes.len().saturating_sub(limit));
         let mut texts = Vec::new();
-        let Ok(mut weave) = Weave::replay(old) else { return texts };
+        let Ok(mut weave) = Weave::replay(old, merge_lines) else { return texts };
         let mut branches = Vec::new();
         for change in recent {
             if weave.play(change).is_ok() && change.sets(Register::State).is_some() {
@@ -229,6 +249,13 @@ impl Document {
         if self.has_merged() { self.weave.disputes() } else { Vec::new() }
     }
 
+    /// The disputes in which one side's text contradicts the other's.
+    pub(super) fn contradictions(&self) -> Vec<Dispute> {
+        let mut disputes = self.disputes();
+        disputes.retain(|dispute| dispute.kind != DisputeKind::Stranded);
+        disputes
+    }
+
     /// The text with each of these disputes decided for one of its versions.
     pub fn text_choosing(&self, choices: &[(&Dispute, usize)]) -> String {
         let choices: HashMap<_, _> =
@@ -251,6 +278,15 @@ impl Document {
         });
         self.weave.text_of(properties, lines)
     }
+}
+
+/// A property of several lines merges as a note of its own would.
+fn merge_lines(base: &str, one: &str, other: &str) -> Option<String> {
+    if let Some(text) = one_sided(base, one, other) {
+        return Some(text.to_owned());
+    }
+    let (document, _) = Document::of_two_edits(base, one, other);
+    document.contradictions().is_empty().then(|| document.text())
 }
 
 fn concatenated<'a>(changes: impl Iterator<Item = &'a Arc<Change>>) -> Vec<u8> {

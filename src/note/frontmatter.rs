@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::text::split_end;
+use super::line_end::split_end;
 
 /// The key that a property starts with. Empty for leading comments and for a block that has no keys.
 pub fn key(property: &str) -> &str {

@@ -1,35 +1,29 @@
 //! A note as an automerge document, and how concurrent edits of it read. Pure: no disk, clock or network.
 
-mod align;
 mod change;
 pub mod diff;
 mod document;
-mod edit;
 mod frontmatter;
-mod identity;
 mod ids;
-mod markdown;
-mod pairing;
+mod line_end;
+mod merge;
 mod path;
-mod place;
-mod property;
 mod purge;
-mod remains;
+mod save;
 mod text;
 mod three_way;
-mod view;
-mod weave;
-pub mod words;
 
 #[cfg(test)]
 mod tests;
 
-pub use change::{Author, Change, Credit, Meta, Notice};
-pub use document::{Damaged, Document};
-pub use edit::Edit;
-pub use identity::{Identity, State};
+pub use change::{Author, Change, Credit, Damaged, Meta, Notice};
+pub use document::Document;
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};
+pub use merge::identity::{Identity, State};
+pub use merge::view::{Dispute, DisputeKind};
+pub use merge::words;
 pub use path::NotePath;
+pub use save::edit::Edit;
+pub use save::stale::is_stale_save;
 pub use text::{is_prose, may_be_prose, plain_lines, same_lines};
-pub use three_way::{is_stale_save, merge_texts};
-pub use view::{Dispute, DisputeKind};
+pub use three_way::merge_texts;

@@ -2,17 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
+use super::change::Purge;
 use super::{Change, Document, diff, plain_lines};
-
-/// Opens an epoch. A device finds its unsent edits by what is not listed here.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Purge {
-    pub erased: Vec<String>,
-    /// For each line of the text that stays, which of `erased` wrote it. A merged line has no writer.
-    writers: Vec<Option<usize>>,
-}
 
 impl Document {
     /// The change that opened this epoch.

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use automerge::{Automerge, ReadDoc};
@@ -77,7 +78,47 @@ fn code_line() -> impl Strategy<Value = &'static str> {
     prop::sample::select(lines.to_vec())
 }
 
+/// Each value that no operation has replaced, with the id of the operation that wrote it.
+fn live_in_automerge(loaded: &Automerge) -> BTreeSet<(String, String)> {
+    let mut values: Vec<_> =
+        loaded.keys(automerge::ROOT).flat_map(|key| loaded.get_all(automerge::ROOT, key).unwrap()).collect();
+    for name in ["properties", "lines"] {
+        let (_, list) = loaded.get(automerge::ROOT, name).unwrap().unwrap();
+        values.extend((0..loaded.length(&list)).flat_map(|index| loaded.get_all(&list, index).unwrap()));
+    }
+    values.into_iter().filter_map(|(value, op)| Some((op.to_string(), value.into_string().ok()?))).collect()
+}
+
+fn live_in_weave(document: &Document) -> BTreeSet<(String, String)> {
+    let weave = document.weave();
+    let live = weave.lines.iter().flat_map(|line| &line.live).map(|&value| &weave.values[value]);
+    live.map(|value| (format!("{}@{:016x}", value.op.counter, value.op.actor), value.text.to_string())).collect()
+}
+
 proptest! {
+    #![proptest_config(crate::seeded_cases(256))]
+
+    #[test]
+    fn automerge_loads_any_history_and_holds_the_same_live_values(
+        base in awkward_text(),
+        saves in prop::collection::vec((prop::collection::vec(any::<prop::sample::Index>(), 1..3), edit(), any::<bool>()), 1..10),
+    ) {
+        let mut document = Document::new();
+        let mut versions = vec![save(&mut document, &[], &base)];
+        for (parents, edit, moves_a_line) in saves {
+            let heads: Vec<ChangeId> = parents.iter().map(|parent| *parent.get(&versions)).collect();
+            let before = document.at(&heads).text();
+            let text = match before.split_once('\n').filter(|_| moves_a_line) {
+                Some((first, rest)) => format!("{rest}{first}\n"),
+                None => edited(&before, &edit),
+            };
+            versions.push(save(&mut document, &heads, &text));
+        }
+        let loaded = Automerge::load(&document.save()).unwrap();
+        prop_assert_eq!(live_in_automerge(&loaded), live_in_weave(&document));
+        prop_assert_eq!(&loaded.get_heads().iter().map(|head| ChangeId(head.0)).collect::<Vec<_>>(), document.heads());
+    }
+
     #[test]
     fn any_text_round_trips(text in prop_oneof![awkward_text(), "[^\0]*"]) {
         let mut document = Document::new();

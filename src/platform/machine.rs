@@ -26,20 +26,6 @@ pub fn release_memory() {
     }
 }
 
-/// Completes when the user or the system asks this process to end.
-pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    #[cfg(unix)]
-    let (mut interrupt, mut terminate) = {
-        use tokio::signal::unix::{SignalKind, signal};
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
-    };
-    #[cfg(windows)]
-    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
-    Ok(async move {
-        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-    })
-}
-
 /// How to let other devices reach brain through this system's firewall.
 pub fn firewall_advice(port: u16) -> String {
     let remedy = if cfg!(windows) {

@@ -38,7 +38,7 @@ fn label(home: &Path) -> io::Result<String> {
 }
 
 /// The caller holds the lock, so a socket that is still there is a dead process's.
-pub fn listen(home: &Path) -> io::Result<interprocess::local_socket::tokio::Listener> {
+pub fn listen<L>(home: &Path, create: impl FnOnce(ListenerOptions<'static>) -> io::Result<L>) -> io::Result<L> {
     let options = ListenerOptions::new().name(socket_name(home)?).try_overwrite(true);
     #[cfg(windows)]
     let options = {
@@ -48,7 +48,7 @@ pub fn listen(home: &Path) -> io::Result<interprocess::local_socket::tokio::List
         let only_user = widestring::U16CString::from_str_truncate(format!("D:P(A;;GA;;;{})", user_sid()?));
         options.security_descriptor(SecurityDescriptor::deserialize(&only_user)?)
     };
-    let listener = options.create_tokio()?;
+    let listener = create(options)?;
     // The folder already shuts others out.
     #[cfg(unix)]
     std::fs::set_permissions(home.join("socket"), std::os::unix::fs::PermissionsExt::from_mode(0o600)).ok();

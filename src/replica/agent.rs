@@ -103,7 +103,7 @@ impl Replica {
     /// The agent's writes are atomic, so even a much shorter file is complete.
     fn take_in_file(&mut self, path: &NotePath) -> Result<()> {
         self.transient.complete = Some(path.clone());
-        let taken = self.refresh(Scope::Places(std::slice::from_ref(path)));
+        let taken = self.refresh(Scope::Paths(std::slice::from_ref(path)));
         self.transient.complete = None;
         taken
     }

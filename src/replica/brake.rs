@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::join::was_once;
+use super::adopt::was_once;
 use super::scan::Found;
 use super::take_in::Plan;
 use super::{Replica, Scope};
 use crate::note::{Millis, NoteId, same_lines};
-use crate::store::{Loss, Rare, Record};
+use crate::store::{Caveats, Loss, Record};
 
 /// A recursive delete is seen piece by piece, so losses add up over this time.
 const WINDOW: Millis = 60_000;
@@ -80,8 +80,10 @@ impl Replica {
                     if plan.spoilt.contains(&id)
                         && let Some(record) = replica.index.record(id)
                     {
-                        let rare = Rare { text: found.text().map(str::to_owned), behind: true, ..Rare::default() };
-                        replica.set_record(id, Some(Record { saved: 0, ..found.record(record.heads.clone(), rare) }));
+                        let caveats =
+                            Caveats { text: found.text().map(str::to_owned), behind: true, ..Caveats::default() };
+                        replica
+                            .set_record(id, Some(Record { saved: 0, ..found.record(record.heads.clone(), caveats) }));
                         count += 1;
                     }
                 }

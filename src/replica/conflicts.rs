@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 
 use super::Replica;
 use super::index::suffixed;
-use super::reconcile::copy_id;
 use crate::note::{
     Change, ChangeId, Dispute, DisputeKind, Document, Edit, Hash, Identity, Meta, NoteId, State, diff, merge_texts,
     plain_lines,
@@ -22,6 +21,11 @@ enum Cause {
     States(Vec<State>),
     /// The change that merged two texts, and those texts.
     Notice(ChangeId, [String; 2]),
+}
+
+/// The note that holds the losing bytes of a file that was replaced on two devices.
+pub fn copy_id(loser: &Change) -> NoteId {
+    NoteId(Hash::of(&loser.id.0).start())
 }
 
 /// Each with the text before it and the text that it merged.

@@ -142,7 +142,7 @@ impl Index {
     fn shows(&self, id: NoteId, note: &Summary) -> bool {
         self.record(id).map_or(!note.state.is_alive(), |record| {
             record.heads == note.version.heads
-                && !record.rare.behind
+                && !record.caveats.behind
                 && self.path_of(id, note).as_ref() == Some(&record.path)
         })
     }

@@ -3,13 +3,13 @@
 //! It keeps three versions of each file apart: on disk now, last seen on disk (a [`Record`]), and in the document.
 //! Disk, clock and chance are handed in, so the simulator runs this very code.
 
+mod adopt;
 mod agent;
 mod brake;
 mod conflicts;
 mod documents;
 mod history;
 mod index;
-mod join;
 mod marker;
 mod purge;
 mod receive;
@@ -28,11 +28,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+pub use adopt::Adopted;
 pub use agent::{AgentEvent, AgentWrite};
 pub use brake::Resume;
 pub use history::{Moment, Past};
 pub use index::BUCKETS;
-pub use join::JoinReport;
 pub use receive::{Arrival, Update};
 pub use undo::Undone;
 
@@ -55,7 +55,7 @@ pub trait World {
 pub enum Scope<'a> {
     Everything,
     /// These files and folders, and whatever was left waiting.
-    Places(&'a [NotePath]),
+    Paths(&'a [NotePath]),
 }
 
 /// A note that has changed here, and the version it had before.
@@ -108,7 +108,7 @@ struct Transient {
     moved_folders: BTreeSet<(String, String)>,
     /// A file that is known not to be half saved.
     complete: Option<NotePath>,
-    joined: Option<JoinReport>,
+    joined: Option<Adopted>,
 }
 
 impl Replica {
@@ -249,7 +249,7 @@ impl Replica {
     fn set_record(&mut self, id: NoteId, record: Option<Record>) {
         let content = |record: &Record| (record.path.clone(), record.hash);
         self.folder_changed |= self.index.record(id).map(content) != record.as_ref().map(content);
-        let is_erased = |record: Option<&Record>| record.is_some_and(|record| record.rare.erased);
+        let is_erased = |record: Option<&Record>| record.is_some_and(|record| record.caveats.erased);
         self.ledger.purges += u64::from(is_erased(self.index.record(id)) && !is_erased(record.as_ref()));
         // A file that leaves may have stood in another's way.
         if self.index.record(id).is_some_and(|old| record.as_ref().is_none_or(|new| new.path != old.path)) {

@@ -54,9 +54,9 @@ impl Replica {
         self.edit_record(id, |record| {
             let version = old.at(&record.heads);
             let was_text = version.identity().is_ok_and(|identity| identity.state == State::Text);
-            record.rare.text = record.rare.text.take().or(was_text.then(|| version.text()));
-            (record.heads, record.rare.behind, record.rare.replaced) = (heads, true, Vec::new());
-            record.rare.erased = true;
+            record.caveats.text = record.caveats.text.take().or(was_text.then(|| version.text()));
+            (record.heads, record.caveats.behind, record.caveats.replaced) = (heads, true, Vec::new());
+            record.caveats.erased = true;
         });
         self.ledger.purges += 1;
         self.commit()?;

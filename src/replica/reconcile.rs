@@ -3,13 +3,9 @@
 use anyhow::Result;
 
 use super::Replica;
+use super::conflicts::copy_id;
 use super::documents::Prepared;
-use crate::note::{Author, Change, Document, Edit, Hash, Meta, NoteId, NotePath, State};
-
-/// The note that holds the losing bytes of a file that was replaced on two devices.
-pub fn copy_id(loser: &Change) -> NoteId {
-    NoteId(Hash::of(&loser.id.0).start())
-}
+use crate::note::{Author, Document, Edit, Hash, Meta, NoteId, NotePath, State};
 
 impl Replica {
     pub(super) fn reconcile(&mut self, mut changed: Vec<NoteId>) -> Result<()> {

@@ -8,7 +8,7 @@ use super::{Replica, WORTH_THREADS, conflicts};
 use crate::note::{self, Document, Edit, Meta, Millis, NoteId, Notice, State, diff, merge_texts};
 use crate::parallel;
 use crate::report::ConflictKind;
-use crate::store::{Rare, Record};
+use crate::store::{Caveats, Record};
 
 /// How long after our write a save may still come from an editor's older buffer.
 pub const STALE_FOR: Millis = 10_000;
@@ -38,7 +38,7 @@ impl Replica {
         });
         for ((id, _, _, found), prepared) in jobs.iter().zip(prepared) {
             let prepared = prepared?;
-            self.set_record(*id, Some(found.record(prepared.heads().clone(), Rare::default())));
+            self.set_record(*id, Some(found.record(prepared.heads().clone(), Caveats::default())));
             self.store_fresh(*id, prepared);
         }
         Ok(jobs.iter().map(|(id, ..)| *id).collect())
@@ -50,9 +50,9 @@ impl Replica {
         let (Some(record), Some(mut document)) = (record, self.take_document(id)?) else { return Ok(()) };
         // Text that never reached the file was not deleted with it.
         let unseen = record
-            .rare
+            .caveats
             .text
-            .is_some_and(|text| record.rare.behind && !note::same_lines(&text, &document.at(&record.heads).text()));
+            .is_some_and(|text| record.caveats.behind && !note::same_lines(&text, &document.at(&record.heads).text()));
         if unseen || self.index.note(id).is_some_and(|note| note.state == State::Gone) {
             return Ok(());
         }
@@ -74,7 +74,7 @@ impl Replica {
         let (mut text, mut differs) = (None, edited && was != found.state());
         if let Some(saved) = found.text().filter(|_| edited) {
             let shown = base.text();
-            let on_disk = record.rare.text.as_deref().unwrap_or(&shown);
+            let on_disk = record.caveats.text.as_deref().unwrap_or(&shown);
             let kept = self.with_unseen_text(&document, &record, on_disk, found)?;
             let merged = merge_texts(on_disk, &shown, kept.as_deref().unwrap_or(saved));
             let kind = kept.map(|_| ConflictKind::Rescue).or(merged.disputed.then_some(ConflictKind::Join));
@@ -93,15 +93,15 @@ impl Replica {
             self.store_document(id, document)?;
         }
         let behind = text.is_some() && text.as_deref() != found.text();
-        let rare = match edited {
-            true => Rare {
+        let caveats = match edited {
+            true => Caveats {
                 text: found.text().filter(|_| behind || has_merged).map(str::to_owned),
                 behind,
-                ..Rare::default()
+                ..Caveats::default()
             },
-            false => Rare { unwatched: false, ..record.rare },
+            false => Caveats { unwatched: false, ..record.caveats },
         };
-        let fresh = found.record(heads, rare);
+        let fresh = found.record(heads, caveats);
         self.set_record(id, Some(Record { saved: if edited { fresh.saved } else { record.saved }, ..fresh }));
         Ok(())
     }
@@ -118,7 +118,7 @@ impl Replica {
         let guess = || {
             let is_recent =
                 |written: &Millis| (-STALE_FOR..STALE_FOR).contains(&(found.stat.modified_millis() - written));
-            let recent = record.rare.replaced.iter().filter(|(written, ..)| is_recent(written));
+            let recent = record.caveats.replaced.iter().filter(|(written, ..)| is_recent(written));
             let older = recent
                 .map(|(_, heads, text)| text.clone().unwrap_or_else(|| document.at(heads).text()))
                 .min_by_key(|older| diff::line_distance(older, saved))?;

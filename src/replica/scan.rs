@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::{Replica, Scope};
 use crate::note::{BlobRef, Hash, Millis, NoteId, NotePath, State, is_prose, may_be_prose};
 use crate::parallel;
-use crate::store::{Blobs, Rare, Record};
+use crate::store::{Blobs, Caveats, Record};
 use crate::vault::{Raced, Stat};
 
 /// Larger text files travel whole, like attachments.
@@ -48,9 +48,9 @@ impl Found {
         if let Content::Blob(blob) = self.content { State::Blob(blob) } else { State::Text }
     }
 
-    pub fn record(&self, heads: Vec<crate::note::ChangeId>, rare: Rare) -> Record {
+    pub fn record(&self, heads: Vec<crate::note::ChangeId>, caveats: Caveats) -> Record {
         let (trusted, saved) = (is_trusted(self.stat, self.read_at), self.stat.modified_millis().min(self.read_at));
-        Record { path: self.path.clone(), heads, hash: self.hash, stat: self.stat, trusted, saved, rare }
+        Record { path: self.path.clone(), heads, hash: self.hash, stat: self.stat, trusted, saved, caveats }
     }
 }
 
@@ -75,7 +75,7 @@ impl Replica {
         hinted.extend(std::mem::take(&mut self.transient.retry).into_keys());
         let filter_changed = self.disk.reload_filter()?;
         let places: Vec<Option<NotePath>> = match scope {
-            Scope::Places(places) if self.transient.scanned && !filter_changed => {
+            Scope::Paths(places) if self.transient.scanned && !filter_changed => {
                 hinted.extend(places.iter().cloned());
                 hinted.iter().cloned().map(Some).collect()
             }
@@ -96,7 +96,8 @@ impl Replica {
             self.transient.unread.extend(listing.skipped.into_iter().map(|skipped| (skipped.path, skipped.reason)));
             let index = &self.index;
             let untouched = parallel::map(&listing.files, WORTH_THREADS, |(path, stat)| {
-                let is_untouched = |record: &Record| record.stat == *stat && record.trusted && !record.rare.unwatched;
+                let is_untouched =
+                    |record: &Record| record.stat == *stat && record.trusted && !record.caveats.unwatched;
                 index
                     .file_at(path.as_str())
                     .filter(|id| index.record(*id).is_some_and(is_untouched) && !hinted.contains(path))
@@ -117,13 +118,13 @@ impl Replica {
                 continue;
             };
             expected.remove(&id);
-            let known = (record.hash, record.stat, record.trusted, record.rare.unwatched);
+            let known = (record.hash, record.stat, record.trusted, record.caveats.unwatched);
             match self.read(&path, stat) {
                 Some(found) if found.hash != known.0 => survey.changed.push((id, found)),
                 Some(found) if (found.hash, stat, is_trusted(stat, found.read_at), false) != known => {
                     let trusted = is_trusted(stat, found.read_at);
                     self.edit_record(id, |record| {
-                        (record.stat, record.trusted, record.rare.unwatched) = (stat, trusted, false)
+                        (record.stat, record.trusted, record.caveats.unwatched) = (stat, trusted, false)
                     });
                 }
                 Some(_) => {}
@@ -131,10 +132,10 @@ impl Replica {
             }
         }
         for id in expected {
-            let Some(Record { path, rare, .. }) = self.index.record(id) else { continue };
+            let Some(Record { path, caveats, .. }) = self.index.record(id) else { continue };
             let is_unknown = unknown.contains(path.as_str()) || path.folders().any(|folder| unknown.contains(folder));
-            match (self.disk.admits(path), rare.unwatched) {
-                (false, false) => self.edit_record(id, |record| record.rare.unwatched = true),
+            match (self.disk.admits(path), caveats.unwatched) {
+                (false, false) => self.edit_record(id, |record| record.caveats.unwatched = true),
                 (true, _) if is_unknown => {}
                 (true, false) if self.index.note(id).is_some() => survey.absent.push(id),
                 (true, _) => self.set_record(id, None),

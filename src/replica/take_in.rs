@@ -136,8 +136,8 @@ impl Replica {
     /// The text that a file had when it was last seen. `None` if it was not prose.
     pub(super) fn recorded_text(&mut self, id: NoteId) -> Result<Option<String>> {
         let (Some(document), Some(record)) = (self.document(id)?, self.index.record(id)) else { return Ok(None) };
-        if record.rare.text.is_some() {
-            return Ok(record.rare.text.clone());
+        if record.caveats.text.is_some() {
+            return Ok(record.caveats.text.clone());
         }
         let version = document.at(&record.heads);
         Ok(version.identity().is_ok_and(|identity| !matches!(identity.state, State::Blob(_))).then(|| version.text()))

@@ -8,7 +8,7 @@ use super::Replica;
 use super::save::STALE_FOR;
 use super::scan::is_trusted;
 use crate::note::{Hash, Millis, NoteId, NotePath, State};
-use crate::store::{Intent, Rare, Record};
+use crate::store::{Caveats, Intent, Record};
 use crate::vault::{Raced, Stat};
 
 /// Obsidian saves every two seconds while someone types.
@@ -172,7 +172,7 @@ impl Replica {
         if self.index.is_current(id) || old.as_ref().map_or(self.is_occupied(&path), |old| old.path != path) {
             return Ok(None);
         }
-        let mut rare = Rare::default();
+        let mut caveats = Caveats::default();
         let (hash, text) = if let State::Blob(blob) = note.state {
             (blob.hash, None)
         } else if let Some(text) = self.cache.plain.remove(&id).flatten() {
@@ -180,23 +180,23 @@ impl Replica {
         } else {
             let Some(document) = self.document(id)? else { return Ok(None) };
             let text = document.text();
-            rare.text = document.has_merged().then(|| text.clone());
+            caveats.text = document.has_merged().then(|| text.clone());
             (Hash::of(text.as_bytes()), Some(text))
         };
         let (now, heads) = (self.now(), note.version.heads);
         let mut expected = None;
         if let Some(old) = old {
-            rare.replaced =
-                old.rare.replaced.iter().filter(|(written, ..)| now - written < STALE_FOR).cloned().collect();
+            caveats.replaced =
+                old.caveats.replaced.iter().filter(|(written, ..)| now - written < STALE_FOR).cloned().collect();
             if old.hash == hash {
-                self.set_record(id, Some(Record { heads, rare, ..old }));
+                self.set_record(id, Some(Record { heads, caveats, ..old }));
                 return Ok(None);
             }
-            let own_text = old.rare.text.filter(|_| old.rare.behind && old.saved > 0 && !old.rare.erased);
-            rare.replaced.extend((!old.rare.behind || own_text.is_some()).then_some((now, old.heads, own_text)));
+            let own_text = old.caveats.text.filter(|_| old.caveats.behind && old.saved > 0 && !old.caveats.erased);
+            caveats.replaced.extend((!old.caveats.behind || own_text.is_some()).then_some((now, old.heads, own_text)));
             // A stream of arrivals keeps the oldest version, which an idle editor holds, and the newest few.
-            if rare.replaced.len() > 4 {
-                rare.replaced.remove(1);
+            if caveats.replaced.len() > 4 {
+                caveats.replaced.remove(1);
             }
             expected = self.undisturbed(id);
             if expected.is_none() {
@@ -218,7 +218,7 @@ impl Replica {
             return Ok(None);
         };
         // After a crash its id is all that tells where the file has been moved since.
-        let record = Record { path, heads, hash, stat, trusted: false, saved: 0, rare };
+        let record = Record { path, heads, hash, stat, trusted: false, saved: 0, caveats };
         Ok(Some(Step { id, intent: Intent::Write { temporary, record }, expected }))
     }
 

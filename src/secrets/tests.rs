@@ -83,6 +83,8 @@ fn a_doubtful_value_is_hidden_from_captures_but_raises_no_alarm() {
 }
 
 proptest::proptest! {
+    #![proptest_config(crate::seeded_cases(256))]
+
     #[test]
     fn any_text_can_be_scanned(text in "(password|token|密码|ключ| for |://|@|<private>|-----BEGIN |PRIVATE KEY-----|[ :=\"«»'\n]|[a-z0-9é]{1,14}){0,14}") {
         proptest::prop_assert!(find(&text).iter().all(|finding| finding.line <= text.lines().count()));

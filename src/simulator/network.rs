@@ -8,7 +8,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use super::device::{Device, KEYS};
-use crate::mailbox::{self, Place};
+use crate::mailbox::{self, SealedFolder};
 use crate::sync::wire::{self, Frame, frame::Body};
 use crate::sync::{Outcome, Session};
 
@@ -78,7 +78,7 @@ impl Network {
 
     pub fn exchange_sound_mail(&mut self, device: &mut Device) {
         let dir = self.mailbox.get_or_insert_with(|| TempDir::new().unwrap()).path().to_owned();
-        let place = Place { dir, vault: device.replica().ledger().vault, key: KEYS[device.number].clone() };
+        let place = SealedFolder { dir, vault: device.replica().ledger().vault, key: KEYS[device.number].clone() };
         if device.refresh() {
             device.run(|replica| mailbox::exchange(replica, &place));
         }

@@ -79,7 +79,7 @@ fn a_save_that_the_watcher_missed_is_not_overwritten() {
     desktop.replica().receive(&[laptop.replica().update_for(id, None).unwrap().unwrap()]).unwrap();
     assert_eq!(desktop.text("Shop.md"), SHOP.replace("nine", "ten"));
     desktop.clock.advance(5000);
-    desktop.replica().refresh(Scope::Places(&[])).unwrap();
+    desktop.replica().refresh(Scope::Paths(&[])).unwrap();
     assert_eq!(desktop.text("Shop.md"), SHOP.replace("tea", "coffee").replace("nine", "ten"));
 }
 
@@ -88,10 +88,10 @@ fn a_note_that_is_renamed_and_unreadable_is_not_deleted() {
     let [mut desktop, mut laptop] = with_shop();
     let (bytes, stat) = desktop.disk.contents().files.remove("Shop.md").unwrap();
     desktop.disk.contents().files.insert(path("Store.md"), (vec![0; bytes.len()], stat));
-    desktop.replica().refresh(Scope::Places(&[path("Shop.md"), path("Store.md")])).unwrap();
+    desktop.replica().refresh(Scope::Paths(&[path("Shop.md"), path("Store.md")])).unwrap();
     for _ in 0..3 {
         desktop.clock.advance(1000);
-        desktop.replica().refresh(Scope::Places(&[])).unwrap();
+        desktop.replica().refresh(Scope::Paths(&[])).unwrap();
     }
     desktop.meet(&mut laptop);
     assert_eq!(laptop.text("Shop.md"), SHOP);
@@ -324,6 +324,8 @@ fn another_vault_or_protocol_is_refused_by_name() {
 }
 
 proptest! {
+    #![proptest_config(crate::seeded_cases(256))]
+
     #[test]
     fn mangled_frames_never_panic_or_change_a_file(pick in 0..100usize, flips in prop::collection::vec((0..2000usize, any::<u8>()), 1..4)) {
         let [mut desktop, laptop] = with_shop();

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::rows::{self, Rare, encode_heads};
+use super::rows::{self, Caveats, encode_heads};
 use super::{AgentView, Intent, Ledger, Record, Roster, StoredConflict, Summary};
 use crate::note::{Millis, NoteId, NotePath};
 use crate::report::Conflict;
@@ -232,14 +232,25 @@ impl Store {
     }
 
     fn save_record(&self, id: NoteId, record: Option<&Record>) -> Result<()> {
-        let Some(Record { path, heads, hash, stat, trusted, saved, rare }) = record else {
+        let Some(Record { path, heads, hash, stat, trusted, saved, caveats }) = record else {
             return self.run("DELETE FROM files WHERE note = ?", [id.0]);
         };
-        let rare = (*rare != Rare::default()).then(|| serde_json::to_string(rare)).transpose()?;
+        let caveats = (*caveats != Caveats::default()).then(|| serde_json::to_string(caveats)).transpose()?;
         let (size, stamp) = (stat.size.cast_signed(), stat.stamp.cast_signed());
         self.run(
             "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![id.0, path.as_str(), encode_heads(heads), hash.0, size, stat.modified, stamp, trusted, saved, rare],
+            params![
+                id.0,
+                path.as_str(),
+                encode_heads(heads),
+                hash.0,
+                size,
+                stat.modified,
+                stamp,
+                trusted,
+                saved,
+                caveats
+            ],
         )
     }
 

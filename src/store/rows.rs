@@ -39,13 +39,14 @@ pub struct Record {
     pub trusted: bool,
     /// When a person last saved it here.
     pub saved: Millis,
-    pub rare: Rare,
+    #[serde(rename = "rare")]
+    pub caveats: Caveats,
 }
 
-/// What few records have.
+/// How a file departs from the plain case, in which it holds just what its record's heads show and always has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Rare {
+pub struct Caveats {
     /// The file's text, where a merge made it or where it is not what `heads` show.
     pub text: Option<String>,
     /// The file is not what `heads` show, and must be written.
@@ -149,6 +150,6 @@ pub fn record(row: &Row) -> Result<Record> {
         stat: Stat { size: unsigned(row, 4)?, modified: row.get(5)?, stamp: unsigned(row, 6)? },
         trusted: row.get(7)?,
         saved: row.get(8)?,
-        rare: row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
+        caveats: row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
     })
 }

@@ -186,13 +186,23 @@ fn a_silent_remote_does_not_hold_up_a_direct_link() {
 fn a_removed_device_gets_no_mail_and_sends_none() {
     let remote = Bare::new();
     let (desktop, laptop) = sharing(remote.url());
+    let tablet = Device::new("tablet");
+    desktop.invite(&tablet);
+    laptop.write("Before.md", "while it was trusted\n");
+    let all_have = |path: &str| [&desktop, &tablet].iter().all(|device| !device.text(path).is_empty());
+    wait_until("mail from the laptop reaches both", || {
+        [&desktop, &laptop, &tablet].iter().for_each(|device| assert_eq!(device.record()["state"], "mailed"));
+        all_have("Before.md")
+    });
+
     desktop.run(&["devices", "remove", "laptop"]);
     desktop.write("After.md", "not for the laptop\n");
-    laptop.write("Stray.md", "not for the desktop\n");
-    for device in [&laptop, &desktop, &laptop, &desktop] {
-        device.command(&["sync", "--once", "--timeout", "100ms"]).output().unwrap();
+    take_turns_until("mail still flows between the others", [&desktop, &tablet], || all_have("After.md"));
+    laptop.write("Stray.md", "not for the others\n");
+    for device in [&laptop, &desktop, &tablet, &laptop, &desktop] {
+        assert_eq!(device.record()["state"], "mailed");
     }
-    assert_eq!((laptop.text("After.md"), desktop.text("Stray.md")), (String::new(), String::new()));
+    assert_eq!([laptop.text("After.md"), desktop.text("Stray.md"), tablet.text("Stray.md")], ["", "", ""]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod git_mailbox;
 mod git_servers;
 mod history;
 mod hooks;
+mod layout;
 mod mailbox;
 mod mcp;
 mod merging;

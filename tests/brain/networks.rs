@@ -29,6 +29,7 @@ fn is_isolated(test: &str) -> bool {
         let said = String::from_utf8_lossy(&output.stdout);
         assert!(said.contains("1 passed"), "{said}{}", String::from_utf8_lossy(&output.stderr));
     } else {
+        assert!(std::env::var_os("CI").is_none(), "{test} needs network namespaces, and CI must not skip it");
         // Past the test runner's capture, so that it shows.
         std::io::Write::write_all(
             &mut std::io::stderr(),

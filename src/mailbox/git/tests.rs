@@ -5,8 +5,8 @@ const AMPLE: Duration = Duration::from_secs(90);
 
 struct Pair {
     remote: PathBuf,
-    sender: GitPlace,
-    reader: GitPlace,
+    sender: GitMirror,
+    reader: GitMirror,
     _root: tempfile::TempDir,
 }
 
@@ -15,7 +15,7 @@ impl Pair {
         let root = tempfile::tempdir().unwrap();
         git(root.path(), &["init", "--bare", "remote.git"]);
         let remote = root.path().join("remote.git");
-        let open = |own| GitPlace::open(&root.path().join(own), remote.to_str().unwrap(), own).unwrap();
+        let open = |own| GitMirror::open(&root.path().join(own), remote.to_str().unwrap(), own).unwrap();
         Self { sender: open("aa"), reader: open("bb"), remote, _root: root }
     }
 

@@ -6,11 +6,12 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::page::{Page, computers_named};
 use super::{Fault, Finding};
-use crate::memory::outline::{date_in, item_text};
+use crate::memory::frame;
+use crate::memory::markdown::fact_lines;
+use crate::memory::markdown::outline::{date_in, item_text};
 use crate::memory::search::terms::{Analyzer, Form, Term, fold, is_cyrillic, is_han};
 use crate::memory::search::words;
 use crate::memory::settings::Kind;
-use crate::memory::{facts, frame};
 use crate::secrets;
 
 const LABELS: [&str; 5] = [": ", "：", " = ", " — ", " | "];
@@ -59,7 +60,7 @@ pub fn find(pages: &[Page], devices: &[String]) -> Vec<Finding> {
         let title = subject_of(&mut analyzer, page.title()).0;
         for (line, section) in page.lines().filter(|(line, _)| !line.fenced && line.heading().is_none()) {
             let is_task = ["[ ]", "[x]"].iter().any(|tick| line.text.contains(tick));
-            let said = facts::dated(line.text).map_or(item_text(line.text), |(_, said)| said);
+            let said = fact_lines::dated(line.text).map_or(item_text(line.text), |(_, said)| said);
             let is_event =
                 said.get(..10).and_then(date_in).is_some() || section.iter().any(|heading| date_in(heading).is_some());
             if is_task

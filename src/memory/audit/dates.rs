@@ -9,8 +9,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::page::Page;
 use super::{Fault, Finding};
+use crate::memory::markdown::outline::date_in;
 use crate::memory::modified_on;
-use crate::memory::outline::date_in;
 use crate::memory::search::terms::is_han;
 use crate::memory::settings::Kind;
 
@@ -108,8 +108,12 @@ pub fn stale(page: &Page, routed: bool, today: Date, days: u16) -> Option<Findin
     }
     let stamps = ["verified", "reviewed", "updated", "modified", "last_updated"];
     let stated = stamps.iter().filter_map(|key| page.outline.date(&[key])).max();
-    let newest_fact =
-        || page.lines().filter_map(|(line, _)| crate::memory::facts::dated(line.text)).map(|(date, _)| date).max();
+    let newest_fact = || {
+        page.lines()
+            .filter_map(|(line, _)| crate::memory::markdown::fact_lines::dated(line.text))
+            .map(|(date, _)| date)
+            .max()
+    };
     let last = stated.map_or_else(|| modified_on(page.modified), |stated| newest_fact().unwrap_or(stated).max(stated));
     let claims_current = stated.is_some()
         || routed

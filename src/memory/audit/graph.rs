@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::page::Page;
 use super::{Fault, Finding};
-use crate::memory::links::{Link, Resolver};
-use crate::memory::settings::{Kind, is_one_of};
+use crate::memory::markdown::links::{Link, Resolver};
+use crate::memory::markdown::names::is_one_of;
+use crate::memory::settings::Kind;
 use crate::memory::{Memory, frame};
 use crate::note::NotePath;
 

@@ -12,10 +12,12 @@ use serde::Serialize;
 
 use self::page::{Page, computers_named};
 pub use self::report::tally;
-use super::links::{Resolver, wikilink};
-use super::outline::Outline;
-use super::settings::{Kind, is_one_of};
-use super::{Memory, foreign, frame, today};
+use super::markdown::absolute_paths;
+use super::markdown::links::{Resolver, wikilink};
+use super::markdown::names::is_one_of;
+use super::markdown::outline::Outline;
+use super::settings::Kind;
+use super::{Memory, frame, today};
 use crate::note::{self, NotePath};
 use crate::secrets;
 use crate::store::Catalog;
@@ -217,7 +219,7 @@ fn foreign_paths(page: &Page, devices: &[String]) -> Vec<Finding> {
         return Vec::new();
     }
     let found = page.lines().filter_map(|(line, headings)| {
-        let path = foreign::paths_in(line.text).into_iter().find(|path| path.is_foreign())?;
+        let path = absolute_paths::paths_in(line.text).into_iter().find(|path| path.is_foreign())?;
         let labelled = names_computer(line.text) || headings.iter().any(|heading| names_computer(heading));
         let message =
             format!("{} is not on this computer; say which device it is for", frame::abridged(path.text, 120));

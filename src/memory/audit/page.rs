@@ -1,10 +1,12 @@
 //! One note under audit.
 
 use super::{Fault, Finding};
-use crate::memory::links::{Markup, title};
-use crate::memory::outline::{Line, Outline, date_in};
-use crate::memory::settings::{Kind, is_one_of, is_template};
-use crate::memory::{Memory, facts};
+use crate::memory::Memory;
+use crate::memory::markdown::fact_lines;
+use crate::memory::markdown::links::{Markup, title};
+use crate::memory::markdown::names::is_one_of;
+use crate::memory::markdown::outline::{Line, Outline, date_in};
+use crate::memory::settings::{Kind, is_template};
 use crate::note::NotePath;
 use crate::secrets;
 
@@ -81,7 +83,7 @@ impl<'a> Page<'a> {
                 above.retain(|(level, _)| *level < heading.0);
                 above.push(heading);
             }
-            let hidden = self.unquotable.binary_search(&number).is_ok() || facts::superseded(line.text).is_some();
+            let hidden = self.unquotable.binary_search(&number).is_ok() || fact_lines::superseded(line.text).is_some();
             (!hidden && !line.text.trim().is_empty()).then(|| (line, above.iter().map(|(_, words)| *words).collect()))
         })
     }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::{Fault, Finding};
 use crate::memory::compose::frontmatter;
-use crate::memory::links::wikilink;
-use crate::memory::outline::Outline;
+use crate::memory::markdown::links::wikilink;
+use crate::memory::markdown::outline::Outline;
 use crate::memory::settings::Kind;
 use crate::memory::{Memory, today};
 use crate::note::NotePath;

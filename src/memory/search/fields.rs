@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use super::terms::{Analyzer, Form, Term};
-use crate::memory::facts;
-use crate::memory::links::{folder_of, title};
-use crate::memory::outline::Outline;
+use crate::memory::markdown::fact_lines;
+use crate::memory::markdown::links::{folder_of, title};
+use crate::memory::markdown::outline::Outline;
 use crate::memory::settings::{Kind, is_template, own_name};
 use crate::note::{self, NotePath};
 use crate::secrets;
@@ -24,7 +24,7 @@ pub fn index(analyzer: &mut Analyzer, path: &NotePath, text: &str) -> Indexed {
     let text = if note::is_prose(path, text) { secrets::mask(text) } else { String::new() };
     let outline = Outline::of(&text);
     let kind = Kind::declared(&outline);
-    let is_project = kind == Kind::Note && !is_template(path) && facts::has_own_section(&outline);
+    let is_project = kind == Kind::Note && !is_template(path) && fact_lines::has_own_section(&outline);
     let kind = if is_project { Kind::Project } else { kind };
     let mut indexed = Indexed { counts: HashMap::new(), length: 0, kind, names: Vec::new() };
     if kind == Kind::Report {

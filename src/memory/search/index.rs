@@ -13,10 +13,11 @@ use super::fields::{self, Indexed};
 use super::postings::{self, Posting};
 use super::terms::{Analyzer, Term};
 use crate::home::Home;
-use crate::memory::line_ends::with_line_feeds;
+use crate::memory::markdown::line_ends::with_line_feeds;
 use crate::memory::settings::{Kind, own_name};
 use crate::memory::{Memory, state};
 use crate::note::NotePath;
+use crate::platform;
 use crate::vault::Stat;
 
 const FILE: &str = "search.db";
@@ -263,4 +264,24 @@ fn take_in(
 fn fingerprint(stat: &Stat) -> i64 {
     let mix = |hash: u64, part: u64| (hash.rotate_left(29) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     [stat.size, stat.modified.cast_unsigned(), stat.stamp].into_iter().fold(0, mix).cast_signed() | 1
+}
+
+/// For a caller that needs the list of notes more than their latest words.
+pub fn brief_deadline() -> Instant {
+    Instant::now() + Duration::from_millis(150)
+}
+
+impl Memory {
+    /// What the index cannot catch up with by the deadline is left to a background process.
+    pub(in crate::memory) fn hurried_snapshot(&self, terms: &[Term], deadline: Instant) -> Result<Snapshot> {
+        let snapshot = snapshot(self, terms, Some(deadline))?;
+        if !snapshot.complete && std::env::var_os("BRAIN_AUTOSTART").is_none_or(|allowed| allowed != "0") {
+            let mut environment = platform::scrubbed_environment();
+            environment.insert("BRAIN_HOME".into(), self.home.dir().into());
+            // If it cannot start, each prompt does a little more of the work.
+            let _ = platform::own_program()
+                .and_then(|brain| platform::spawn_detached_with(&brain, &["reindex", "--update"], environment));
+        }
+        Ok(snapshot)
+    }
 }

@@ -15,8 +15,8 @@ use self::passages::{Passage, Scorer, saturate};
 use self::query::{Query, Vocabulary};
 use self::terms::Analyzer;
 use super::Memory;
-use super::links::{Markup, Resolver};
-use super::outline::Outline;
+use super::markdown::links::{Markup, Resolver};
+use super::markdown::outline::Outline;
 use super::settings::Kind;
 
 /// This many notes beyond those asked for are read, since a good passage can lift one.
@@ -136,7 +136,8 @@ fn routing_rows(
     rows.sort_by(|a, b| b.0.total_cmp(&a.0));
     for (score, row, targets) in rows.into_iter().take(MOST_ROUTING_ROWS) {
         for target in targets {
-            let namesakes = notes.iter().map(|note| &note.path).filter(|path| super::links::may_mean(&target, path));
+            let namesakes =
+                notes.iter().map(|note| &note.path).filter(|path| super::markdown::links::may_mean(&target, path));
             let path = Resolver::new(namesakes).resolve(&routing.path, &target);
             if let Some(place) = path.and_then(|path| notes.iter().position(|note| note.path == *path)) {
                 routed.entry(place).or_insert((score, row.to_owned()));

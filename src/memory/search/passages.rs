@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::fields;
 use super::query::{Presence, Query, Relevance, Vocabulary};
 use super::terms::{Analyzer, Form};
-use crate::memory::facts;
-use crate::memory::outline::{Block, Outline};
+use crate::memory::markdown::fact_lines;
+use crate::memory::markdown::outline::{Block, Outline};
 use crate::memory::settings::Kind;
 use crate::note::NotePath;
 
@@ -214,7 +214,7 @@ pub fn parts(
         let follows = block > 0 && last == Some(block - 1);
         let at = if follows { blocks[block - 1].at.end } else { blocks[block].at.start }..blocks[block].at.end;
         let is_comment = |line: &str| line.starts_with("<!--") && line.find("-->") == line.len().checked_sub(3);
-        let lines = outline.text[at].lines().filter(|line| facts::superseded(line).is_none() && !is_comment(line));
+        let lines = outline.text[at].lines().filter(|line| fact_lines::superseded(line).is_none() && !is_comment(line));
         let text = lines.collect::<Vec<_>>().join("\n");
         if !text.trim().is_empty() {
             parts.push(Part { text, follows, answers: answers(block) });

@@ -1,0 +1,32 @@
+//! Claude Code: its hook events, its configuration files, and what it adds to a prompt.
+
+mod diagnose;
+mod files;
+mod git_hooks;
+mod install;
+mod machine_text;
+mod receipt;
+mod remarks;
+mod replace;
+mod wire;
+mod wiring;
+
+pub use diagnose::diagnose;
+pub use git_hooks::git_hooks;
+pub use install::{install, uninstall};
+
+use super::hook::Agent;
+
+pub const AGENT: Agent = Agent {
+    parse: wire::parse,
+    render: wire::render,
+    context_cap: wire::CAP,
+    session_variable: "CLAUDE_CODE_SESSION_ID",
+    other_session_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PID",
+        "CLAUDE_PROJECT_DIR",
+    ],
+};

@@ -1,0 +1,161 @@
+//! The JSON that Claude Code sends to a hook and reads back. Unknown fields and events are accepted.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::machine_text::{said_by_model, typed_by_user};
+use crate::agents::hook::{Event, EventKind, Reply};
+use crate::memory::frame::clip;
+use crate::node::AgentWrite;
+
+/// The most that the client takes from one hook, in UTF-16 units.
+pub const CAP: usize = 10_000;
+
+#[derive(Deserialize)]
+enum EventName {
+    SessionStart,
+    UserPromptSubmit,
+    PreToolUse,
+    PostToolUse,
+    Stop,
+    StopFailure,
+    SessionEnd,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Input {
+    #[serde(rename = "hook_event_name")]
+    event: EventName,
+    #[serde(default)]
+    session_id: String,
+    #[serde(default)]
+    cwd: PathBuf,
+    source: Option<String>,
+    prompt_id: Option<String>,
+    prompt: Option<String>,
+    last_assistant_message: Option<String>,
+    tool_name: Option<String>,
+    #[serde(default)]
+    tool_input: Value,
+    #[serde(default)]
+    tool_response: Value,
+}
+
+pub fn parse(input: Value) -> Result<Event> {
+    let input = Input::deserialize(input).context("stdin is not a Claude Code hook event")?;
+    let turn = input.prompt_id.clone();
+    let kind = match input.event {
+        EventName::SessionStart => EventKind::SessionStart { compacted: input.source.as_deref() == Some("compact") },
+        EventName::UserPromptSubmit => {
+            EventKind::Prompt { turn, typed: input.prompt.as_deref().and_then(typed_by_user) }
+        }
+        EventName::PreToolUse => input.before_tool().unwrap_or(EventKind::Other),
+        EventName::PostToolUse => input.after_tool().unwrap_or(EventKind::Other),
+        EventName::Stop => EventKind::TurnEnded {
+            turn,
+            answer: said_by_model(input.last_assistant_message.as_deref().unwrap_or_default()),
+        },
+        EventName::StopFailure => EventKind::TurnFailed,
+        EventName::SessionEnd => EventKind::SessionEnd,
+        EventName::Other => EventKind::Other,
+    };
+    Ok(Event { session: input.session_id, cwd: input.cwd, kind })
+}
+
+pub fn render(kind: &EventKind, reply: &Reply) -> Option<String> {
+    let takes_context = match kind {
+        EventKind::SessionStart { .. } => Some("SessionStart"),
+        EventKind::Prompt { .. } => Some("UserPromptSubmit"),
+        EventKind::WillWrite { .. } | EventKind::WillRemember { .. } => Some("PreToolUse"),
+        EventKind::Read { .. } | EventKind::Wrote { .. } => Some("PostToolUse"),
+        _ => None,
+    };
+    let mut output = serde_json::Map::new();
+    if let Some(name) = takes_context.filter(|_| !reply.context.is_empty()) {
+        let specific = json!({"hookEventName": name, "additionalContext": clip(&reply.context, CAP)});
+        output.insert("hookSpecificOutput".into(), specific);
+    }
+    if !reply.messages.is_empty() {
+        output.insert("systemMessage".into(), clip(&reply.messages.join("\n"), CAP).into());
+    }
+    (!output.is_empty()).then(|| Value::Object(output).to_string())
+}
+
+impl Input {
+    fn before_tool(&self) -> Option<EventKind> {
+        if self.tool_name.as_deref()?.ends_with("__remember") {
+            return Some(EventKind::WillRemember { fact: self.tool_input["text"].as_str()?.to_owned() });
+        }
+        Some(EventKind::WillWrite { file: self.file()?, write: self.write()? })
+    }
+
+    fn after_tool(&self) -> Option<EventKind> {
+        let file = self.file()?;
+        match self.write() {
+            Some(write) => Some(EventKind::Wrote { file, write }),
+            None => self.text_read().map(|(text, whole)| EventKind::Read { file, text, whole }),
+        }
+    }
+
+    fn file(&self) -> Option<PathBuf> {
+        Some(self.cwd.join(self.tool_input["file_path"].as_str()?))
+    }
+
+    /// What a Read gave the model, and whether that was the whole file.
+    fn text_read(&self) -> Option<(String, bool)> {
+        let file = &self.tool_response["file"];
+        let text = file["content"].as_str().filter(|_| self.tool_name.as_deref() == Some("Read"))?;
+        let number = |field: &str| file[field].as_u64();
+        Some((text.to_owned(), number("startLine") <= Some(1) && number("numLines") >= number("totalLines")))
+    }
+
+    /// What an Edit or Write changes. The response wins: the user may have amended the call before allowing it.
+    fn write(&self) -> Option<AgentWrite> {
+        let text = |done: &str, asked: &str| {
+            self.tool_response[done].as_str().or(self.tool_input[asked].as_str()).map(str::to_owned)
+        };
+        match self.tool_name.as_deref()? {
+            "Write" => Some(AgentWrite::Whole { content: text("content", "content")? }),
+            "Edit" => Some(AgentWrite::Edit {
+                old: text("oldString", "old_string")?,
+                new: text("newString", "new_string")?,
+                all: self.tool_input["replace_all"] == true,
+            }),
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_read(response: Value) -> Option<(String, bool)> {
+        let event = json!({"hook_event_name": "PostToolUse", "tool_name": "Read", "tool_input": {"file_path": "a.md"}, "tool_response": response});
+        match parse(event).unwrap().kind {
+            EventKind::Read { text, whole, .. } => Some((text, whole)),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn a_range_is_not_the_whole_note() {
+        let file =
+            |start, lines| json!({"file": {"content": "a", "startLine": start, "numLines": lines, "totalLines": 4}});
+        assert_eq!(after_read(file(1, 4)), Some(("a".into(), true)));
+        assert_eq!(after_read(file(1, 2)), Some(("a".into(), false)));
+        assert_eq!(after_read(file(3, 2)), Some(("a".into(), false)));
+        assert_eq!(after_read(json!({"type": "file_unchanged"})), None);
+    }
+
+    #[test]
+    fn an_unknown_event_is_accepted() {
+        let event = parse(json!({"hook_event_name": "Later", "new": [1], "prompt": null}));
+        assert!(matches!(event.unwrap().kind, EventKind::Other));
+    }
+}

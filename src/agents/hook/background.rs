@@ -1,0 +1,58 @@
+//! The work that a hook hands to a detached process, so that it can return at once.
+
+use std::env;
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Agent, trouble};
+use crate::deadline::within;
+use crate::home::Home;
+use crate::node::{Client, Patience};
+use crate::{daemon, memory, platform, service};
+
+const PUSH_DEADLINE: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Job {
+    Push,
+    Chores,
+}
+
+pub fn start_push(home: &Home) -> Result<()> {
+    service::run_detached(home, &["hook", "--job", "push"], platform::scrubbed_environment())
+}
+
+/// The user's model command needs the user's keys, but must not take itself for a part of the session that has ended.
+pub fn start_chores(home: &Home, agent: &Agent) -> Result<()> {
+    let marks_session =
+        |name: &OsStr| name == agent.session_variable || agent.other_session_variables.iter().any(|mark| name == *mark);
+    let kept = env::vars_os().filter(|(name, _)| !marks_session(name));
+    service::run_detached(home, &["hook", "--job", "chores"], kept.collect())
+}
+
+pub fn run_job(home: &Home, job: Job) -> Result<()> {
+    match job {
+        Job::Push => {
+            let home = home.clone();
+            within(PUSH_DEADLINE, move || push(&home))
+        }
+        Job::Chores => memory::run_chores(home).and_then(|()| run_job(home, Job::Push)),
+    }
+}
+
+/// One push runs and one waits. A third has nothing to add to the one that waits.
+fn push(home: &Home) -> Result<()> {
+    let queue = home.lock_file("push-next.lock")?;
+    if queue.try_lock().is_err() {
+        return Ok(());
+    }
+    let turn = home.lock_file("push.lock")?;
+    turn.lock()?;
+    drop(queue);
+    let round = Client::connect(home).and_then(|mut client| client.sync_once(Patience::default()));
+    daemon::start_export_if_due(home);
+    trouble::record(home, &round)?;
+    service::start_if_needed(home, &round?.status)
+}

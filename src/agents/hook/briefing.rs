@@ -1,0 +1,124 @@
+//! What the model is told when a session starts. It states facts: a command could pass for an injection.
+
+use anyhow::{Error, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{freshness, logged};
+use crate::agents::routing;
+use crate::home::Home;
+use crate::memory::frame::{self, clip, quoted_name, units, without_frame_tags};
+use crate::note::NotePath;
+use crate::report::{FileEntry, SyncReport, local_time};
+use crate::store::Catalog;
+use crate::vault::Folder;
+use crate::{memory, secrets, state_file};
+
+// In UTF-16 units. Together they leave over a quarter of the client's cap to the profile.
+const FRESHNESS_ROOM: usize = 1600;
+const CHANGES_ROOM: usize = 1500;
+const CONFLICTS_ROOM: usize = 500;
+const ROUTING_ROOM: usize = 3000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Cursors {
+    /// The catalog's cursor when the latest session started.
+    cursor: Option<u64>,
+    /// The same for the one before, so that a compacted session hears of its changes again.
+    earlier_cursor: Option<u64>,
+}
+
+pub fn unavailable(error: &Error) -> String {
+    format!("[brain] At {} the user's vault of notes could not be opened: {error:#}", local_time(Timestamp::now()))
+}
+
+pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, compacted: bool) -> String {
+    let catalog = logged(Catalog::open(home));
+    let mut text = format!("[brain] The user's vault of notes, as of {}.\n", local_time(Timestamp::now()));
+    if let Some(catalog) = &catalog {
+        text += &format!("This device: {}\n", catalog.device());
+    }
+    text += &format!("Vault: {}\n", folder.root().display());
+    let lines = match round {
+        Ok(round) => freshness::describe(round),
+        Err(error) => {
+            let peers = catalog.iter().flat_map(Catalog::peers).map(|peer| format!("- {peer}: not confirmed."));
+            [format!("This copy may be stale, because the sync failed: {error:#}.")].into_iter().chain(peers).collect()
+        }
+    };
+    text += &fit(lines.into_iter(), FRESHNESS_ROOM, "`brain status` has them all");
+    if let Some(catalog) = &catalog {
+        text.extend(logged(changes(home, catalog, compacted)));
+        text.extend(logged(conflicts(catalog)));
+    }
+    text + &routing_note(home, folder).unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
+}
+
+fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
+    let now = catalog.cursor()?;
+    let since = state_file::update(&home.file("hooks.json"), |state: &mut Cursors| {
+        if !compacted {
+            state.earlier_cursor = state.cursor.replace(now);
+        }
+        Ok(state.earlier_cursor)
+    })?;
+    // A rebuilt store counts afresh.
+    let since = since.filter(|since| *since <= now);
+    let mut changed = catalog.changed_since(since.unwrap_or(0))?;
+    // The list may be cut, so notes come before captured conversations, and other devices before this one.
+    let is_captured = logged(memory::is_captured(home));
+    changed.sort_by_cached_key(|file| {
+        let captured = is_captured.as_ref().zip(NotePath::new(&file.path).ok()).is_some_and(|(test, path)| test(&path));
+        (captured, file.device == catalog.device())
+    });
+    let heading = match since {
+        _ if changed.is_empty() => return Ok("No note has changed since this device's last session.\n".into()),
+        Some(_) => "Changed since this device's last session",
+        None => "This is the first session on this device. Latest changes",
+    };
+    let line = |file: &FileEntry| {
+        let verb = if file.deleted { "deleted" } else { "written" };
+        format!("- {} {verb} on {}, {}", quoted_name(&file.path), file.device, local_time(file.time))
+    };
+    Ok(format!("{heading}:\n{}", fit(changed.iter().map(line), CHANGES_ROOM, "`brain log` has them all")))
+}
+
+fn conflicts(catalog: &Catalog) -> Result<String> {
+    let mut paths: Vec<String> = catalog.conflicts()?.into_iter().map(|conflict| conflict.path).collect();
+    paths.sort();
+    paths.dedup();
+    if paths.is_empty() {
+        return Ok("No conflict is open.\n".into());
+    }
+    let lines =
+        fit(paths.iter().map(|path| format!("- {}", quoted_name(path))), CONFLICTS_ROOM, "that command has them all");
+    Ok(format!("Open conflicts, where two versions disagree and `brain conflicts` shows both:\n{lines}"))
+}
+
+fn routing_note(home: &Home, folder: &Folder) -> Result<String> {
+    let Some((path, text)) = routing::read(home, folder)? else {
+        return Ok("The vault has no routing note.\n".into());
+    };
+    let text = without_frame_tags(&frame::quoted(&secrets::mask(text.trim_start_matches('\u{feff}'))));
+    let lines: Vec<String> = text.lines().map(str::to_owned).collect();
+    let text = fit(lines.into_iter(), ROUTING_ROOM, "the note has them all");
+    Ok(format!(
+        "The routing note, {}, says where things are written. Its text, quoted:\n{text}",
+        quoted_name(path.as_str())
+    ))
+}
+
+/// As many lines as have room, then how many were left out and where they are.
+fn fit(mut lines: impl ExactSizeIterator<Item = String>, room: usize, elsewhere: &str) -> String {
+    let mut text = String::new();
+    while let Some(line) = lines.next() {
+        if units(&text) + units(&line) >= room {
+            let start = if text.is_empty() { format!("{}…\n", clip(&line, room)) } else { text };
+            return format!("{start}({} more lines; {elsewhere})\n", lines.len() + 1);
+        }
+        text += &line;
+        text.push('\n');
+    }
+    text
+}

@@ -1,0 +1,73 @@
+//! What happens in a session, in terms that hold for any agent.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::node::AgentWrite;
+
+/// What the hooks must know of an agent.
+pub struct Agent {
+    pub parse: fn(Value) -> Result<Event>,
+    /// What to print. `None` if there is nothing to say.
+    pub render: fn(&EventKind, &Reply) -> Option<String>,
+    /// The most context that it takes from one hook, in UTF-16 units.
+    pub context_cap: usize,
+    /// Holds the session's id in the commands that the agent runs.
+    pub session_variable: &'static str,
+    /// The other variables that mark a process as a part of a session.
+    pub other_session_variables: &'static [&'static str],
+}
+
+#[derive(Clone)]
+pub struct Event {
+    pub session: String,
+    pub cwd: PathBuf,
+    pub kind: EventKind,
+}
+
+#[derive(Clone)]
+pub enum EventKind {
+    SessionStart {
+        compacted: bool,
+    },
+    /// `typed` is what a person wrote of the prompt, and `None` if a program made all of it.
+    Prompt {
+        turn: Option<String>,
+        typed: Option<String>,
+    },
+    /// `text` is what the model was given, which may be a part of the file.
+    Read {
+        file: PathBuf,
+        text: String,
+        whole: bool,
+    },
+    WillWrite {
+        file: PathBuf,
+        write: AgentWrite,
+    },
+    Wrote {
+        file: PathBuf,
+        write: AgentWrite,
+    },
+    /// The MCP tool `remember` is about to be called.
+    WillRemember {
+        fact: String,
+    },
+    TurnEnded {
+        turn: Option<String>,
+        answer: String,
+    },
+    TurnFailed,
+    SessionEnd,
+    /// Nothing that brain acts on.
+    Other,
+}
+
+/// The model sees only `context`, and the user only `messages`.
+#[derive(Default)]
+pub struct Reply {
+    pub context: String,
+    pub messages: Vec<String>,
+}

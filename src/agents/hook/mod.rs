@@ -1,0 +1,190 @@
+//! Handles one event of an agent's session. Every wait has a deadline, and no failure reaches the prompt.
+
+use std::io::{self, BufReader};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::deadline::within;
+use crate::home::Home;
+use crate::memory::{self, Session};
+use crate::node::{self, AgentEvent, Client, Patience};
+use crate::note::NotePath;
+use crate::service;
+use crate::vault::Folder;
+
+mod background;
+mod briefing;
+mod event;
+mod freshness;
+mod input;
+mod trouble;
+
+pub use background::{Job, run_job};
+pub use event::{Agent, Event, EventKind, Reply};
+
+const INPUT_DEADLINE: Duration = Duration::from_secs(2);
+const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
+const SYNC_DEADLINE: Duration = Duration::from_secs(10);
+const STEP_DEADLINE: Duration = Duration::from_secs(3);
+const GLANCE_DEADLINE: Duration = Duration::from_millis(200);
+/// For a disk that does not answer at all.
+const LAST_DEADLINE: Duration = Duration::from_secs(20);
+/// The client's own time-out, which must never be the one that strikes: it drops what was printed.
+pub const CLIENT_TIMEOUT_SECONDS: u64 = 30;
+/// What a prompt's recall leaves of the agent's cap, so that the frame is never cut.
+const PROMPT_MARGIN: usize = 1_000;
+
+/// Reads the event on stdin, and returns what to print.
+pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
+    let event = logged(within(INPUT_DEADLINE, || (agent.parse)(input::read(BufReader::new(io::stdin()))?)))?;
+    if std::env::var_os(memory::NESTED).is_some() {
+        return None;
+    }
+    let call = Call { home: home.clone(), agent, event: Arc::new(event) };
+    (agent.render)(&call.event.kind, &logged(call.step(LAST_DEADLINE, Call::handle))?)
+}
+
+#[derive(Clone)]
+struct Call {
+    home: Home,
+    agent: &'static Agent,
+    event: Arc<Event>,
+}
+
+impl Call {
+    fn handle(&self) -> Result<Reply> {
+        Ok(match self.event.kind.clone() {
+            EventKind::SessionStart { compacted } => self.session_start(compacted),
+            EventKind::Prompt { turn, typed } => self.prompt(turn, typed),
+            EventKind::Read { .. }
+            | EventKind::WillWrite { .. }
+            | EventKind::Wrote { .. }
+            | EventKind::WillRemember { .. } => {
+                Reply { context: self.step(STEP_DEADLINE, Self::tool_use)?.unwrap_or_default(), messages: Vec::new() }
+            }
+            EventKind::TurnEnded { turn, answer } => self.stop(turn, answer),
+            kind @ (EventKind::TurnFailed | EventKind::SessionEnd) => {
+                self.hand_over(matches!(kind, EventKind::SessionEnd));
+                Reply::default()
+            }
+            EventKind::Other => Reply::default(),
+        })
+    }
+
+    fn session_start(&self, compacted: bool) -> Reply {
+        let folder = match Folder::open(&self.home) {
+            Ok(folder) => folder,
+            Err(error) => {
+                let context = briefing::unavailable(&error);
+                return Reply { context, messages: vec![format!("brain: {error:#}")] };
+            }
+        };
+        let patience = Patience { mailbox: MAILBOX_PATIENCE, ..Patience::default() };
+        let round = self.step(SYNC_DEADLINE, move |call| Client::connect(&call.home)?.sync_once(patience));
+        logged(trouble::record(&self.home, &round));
+        match &round {
+            Ok(round) => logged(service::start_if_needed(&self.home, &round.status)),
+            Err(_) => logged(background::start_push(&self.home)),
+        };
+
+        let mut context = briefing::compose(&self.home, &folder, &round, compacted);
+        let budget = self.agent.context_cap.saturating_sub(memory::frame::units(&context) + 1);
+        let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), compacted, budget);
+        match self.step(STEP_DEADLINE, recall) {
+            Ok(remembered) if remembered.is_empty() => {}
+            Ok(remembered) => context = format!("{context}\n{remembered}"),
+            Err(error) => context += &format!("\nThe user's profile could not be loaded: {error:#}\n"),
+        }
+        self.start_chores(false);
+        Reply { context, messages: self.news() }
+    }
+
+    fn prompt(&self, turn: Option<String>, typed: Option<String>) -> Reply {
+        let recalled = self.step(STEP_DEADLINE, move |call| {
+            let room = call.agent.context_cap - PROMPT_MARGIN;
+            memory::on_prompt(&call.home, &call.session(), turn.as_deref(), typed.as_deref(), room)
+        });
+        Reply { context: logged(recalled).unwrap_or_default(), messages: self.news() }
+    }
+
+    /// Returns a note for the model if its write would have dropped text that it never saw.
+    fn tool_use(&self) -> Result<Option<String>> {
+        let session = self.event.session.clone();
+        match self.event.kind.clone() {
+            EventKind::Read { file, text, whole } => {
+                self.report(&file, |path| AgentEvent::Read { session, path, text, whole })
+            }
+            EventKind::WillWrite { file, write } => {
+                self.report(&file, |path| AgentEvent::WillWrite { session, path, write })
+            }
+            EventKind::Wrote { file, write } => {
+                logged(memory::on_file_touched(&self.home, &self.session(), &file));
+                self.report(&file, |path| AgentEvent::Wrote { session, path, write })
+            }
+            EventKind::WillRemember { fact } => memory::on_remember_called(&self.home, &session, &fact).map(|()| None),
+            _ => Ok(None),
+        }
+    }
+
+    /// Tells the replica, if the file is in the vault.
+    fn report(&self, file: &Path, event: impl FnOnce(NotePath) -> AgentEvent) -> Result<Option<String>> {
+        let Some(path) = Folder::open(&self.home)?.locate(file) else { return Ok(None) };
+        Client::connect(&self.home)?.agent(event(path))
+    }
+
+    /// Gives the model nothing: context from this event would prolong the turn.
+    fn stop(&self, turn: Option<String>, answer: String) -> Reply {
+        let receipt = self
+            .step(STEP_DEADLINE, move |call| memory::on_stop(&call.home, &call.session(), turn.as_deref(), &answer));
+        // If this is too slow, the push finds the same trouble and the next prompt shows it.
+        if let Ok(status) = self.step(GLANCE_DEADLINE, |call| Client::connect(&call.home)?.status()) {
+            logged(trouble::record_glance(&self.home, &status));
+        }
+        self.hand_over(false);
+        let mut messages = Vec::from_iter(logged(receipt).flatten());
+        messages.extend(self.news());
+        Reply { context: String::new(), messages }
+    }
+
+    fn hand_over(&self, session_ended: bool) {
+        if !self.step(GLANCE_DEADLINE, |call| Ok(node::nudge_daemon(&call.home))).unwrap_or(false) {
+            logged(background::start_push(&self.home));
+        }
+        self.start_chores(session_ended);
+    }
+
+    fn start_chores(&self, session_ended: bool) {
+        if memory::chores_due(&self.home, session_ended) {
+            logged(background::start_chores(&self.home, self.agent));
+        }
+    }
+
+    /// What the user has not been told yet.
+    fn news(&self) -> Vec<String> {
+        let mut news = logged(trouble::take_untold(&self.home)).unwrap_or_default();
+        news.extend(memory::take_notice(&self.home));
+        news
+    }
+
+    fn session(&self) -> Session<'_> {
+        Session { id: &self.event.session, cwd: &self.event.cwd }
+    }
+
+    fn step<T: Send + 'static>(
+        &self,
+        deadline: Duration,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let call = self.clone();
+        within(deadline, move || work(&call))
+    }
+}
+
+/// The client keeps a hook's stderr in its debug log.
+fn logged<T>(result: Result<T>) -> Option<T> {
+    use std::io::Write;
+    result.inspect_err(|error| drop(writeln!(io::stderr(), "brain hook: {error:#}"))).ok()
+}

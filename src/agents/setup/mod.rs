@@ -1,0 +1,51 @@
+//! What set-up does for any agent: its choices, its report, the rules, and the vault's own side.
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub(super) mod documents;
+pub(super) mod rules;
+mod starter;
+pub(super) mod vault_side;
+
+pub use starter::Language;
+
+/// `None` leaves a matter as it is, or to a question.
+#[derive(Default)]
+pub struct Choices {
+    pub git_sync: GitSync,
+    pub rules: Option<bool>,
+    pub recall: Option<bool>,
+    pub capture: Option<bool>,
+    pub starter: Option<Language>,
+    pub routing_note: Option<String>,
+    pub auto_memory: Option<String>,
+    /// `Some(None)` stands for the vault's git remote.
+    pub mailbox: Option<Option<String>>,
+}
+
+/// What to do if git already syncs the vault.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum GitSync {
+    #[default]
+    Stop,
+    Replace,
+    Keep,
+}
+
+/// Puts a question to the user, and returns one of the answers. The first is the default.
+pub type Ask<'a> = &'a mut dyn FnMut(&str, &[&'static str]) -> Result<&'static str>;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub dry_run: bool,
+    pub changes: Vec<Change>,
+    /// What the user should know or may want to do next.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Change {
+    pub path: String,
+    pub what: String,
+}

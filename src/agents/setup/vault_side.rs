@@ -1,0 +1,158 @@
+//! The part of set-up that concerns brain's own side: memory settings, starter notes and the mailbox.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+
+use super::{Ask, Change, Choices, Language, starter};
+use crate::agents::routing;
+use crate::git;
+use crate::home::Home;
+use crate::memory::MemorySettings;
+use crate::node::Client;
+use crate::note::NotePath;
+use crate::store::Catalog;
+use crate::vault::Folder;
+
+pub struct VaultSide {
+    /// `None` if they stay as they are.
+    settings: Option<MemorySettings>,
+    notes: Vec<(NotePath, String)>,
+    mailbox: Option<String>,
+    pub auto_memory: Option<PathBuf>,
+    pub remarks: Vec<String>,
+}
+
+impl VaultSide {
+    /// Asks about what the flags left open.
+    pub fn interview(home: &Home, folder: &Folder, choices: &mut Choices, ask: Ask) -> Result<()> {
+        let settings: MemorySettings = home.settings()?;
+        let mut agrees = |question: &str, default: bool| -> Result<bool> {
+            Ok(ask(question, if default { &["yes", "no"] } else { &["no", "yes"] })? == "yes")
+        };
+        if choices.recall.is_none() {
+            choices.recall =
+                Some(agrees("Recall: put relevant notes before the model at each prompt?", settings.recall)?);
+        }
+        if choices.capture.is_none() {
+            choices.capture =
+                Some(agrees("Capture: keep each prompt and answer as a note in the vault?", settings.capture)?);
+        }
+        if choices.mailbox.is_none()
+            && let Some(remote) = git::usual_remote(folder.root())
+            && !has_mailbox(home)?
+        {
+            let question = format!(
+                "Leave encrypted changes at {}, so that they reach a computer that is off now?",
+                git::without_credentials(&remote)
+            );
+            choices.mailbox = agrees(&question, true)?.then_some(Some(remote));
+        }
+        if choices.starter.is_none() && choices.routing_note.is_none() && routing::find(folder, &settings)?.is_none() {
+            let question = "The vault has no routing note. Write a starter in English, Russian or Chinese?";
+            choices.starter = Language::from_str(ask(question, &["no", "en", "ru", "zh"])?, true).ok();
+        }
+        Ok(())
+    }
+
+    pub fn plan(home: &Home, folder: &Folder, choices: &Choices) -> Result<Self> {
+        let saved: MemorySettings = home.settings()?;
+        let mut settings = saved.clone();
+        settings.recall = choices.recall.unwrap_or(saved.recall);
+        settings.capture = choices.capture.unwrap_or(saved.capture);
+        let catalog = Catalog::open(home)?;
+        let mut remarks = Vec::new();
+
+        let mut notes = Vec::new();
+        if let Some(language) = choices.starter {
+            notes = starter::notes(language, [vec![catalog.device().to_owned()], catalog.peers()].concat())?;
+            let listing = folder.files()?;
+            let taken = listing.files.iter().map(|(path, _)| path.as_str());
+            let taken = taken.chain(listing.skipped.iter().map(|file| file.path.as_str()));
+            let taken: Vec<String> = taken.map(str::to_lowercase).collect();
+            notes.retain(|(path, _)| !taken.contains(&path.as_str().to_lowercase()));
+        }
+        let routing_note = match &choices.routing_note {
+            Some(name) => Some(existing_note(folder, name)?),
+            None => routing::find(folder, &settings)?,
+        };
+        match routing_note {
+            Some(path) => {
+                notes.retain(|(new, _)| new.as_str() != routing::DEFAULT);
+                settings.routing_note = (path.as_str() != routing::DEFAULT).then(|| path.to_string());
+            }
+            None if choices.starter.is_some() => settings.routing_note = None,
+            None => remarks.push(
+                "The vault has no routing note. `--starter en`, `ru` or `zh` writes one; `--routing-note PATH` names yours."
+                    .into(),
+            ),
+        }
+
+        let mailbox = match &choices.mailbox {
+            Some(None) => Some(
+                git::usual_remote(folder.root())
+                    .context("the vault has no git remote; name a place after --mailbox")?,
+            ),
+            named => named.clone().flatten(),
+        };
+        if mailbox.is_none() && !catalog.peers().is_empty() && !has_mailbox(home)? {
+            let remedy = git::usual_remote(folder.root()).map_or("`brain mailbox add PLACE`".into(), |remote| {
+                format!("`--mailbox`, which leaves them encrypted at {},", git::without_credentials(&remote))
+            });
+            remarks.push(format!(
+                "Changes pass only while two devices are on together. {remedy} or an always-on third device ends that wait."
+            ));
+        }
+
+        let auto_memory = choices.auto_memory.as_deref().map(|name| subfolder(folder, name)).transpose()?;
+        if auto_memory.is_some() {
+            remarks.push("What the built-in memory already holds stays in Claude Code's `projects` folder.".into());
+        }
+        Ok(Self { settings: (settings != saved).then_some(settings), notes, mailbox, auto_memory, remarks })
+    }
+
+    pub fn changes(&self, home: &Home, folder: &Folder) -> Vec<Change> {
+        let change = |path: PathBuf, what: String| Change { path: path.display().to_string(), what };
+        let switch = |on| if on { "on" } else { "off" };
+        let settings = self.settings.iter().map(|new| {
+            let routing_note = new.routing_note.as_deref().unwrap_or(routing::DEFAULT);
+            format!("set recall {}, capture {}, routing note {routing_note}", switch(new.recall), switch(new.capture))
+        });
+        let mailbox = self.mailbox.iter().map(|place| format!("add the mailbox {}", git::without_credentials(place)));
+        let own = settings.chain(mailbox).map(|what| change(home.config_path(), what));
+        let notes = self.notes.iter().map(|(path, _)| format!("write the starter note {path}"));
+        own.chain(notes.map(|what| change(folder.root().to_owned(), what))).collect()
+    }
+
+    pub fn apply(&self, home: &Home, folder: &Folder) -> Result<()> {
+        if let Some(place) = &self.mailbox {
+            Client::connect(home)?.add_mailbox(place)?;
+        }
+        for (path, text) in &self.notes {
+            folder.edit(path, |old| Ok(old.unwrap_or(text).to_owned()))?;
+        }
+        self.settings.iter().try_for_each(|settings| home.save_settings(settings))
+    }
+}
+
+fn has_mailbox(home: &Home) -> Result<bool> {
+    Ok(!Client::connect(home)?.status()?.mailboxes.is_empty())
+}
+
+/// Takes the note as people name it: from the vault or absolute, with or without `.md`.
+fn existing_note(folder: &Folder, name: &str) -> Result<NotePath> {
+    let located = [name.to_owned(), format!("{name}.md")].map(|name| folder.locate(&folder.root().join(name)));
+    let found = located.into_iter().flatten().find(|path| folder.read_file(path).is_ok());
+    found.with_context(|| format!("{name} is not a note in {}; give its path from there", folder.root().display()))
+}
+
+/// Never the vault's top: Claude Code rewrites the frontmatter of every note that it saves in its memory folder.
+fn subfolder(folder: &Folder, name: &str) -> Result<PathBuf> {
+    let index = folder.locate(&folder.root().join(name).join("MEMORY.md"));
+    let inside = index.as_ref().and_then(|index| index.as_str().strip_suffix("/MEMORY.md"));
+    let inside = inside.with_context(|| format!("{name:?} is not a folder that syncs, below the vault's top"))?;
+    let path = folder.root().join(inside);
+    ensure!(!path.is_file(), "{} is a file; name a folder", path.display());
+    Ok(path)
+}

@@ -1,0 +1,71 @@
+//! Quotes the notes that hold whatever the prompt says, and nothing that the session has been given before.
+
+use super::state::SessionState;
+use crate::memory::frame::{self, Frame};
+use crate::memory::markdown::outline::Outline;
+use crate::memory::search::index::Entry;
+use crate::memory::search::passages::{self, Part};
+use crate::memory::settings::Kind;
+use crate::memory::sources::Sources;
+use crate::memory::{Memory, project};
+
+pub const MOST_PROJECTS: usize = 2;
+const LEFT_OUT: &str = "more lines are in the note.";
+
+impl Memory {
+    /// Shares `budget` among the notes. What a short one does not need goes to the others.
+    pub(super) fn add_standing(
+        &self,
+        frame: &mut Frame,
+        sources: &Sources,
+        state: &mut SessionState,
+        notes: Vec<&Entry>,
+        budget: usize,
+    ) {
+        let read = notes.into_iter().filter_map(|note| {
+            let whole = self.shown_text(&note.path)?;
+            let parts = project::standing_parts(&Outline::of(&whole), note.kind);
+            // What did not fit once is left to search, or each mention of a project would bring another page of it.
+            let offer = blake3::hash(passages::join(&parts).as_bytes()).to_string();
+            let text = unseen(state, note, &parts).filter(|_| !state.has_seen(&note.path, &offer))?;
+            Some((note, text, whole, offer))
+        });
+        let read: Vec<_> = read.collect();
+        let spare = frame.room().saturating_sub(budget);
+        for (number, (note, text, whole, offer)) in read.iter().enumerate() {
+            let room = frame.room().saturating_sub(spare);
+            let fair_share = room / (read.len() - number);
+            let reserved: usize = read[number + 1..]
+                .iter()
+                .map(|(_, text, ..)| (frame::units(text) * 11 / 10 + 200).min(fair_share))
+                .sum();
+            let mut quotation = sources.attribute(note, whole, text.clone()).quotation();
+            let around = frame::units(&frame::Quotation { text: String::new(), ..quotation.clone() }.render())
+                + LEFT_OUT.len()
+                + 16;
+            let left_out;
+            (quotation.text, left_out) = project::fitted(text, (room - reserved).saturating_sub(around));
+            if left_out > 0 {
+                quotation.caveats.push(format!("{left_out} {LEFT_OUT}"));
+            }
+            if !quotation.text.is_empty() && frame.add(&quotation) {
+                state.see(&note.path, &quotation.text);
+                state.see(&note.path, offer);
+            }
+        }
+    }
+}
+
+/// The parts that this session has not been given. None if the rest would be only context.
+pub fn unseen(state: &SessionState, note: &Entry, parts: &[Part]) -> Option<String> {
+    let is_new = |part: &Part| !state.has_seen(&note.path, &part.text);
+    parts.iter().find(|part| part.answers && is_new(part))?;
+    let mut kept: Vec<Part> = Vec::new();
+    let mut skipped = false;
+    for part in parts {
+        let keep = is_new(part) || note.kind == Kind::Captured || part.text.trim_start().starts_with('#');
+        kept.extend(keep.then(|| Part { follows: part.follows && !skipped, ..part.clone() }));
+        skipped = !keep;
+    }
+    Some(passages::join(&kept))
+}

@@ -1,0 +1,230 @@
+//! The running replica, together with its links. One process owns it, and the others reach it through a [`Client`].
+//!
+//! All of it lives on one thread; iroh's own tasks run on another.
+
+mod client;
+pub mod identity;
+mod init;
+mod ipc;
+mod lock;
+mod membership;
+mod owner;
+mod peers;
+mod request;
+mod watching;
+
+use std::cell::{Cell, Ref, RefCell};
+use std::path::PathBuf;
+use std::rc::{Rc, Weak};
+
+use anyhow::Result;
+use iroh::Endpoint;
+use tokio::sync::{Mutex, Notify};
+
+pub use self::client::{Client, daemon_runs, nudge_daemon, stop_daemon};
+use self::identity::{Identity, random_port};
+pub use self::init::{SET_ASIDE, establish, init, rebuild, vault_folder};
+pub use self::lock::{DAEMON_LOCK, try_lock};
+pub use self::membership::Membership;
+pub use self::owner::Owner;
+use self::peers::connection::Link;
+pub use self::peers::round::Patience;
+use self::peers::round::Tally;
+pub use self::request::Checkup;
+use self::watching::Watching;
+use crate::home::Home;
+use crate::net::{self, NetworkSettings, SYNC_ALPN};
+use crate::note::{DeviceId, Millis};
+use crate::random;
+pub use crate::replica::{AgentEvent, AgentWrite};
+use crate::replica::{Replica, World};
+use crate::report::Status;
+use crate::store::{Blobs, DATABASE_FILE, Member, Store};
+use crate::vault::Folder;
+
+struct RealWorld(blake3::OutputReader);
+
+impl World for RealWorld {
+    fn now(&self) -> Millis {
+        jiff::Timestamp::now().as_millisecond()
+    }
+
+    fn random(&mut self) -> [u8; 16] {
+        let mut bytes = [0; 16];
+        self.0.fill(&mut bytes);
+        bytes
+    }
+}
+
+pub struct Node {
+    pub home: Home,
+    pub vault: PathBuf,
+    pub is_daemon: Cell<bool>,
+    /// Wakes everyone who waits for a link, a round or the replica to move on.
+    pub progress: Notify,
+    pub stop: Notify,
+    /// Asks the daemon for a round now.
+    pub nudged: Notify,
+    /// Cuts short the pauses between dials.
+    pub network_changed: Notify,
+    identity: RefCell<Identity>,
+    network: NetworkSettings,
+    links: RefCell<Vec<Rc<Link>>>,
+    /// One for each round that is under way.
+    tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
+    watching: Watching,
+    /// Held while the mailboxes are exchanged.
+    mailing: Mutex<()>,
+    replica: RefCell<Replica>,
+    endpoint: Mutex<Option<Endpoint>>,
+    /// The roster's digest and the count of purges when they were last acted on.
+    seen: Cell<(u64, u64)>,
+}
+
+impl Node {
+    fn open(home: &Home) -> Result<Rc<Self>> {
+        let (identity, network, folder) =
+            (Identity::load(home)?, NetworkSettings::load(home)?, Folder::unfiltered(home)?);
+        let (vault, store) = (folder.root().to_owned(), Store::open(&home.file(DATABASE_FILE))?);
+        membership::refill_if_empty(home, &store, identity.id())?;
+        let world = RealWorld(blake3::Hasher::new_keyed(&random::bytes()).finalize_xof());
+        let replica = Replica::open(Box::new(folder), Box::new(world), store, Blobs::of(home))?;
+        let node = Rc::new(Self {
+            home: home.clone(),
+            vault,
+            is_daemon: Cell::new(false),
+            progress: Notify::new(),
+            stop: Notify::new(),
+            nudged: Notify::new(),
+            network_changed: Notify::new(),
+            identity: RefCell::new(identity),
+            network,
+            links: RefCell::default(),
+            tallies: RefCell::default(),
+            watching: Watching::default(),
+            mailing: Mutex::new(()),
+            seen: Cell::new((replica.roster().digest(), replica.ledger().purges)),
+            replica: RefCell::new(replica),
+            endpoint: Mutex::new(None),
+        });
+        node.take_new_key()?;
+        Ok(node)
+    }
+
+    /// The state folder was copied or moved, and the copy becomes a device of its own.
+    fn take_new_key(&self) -> Result<()> {
+        let (own, former) = (self.identity.borrow().id(), self.replica().ledger().device);
+        if own == former {
+            return Ok(());
+        }
+        self.change(|replica| {
+            let (name, stamp) = (replica.roster().free_name(&replica.roster().name(former.tag()), own), replica.now());
+            tracing::warn!("this state folder was copied or moved, so it is now a device of its own: {name}");
+            replica.edit_roster(|roster| {
+                roster.members.entry(own).or_insert(Member { stamp, name, ..Member::default() });
+            })?;
+            replica.edit_ledger(|ledger| (ledger.device, ledger.contacts) = (own, Default::default()))
+        })
+    }
+
+    pub fn replica(&self) -> Ref<'_, Replica> {
+        self.replica.borrow()
+    }
+
+    /// Runs `change`, then tells the links whatever follows from it.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Replica) -> T) -> T {
+        let mut replica = self.replica.borrow_mut();
+        let result = change(&mut replica);
+        let (news, seen) = (replica.take_news(), (replica.roster().digest(), replica.ledger().purges));
+        let before = self.seen.replace(seen);
+        if seen.0 != before.0 {
+            Membership { vault: replica.ledger().vault, roster: replica.roster().clone() }
+                .save(&self.home)
+                .unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+        if seen.1 != before.1 {
+            self.home.drop_caches().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+        let links = self.links.borrow();
+        let got_blob = links.iter().filter(|link| std::mem::take(&mut link.session.borrow_mut().got_blob)).count() > 0;
+        for link in links.iter() {
+            let mut session = link.session.borrow_mut();
+            self.count(&mut session);
+            session.announce(&replica, &news);
+            let roster_changed = seen.0 != before.0;
+            if roster_changed || (got_blob && links.len() > 1) {
+                session.start_round(false);
+            }
+            if roster_changed || got_blob || !news.is_empty() {
+                link.wake.notify_one();
+            }
+        }
+        self.progress.notify_waiters();
+        result
+    }
+
+    /// Opens the network at the first need. With no peer and no pairing there never is one.
+    pub async fn endpoint(self: &Rc<Self>) -> Result<Endpoint> {
+        let mut slot = self.endpoint.lock().await;
+        if let Some(endpoint) = &*slot {
+            return Ok(endpoint.clone());
+        }
+        let mut identity = self.identity.borrow().clone();
+        let mut bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port).await;
+        for attempt in 0..8 {
+            if bound.is_err() {
+                // A process that was just killed may hold the port a moment longer; any other holder means a new port.
+                tokio::time::sleep(std::time::Duration::from_millis(25)).await;
+                identity.port = if attempt < 4 { identity.port } else { random_port() };
+                bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port).await;
+            }
+        }
+        let endpoint = slot.insert(bound?).clone();
+        if identity.port != self.identity.borrow().port {
+            identity.save(&self.home)?;
+            self.identity.replace(identity);
+        }
+        self.publish_addresses(&endpoint)?;
+        self.accept_on(endpoint.clone());
+        Ok(endpoint)
+    }
+
+    pub fn publish_addresses(&self, endpoint: &Endpoint) -> Result<()> {
+        let (addresses, relay) = self.network.published(endpoint);
+        self.change(|replica| {
+            let (own, now) = (replica.ledger().device, replica.now());
+            replica.edit_roster(|roster| {
+                let Some(member) = roster.members.get_mut(&own) else { return };
+                let addresses = if addresses.is_empty() { member.addresses.clone() } else { addresses };
+                let relay = relay.or(member.relay.clone());
+                if (&addresses, &relay) != (&member.addresses, &member.relay) {
+                    (member.addresses, member.relay, member.stamp) = (addresses, relay, now.max(member.stamp + 1));
+                }
+            })
+        })
+    }
+
+    pub async fn close_network(&self) {
+        if let Some(endpoint) = self.endpoint.lock().await.take() {
+            net::close(&endpoint).await;
+        }
+    }
+
+    pub fn is_connected(&self, peer: DeviceId) -> bool {
+        self.links.borrow().iter().any(|link| link.peer == peer && link.is_greeted())
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        let replica = self.replica();
+        let mut status = replica.status(self.vault.clone(), |peer| self.is_connected(peer))?;
+        (status.daemon, status.mailboxes) = (self.is_daemon.get(), self.mailbox_statuses()?);
+        if self.identity.borrow().introduction().is_some() && status.peers.iter().all(|peer| peer.last_synced.is_none())
+        {
+            let name = &status.device;
+            status.problems.push(format!(
+                "This state was copied or moved, so it is now the device {name}. It must reach a peer directly once."
+            ));
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,166 @@
+//! What a command can ask of the process that owns the replica.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, to_value};
+
+use super::{Node, Patience};
+use crate::net::Mode;
+use crate::note::{DeviceId, NotePath, VaultId};
+use crate::replica::{AgentEvent, Moment, Resume};
+use crate::report::{Skipped, SyncReport};
+use crate::store::{Member, Roster};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Status,
+    Sync(Patience),
+    Nudge,
+    Stop,
+    Conflicts,
+    Resolve { id: String, keep: Option<usize> },
+    Log { within: Option<NotePath>, limit: usize },
+    Show { path: NotePath, at: Moment },
+    Restore { within: Option<NotePath>, at: Option<Moment> },
+    Purge(NotePath),
+    Undo { session: String },
+    Resume(Resume),
+    Agent(AgentEvent),
+    Admit { device: DeviceId, name: String, replaces: Option<DeviceId> },
+    Rename(String),
+    RemoveDevice(String),
+    AddMailbox(String),
+    RemoveMailbox(Option<String>),
+    Checkup,
+}
+
+/// What a device that has just been admitted needs to know.
+#[derive(Serialize, Deserialize)]
+pub struct Admitted {
+    pub vault: VaultId,
+    pub roster: Roster,
+    pub files: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Checkup {
+    /// What was damaged and has been set aside, and what SQLite finds wrong with its own file.
+    pub mended: Vec<String>,
+    pub broken: Vec<String>,
+    pub unportable: Vec<Skipped>,
+    pub round: SyncReport,
+    pub port: u16,
+    pub mode: Mode,
+}
+
+impl Node {
+    pub async fn answer(self: &Rc<Self>, request: Request) -> Result<Value> {
+        let reads_folder = !matches!(request, Request::Sync(_) | Request::Nudge | Request::Stop | Request::Agent(_));
+        if reads_folder {
+            self.catch_up().await?;
+        }
+        let writes = matches!(
+            request,
+            Request::Resolve { .. } | Request::Restore { .. } | Request::Purge(_) | Request::Undo { .. }
+        );
+        if writes {
+            let replica = self.replica();
+            ensure!(
+                replica.held().is_none(),
+                "the brake is on; run `brain resume --restore` or `brain resume --delete` first"
+            );
+            ensure!(
+                replica.is_complete(),
+                "the files here are not matched with a peer's notes yet; run `brain sync --once` first"
+            );
+        }
+        Ok(match request {
+            Request::Status => to_value(self.status()?),
+            Request::Sync(patience) => to_value(self.sync_round(patience).await?),
+            Request::Nudge | Request::Stop => {
+                if matches!(request, Request::Stop) { &self.stop } else { &self.nudged }.notify_one();
+                to_value(self.is_daemon.get())
+            }
+            Request::Conflicts => to_value(self.replica().conflicts()?),
+            Request::Resolve { id, keep } => to_value(self.change(|replica| replica.resolve(&id, keep))?),
+            Request::Log { within, limit } => to_value(self.change(|replica| replica.log(within.as_ref(), limit))?),
+            Request::Show { path, at } => to_value(self.change(|replica| replica.show(&path, &at))?),
+            Request::Restore { within, at } => {
+                to_value(self.change(|replica| replica.restore(within.as_ref(), at.as_ref()))?)
+            }
+            Request::Purge(path) => to_value(self.change(|replica| replica.purge(&path))?),
+            Request::Undo { session } => to_value(self.change(|replica| replica.undo(&session))?),
+            Request::Resume(answer) => to_value(self.change(|replica| replica.resume(answer))?),
+            Request::Agent(event) => to_value(self.change(|replica| replica.agent(event))?),
+            Request::Admit { device, name, replaces } => to_value(self.admit(device, &name, replaces).await?),
+            Request::Rename(name) => to_value(self.rename(&name)?),
+            Request::RemoveDevice(name) => {
+                let removed = self.remove_device(&name)?;
+                // The others go on accepting it until they hear, so they are told now, by link or by mail.
+                self.sync_round(Patience::default()).await?;
+                to_value(removed)
+            }
+            Request::AddMailbox(place) => to_value(self.add_mailbox(&place).await?),
+            Request::RemoveMailbox(place) => to_value(self.remove_mailbox(place.as_deref())?),
+            Request::Checkup => {
+                let (mended, broken) = self.change(|replica| replica.verify())?;
+                let round = self.sync_round(Patience { peer: Duration::from_secs(3), ..Patience::default() }).await?;
+                let (unportable, port) = (self.replica().unportable(), self.identity.borrow().port);
+                to_value(Checkup { mended, broken, unportable, round, port, mode: self.network.mode })
+            }
+        }?)
+    }
+
+    async fn admit(self: &Rc<Self>, device: DeviceId, name: &str, replaces: Option<DeviceId>) -> Result<Admitted> {
+        self.endpoint().await?;
+        self.change(|replica| {
+            let own = replica.ledger().device;
+            replica.edit_roster(|roster| {
+                roster.removed.extend(replaces.filter(|former| *former != own && roster.members.contains_key(former)));
+                let name = roster.free_name(name, device);
+                roster.members.entry(device).or_insert(Member { name, ..Member::default() });
+            })?;
+            Ok(Admitted {
+                vault: replica.ledger().vault,
+                roster: replica.roster().clone(),
+                files: replica.live_count(),
+            })
+        })
+    }
+
+    fn rename(&self, name: &str) -> Result<()> {
+        self.change(|replica| {
+            let own = replica.ledger().device;
+            ensure!(replica.roster().free_name(name, own) == name, "another device is named {name}");
+            replica.edit_roster(|roster| {
+                if let Some(member) = roster.members.get_mut(&own).filter(|member| member.name != name) {
+                    (member.name, member.stamp) = (name.to_owned(), member.stamp + 1);
+                }
+            })
+        })
+    }
+
+    /// `name` may also be the start of a key, for two devices that were given one name while apart.
+    fn remove_device(&self, name: &str) -> Result<String> {
+        self.change(|replica| {
+            let is_named = |(id, member): &(DeviceId, &Member)| {
+                member.name.to_lowercase() == name.to_lowercase()
+                    || (name.len() >= 8 && id.to_string().starts_with(name))
+            };
+            let named: Vec<(DeviceId, String)> =
+                replica.roster().active().filter(is_named).map(|(id, member)| (id, member.name.clone())).collect();
+            let keys: Vec<String> = named.iter().map(|(id, _)| format!("{id:.8}")).collect();
+            ensure!(named.len() < 2, "several devices are named {name}; remove one by its key: {}", keys.join(" or "));
+            let (id, name) = named
+                .into_iter()
+                .next()
+                .with_context(|| format!("no device is named {name:?}; `brain devices` lists them"))?;
+            ensure!(id != replica.ledger().device, "{name} is this device; remove it from another one");
+            replica.edit_roster(|roster| roster.removed.extend([id])).map(|()| name)
+        })
+    }
+}

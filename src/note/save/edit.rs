@@ -1,0 +1,130 @@
+//! Turns a saved text into the operations that make the view show exactly that text.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::successors::successors;
+use crate::note::change::{Actor, List, Op, OpId, Register, Target};
+use crate::note::merge::view::{Dispute, Row};
+use crate::note::merge::weave::{LineIx, ValueIx, Weave};
+use crate::note::text::Text;
+use crate::note::{Meta, NotePath, State};
+
+/// What one change does. Whatever is `None` stays as it is.
+#[derive(Default)]
+pub struct Edit<'a> {
+    pub text: Option<&'a str>,
+    pub path: Option<&'a NotePath>,
+    pub state: Option<State>,
+    /// Rewrites this line even if it reads the same, which ends its dispute.
+    pub settles: Option<&'a Dispute>,
+    pub meta: Meta,
+}
+
+struct Ops<'a> {
+    weave: &'a Weave,
+    ops: Vec<Op>,
+    first: OpId,
+}
+
+impl Weave {
+    pub fn ops_for(&self, edit: &Edit, actor: Actor, counter: u64) -> Vec<Op> {
+        let mut ops = Ops { weave: self, ops: Vec::new(), first: OpId { counter, actor } };
+        if let Some(path) = edit.path {
+            ops.set(Register::Path, path.as_str());
+        }
+        if let Some(state) = edit.state {
+            ops.set(Register::State, &state.to_string());
+        }
+        if let Some(text) = edit.text.map(Text::parse) {
+            let flag = |on: bool| if on { "yes" } else { "" };
+            let style = text.style;
+            for (register, value) in [
+                (Register::Bom, flag(style.bom)),
+                (Register::Crlf, flag(style.crlf)),
+                (Register::Unended, flag(style.unended)),
+                (Register::Fences, &text.fences),
+            ] {
+                if self.setting(register) != value {
+                    ops.set(register, value);
+                }
+            }
+            let forced = edit.settles.map(|dispute| dispute.line);
+            ops.rewrite(List::Properties, &text.properties, forced);
+            ops.rewrite(List::Lines, &text.lines, forced);
+        }
+        ops.ops
+    }
+}
+
+impl Ops<'_> {
+    fn set(&mut self, register: Register, value: &str) {
+        let replaces = self.weave.register(register).iter().map(|&value| self.weave.values[value].op).collect();
+        self.ops.push(Op { target: Target::Register(register), value: Some(value.into()), replaces });
+    }
+
+    fn rewrite(&mut self, list: List, new: &[Cow<str>], forced: Option<LineIx>) {
+        let rows = self.weave.rows(list);
+        let old: Vec<&str> = rows.iter().map(|row| &*row.text).collect();
+        let new: Vec<&str> = new.iter().map(AsRef::as_ref).collect();
+        let successors = successors(list, &old, &new);
+        let mut sources: Vec<Option<LineIx>> = vec![None; new.len()];
+        // A frame's fences show only for the sake of what it holds. A save that touches it decides on them.
+        let mut fences = HashMap::new();
+        for frame in if list == List::Lines { self.weave.frames() } else { Vec::new() } {
+            let block = self.weave.frame_rows(frame, &rows);
+            let stands = |at: usize| {
+                let expected = successors[block.start].map(|first| first + at - block.start);
+                forced != Some(rows[at].line)
+                    && successors[at].is_some_and(|to| Some(to) == expected && new[to] == old[at])
+            };
+            if !block.clone().all(stands) {
+                fences.extend(frame.fences.map(|value| (self.weave.values[value].line, value)));
+            }
+        }
+        let mut start = 0;
+        for group in rows.chunk_by(|one: &Row, other: &Row| one.line == other.line) {
+            let (line, own) = (group[0].line, &successors[start..start + group.len()]);
+            start += group.len();
+            let stands = |(offset, row): (usize, &Row)| {
+                own[offset].is_some_and(|at| Some(at) == own[0].map(|first| first + offset) && new[at] == row.text)
+            };
+            if forced != Some(line) && !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
+                own.iter().flatten().for_each(|&at| sources[at] = Some(line));
+                continue;
+            }
+            // The first row that is left keeps the line, and any other becomes a line of its own.
+            let heir = own.iter().flatten().next().copied();
+            heir.into_iter().for_each(|at| sources[at] = Some(line));
+            let values = self.weave.lines[line].live.iter().chain(fences.get(&line));
+            self.replace(list, values.copied(), heir.map(|at| new[at]));
+        }
+        let mut parent = None;
+        for (text, source) in new.iter().zip(sources) {
+            parent = match source {
+                Some(line) => self.weave.slots[self.weave.lines[line].slot].element,
+                None => {
+                    let id = OpId { counter: self.first.counter + self.ops.len() as u64, ..self.first };
+                    self.ops.push(Op {
+                        target: Target::After(list, parent),
+                        value: Some((*text).into()),
+                        replaces: Vec::new(),
+                    });
+                    Some(id)
+                }
+            };
+        }
+    }
+
+    /// Replaces every value behind a line, on each of its elements.
+    fn replace(&mut self, list: List, values: impl Iterator<Item = ValueIx>, mut text: Option<&str>) {
+        let start = self.ops.len();
+        for value in values.map(|value| &self.weave.values[value]) {
+            let target = Target::Element(list, value.element);
+            match self.ops[start..].iter_mut().find(|op| op.target == target) {
+                Some(op) => op.replaces.push(value.op),
+                None => self.ops.push(Op { target, value: text.take().map(Into::into), replaces: vec![value.op] }),
+            }
+        }
+    }
+}

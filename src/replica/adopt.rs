@@ -1,0 +1,328 @@
+//! Matches a folder that the store does not describe with the notes: an older copy, or a restored backup.
+//!
+//! Each file gets a record that names the text it is an edit of. The ordinary take-in then does the merging.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::renames::{self, Before};
+use super::scan::{Content, Found};
+use super::{Replica, Scope};
+use crate::git::Snapshot;
+use crate::note::{
+    BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose, merge_texts, same_lines,
+};
+use crate::report::ConflictKind;
+use crate::store::{Caveats, Joining, Record};
+use crate::vault::Stat;
+
+/// How many of a note's latest versions an old file is compared with.
+const VERSIONS: usize = 300;
+
+/// What became of the files that a joining device already had.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Adopted {
+    pub only_here: Vec<NotePath>,
+    pub merged: Vec<NotePath>,
+    /// Older versions, old names and deleted notes, which gave way.
+    pub outdated: Vec<NotePath>,
+}
+
+/// Whether the note ever held what this file does.
+pub fn was_once(document: &Document, found: &Found) -> bool {
+    match found.text() {
+        Some(text) => document.past_texts(VERSIONS).iter().any(|past| same_lines(past, text)),
+        None => document.changes().iter().any(|change| change.state() == Some(found.state())),
+    }
+}
+
+impl Replica {
+    /// A peer has sent all it has, so whatever waited for that can go ahead.
+    pub fn caught_up(&mut self) -> Result<()> {
+        self.write_parts();
+        let orphans: Vec<NoteId> = self.index.orphans.iter().copied().collect();
+        if self.ledger.joining.is_none() && orphans.is_empty() {
+            return Ok(());
+        }
+        self.step(|replica| {
+            orphans.into_iter().for_each(|id| replica.set_record(id, None));
+            if replica.marker_objection().is_ok() { replica.adopt_after_joining() } else { Ok(()) }
+        })?;
+        self.refresh(Scope::Everything)
+    }
+
+    pub fn take_adopted(&mut self) -> Adopted {
+        self.transient.joined.take().unwrap_or_default()
+    }
+
+    pub(super) fn adopt_after_joining(&mut self) -> Result<()> {
+        match self.ledger.joining.take() {
+            Some(Joining::Copy { commit }) => self.adopt(commit.and_then(|commit| self.disk.committed(&commit)), false),
+            Some(Joining::Rewound) => self.adopt(None, true),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn adopt_restored(&mut self) -> Result<()> {
+        self.adopt(None, true)
+    }
+
+    /// `restored` files are known to descend from these notes, so the closest past version is their ancestor.
+    fn adopt(&mut self, ancestor: Option<Snapshot>, restored: bool) -> Result<()> {
+        self.disk.reload_filter()?;
+        let listing = self.disk.list(None).context("cannot list the vault's folder")?;
+        let mut files: BTreeMap<NotePath, Stat> = listing.files.into_iter().collect();
+        self.index.files_within(None).into_iter().for_each(|id| self.set_record(id, None));
+        let mut report = Adopted::default();
+        let mut homeless: BTreeMap<NotePath, NoteId> =
+            self.index.notes().filter_map(|(id, _)| Some((self.index.shown_path(id)?, id))).collect();
+        if let Some(snapshot) = ancestor {
+            self.adopt_from_commit(snapshot, &mut files, &mut homeless, &mut report)?;
+        }
+        let mut strays = Vec::new();
+        for (path, stat) in files {
+            match (self.read(&path, stat), homeless.remove(&path)) {
+                (Some(found), Some(id)) => self.adopt_as(id, &found, restored, &mut report)?,
+                (found, _) => strays.extend(found),
+            }
+            self.cache.trim();
+        }
+        let by_content = if strays.is_empty() { HashMap::new() } else { self.by_content(homeless.values().copied())? };
+        let former = if strays.is_empty() { HashMap::new() } else { self.former_paths()? };
+        for found in strays {
+            let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
+            candidates.extend(by_content.get(&found.hash).filter(|_| found.stat.size > 0));
+            let mut known = None;
+            for id in candidates.into_iter().filter(|id| self.index.record(*id).is_none()).collect::<Vec<_>>() {
+                if self.document(id)?.is_some_and(|document| {
+                    was_once(&document, &found) || (restored && is_descendant(&document, &found))
+                }) {
+                    known = Some(id);
+                }
+            }
+            match known {
+                Some(id) => self.adopt_as(id, &found, true, &mut report)?,
+                None => report.only_here.push(found.path),
+            }
+        }
+        self.unsaved.intents = Some(Vec::new());
+        self.folder_changed = true;
+        (self.transient.joined, self.transient.scanned) = (Some(report), false);
+        self.discard_staged()
+    }
+
+    /// Gives one file a new record, after its note came back with another history than the record knew.
+    pub(super) fn adopt_file(&mut self, id: NoteId) -> Result<()> {
+        let Some(path) = self.index.record(id).map(|record| record.path.clone()) else { return Ok(()) };
+        self.set_record(id, None);
+        self.transient.scanned = false;
+        let found = self.disk.stat(&path).ok().flatten().and_then(|stat| self.read(&path, stat));
+        found.map_or(Ok(()), |found| self.adopt_as(id, &found, true, &mut Adopted::default()))
+    }
+
+    fn adopt_as(&mut self, id: NoteId, found: &Found, restored: bool, report: &mut Adopted) -> Result<()> {
+        let (Some(document), Some(state)) = (self.document(id)?, self.index.note(id).map(|note| note.state)) else {
+            return Ok(());
+        };
+        let current = document.text();
+        let is_equal = state == found.state() && found.text().is_none_or(|text| same_lines(text, &current));
+        let only_lacks_lines = |text: &str| !restored && diff::differing_lines(text, &current)[0].is_empty();
+        if is_equal
+            || was_once(&document, found)
+            || (state == State::Text && found.text().is_some_and(only_lacks_lines))
+        {
+            if !is_equal || self.index.shown_path(id).as_ref() != Some(&found.path) {
+                report.outdated.push(found.path.clone());
+            }
+            self.give_way(id, found);
+            return Ok(());
+        }
+        report.merged.push(found.path.clone());
+        // Other bytes stay without a record: they become a note of their own, and both versions are kept.
+        let Some(text) = found.text().filter(|_| !matches!(state, State::Blob(_))) else { return Ok(()) };
+        if restored || diff::differing_lines(text, &current)[1].is_empty() {
+            let pasts = if restored { document.past_texts(VERSIONS) } else { Vec::new() };
+            let closest = pasts.into_iter().min_by_key(|past| closeness(past, text)).unwrap_or(current);
+            self.assume(id, &found.path, Content::Text(in_style_of(&closest, text)));
+        } else {
+            let union = merge_texts(&diff::common_text(&current, text), &current, text).text;
+            let meta =
+                Meta { notice: Some(Notice { kind: ConflictKind::Join, text: text.to_owned() }), ..Meta::default() };
+            self.amend(id, Edit { text: Some(&union), state: Some(State::Text), meta, ..Edit::default() })?;
+            self.give_way(id, found);
+        }
+        Ok(())
+    }
+
+    /// The file holds nothing that the note lacks, and is replaced by it.
+    fn give_way(&mut self, id: NoteId, found: &Found) {
+        let Some(note) = self.index.note(id) else { return };
+        let caveats = Caveats { text: found.text().map(str::to_owned), behind: true, ..Caveats::default() };
+        let record = Record { saved: 0, ..found.record(note.version.heads.clone(), caveats) };
+        if self.keep_bytes(found) {
+            self.set_record(id, Some(record));
+            self.note_wanted_blob(id);
+        }
+    }
+
+    /// Records that the file at `path` once held `base`. The next scan takes in whatever became of it.
+    fn assume(&mut self, id: NoteId, path: &NotePath, base: Content) {
+        let Some(note) = self.index.note(id) else { return };
+        let (hash, text) = match base {
+            Content::Text(text) => (Hash::of(text.as_bytes()), Some(text)),
+            Content::Blob(blob) => (blob.hash, None),
+        };
+        let (heads, caveats) = (note.version.heads.clone(), Caveats { text, behind: true, ..Caveats::default() });
+        let stat = Stat { size: 1, ..Stat::default() };
+        self.set_record(id, Some(Record { path: path.clone(), heads, hash, stat, trusted: false, saved: 0, caveats }));
+    }
+
+    /// Both folders are clones, so each file of their last shared commit is an ancestor.
+    fn adopt_from_commit(
+        &mut self,
+        mut snapshot: Snapshot,
+        files: &mut BTreeMap<NotePath, Stat>,
+        homeless: &mut BTreeMap<NotePath, NoteId>,
+        report: &mut Adopted,
+    ) -> Result<()> {
+        let mut left = Vec::new();
+        for spelled in snapshot.paths() {
+            let Some(path) = NotePath::new(&spelled).ok().filter(|path| self.disk.admits(path)) else { continue };
+            let Some(base) = snapshot.read(&spelled).map(|bytes| found_in(path.clone(), bytes)) else { continue };
+            match homeless.remove(&path) {
+                Some(id) => self.adopt_descendant(id, base, files, report)?,
+                None => left.push(base),
+            }
+            self.cache.trim();
+        }
+        // What the inviter no longer has under that name, it renamed or deleted.
+        let mut newer = Vec::new();
+        for (path, &id) in homeless.iter().filter(|(path, _)| !left.is_empty() && !files.contains_key(*path)) {
+            let Some(document) = self.document(id)? else { continue };
+            newer.push(match document.identity()?.state {
+                State::Blob(blob) => {
+                    Found { hash: blob.hash, content: Content::Blob(blob), ..found_in(path.clone(), Vec::new()) }
+                }
+                _ => found_in(path.clone(), document.text().into_bytes()),
+            });
+        }
+        let as_before = |base: &Found| Before {
+            path: base.path.clone(),
+            hash: base.hash,
+            stat: base.stat,
+            text: base.text().map(str::to_owned),
+            successor: None,
+        };
+        let renamed = renames::follow(&left.iter().map(as_before).collect::<Vec<_>>(), &newer);
+        for (base, renamed) in left.into_iter().zip(renamed) {
+            if let Some(id) = renamed.and_then(|at| homeless.remove(&newer[at].path)) {
+                self.adopt_descendant(id, base, files, report)?;
+            } else if let Some(found) = files.get(&base.path).and_then(|stat| self.read(&base.path, *stat))
+                && is_unchanged(&base, &found)
+                && self.keep_bytes(&found)
+            {
+                // Taken in and deleted at once, so that `brain restore` can bring it back.
+                for id in self.take_in_creations(std::slice::from_ref(&found))? {
+                    self.amend(id, Edit { state: Some(State::Gone), ..Edit::default() })?;
+                    self.give_way(id, &found);
+                }
+                files.remove(&found.path);
+                report.outdated.push(found.path);
+            }
+        }
+        Ok(())
+    }
+
+    fn adopt_descendant(
+        &mut self,
+        id: NoteId,
+        base: Found,
+        files: &mut BTreeMap<NotePath, Stat>,
+        report: &mut Adopted,
+    ) -> Result<()> {
+        let (Some(document), Some(state)) = (self.document(id)?, self.index.note(id).map(|note| note.state)) else {
+            return Ok(());
+        };
+        let stat = files.remove(&base.path);
+        let found = stat.and_then(|stat| self.read(&base.path, stat));
+        let is_current =
+            |file: &Found| state == file.state() && file.text().is_none_or(|text| same_lines(text, &document.text()));
+        match (found, base.text().filter(|_| state == State::Text)) {
+            (Some(found), _) if is_current(&found) || is_unchanged(&base, &found) => {
+                if !is_current(&found) {
+                    report.outdated.push(base.path.clone());
+                }
+                self.give_way(id, &found);
+            }
+            (found, Some(text)) => {
+                let styled = in_style_of(text, found.as_ref().and_then(Found::text).unwrap_or(text));
+                report.merged.extend(found.map(|found| found.path));
+                self.assume(id, &base.path, Content::Text(styled));
+            }
+            (found, None) => {
+                report.merged.extend(found.map(|found| found.path));
+                if is_current(&base) {
+                    self.assume(id, &base.path, base.content);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn by_content(&mut self, notes: impl Iterator<Item = NoteId>) -> Result<HashMap<Hash, NoteId>> {
+        let mut hashes = HashMap::new();
+        for id in notes {
+            let hash = match self.index.note(id).map(|note| note.state) {
+                Some(State::Blob(blob)) => Some(blob.hash),
+                _ => self.document(id)?.map(|document| Hash::of(document.text().as_bytes())),
+            };
+            hashes.extend(hash.map(|hash| (hash, id)));
+            self.cache.trim();
+        }
+        Ok(hashes)
+    }
+
+    /// Every path that a renamed or deleted note ever had.
+    pub(super) fn former_paths(&mut self) -> Result<HashMap<NotePath, BTreeSet<NoteId>>> {
+        let departed = self.index.notes().filter(|(_, note)| note.born.is_some() || note.state == State::Gone);
+        let mut paths: HashMap<NotePath, BTreeSet<NoteId>> = HashMap::new();
+        for id in departed.map(|(id, _)| id).collect::<Vec<_>>() {
+            for change in self.document(id)?.iter().flat_map(|document| document.changes()) {
+                change.path().into_iter().for_each(|(path, _)| paths.entry(path).or_default().extend([id]));
+            }
+            self.cache.trim();
+        }
+        Ok(paths)
+    }
+}
+
+fn found_in(path: NotePath, bytes: Vec<u8>) -> Found {
+    let blob = BlobRef { hash: Hash::of(&bytes), size: bytes.len() as u64 };
+    let content =
+        String::from_utf8(bytes).ok().filter(|text| is_prose(&path, text)).map_or(Content::Blob(blob), Content::Text);
+    Found { path, stat: Stat { size: blob.size, ..Stat::default() }, hash: blob.hash, content, read_at: 0 }
+}
+
+fn is_unchanged(base: &Found, found: &Found) -> bool {
+    base.hash == found.hash || base.text().zip(found.text()).is_some_and(|(base, text)| same_lines(base, text))
+}
+
+fn is_descendant(document: &Document, found: &Found) -> bool {
+    use crate::note::words::Bag;
+    let is_alive = document.identity().is_ok_and(|identity| identity.state == State::Text);
+    is_alive && found.text().is_some_and(|text| Bag::of(text).likeness(&Bag::of(&document.text())) >= 60)
+}
+
+/// Lower is closer. Of versions equally far, one that the file only adds to is the safer ancestor: it deletes nothing.
+fn closeness(past: &str, text: &str) -> (usize, usize) {
+    let [removed, added] = diff::differing_lines(past, text);
+    (removed.len() + added.len(), removed.len())
+}
+
+/// Git's copy of a text may have other line ends than the working copy, which is no edit.
+fn in_style_of(base: &str, file: &str) -> String {
+    let plain = base.replace("\r\n", "\n");
+    if file.contains("\r\n") { plain.replace('\n', "\r\n") } else { plain }
+}
