@@ -95,7 +95,7 @@ fn settle(devices: &mut [Device], mut mail: Option<&mut Network>) {
     panic!("the devices never go quiet: {:#?}", devices.iter_mut().map(Device::describe).collect::<Vec<_>>());
 }
 
-/// Caveats shapes: a twin beside a moved line, two notes in one conflict, and purges that cross.
+/// Rare shapes: a twin beside a moved line, two notes in one conflict, and purges that cross.
 #[test]
 fn rare_histories_lose_double_and_invent_nothing() {
     [28062, 65071, 80096, 88469].into_iter().for_each(|seed| run(seed, false));
