@@ -173,7 +173,7 @@ fn tools() -> Vec<Tool> {
         ),
         tool(
             "conflicts",
-            "List the places that two devices changed differently. Editing a destination resolves it.",
+            "List the places that two devices changed differently. Editing a place resolves it.",
             json!({}),
             &[],
         ),
