@@ -29,6 +29,7 @@ use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::credit::on_remember_called;
+use self::markdown::canvas;
 use self::markdown::line_ends::{keeping_returns, with_line_feeds};
 use self::markdown::links::Resolver;
 pub use self::model::NESTED;
@@ -62,7 +63,14 @@ impl Memory {
         Ok(listing.files)
     }
 
-    /// The files that are searched.
+    /// The notes and the canvases.
+    fn searched(&self) -> Result<Vec<(NotePath, Stat)>> {
+        let mut files = self.files()?;
+        files.retain(|(path, stat)| is_searched(path) && stat.size <= LARGEST_NOTE);
+        Ok(files)
+    }
+
+    /// The markdown files.
     fn notes(&self) -> Result<Vec<(NotePath, Stat)>> {
         let mut files = self.files()?;
         files.retain(|(path, stat)| is_note(path) && stat.size <= LARGEST_NOTE);
@@ -78,6 +86,9 @@ impl Memory {
 
     /// A note as it may be put before a model that did not ask for it.
     fn shown_text(&self, path: &NotePath) -> Option<String> {
+        if canvas::is_canvas(path) {
+            return searched_text(path, &self.folder.read_file(path).ok()?).ok();
+        }
         Some(secrets::mask(&self.text(path).ok()?))
     }
 
@@ -124,6 +135,21 @@ pub fn is_captured(home: &Home) -> Result<impl Fn(&NotePath) -> bool + use<>> {
 
 fn is_note(path: &NotePath) -> bool {
     crate::note::is_prose(path, "")
+}
+
+fn is_searched(path: &NotePath) -> bool {
+    is_note(path) || canvas::is_canvas(path)
+}
+
+/// What search reads of a file: markdown, with no credential in it. The error says why there is none.
+fn searched_text(path: &NotePath, bytes: &[u8]) -> Result<String> {
+    let text = str::from_utf8(bytes).ok().context("it is not UTF-8 text; save it as UTF-8")?;
+    if canvas::is_canvas(path) {
+        return Ok(secrets::mask(&with_line_feeds(&canvas::as_markdown(text)?)));
+    }
+    let text = with_line_feeds(text);
+    ensure!(crate::note::is_prose(path, &text), "it is a drawing, or holds a NUL");
+    Ok(secrets::mask(&text))
 }
 
 fn today() -> Date {

@@ -74,13 +74,12 @@ impl Memory {
             if size > LARGEST_NOTE {
                 return Some(format!("it is larger than {} MB", LARGEST_NOTE >> 20));
             }
-            match self.folder.read_file(path).map(String::from_utf8) {
-                Ok(Ok(text)) => (!crate::note::is_prose(path, &text)).then(|| "it is a drawing, or holds a NUL".into()),
-                Ok(Err(_)) => Some("it is not UTF-8 text; save it as UTF-8".into()),
+            match self.folder.read_file(path) {
+                Ok(bytes) => super::searched_text(path, &bytes).err().map(|error| format!("{error:#}")),
                 Err(error) => Some(error.to_string()),
             }
         };
-        let notes = self.files()?.into_iter().filter(|(path, _)| super::is_note(path));
+        let notes = self.files()?.into_iter().filter(|(path, _)| super::is_searched(path));
         Ok(notes
             .filter_map(|(path, stat)| Some(Skipped { reason: reason(&path, stat.size)?, path: path.into() }))
             .collect())

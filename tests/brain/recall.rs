@@ -100,6 +100,29 @@ fn words_titles_aliases_headings_and_routing_rows_all_find_a_note() {
 }
 
 #[test]
+fn a_canvas_is_searched_by_what_it_shows() {
+    let canvas = json!({
+        "nodes": [
+            {"id": "b", "type": "text", "text": "Wrenfield sweeps the flue.\npassword: tulip2024", "x": 0, "y": 90},
+            {"id": "a", "type": "text", "text": "---\nThe stove burns birch.\n---", "x": 0, "y": -4.5},
+            {"id": "g", "type": "group", "label": "Heating", "x": -9, "y": -9},
+            {"id": "f", "type": "file", "file": "Papers/Warranty.pdf", "x": 0, "y": 200},
+        ],
+        "edges": [{"id": "e", "fromNode": "a", "toNode": "b", "label": "every autumn"}],
+    });
+    let device =
+        vault_of(&[("House.canvas", &format!("\u{feff}{canvas:#}")), ("New.canvas", ""), ("Cut.canvas", "{\"no")]);
+    for query in ["Wrenfield", "birch", "heating", "warranty", "autumn"] {
+        assert_eq!(found(&device, query), ["House.canvas"], "{query}");
+    }
+    assert_eq!(found(&device, "fromNode tulip2024"), [""; 0]);
+    let given = Chat::new(&device, "one").ask("Who sweeps the flue?");
+    assert!(given.contains("birch.\n> ---\n>\n> Wrenfield sweeps the flue.\n> password: [redacted]"), "{given}");
+    let skipped = &device.json(&["reindex"])["skipped"];
+    assert!(skipped[0]["path"] == "Cut.canvas" && skipped[1].is_null(), "{skipped}");
+}
+
+#[test]
 fn a_note_saved_on_windows_is_recalled_the_same() {
     let (path, text) = NOTES[0];
     let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));

@@ -7,8 +7,7 @@ use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::links::{folder_of, title};
 use crate::memory::markdown::outline::Outline;
 use crate::memory::settings::{Kind, is_template, own_name};
-use crate::note::{self, NotePath};
-use crate::secrets;
+use crate::note::NotePath;
 
 const NAME_WEIGHT: u32 = 3;
 const ALIASES: [&str; 3] = ["aliases", "alias", "title"];
@@ -21,8 +20,7 @@ pub struct Indexed {
 }
 
 pub fn index(analyzer: &mut Analyzer, path: &NotePath, text: &str) -> Indexed {
-    let text = if note::is_prose(path, text) { secrets::mask(text) } else { String::new() };
-    let outline = Outline::of(&text);
+    let outline = Outline::of(text);
     let kind = Kind::declared(&outline);
     let is_project = kind == Kind::Note && !is_template(path) && fact_lines::has_own_section(&outline);
     let kind = if is_project { Kind::Project } else { kind };

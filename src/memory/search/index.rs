@@ -13,9 +13,8 @@ use super::fields::{self, Indexed};
 use super::postings::{self, Posting};
 use super::terms::{Analyzer, Term};
 use crate::home::Home;
-use crate::memory::markdown::line_ends::with_line_feeds;
 use crate::memory::settings::{Kind, own_name};
-use crate::memory::{Memory, state};
+use crate::memory::{Memory, searched_text, state};
 use crate::note::NotePath;
 use crate::platform;
 use crate::vault::Stat;
@@ -23,7 +22,7 @@ use crate::vault::Stat;
 const FILE: &str = "search.db";
 
 /// Raise it when the tables or the terms change: an index of another version is rebuilt.
-const VERSION: i32 = 2;
+const VERSION: i32 = 3;
 
 const SCHEMA: &str = "CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, seen INTEGER NOT NULL, content INTEGER NOT NULL,
@@ -93,12 +92,13 @@ struct Row {
 /// Takes in what has changed in the vault, as far as the deadline allows, and looks the terms up.
 pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> Result<Snapshot> {
     let Some(_lock) = lock(&memory.home, deadline)? else {
-        let notes = memory.notes()?.iter().map(|(path, stat)| Entry::new(memory, path, stat, Row::default())).collect();
+        let notes =
+            memory.searched()?.iter().map(|(path, stat)| Entry::new(memory, path, stat, Row::default())).collect();
         return Ok(Snapshot { notes, holders: vec![Vec::new(); terms.len()], complete: false });
     };
     let (listing, opened) = thread::scope(|scope| {
         let opening = scope.spawn(|| open(&memory.home));
-        (memory.notes(), opening.join().expect("opening the index does not panic"))
+        (memory.searched(), opening.join().expect("opening the index does not panic"))
     });
     let files = listing?;
     let read = |opened: Result<_>| {
@@ -250,7 +250,7 @@ fn take_in(
         }
         db.prepare_cached("DELETE FROM notes WHERE id = ?")?.execute([old.id])?;
     }
-    let text = with_line_feeds(str::from_utf8(&bytes).unwrap_or(""));
+    let text = searched_text(path, &bytes).unwrap_or_default();
     let Indexed { counts, length, kind, names } = fields::index(analyzer, path, &text);
     let names: Vec<u8> = names.join(&0).into_iter().flat_map(Term::to_le_bytes).collect();
     let mut insert =

@@ -71,9 +71,10 @@ impl Analyzer {
         while let Some((start, first)) = chars.next() {
             let mut end = start + first.len_utf8();
             if is_han(first) {
-                emit(Token { term: hash(&text[start..end]), form: Form::Han, at: start..end });
+                end += chars.next_if(|&(_, next)| is_voicing_mark(next)).map_or(0, |(_, mark)| mark.len_utf8());
+                emit(Token { term: hash_han(&text[start..end]), form: Form::Han, at: start..end });
                 if let Some(before) = last_han.replace(start) {
-                    emit(Token { term: hash(&text[before..end]), form: Form::HanPair, at: before..end });
+                    emit(Token { term: hash_han(&text[before..end]), form: Form::HanPair, at: before..end });
                 }
                 continue;
             }
@@ -148,7 +149,7 @@ fn initials(word: &str) -> Option<Initials> {
     Some([letters.next()??, letters.next()??])
 }
 
-/// Letters and digits alone, in lower case and without accents.
+/// Letters and digits alone, in lower case and without accents or vowel marks.
 pub fn fold(word: &str) -> String {
     if word.is_ascii() {
         return word.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
@@ -162,8 +163,18 @@ pub fn fold(word: &str) -> String {
         if c == '\u{306}' && folded.ends_with('и') {
             folded.pop();
             folded.push('й');
-        } else if c.is_alphanumeric() {
-            folded.push(c);
+        } else if c.is_alphanumeric() && !is_vowel_mark(c) {
+            // Unicode takes none of these apart, and a keyboard that lacks one has its stand-in.
+            match c {
+                'ı' => folded.push('i'),
+                'ł' => folded.push('l'),
+                'ø' => folded.push('o'),
+                'đ' => folded.push('d'),
+                'ς' => folded.push('σ'),
+                'ٱ' => folded.push('ا'),
+                'ß' => folded.push_str("ss"),
+                _ => folded.push(c),
+            }
         }
     }
     folded
@@ -181,7 +192,7 @@ fn month_of(word: &str, after: &str) -> Option<&'static str> {
 
 /// Han, and the scripts beside it that are also written without spaces between words.
 pub fn is_han(c: char) -> bool {
-    matches!(c, '\u{3041}'..='\u{30fa}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+    matches!(c, '\u{3041}'..='\u{30fa}' | 'ー' | '\u{ff66}'..='\u{ff9d}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
 }
 
 pub fn is_cyrillic(c: char) -> bool {
@@ -192,7 +203,23 @@ fn is_letter(c: char) -> bool {
     if c.is_ascii() {
         return c.is_ascii_alphanumeric();
     }
-    is_cyrillic(c) || !is_han(c) && (c.is_alphanumeric() || c < '\u{370}' && is_combining_mark(c))
+    is_cyrillic(c) || !is_han(c) && (c.is_alphanumeric() || c < '\u{370}' && is_combining_mark(c) || is_vowel_mark(c))
+}
+
+/// What Hebrew, Arabic and Syriac may write around a word's letters and mostly leave out, and Arabic's stretching stroke.
+/// The vowel signs of Indian scripts are not such: they are part of the spelling.
+fn is_vowel_mark(c: char) -> bool {
+    c == '\u{640}' || matches!(c, '\u{591}'..='\u{74a}' | '\u{898}'..='\u{8ff}') && is_combining_mark(c)
+}
+
+/// Follows a kana that is half-width or decomposed, where the usual form is one character.
+fn is_voicing_mark(c: char) -> bool {
+    matches!(c, '\u{3099}' | '\u{309a}' | '\u{ff9e}' | '\u{ff9f}')
+}
+
+fn hash_han(text: &str) -> Term {
+    let has_one_form = |c| matches!(c, '\u{3400}'..='\u{9fff}');
+    if text.chars().all(has_one_form) { hash(text) } else { hash(&text.nfkc().collect::<String>()) }
 }
 
 /// FNV-1a, folded. Terms are stored, so this must not vary with the compiler as the standard hasher may.
@@ -237,6 +264,21 @@ mod tests {
         ] {
             assert!(finds(query, text), "{query} in {text}");
         }
+        for (one, other) in [
+            ("مدرسة", "مَدْرَسَةٌ"),
+            ("احمد", "أحمـــد"),
+            ("בראשית", "בְּרֵאשִׁ֖ית"),
+            ("ılık", "ILIK"),
+            ("istanbul", "İstanbul"),
+            ("kapali", "kapalı"),
+            ("strasse", "Straße"),
+            ("lodz", "Łódź"),
+            ("ｻｰﾊﾞｰ", "サーバー"),
+            ("ﾊﾟｽ", "ハ\u{309a}ス"),
+        ] {
+            assert!(finds(one, other) && finds(other, one), "{one} and {other}");
+        }
+        assert!(!finds("ﾊﾞｽ", "パス") && !finds("कम", "काम"));
         assert!(!finds("shop", "workshop"));
     }
 
