@@ -13,6 +13,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    // A turn that was written after the undo would outlive it.
+    crate::memory::write_waiting_turns(&context.home)?;
     let undone = context.client()?.undo(args.session)?;
     context.report(&undone, || {
         let reverted = undone.reverted.iter().map(|path| format!("Reverted {path}"));

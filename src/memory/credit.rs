@@ -3,20 +3,35 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
+use super::markdown::line_ends::keeping_returns;
 use super::{Memory, state};
-use crate::deadline::within;
+use crate::deadline::{TooSlow, within};
 use crate::home::Home;
 use crate::node::{AgentEvent, AgentWrite, Client};
 use crate::note::NotePath;
 use crate::state_file;
 
-/// For each of the two reports. A replica that is busy costs the credit, never the write.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// For each of the two reports.
+const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_WAITING_CALLS: usize = 16;
 
 /// The digest of each fact that is about to be remembered, with its session. Oldest first.
 type Calls = Vec<([u8; 16], String)>;
+
+/// A write that the replica was told of beforehand, and that is on disk.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Announced {
+    path: NotePath,
+    write: AgentWrite,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WhenBusy {
+    WriteUncredited,
+    Fail,
+}
 
 /// An MCP server outlives `/clear`, so only the hook before a call knows which session makes it.
 pub fn on_remember_called(home: &Home, session: &str, fact: &str) -> Result<()> {
@@ -41,32 +56,61 @@ impl Memory {
         with_calls(&self.home, |calls| Some(calls.extract_if(.., |(called, _)| *called == digest).last()?.1))
     }
 
-    /// Reports the write before and after, as the hooks do for the agent's Edit.
-    pub(super) fn edit_as(
-        &self,
-        session: &str,
-        path: &NotePath,
-        mut change: impl FnMut(Option<&str>) -> Result<String>,
-    ) -> Result<()> {
-        let mut announced = None;
-        self.folder.edit(path, |old| {
-            let new = change(old)?;
-            let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
-            let event = AgentEvent::WillWrite { session: session.into(), path: path.clone(), write: write.clone() };
-            // Unannounced, the credit would also cover what the user has saved but brain has not taken in.
-            announced = (old != Some(&new) && self.report(event)).then_some(write);
-            Ok(new)
-        })?;
-        if let Some(write) = announced {
-            self.report(AgentEvent::Wrote { session: session.into(), path: path.clone(), write });
+    /// Changes a note now. A replica that is busy costs the credit, never the write.
+    pub(super) fn edit(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
+        if let Some(write) = self.announce_and_edit(path, WhenBusy::WriteUncredited, change)? {
+            self.credit(write).ok();
         }
         Ok(())
     }
 
-    /// Whether the replica took note in time.
-    fn report(&self, event: AgentEvent) -> bool {
+    /// For a write that can wait: it fails with [`TooSlow`] while the replica is busy. [`Self::credit`] must follow.
+    pub(super) fn edit_announced(
+        &self,
+        path: &NotePath,
+        change: impl FnMut(Option<&str>) -> Result<String>,
+    ) -> Result<Option<Announced>> {
+        self.announce_and_edit(path, WhenBusy::Fail, change)
+    }
+
+    /// Fails only with [`TooSlow`], and can then be tried again.
+    pub(super) fn credit(&self, Announced { path, write }: Announced) -> Result<()> {
+        self.report(|session| AgentEvent::Wrote { session, path, write }).map(drop)
+    }
+
+    fn announce_and_edit(
+        &self,
+        path: &NotePath,
+        when_busy: WhenBusy,
+        mut change: impl FnMut(Option<&str>) -> Result<String>,
+    ) -> Result<Option<Announced>> {
+        let mut announced = None;
+        self.edit_in_turn(path, |old| {
+            let new = keeping_returns(old, &mut change)?;
+            announced = None;
+            if old == Some(&new) {
+                return Ok(new);
+            }
+            let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
+            // Unannounced, the credit would also cover what the user has saved but brain has not taken in.
+            match self.report(|session| AgentEvent::WillWrite { session, path: path.clone(), write: write.clone() }) {
+                Ok(true) => announced = Some(Announced { path: path.clone(), write }),
+                Err(busy) if when_busy == WhenBusy::Fail => return Err(busy),
+                Ok(false) | Err(_) => {}
+            }
+            Ok(new)
+        })?;
+        Ok(announced)
+    }
+
+    /// Whether the replica took note. Waiting would not mend one that refuses, so only a slow one is an error.
+    fn report(&self, event: impl FnOnce(String) -> AgentEvent) -> Result<bool> {
+        let Some(event) = self.author.clone().map(event) else { return Ok(false) };
         let home = self.home.clone();
-        within(PATIENCE, move || Client::connect(&home)?.agent(event)).is_ok()
+        match within(PATIENCE, move || Client::connect(&home)?.agent(event)) {
+            Err(error) if error.is::<TooSlow>() => Err(error),
+            answer => Ok(answer.is_ok()),
+        }
     }
 }
 

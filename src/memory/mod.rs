@@ -30,10 +30,13 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::credit::on_remember_called;
 use self::markdown::canvas;
-use self::markdown::line_ends::{keeping_returns, with_line_feeds};
+use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
 pub use self::model::NESTED;
-pub use self::session::{Session, on_file_touched, on_prompt, on_session_start, on_stop};
+pub use self::session::{
+    Answer, Prompt, Session, on_file_touched, on_prompt, on_session_start, on_stop, turns_are_waiting,
+    write_waiting_turns,
+};
 pub use self::settings::MemorySettings;
 use crate::home::Home;
 use crate::note::NotePath;
@@ -93,14 +96,12 @@ impl Memory {
     }
 
     /// Changes a note. brain's own writers take turns, so two at once lose nothing.
-    fn edit(&self, path: &NotePath, mut change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
-        let turn = state::open_lock(&self.home, "edit")?;
+    fn edit_in_turn(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
+        // One of 256 locks, so that a writer who waits for the replica seldom holds up those of other notes.
+        let [lock] = state::digest(path.as_str().as_bytes());
+        let turn = state::open_lock(&self.home, &format!("edit/{lock}"))?;
         turn.lock()?;
-        let change = |note: Option<&str>| keeping_returns(note, &mut change);
-        match &self.author {
-            Some(session) => self.edit_as(session, path, change),
-            None => self.folder.edit(path, change),
-        }
+        self.folder.edit(path, change)
     }
 
     /// The file that a person means by a path, a note's name or a wikilink. It need not exist.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::recall::{Chat, configure, vault_of};
-use crate::rig::{Device, SHOP, files_holding, succeeded};
+use crate::rig::{Device, SHOP, files_holding, succeeded, wait_until};
 
 fn notes_in(device: &Device, folder: &str) -> Vec<String> {
     let paths = device.files().into_keys().filter(|path| path.starts_with(folder));
@@ -32,7 +32,7 @@ fn a_session_is_one_note_with_its_turns_and_files() {
     assert_eq!(chat.answer("## Done\n```\nnever closed"), "");
     chat.turn("Теперь округли сумму", "Округлил до [[копеек]].");
     chat.answer("И проверил.");
-    chat.turn("<task-notification>built</task-notification>", "The background build has finished without any errors.");
+    chat.turn("<scheduled-task>look</scheduled-task>", "The background build has finished without any errors.");
     chat.turn("thanks", "You're welcome!");
 
     let [note] = sessions(&device).try_into().unwrap();
@@ -42,7 +42,8 @@ fn a_session_is_one_note_with_its_turns_and_files() {
         "\n# Fix the till: see Shop and Nowhere?\n",
         "> Fix the till: see [[Shop]] and \\[\\[Nowhere]]?\n",
         "**Files:** `till.rs`, [[Shop]]\n",
-        "> Округлил до \\[\\[копеек]].\n\n**Answered**\n\n> И проверил.\n",
+        "> Округлил до \\[\\[копеек]].\n",
+        " -->\n\n**Answered**\n\n> И проверил.\n",
     ] {
         assert!(note.contains(expected), "{expected} in {note}");
     }
@@ -118,12 +119,62 @@ fn what_a_session_captured_and_remembered_is_its_own_to_undo() {
 
 #[cfg(unix)]
 #[test]
-fn a_frozen_daemon_does_not_cost_the_turn() {
+fn turns_that_end_beside_a_frozen_daemon_are_written_once_it_thaws_and_can_be_undone() {
     let device = vault_of(&[]);
     let daemon = device.online();
-    succeeded(device.program("sh").args(["-c", &format!("kill -STOP {}", daemon.0.id())]).output().unwrap());
-    assert!(Chat::new(&device, "one").turn("Rename the zephyr queue", "Renamed.").contains("saved this turn"));
-    assert!(sessions(&device)[0].contains("> Renamed."));
+    let signal = |name| {
+        succeeded(device.program("sh").args(["-c", &format!("kill -{name} {}", daemon.0.id())]).output().unwrap())
+    };
+    signal("STOP");
+    std::thread::scope(|scope| {
+        for id in ["one", "two", "three"] {
+            let chat = Chat::new(&device, id);
+            scope.spawn(move || {
+                assert!(chat.turn("Rename the zephyr queue", &format!("Renamed by {id}.")).contains("kept this turn"));
+            });
+        }
+    });
+    signal("CONT");
+    wait_until("all are written", || sessions(&device).len() == 3);
+    device.run(&["undo", "--session", "two"]);
+    let left = sessions(&device).concat();
+    assert_eq!(["by one", "by two", "by three"].map(|answer| left.matches(answer).count()), [1, 0, 1]);
+}
+
+#[test]
+fn a_turn_waits_for_a_note_that_cannot_be_written() {
+    let device = vault_of(&[("Memory", "A file, where the folder should be.")]);
+    let chat = Chat::new(&device, "one");
+    assert!(chat.turn("Rename the zephyr queue", "Renamed.").contains("cannot save it yet"));
+    std::fs::remove_file(device.vault.join("Memory")).unwrap();
+    Chat::new(&device, "two").start("startup");
+    wait_until("it is written", || sessions(&device).concat().matches("> Renamed.").count() == 1);
+}
+
+#[test]
+fn a_prompt_is_kept_however_its_turn_ends() {
+    let device = vault_of(&[]);
+    let chat = Chat::new(&device, "one");
+    let ask = |turn: &str, prompt: &str| chat.event("UserPromptSubmit", json!({"prompt_id": turn, "prompt": prompt}));
+    ask("1", "Interrupted kiln");
+    ask("2", "Profile the importer");
+    ask("2", "And the exporter");
+    chat.event("Stop", json!({"prompt_id": "2", "last_assistant_message": "Started.", "background_tasks": [{}]}));
+    ask("3", "<task-notification>done</task-notification>");
+    chat.event("Stop", json!({"prompt_id": "3", "last_assistant_message": "An index is missing."}));
+    ask("4", "Failed glaze");
+    chat.event("StopFailure", json!({"prompt_id": "4", "last_assistant_message": "API Error: 401"}));
+    ask("5", "Closed window");
+    chat.event("SessionEnd", json!({}));
+    let quoted = || -> Vec<String> {
+        sessions(&device).concat().lines().filter_map(|line| line.strip_prefix("> ")).map(Into::into).collect()
+    };
+    wait_until("all is written", || quoted().len() >= 7);
+    assert_eq!(
+        quoted().join("|"),
+        "Interrupted kiln|Profile the importer|And the exporter|Started.|An index is missing.|Failed glaze|Closed window"
+    );
+    assert_eq!(sessions(&device)[0].matches("\n## ").count(), 4);
 }
 
 #[test]
@@ -155,7 +206,7 @@ mod distill {
     use std::fs;
 
     use super::*;
-    use crate::rig::{BRAIN, wait_until};
+    use crate::rig::BRAIN;
 
     /// A model that logs each request, fires a hook as `claude -p` would, and prints a set reply.
     fn model(device: &Device, reply: &str) -> String {

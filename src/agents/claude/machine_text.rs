@@ -1,6 +1,6 @@
 //! Tells what was said in a turn from what programs added to it.
 
-use crate::memory::frame;
+use crate::memory::{Prompt, frame};
 
 /// What the client and other hooks add to a prompt, and what a model may quote back.
 const ADDED_BY_MACHINE: [&str; 15] = [
@@ -30,8 +30,16 @@ const MACHINE_OPENINGS: [&str; 7] = [
     "<scheduled-task",
 ];
 
+pub fn prompt_of(text: &str) -> Prompt {
+    match typed_by_user(text) {
+        Some(typed) => Prompt::Typed(typed),
+        None if text.contains("<task-notification") => Prompt::TaskEnded,
+        None => Prompt::Automatic,
+    }
+}
+
 /// What a person typed of a prompt. None if a program made all of it, or it is a bare slash command.
-pub fn typed_by_user(prompt: &str) -> Option<String> {
+fn typed_by_user(prompt: &str) -> Option<String> {
     let typed = without_elements(prompt, &ADDED_BY_MACHINE);
     let typed = typed.trim();
     let starts_with_tag =

@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::machine_text::{said_by_model, typed_by_user};
+use super::machine_text::{prompt_of, said_by_model};
 use crate::agents::hook::{Event, EventKind, Reply};
+use crate::memory::Answer;
 use crate::memory::frame::clip;
 use crate::node::AgentWrite;
 
@@ -39,6 +40,8 @@ struct Input {
     prompt_id: Option<String>,
     prompt: Option<String>,
     last_assistant_message: Option<String>,
+    #[serde(default)]
+    background_tasks: Value,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -52,13 +55,16 @@ pub fn parse(input: Value) -> Result<Event> {
     let kind = match input.event {
         EventName::SessionStart => EventKind::SessionStart { compacted: input.source.as_deref() == Some("compact") },
         EventName::UserPromptSubmit => {
-            EventKind::Prompt { turn, typed: input.prompt.as_deref().and_then(typed_by_user) }
+            EventKind::Prompt { turn, prompt: prompt_of(input.prompt.as_deref().unwrap_or_default()) }
         }
         EventName::PreToolUse => input.before_tool().unwrap_or(EventKind::Other),
         EventName::PostToolUse => input.after_tool().unwrap_or(EventKind::Other),
         EventName::Stop => EventKind::TurnEnded {
             turn,
-            answer: said_by_model(input.last_assistant_message.as_deref().unwrap_or_default()),
+            answer: Answer {
+                text: said_by_model(input.last_assistant_message.as_deref().unwrap_or_default()),
+                tasks_running: input.background_tasks.as_array().is_some_and(|tasks| !tasks.is_empty()),
+            },
         },
         EventName::StopFailure => EventKind::TurnFailed,
         EventName::SessionEnd => EventKind::SessionEnd,

@@ -17,11 +17,16 @@ const PUSH_DEADLINE: Duration = Duration::from_secs(30 * 60);
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Job {
     Push,
+    Turns,
     Chores,
 }
 
 pub fn start_push(home: &Home) -> Result<()> {
     service::run_detached(home, &["hook", "--job", "push"], platform::scrubbed_environment())
+}
+
+pub fn start_writing_turns(home: &Home) -> Result<()> {
+    service::run_detached(home, &["hook", "--job", "turns"], platform::scrubbed_environment())
 }
 
 /// The user's model command needs the user's keys, but must not take itself for a part of the session that has ended.
@@ -36,21 +41,30 @@ pub fn run_job(home: &Home, job: Job) -> Result<()> {
     match job {
         Job::Push => {
             let home = home.clone();
-            within(PUSH_DEADLINE, move || push(&home))
+            within(PUSH_DEADLINE, move || one_at_a_time(&home, "push", push))
+        }
+        Job::Turns => {
+            let owned = home.clone();
+            let written = within(PUSH_DEADLINE, move || one_at_a_time(&owned, "turns", memory::write_waiting_turns));
+            written.and_then(|()| run_job(home, Job::Push))
         }
         Job::Chores => memory::run_chores(home).and_then(|()| run_job(home, Job::Push)),
     }
 }
 
-/// One push runs and one waits. A third has nothing to add to the one that waits.
-fn push(home: &Home) -> Result<()> {
-    let queue = home.lock_file("push-next.lock")?;
+/// One process does the job and one waits. A third has nothing to add to the one that waits.
+fn one_at_a_time(home: &Home, name: &str, job: fn(&Home) -> Result<()>) -> Result<()> {
+    let queue = home.lock_file(&format!("{name}-next.lock"))?;
     if queue.try_lock().is_err() {
         return Ok(());
     }
-    let turn = home.lock_file("push.lock")?;
+    let turn = home.lock_file(&format!("{name}.lock"))?;
     turn.lock()?;
     drop(queue);
+    job(home)
+}
+
+fn push(home: &Home) -> Result<()> {
     let round = Client::connect(home).and_then(|mut client| client.sync_once(Patience::default()));
     daemon::start_export_if_due(home);
     trouble::record(home, &round)?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::memory::{Answer, Prompt};
 use crate::node::AgentWrite;
 
 /// What the hooks must know of an agent.
@@ -32,10 +33,9 @@ pub enum EventKind {
     SessionStart {
         compacted: bool,
     },
-    /// `typed` is what a person wrote of the prompt, and `None` if a program made all of it.
     Prompt {
         turn: Option<String>,
-        typed: Option<String>,
+        prompt: Prompt,
     },
     /// `text` is what the model was given, which may be a part of the file.
     Read {
@@ -57,7 +57,7 @@ pub enum EventKind {
     },
     TurnEnded {
         turn: Option<String>,
-        answer: String,
+        answer: Answer,
     },
     TurnFailed,
     SessionEnd,

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::deadline::within;
 use crate::home::Home;
-use crate::memory::{self, Session};
+use crate::memory::{self, Answer, Prompt, Session};
 use crate::node::{self, AgentEvent, Client, Patience};
 use crate::note::NotePath;
 use crate::service;
@@ -29,6 +29,8 @@ const INPUT_DEADLINE: Duration = Duration::from_secs(2);
 const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
 const SYNC_DEADLINE: Duration = Duration::from_secs(10);
 const STEP_DEADLINE: Duration = Duration::from_secs(3);
+/// A turn is on disk before any of this is spent, and what is cut short is done in the background.
+const CAPTURE_DEADLINE: Duration = Duration::from_secs(5);
 const GLANCE_DEADLINE: Duration = Duration::from_millis(200);
 /// For a disk that does not answer at all.
 const LAST_DEADLINE: Duration = Duration::from_secs(20);
@@ -58,7 +60,7 @@ impl Call {
     fn handle(&self) -> Result<Reply> {
         Ok(match self.event.kind.clone() {
             EventKind::SessionStart { compacted } => self.session_start(compacted),
-            EventKind::Prompt { turn, typed } => self.prompt(turn, typed),
+            EventKind::Prompt { turn, prompt } => self.prompt(turn, prompt),
             EventKind::Read { .. }
             | EventKind::WillWrite { .. }
             | EventKind::Wrote { .. }
@@ -67,6 +69,7 @@ impl Call {
             }
             EventKind::TurnEnded { turn, answer } => self.stop(turn, answer),
             kind @ (EventKind::TurnFailed | EventKind::SessionEnd) => {
+                logged(self.step(STEP_DEADLINE, |call| memory::on_stop(&call.home, &call.session(), None, None)));
                 self.hand_over(matches!(kind, EventKind::SessionEnd));
                 Reply::default()
             }
@@ -102,10 +105,10 @@ impl Call {
         Reply { context, messages: self.news() }
     }
 
-    fn prompt(&self, turn: Option<String>, typed: Option<String>) -> Reply {
+    fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
         let recalled = self.step(STEP_DEADLINE, move |call| {
             let room = call.agent.context_cap - PROMPT_MARGIN;
-            memory::on_prompt(&call.home, &call.session(), turn.as_deref(), typed.as_deref(), room)
+            memory::on_prompt(&call.home, &call.session(), turn.as_deref(), &prompt, room)
         });
         Reply { context: logged(recalled).unwrap_or_default(), messages: self.news() }
     }
@@ -136,9 +139,10 @@ impl Call {
     }
 
     /// Gives the model nothing: context from this event would prolong the turn.
-    fn stop(&self, turn: Option<String>, answer: String) -> Reply {
-        let receipt = self
-            .step(STEP_DEADLINE, move |call| memory::on_stop(&call.home, &call.session(), turn.as_deref(), &answer));
+    fn stop(&self, turn: Option<String>, answer: Answer) -> Reply {
+        let receipt = self.step(CAPTURE_DEADLINE, move |call| {
+            memory::on_stop(&call.home, &call.session(), turn.as_deref(), Some(&answer))
+        });
         // If this is too slow, the push finds the same trouble and the next prompt shows it.
         if let Ok(status) = self.step(GLANCE_DEADLINE, |call| Client::connect(&call.home)?.status()) {
             logged(trouble::record_glance(&self.home, &status));
@@ -157,6 +161,9 @@ impl Call {
     }
 
     fn start_chores(&self, session_ended: bool) {
+        if self.step(STEP_DEADLINE, |call| Ok(memory::turns_are_waiting(&call.home))).unwrap_or(true) {
+            logged(background::start_writing_turns(&self.home));
+        }
         if memory::chores_due(&self.home, session_ended) {
             logged(background::start_chores(&self.home, self.agent));
         }

@@ -3,62 +3,29 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::ZonedDateTime;
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
 
-use super::Session;
-use super::state::{self, Prompt, SessionState};
-use crate::home::Home;
+use super::turns::{Entry, Prompt, Turns};
+use super::{Session, state};
 use crate::memory::compose::{appended, file_safe, frontmatter, subject_of};
+use crate::memory::credit::Announced;
 use crate::memory::markdown::links::{Resolver, wikilink};
 use crate::memory::search::query::Query;
 use crate::memory::settings::Kind;
-use crate::memory::state::digest;
 use crate::memory::{Memory, frame, project};
 use crate::note::NotePath;
 use crate::paths::with_home;
 use crate::secrets;
 use crate::store::Catalog;
 
-/// In characters. Past these the middle is left out: it is pasted logs and code, not what was meant or concluded.
-const LONGEST_PROMPT: usize = 6_000;
-const LONGEST_ANSWER: usize = 20_000;
 const MOST_FILES: usize = 30;
-const MOST_WAITING_PROMPTS: usize = 4;
 
-/// `typed` is already redacted. It is None for a prompt that no person made, whose answer is not kept either.
-pub fn await_answer(state: &mut SessionState, id: Option<&str>, typed: Option<&str>) {
-    state.answered = None;
-    state.prompts.retain(|prompt| prompt.id.as_deref() != id);
-    state.prompts.extend(
-        typed.map(|text| Prompt { id: id.map(str::to_owned), text: frame::without_middle(text, LONGEST_PROMPT) }),
-    );
-    state.prompts.drain(..state.prompts.len().saturating_sub(MOST_WAITING_PROMPTS));
-}
-
-pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()> {
-    if !Memory::open(home)?.captures(session.cwd) {
-        return Ok(());
-    }
-    state::with_session(home, session.id, |state| {
-        let file = session.cwd.join(file);
-        if !state.touched.contains(&file) {
-            state.touched.push(file);
-        }
-        Ok(())
-    })
-}
-
-/// Captures the turn, and returns the receipt to show the user.
-pub fn on_stop(home: &Home, session: &Session, prompt_id: Option<&str>, answer: &str) -> Result<Option<String>> {
-    let memory = Memory::open(home)?.writing_for(Some(session.id));
-    if !memory.captures(session.cwd) {
-        return Ok(None);
-    }
-    match state::with_session(home, session.id, |state| memory.capture(session, state, prompt_id, answer)) {
-        captured if !memory.settings.receipt => captured.map(|_| None),
-        Ok(note) => Ok(note.map(|note| format!("brain: saved this turn to {note}"))),
-        Err(error) => Ok(Some(format!("brain: this turn was not saved: {error:#}"))),
-    }
+pub struct Appended {
+    pub path: NotePath,
+    pub text: String,
+    /// None if the note had the entry already, or the replica cannot be told.
+    pub write: Option<Announced>,
 }
 
 impl Memory {
@@ -75,61 +42,59 @@ impl Memory {
         self.settings.capture && !self.settings.no_capture.iter().any(excludes)
     }
 
-    /// Appends the turn to the session's note, and returns that note. None if there was nothing to keep.
-    pub(super) fn capture(
-        &self,
-        session: &Session,
-        state: &mut SessionState,
-        prompt_id: Option<&str>,
-        answer: &str,
-    ) -> Result<Option<NotePath>> {
-        let answer = frame::without_middle(secrets::redact(answer).trim(), LONGEST_ANSWER);
-        let turn = (prompt_id.map(str::to_owned), u64::from_le_bytes(digest(answer.as_bytes())));
-        let waiting =
-            state.prompts.iter().rposition(|prompt| prompt.id == turn.0 || prompt.id.is_none() || turn.0.is_none());
-        let prompt = waiting.map(|at| state.prompts.remove(at).text);
-        let touched = std::mem::take(&mut state.touched);
-        // Another Stop hook may send the model back to work, and the turn then ends a second time.
-        let goes_on =
-            state.answered.as_ref().is_some_and(|(id, said)| *id == turn.0 && *said != turn.1) && !answer.is_empty();
-        let has_subject = |text: &str| Query::new(text).has_subject();
-        let worth_keeping = |prompt: &String| has_subject(prompt) || !touched.is_empty() || answer.chars().count() > 40;
-        if !prompt.as_ref().map_or(goes_on, worth_keeping) {
-            return Ok(None);
-        }
+    /// Keeps the prompt until its answer comes.
+    pub(super) fn await_answer(&self, session: &Session, turn: Option<&str>, prompt: &Prompt) -> Result<()> {
+        self.follow(session, |turns| turns.ask(turn, prompt, Timestamp::now())).map(drop)
+    }
 
-        let now = ZonedDateTime::now();
+    /// False if this session is not captured.
+    pub(super) fn follow(&self, session: &Session, event: impl FnOnce(&mut Turns)) -> Result<bool> {
+        if !self.captures(session.cwd) {
+            return Ok(false);
+        }
+        state::with_session(&self.home, session.id, |state| {
+            session.cwd.clone_into(&mut state.cwd);
+            event(&mut state.turns);
+            Ok(true)
+        })
+    }
+
+    /// Adds an entry to the session's note, unless it is there.
+    pub(super) fn append(&self, id: &str, cwd: &Path, note: Option<NotePath>, entry: &Entry) -> Result<Appended> {
+        let now = entry.time.to_zoned_datetime(TimeZone::system());
         let device = Catalog::open(&self.home)?.device().to_owned();
-        let subject = subject_of(prompt.as_ref().filter(|prompt| has_subject(prompt)).unwrap_or(&answer));
-        let path = match state.note.take().filter(|path| self.folder.open_file(path).is_ok()) {
+        let telling = entry.asked.iter().find(|prompt| Query::new(prompt).has_subject());
+        let subject = subject_of(telling.unwrap_or(&entry.answered));
+        let path = match note.filter(|path| self.folder.open_file(path).is_ok()) {
             Some(path) => path,
-            None => self.session_note(session.id, &device, &now, &subject)?,
+            None => self.session_note(id, &device, &now, &subject)?,
         };
-        let asked = prompt.map(|prompt| {
-            format!("\n## {} {subject}\n\n**Asked**\n\n{}\n", now.strftime("%Y-%m-%d %H:%M"), frame::quoted(&prompt))
-        });
-        let answered = (!answer.is_empty()).then(|| format!("\n**Answered**\n\n{}\n", frame::quoted(&answer)));
-        let mut text: String =
-            [asked, answered, self.list_files(&touched, session.cwd)].into_iter().flatten().collect();
+        let asked = entry.asked.iter().map(|prompt| format!("\n**Asked**\n\n{}\n", frame::quoted(prompt)));
+        let answered =
+            (!entry.answered.is_empty()).then(|| format!("\n**Answered**\n\n{}\n", frame::quoted(&entry.answered)));
+        let mut text: String = asked.chain(answered).chain(self.list_files(&entry.files, cwd)).collect();
         if text.contains("[[") || text.contains("](") {
             text = Resolver::new(self.files()?.iter().map(|(path, _)| path)).defuse(&path, &text);
         }
         let account = ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
         let owner = self.settings.owner.clone().or(account).unwrap_or_else(|| "me".into());
-        let project = project::name_at(session.cwd);
+        let project = project::name_at(cwd);
         let properties = [
             ("owner", owner.as_str()),
             ("device", &device),
             ("project", &project),
-            ("session", session.id),
+            ("session", id),
             ("subject", &subject),
         ];
         let opening = format!("{}# {subject}\n", frontmatter(Kind::CAPTURED_TYPE, now.date(), &properties));
-        self.edit(&path, |note| Ok(appended(note.unwrap_or(&opening), &text)))?;
-
-        state.see(&path, &text);
-        (state.note, state.answered) = (Some(path.clone()), Some(turn));
-        Ok(Some(path))
+        let heading = (!entry.continues).then(|| format!("\n## {} {subject}\n", now.strftime("%Y-%m-%d %H:%M")));
+        let mark = format!("<!-- {} -->", entry.time.as_millisecond());
+        let text = format!("{}\n{mark}\n{text}", heading.unwrap_or_default());
+        let write = self.edit_announced(&path, |note| match note.unwrap_or(&opening) {
+            note if note.lines().any(|line| line == mark) => Ok(note.to_owned()),
+            note => Ok(appended(note, &text)),
+        })?;
+        Ok(Appended { path, text, write })
     }
 
     /// The note that this session already has, wherever the user has put it, or a new name.

@@ -5,12 +5,17 @@ mod prompt;
 mod standing;
 mod start;
 mod state;
+mod stop;
+mod turns;
+mod unwritten;
 
 use std::path::Path;
 
-pub use capture::{on_file_touched, on_stop};
 pub use prompt::on_prompt;
 pub use start::on_session_start;
+pub use stop::{on_file_touched, on_stop};
+pub use turns::{Answer, Prompt};
+pub use unwritten::{turns_are_waiting, write_waiting_turns};
 
 pub struct Session<'a> {
     pub id: &'a str,

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::standing::{MOST_PROJECTS, unseen};
-use super::{Session, capture, state};
+use super::turns::Prompt;
+use super::{Session, state};
 use crate::home::Home;
 use crate::memory::frame::Frame;
 use crate::memory::search::query::Query;
@@ -26,24 +27,19 @@ const RECALLED: &str = "Quoted from the user's vault because it shares words wit
 
 /// Keeps the prompt until its answer comes, and returns what the vault has to say to it, if anything.
 ///
-/// `typed` is `None` if no person made the prompt. `room` is the most that the agent takes, in UTF-16 units.
+/// `room` is the most that the agent takes, in UTF-16 units.
 pub fn on_prompt(
     home: &Home,
     session: &Session,
     prompt_id: Option<&str>,
-    typed: Option<&str>,
+    prompt: &Prompt,
     room: usize,
 ) -> Result<String> {
     let deadline = Instant::now() + PROMPT_PATIENCE;
     let memory = Memory::open(home)?;
-    let typed = typed.map(secrets::redact);
-    if memory.captures(session.cwd) {
-        state::with_session(home, session.id, |state| {
-            capture::await_answer(state, prompt_id, typed.as_deref());
-            Ok(())
-        })?;
-    }
-    let Some(typed) = typed.filter(|_| memory.settings.recall) else { return Ok(String::new()) };
+    memory.await_answer(session, prompt_id, prompt)?;
+    let (Prompt::Typed(typed), true) = (prompt, memory.settings.recall) else { return Ok(String::new()) };
+    let typed = secrets::redact(typed);
     let query = Query::new(&typed.replace("[redacted]", "").replace("[private]", ""));
     if !query.has_subject() {
         return Ok(String::new());

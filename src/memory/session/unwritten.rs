@@ -1,0 +1,81 @@
+//! Takes finished turns from a session's state to its note: at once if it can, else later, and never twice.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+
+use super::state;
+use crate::deadline::TooSlow;
+use crate::home::Home;
+use crate::memory::Memory;
+use crate::note::NotePath;
+
+/// A prompt that has waited this long was interrupted in a window that is gone. A later answer still joins it.
+const LONGEST_TURN: SignedDuration = SignedDuration::from_hours(1);
+const RETRY_AFTER: Duration = Duration::from_millis(200);
+
+/// Writes what any session has left unwritten, and returns once that is done. It waits for a busy replica.
+pub fn write_waiting_turns(home: &Home) -> Result<()> {
+    let mut outcome = Ok(());
+    for id in sessions_with_turns_due(home) {
+        let memory = Memory::open(home)?.writing_for(Some(&id));
+        let written = loop {
+            match memory.write_turns(&id) {
+                Err(error) if error.is::<TooSlow>() => std::thread::sleep(RETRY_AFTER),
+                written => break written.map(drop),
+            }
+        };
+        outcome = outcome.and(written);
+    }
+    outcome
+}
+
+/// Whether [`write_waiting_turns`] has work. Cheap enough for a hook.
+pub fn turns_are_waiting(home: &Home) -> bool {
+    !sessions_with_turns_due(home).is_empty()
+}
+
+fn sessions_with_turns_due(home: &Home) -> Vec<String> {
+    let is_due = |id: &String| {
+        let due = state::with_session(home, id, |state| {
+            if state.turns.waiting_since().is_some_and(|time| Timestamp::now().duration_since(time) > LONGEST_TURN) {
+                state.turns.abandon();
+            }
+            Ok(state.has_work())
+        });
+        due.unwrap_or(false)
+    };
+    state::unfinished_sessions(home).into_iter().filter(is_due).collect()
+}
+
+impl Memory {
+    /// Returns the note, if anything was written. After an error the rest is still waiting.
+    ///
+    /// The state is not held while a note is written, so the session's next prompt never waits for the replica.
+    pub(super) fn write_turns(&self, id: &str) -> Result<Option<NotePath>> {
+        let writing = state::open_writing_lock(&self.home, id)?;
+        writing.lock()?;
+        let mut written = None;
+        loop {
+            let state = state::with_session(&self.home, id, |state| Ok(state.clone()))?;
+            if let Some(write) = state.uncredited {
+                self.credit(write)?;
+                state::with_session(&self.home, id, |state| Ok(state.uncredited.take()))?;
+            }
+            let Some(entry) = state.turns.ready.first() else { return Ok(written) };
+            let appended = self.append(id, &state.cwd, state.note, entry)?;
+            let uncredited = appended.write.filter(|write| self.credit(write.clone()).is_err());
+            state::with_session(&self.home, id, |state| {
+                state.turns.ready.retain(|other| other.time != entry.time);
+                state.see(&appended.path, &appended.text);
+                (state.note, state.uncredited) = (Some(appended.path.clone()), uncredited.clone());
+                Ok(())
+            })?;
+            written = Some(appended.path);
+            if uncredited.is_some() && state.turns.ready.len() == 1 {
+                return Ok(written);
+            }
+        }
+    }
+}
