@@ -11,7 +11,7 @@ use toml_edit::{DocumentMut, Item};
 
 use crate::platform;
 
-const SECTIONS: [&str; 6] = ["vault", "network", "mailbox", "daemon", "memory", "export"];
+const SECTIONS: [&str; 7] = ["vault", "network", "mailbox", "daemon", "memory", "sessions", "export"];
 
 /// One `[table]` of `config.toml`. Each module declares its own.
 pub trait Settings: Serialize + DeserializeOwned + Default {

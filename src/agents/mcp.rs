@@ -1,5 +1,7 @@
 //! The vault as MCP tools, on stdio. Every path goes through `vault`, so none reaches outside it.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject, ListToolsResult,
@@ -10,6 +12,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::AGENTS;
+use super::scope::scope;
 use crate::home::Home;
 use crate::memory::facts::Destination;
 use crate::memory::{self, Memory, recall};
@@ -51,9 +55,9 @@ enum Call {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("brain", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        let config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("brain", env!("CARGO_PKG_VERSION")));
+        if admit(&self.home).is_ok() { config.with_instructions(INSTRUCTIONS) } else { config }
     }
 
     async fn list_tools(
@@ -61,7 +65,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(if is_nested() { Vec::new() } else { tools() }))
+        Ok(ListToolsResult::with_all_items(if admit(&self.home).is_ok() { tools() } else { Vec::new() }))
     }
 
     async fn call_tool(
@@ -82,13 +86,21 @@ impl ServerHandler for Server {
     }
 }
 
-/// A model that distills reads text from anywhere, and must not be talked into reading or writing the vault.
-fn is_nested() -> bool {
-    std::env::var_os(memory::NESTED).is_some()
+/// Fails if the vault is closed to whoever started this server.
+fn admit(home: &Home) -> Result<()> {
+    // A model that distills reads text from anywhere, and must not be talked into reading or writing the vault.
+    ensure!(std::env::var_os(memory::NESTED).is_none(), "the vault is closed to a model that brain itself has started");
+    for agent in AGENTS {
+        if let Some(folder) = std::env::var_os(agent.folder_variable) {
+            let scope = scope(home, &(agent.wired_homes)(), Path::new(&folder), Path::new(&folder))?;
+            ensure!(scope.served, "this session belongs to another vault; use that vault's tools");
+        }
+    }
+    Ok(())
 }
 
 fn answer(home: &Home, call: Value) -> Result<String> {
-    ensure!(!is_nested(), "the vault is closed to a model that brain itself has started");
+    admit(home)?;
     let call = serde_json::from_value(call).context("the call does not fit the tool's schema")?;
     let memory = Memory::open(home)?;
     let rows = |limit: Option<usize>, usual: usize| limit.unwrap_or(usual).clamp(1, MOST_ROWS);
@@ -99,7 +111,8 @@ fn answer(home: &Home, call: Value) -> Result<String> {
             ensure!(project.is_none() || path.is_none(), "give `project` or `path`, not both");
             let (caller, destination) =
                 (memory.take_caller(&text)?, Destination::of(project.as_deref(), path.as_deref()));
-            memory.writing_for(caller.as_deref()).remember(&text, destination, supersedes.as_deref())?.to_string()
+            let memory = memory.writing_for(caller.as_deref());
+            memory.remember(&memory.without_removed(&text)?, destination, supersedes.as_deref())?.to_string()
         }
         Call::Backlinks { path } => serde_json::to_string(&memory.backlinks(&memory.path_of(&path)?)?)?,
         Call::History { path, limit } => {

@@ -5,6 +5,7 @@ pub mod claude;
 pub mod hook;
 pub mod mcp;
 mod routing;
+pub mod scope;
 pub mod setup;
 
 use std::path::Path;

@@ -29,6 +29,6 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let destination = Destination::of(args.project.as_deref(), args.note.as_deref());
     let session = agents::calling_session();
     let memory = Memory::open(&context.home)?.writing_for(session.as_deref());
-    let remembered = memory.remember(&args.text, destination, args.supersedes.as_deref())?;
+    let remembered = memory.remember(&memory.without_removed(&args.text)?, destination, args.supersedes.as_deref())?;
     context.report(&remembered, || remembered.to_string())
 }

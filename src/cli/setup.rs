@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use super::question::{self, ask};
@@ -34,6 +36,9 @@ struct Claude {
     /// Go on, and leave such hooks and the plugin on
     #[arg(long, conflicts_with = "replace")]
     keep_git: bool,
+    /// With several vaults, give this one the sessions that start under DIR. May be repeated
+    #[arg(long = "for", value_name = "DIR", value_parser = arguments::folder, conflicts_with = "uninstall")]
+    folders: Vec<PathBuf>,
     /// Add no rules to CLAUDE.md
     #[arg(long)]
     no_rules: bool,
@@ -87,6 +92,7 @@ impl Claude {
                 (_, true) => GitSync::Keep,
                 _ => GitSync::Stop,
             },
+            folders: self.folders,
             rules: switch(self.rules, self.no_rules),
             recall: switch(self.recall, self.no_recall),
             capture: switch(self.capture, self.no_capture),

@@ -8,6 +8,7 @@ pub fn subject_of(text: &str) -> String {
     let plain = text.lines().map(|line| {
         line.replace("[redacted]", "")
             .replace("[private]", "")
+            .replace(char::is_control, " ")
             .replace(['[', ']', '#', '`', '*', '<', '>', '%', '$'], "")
     });
     frame::abridged(

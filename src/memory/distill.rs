@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compose::{appended, file_safe, frontmatter, subject_of};
 use super::facts::Destination;
+use super::markdown::inert::inert;
 use super::markdown::links::{Resolver, title, wikilink};
 use super::markdown::outline::Outline;
 use super::model::{Model, parse_reply};
@@ -261,7 +262,7 @@ impl Memory {
     ) -> Result<()> {
         let files = self.files()?;
         let resolver = Resolver::new(files.iter().map(|(path, _)| path));
-        let clean = |text: &str| resolver.defuse(&job.source, secrets::redact(text).replace('\r', "").trim());
+        let clean = |text: &str| inert(&resolver.defuse(&job.source, secrets::redact(text).replace('\r', "").trim()));
         let source = Outline::of(&job.text);
         let (link, subject) = (wikilink(&job.source).unwrap_or_default(), subject_of(&secrets::redact(&reply.subject)));
         let date = source.date(&["date"]).unwrap_or_else(today);
@@ -286,6 +287,8 @@ impl Memory {
             clean(&reply.summary),
             clean(&reply.content)
         );
+        // A code block that one part leaves open changes what is code in the next.
+        let body = inert(&body);
         let opening = frontmatter(Kind::SUMMARY_TYPE, date, &properties);
         self.edit(&path, |note| Ok(appended(note.unwrap_or(&opening), &body)))?;
         done.summaries.push(path.clone());

@@ -5,6 +5,7 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::markdown::fact_lines::{DECISION_HEADINGS, OTHER_HEADINGS, PROFILE_HEADINGS, SUPERSEDED, dated, superseded};
+use super::markdown::inert::inert;
 use super::markdown::names::is_one_of;
 use super::markdown::outline::{Outline, item_text};
 use super::search::index;
@@ -53,7 +54,7 @@ impl Memory {
             text.chars().nth(LONGEST_FACT).is_none(),
             "a fact is at most {LONGEST_FACT} characters; write a note instead"
         );
-        let text = frame::abridged(&secrets::redact(text), usize::MAX);
+        let text = inert(&frame::abridged(&secrets::redact(text), usize::MAX));
         let said = text.replace("[private]", "").replace("[redacted]", "");
         ensure!(
             said.contains(char::is_alphanumeric),

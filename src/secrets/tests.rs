@@ -86,8 +86,145 @@ proptest::proptest! {
     #![proptest_config(crate::seeded_cases(256))]
 
     #[test]
-    fn any_text_can_be_scanned(text in "(password|token|密码|ключ| for |://|@|<private>|-----BEGIN |PRIVATE KEY-----|[ :=\"«»'\n]|[a-z0-9é]{1,14}){0,14}") {
+    fn any_text_can_be_scanned(text in "(password|token|密码|ключ| for |://|@|<private>|-----BEGIN |PRIVATE KEY-----|curl -u|mysql -p|echo | --pass|[ :=\"«»'\n|,İ-]|[a-z0-9é]{1,14}){0,14}") {
         proptest::prop_assert!(find(&text).iter().all(|finding| finding.line <= text.lines().count()));
-        proptest::prop_assert!(!redact(&text).contains("<private>"));
+        proptest::prop_assert!(!Removed::default().redact(&text).contains("<private>"));
     }
+}
+
+/// Each form with each value in place of `{}`.
+#[track_caller]
+fn assert_redacted(values: &[&str], forms: &[&str]) {
+    let cases = forms.iter().flat_map(|form| values.iter().map(move |value| (form, form.replace("{}", value))));
+    let cases = cases.flat_map(|(form, text)| [((*form).to_owned(), text.clone()), (crlf(form), crlf(&text))]);
+    let wrong: Vec<_> = cases
+        .map(|(form, text)| (redact(&text), form))
+        .filter(|(got, form)| *got != form.replace("{}", REDACTED))
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+fn crlf(text: &str) -> String {
+    text.replace('\n', "\r\n")
+}
+
+const PASSWORDS: [&str; 4] = ["Made-up-47x", "tulip2024", "S3cr3t!pw", "Tr0ub4dor&3"];
+
+#[test]
+fn passwords_go_from_rows_and_columns() {
+    let bordered = [
+        "| password | {} |",
+        "| Key | Value |\n|---|---|\n| user | admin |\n| **DB password** | `{}` |\n| host | db01.lan |",
+        "| Host | User | Password | Note |\n|:--|---|---|---|\n| web01a | root | {} | old |\n| db | app | {} | |\n\nDone",
+        "> | Сервис | Пароль от базы |\n> |---|---|\n> | почта | {} |",
+        "服务 | 密码\n---|---\n邮箱 | {}",
+        "+------+----------+\n| user | password |\n+------+----------+\n| anna | {} |\n+------+----------+",
+        "| password | {} |\n| user | admin |",
+    ];
+    assert_redacted(&PASSWORDS, &bordered);
+    assert_redacted(&["sunflower", "84121907"], &bordered);
+    let plain = [
+        "user,password,host\nanna,{},web01a\nboris,{},web02a",
+        "login\tPasswort\nanna\t{}",
+        "USER    PASSWORD     HOST\nanna    {}    web01a",
+        "| | staging | live |\n|---|---|---|\n| password | {} | {} |",
+    ];
+    assert_redacted(&PASSWORDS, &plain);
+}
+
+#[test]
+fn passwords_go_from_command_lines() {
+    let forms = [
+        "mysql -u root -p{} shop",
+        "run `/usr/bin/mysqldump -uroot -p'{}' shop` now",
+        "curl -s -u admin:{} localhost",
+        "curl https://example.org \\\n  --user \"admin:{}\"",
+        "curl -su admin:{} localhost",
+        "sshpass -p {} ssh -p 2222 host",
+        "docker login -u anna -p {} registry.example.org",
+        "redis-cli -h cache -a {} ping",
+        "sqlcmd.exe -S db -U sa -P \"{}\"",
+        "smbclient //nas/share -U anna%{}",
+        "openssl pkcs12 -export -passout pass:{}",
+        "tool --db-password {} --verbose",
+        "CREATE USER app IDENTIFIED BY '{}';",
+        "ALTER ROLE app WITH PASSWORD '{}';",
+        "ConvertTo-SecureString \"{}\" -AsPlainText",
+        "echo 'anna:{}' | sudo chpasswd",
+        "echo {} | sudo -S reboot",
+        "htpasswd -bc .htpasswd anna {}",
+    ];
+    assert_redacted(&PASSWORDS, &forms);
+    assert_redacted(&["sunflower"], &forms);
+    assert_redacted(&PASSWORDS, &["anytool -u anna -p {} sync"]);
+}
+
+#[test]
+fn passwords_go_from_sentences_in_many_languages() {
+    let forms = [
+        "пароль от базы {}",
+        "ПАРОЛЬ ОТ СЕРВЕРА {}, не теряй",
+        "Passwort: {}",
+        "Das Datenbankpasswort für den Server lautet {}.",
+        "le mot de passe : {}",
+        "La Contraseña del servidor es {} y no cambia",
+        "Hasło do bazy to {}",
+        "パスワード: {}",
+        "パスワードは{}です",
+        "비밀번호는 {}입니다",
+        "数据库密码我改成了{}，记住",
+        "the password that they gave me was {} I think",
+        "the password for web01a is {}",
+        "Password (staging): {}",
+        "Here is the password:\n\n```\n{}\n```",
+        "<password>{}</password>",
+        "user: anna, pass: {}",
+    ];
+    assert_redacted(&PASSWORDS, &forms);
+    assert_eq!(redact("The card's PIN is 4821."), "The card's PIN is [redacted].");
+}
+
+#[test]
+fn prose_commands_and_tables_without_a_password_stay_whole() {
+    for text in [
+        "| Field | Type | Notes |\n|---|---|---|\n| password | varchar(255) | hashed with argon2id |\n| email | text | |",
+        "| Feature | State |\n|---|---|\n| Password reset | shipped |\n| Search | planned |",
+        "| Test | Pass |\n|---|---|\n| login | failed |",
+        "| password | user | host |\n|---|---|---|",
+        "Check the name, password, address\nThen save, restart, verify",
+        "mkdir -p build2024x && cargo test -p shop_v2",
+        "docker run --name mysql -p3306:3306 -u 1000:1000 mysql",
+        "mysql -u root -p shop, and mysql -p$DB_PASSWORD",
+        "curl -u \"$USER:$TOKEN\" localhost",
+        "Use the --password flag, or pass --token instead.",
+        "Each row is identified by `user_id`.",
+        "The password is hashed with SHA256 and stored as Base64, see auth_v2.rs or SHOP-142.",
+        "The password must be a 12-character string. Fix the password reset in LoginForm2.",
+        "Reset the password for anna1990 on web-01",
+        "First pass: parse. The tests pass on Python3.12, so pin numpy to 1.26.",
+        "Пароль хранится в KeePassXC, а парольная политика описана в docs/auth2.md.",
+        "Das Passwort ist abgelaufen. パスワードを忘れました。",
+    ] {
+        assert_eq!(redact(text), text);
+    }
+}
+
+#[test]
+fn a_removed_value_is_known_again_without_being_stored() {
+    let mut removed = Removed::default();
+    let prompt = "password: p@ss-w0rd\nПароль: барсук\n<private>Account 40817810, ask Marguerite</private> postgres://a:postgres@db";
+    removed.redact(prompt);
+    let stored = serde_json::to_string(&removed).unwrap();
+    assert!(["w0rd", "барсук", "40817810", "Marguerite"].iter().all(|value| !stored.contains(value)));
+    let mut removed: Removed = serde_json::from_str(&stored).unwrap();
+    assert_eq!(
+        removed.redact(
+            "Tried xp@ss-w0rd, p%40ss%2Dw0rd and «барсук» for Marguerite's 40817810. Барсуки и барсуки use postgres."
+        ),
+        "Tried x[redacted], [redacted] and «[redacted]» for [redacted]'s [redacted]. Барсуки и барсуки use postgres."
+    );
+    assert_eq!(
+        removed.redact("Use tulip2024; that password is tulip2024"),
+        "Use [redacted]; that password is [redacted]"
+    );
 }

@@ -8,6 +8,7 @@ use super::wiring::{self, Wiring};
 use super::{remarks, replace};
 use crate::agents::find_other_sync;
 use crate::agents::setup::documents::Documents;
+use crate::agents::setup::sessions::Sessions;
 use crate::agents::setup::vault_side::VaultSide;
 use crate::agents::setup::{Ask, Choices, GitSync, Report, rules};
 use crate::home::Home;
@@ -32,6 +33,7 @@ pub fn install(home: &Home, mut choices: Choices, ask: Option<Ask>, dry_run: boo
         VaultSide::interview(home, &folder, &mut choices, ask)?;
     }
     let vault_side = VaultSide::plan(home, &folder, &choices)?;
+    let sessions = Sessions::plan(home, &wiring::wired_homes(), &choices.folders)?;
 
     // Read only now: a running Claude Code may have saved its files while the user was answering.
     let mut documents = Documents::default();
@@ -57,13 +59,14 @@ pub fn install(home: &Home, mut choices: Choices, ask: Option<Ask>, dry_run: boo
         _ => remarks.extend(by_git.iter().map(OtherSync::to_string)),
     }
     remarks.extend(others.iter().map(OtherSync::to_string));
-    remarks.extend(vault_side.remarks.iter().cloned());
+    remarks.extend(vault_side.remarks.iter().chain(&sessions.remarks).cloned());
 
     let writes = documents.finish(&[])?;
-    let changes = writes.changes().chain(vault_side.changes(home, &folder)).collect();
+    let changes = writes.changes().chain(vault_side.changes(home, &folder)).chain(sessions.change(home)).collect();
     if !dry_run {
         // The one step that needs a network goes first, so that its failure leaves all else as it was.
         vault_side.apply(home, &folder)?;
+        sessions.apply(home)?;
         // Before the files, so that a set-up that is cut short can still be undone.
         receipt.created.extend(writes.new_files());
         receipt.save(home, &files)?;

@@ -22,6 +22,8 @@ pub const AGENT: Agent = Agent {
     render: wire::render,
     context_cap: wire::CAP,
     session_variable: "CLAUDE_CODE_SESSION_ID",
+    folder_variable: "CLAUDE_PROJECT_DIR",
+    wired_homes: wiring::wired_homes,
     other_session_variables: &[
         "CLAUDECODE",
         "CLAUDE_CODE_ENTRYPOINT",

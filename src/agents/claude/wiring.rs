@@ -5,12 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::files::handlers;
+use super::files::{ClaudeFiles, handlers};
 use super::receipt::{AutoMemory, Receipt};
 use crate::agents::hook::CLIENT_TIMEOUT_SECONDS;
 use crate::agents::setup::documents::Document;
 use crate::home::Home;
-use crate::json_file::items;
+use crate::json_file::{JsonFile, items};
 use crate::platform::{self, plain_path};
 
 /// Each event, and the tools that it is limited to. `{}` stands for the MCP server's name.
@@ -180,6 +180,22 @@ impl Wiring {
 pub fn home_of(handler: &Value) -> Option<&str> {
     let args = &handler["args"];
     args[2].as_str().filter(|_| args[0] == "hook" && args[1] == "--home")
+}
+
+/// The homes whose hooks are in the user's settings, the one that was wired first before the others.
+pub fn wired_homes() -> Vec<Home> {
+    let settings = ClaudeFiles::locate().and_then(|files| JsonFile::read(&files.settings()));
+    let settings = settings.map(|file| file.value).unwrap_or_default();
+    let mut homes: Vec<&str> = Vec::new();
+    // Hooks change places when set-up renews them, but only the first vault's server has the plain name.
+    let names_plain_server =
+        |group: &&Value| group["matcher"].as_str().is_some_and(|tools| tools.contains("__brain__"));
+    let first =
+        items(&settings["hooks"]["PreToolUse"]).filter(names_plain_server).flat_map(|group| items(&group["hooks"]));
+    for home in first.chain(handlers(&settings).map(|(_, handler)| handler)).filter_map(home_of) {
+        homes.extend(Some(home).filter(|home| !homes.contains(home)));
+    }
+    homes.into_iter().map(|dir| Home::at(dir.into())).collect()
 }
 
 pub fn point_auto_memory(settings: &mut Document, receipt: &mut Receipt, folder: &Path) -> Result<()> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::home::Home;
 use crate::memory::{Answer, Prompt};
 use crate::node::AgentWrite;
 
@@ -17,6 +18,10 @@ pub struct Agent {
     pub context_cap: usize,
     /// Holds the session's id in the commands that the agent runs.
     pub session_variable: &'static str,
+    /// Holds the folder that the session started in, for its hooks and MCP servers.
+    pub folder_variable: &'static str,
+    /// The homes that set-up has wired it to, the first one first.
+    pub wired_homes: fn() -> Vec<Home>,
     /// The other variables that mark a process as a part of a session.
     pub other_session_variables: &'static [&'static str],
 }

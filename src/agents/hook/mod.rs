@@ -1,12 +1,13 @@
 //! Handles one event of an agent's session. Every wait has a deadline, and no failure reaches the prompt.
 
 use std::io::{self, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
+use super::scope::{self, Scope};
 use crate::deadline::within;
 use crate::home::Home;
 use crate::memory::{self, Answer, Prompt, Session};
@@ -31,6 +32,8 @@ const SYNC_DEADLINE: Duration = Duration::from_secs(10);
 const STEP_DEADLINE: Duration = Duration::from_secs(3);
 /// A turn is on disk before any of this is spent, and what is cut short is done in the background.
 const CAPTURE_DEADLINE: Duration = Duration::from_secs(5);
+/// A session whose vault is not known in time is not captured, so this waits out a slow disk.
+const SCOPE_DEADLINE: Duration = Duration::from_secs(6);
 const GLANCE_DEADLINE: Duration = Duration::from_millis(200);
 /// For a disk that does not answer at all.
 const LAST_DEADLINE: Duration = Duration::from_secs(20);
@@ -45,7 +48,15 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
     if std::env::var_os(memory::NESTED).is_some() {
         return None;
     }
-    let call = Call { home: home.clone(), agent, event: Arc::new(event) };
+    let mut call = Call { home: home.clone(), agent, event: Arc::new(event), scope: Scope::default() };
+    match call.step(SCOPE_DEADLINE, Call::find_scope) {
+        Ok(scope) => call.scope = scope,
+        Err(error) if matches!(call.event.kind, EventKind::SessionStart { .. }) => {
+            let messages = vec![format!("brain: nothing is recalled or captured: {error:#}")];
+            return (agent.render)(&call.event.kind, &Reply { messages, ..Reply::default() });
+        }
+        failed => drop(logged(failed)),
+    }
     (agent.render)(&call.event.kind, &logged(call.step(LAST_DEADLINE, Call::handle))?)
 }
 
@@ -54,11 +65,26 @@ struct Call {
     home: Home,
     agent: &'static Agent,
     event: Arc<Event>,
+    scope: Scope,
 }
 
 impl Call {
+    fn find_scope(&self) -> Result<Scope> {
+        let Event { session, cwd, .. } = &*self.event;
+        let named = std::env::var_os(self.agent.folder_variable).filter(|folder| !folder.is_empty());
+        let folder = named.map_or(cwd.clone(), PathBuf::from);
+        let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
+        scope::scope(&self.home, &(self.agent.wired_homes)(), &start, cwd)
+    }
+
     fn handle(&self) -> Result<Reply> {
         Ok(match self.event.kind.clone() {
+            // Another vault's session may still write to this one's files, and those writes are credited and pushed.
+            EventKind::Prompt { .. } if !self.scope.served => Reply::default(),
+            EventKind::SessionStart { .. } | EventKind::TurnEnded { .. } if !self.scope.served => {
+                self.hand_over(false);
+                Reply::default()
+            }
             EventKind::SessionStart { compacted } => self.session_start(compacted),
             EventKind::Prompt { turn, prompt } => self.prompt(turn, prompt),
             EventKind::Read { .. }
@@ -177,7 +203,7 @@ impl Call {
     }
 
     fn session(&self) -> Session<'_> {
-        Session { id: &self.event.session, cwd: &self.event.cwd }
+        Session { id: &self.event.session, cwd: &self.event.cwd, captured: self.scope.captured }
     }
 
     fn step<T: Send + 'static>(

@@ -1,10 +1,13 @@
 //! What set-up does for any agent: its choices, its report, the rules, and the vault's own side.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use serde::Serialize;
 
 pub(super) mod documents;
 pub(super) mod rules;
+pub(super) mod sessions;
 mod starter;
 pub(super) mod vault_side;
 
@@ -14,6 +17,8 @@ pub use starter::Language;
 #[derive(Default)]
 pub struct Choices {
     pub git_sync: GitSync,
+    /// The sessions under these become this vault's.
+    pub folders: Vec<PathBuf>,
     pub rules: Option<bool>,
     pub recall: Option<bool>,
     pub capture: Option<bool>,

@@ -3,6 +3,7 @@
 pub mod absolute_paths;
 pub mod canvas;
 pub mod fact_lines;
+pub mod inert;
 pub mod line_ends;
 pub mod links;
 pub mod names;

@@ -10,12 +10,12 @@ use super::turns::{Entry, Prompt, Turns};
 use super::{Session, state};
 use crate::memory::compose::{appended, file_safe, frontmatter, subject_of};
 use crate::memory::credit::Announced;
+use crate::memory::markdown::inert::inert;
 use crate::memory::markdown::links::{Resolver, wikilink};
 use crate::memory::search::query::Query;
 use crate::memory::settings::Kind;
 use crate::memory::{Memory, frame, project};
 use crate::note::NotePath;
-use crate::paths::with_home;
 use crate::secrets;
 use crate::store::Catalog;
 
@@ -29,17 +29,10 @@ pub struct Appended {
 }
 
 impl Memory {
-    pub(super) fn captures(&self, cwd: &Path) -> bool {
-        let excludes = |project: &String| {
-            let folder = PathBuf::from(with_home(project));
-            let comparable = |path: &Path| {
-                PathBuf::from(dunce::canonicalize(path).unwrap_or(path.into()).to_string_lossy().to_lowercase())
-            };
-            let by_name =
-                || project::folder_names(cwd).iter().any(|name| name.to_lowercase() == project.to_lowercase());
-            if folder.has_root() { comparable(cwd).starts_with(comparable(&folder)) } else { by_name() }
-        };
-        self.settings.capture && !self.settings.no_capture.iter().any(excludes)
+    /// The text without the values that were redacted from the session that this memory writes for.
+    pub fn without_removed(&self, text: &str) -> Result<String> {
+        let Some(session) = &self.author else { return Ok(text.to_owned()) };
+        state::with_session(&self.home, session, |state| Ok(state.turns.removed.redact(text)))
     }
 
     /// Keeps the prompt until its answer comes.
@@ -49,7 +42,7 @@ impl Memory {
 
     /// False if this session is not captured.
     pub(super) fn follow(&self, session: &Session, event: impl FnOnce(&mut Turns)) -> Result<bool> {
-        if !self.captures(session.cwd) {
+        if !session.captured {
             return Ok(false);
         }
         state::with_session(&self.home, session.id, |state| {
@@ -76,6 +69,7 @@ impl Memory {
         if text.contains("[[") || text.contains("](") {
             text = Resolver::new(self.files()?.iter().map(|(path, _)| path)).defuse(&path, &text);
         }
+        let text = inert(&text);
         let account = ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
         let owner = self.settings.owner.clone().or(account).unwrap_or_else(|| "me".into());
         let project = project::name_at(cwd);

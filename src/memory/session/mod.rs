@@ -20,4 +20,6 @@ pub use unwritten::{turns_are_waiting, write_waiting_turns};
 pub struct Session<'a> {
     pub id: &'a str,
     pub cwd: &'a Path,
+    /// Whether its turns are written to this vault.
+    pub captured: bool,
 }

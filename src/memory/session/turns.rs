@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::memory::frame;
 use crate::memory::search::query::Query;
 use crate::memory::state::digest;
-use crate::secrets;
+use crate::secrets::Removed;
 
 /// In characters. Past these the middle is left out: it is pasted logs and code, not what was meant or concluded.
 const LONGEST_PROMPT: usize = 6_000;
@@ -61,6 +61,7 @@ pub struct Turns {
     /// The latest entry's turn is the one that started those tasks.
     last_started_tasks: bool,
     latest_time: Timestamp,
+    pub(super) removed: Removed,
     /// Oldest first. Whoever has written one takes it out.
     pub ready: Vec<Entry>,
 }
@@ -93,7 +94,7 @@ impl Turns {
     pub fn ask(&mut self, turn: Option<&str>, prompt: &Prompt, time: Timestamp) {
         self.expected = if *prompt == Prompt::TaskEnded { Expected::TaskResult } else { Expected::Nothing };
         let Prompt::Typed(typed) = prompt else { return };
-        let text = frame::without_middle(&secrets::redact(typed), LONGEST_PROMPT);
+        let text = frame::without_middle(&self.removed.redact(typed), LONGEST_PROMPT);
         // Sent again after an interruption, or reported by two hooks.
         self.prompts.retain(|earlier| earlier.text != text);
         self.prompts.push(Waiting { id: turn.map(str::to_owned), text, time });
@@ -106,7 +107,7 @@ impl Turns {
     }
 
     pub fn answer(&mut self, turn: Option<&str>, answer: &Answer, time: Timestamp) {
-        let answered = frame::without_middle(secrets::redact(&answer.text).trim(), LONGEST_ANSWER);
+        let answered = frame::without_middle(self.removed.redact(&answer.text).trim(), LONGEST_ANSWER);
         let this = LastAnswer { turn: turn.map(str::to_owned), digest: digest(answered.as_bytes()) };
         let is_own = |prompt: &Waiting| prompt.id == this.turn || prompt.id.is_none() || this.turn.is_none();
         let interrupted = self.prompts.iter().position(is_own).unwrap_or(self.prompts.len());

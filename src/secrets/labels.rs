@@ -1,0 +1,187 @@
+//! Values that only their label gives away, as in `DB_PASSWORD=…` or "the token is …".
+
+use std::ops::Range;
+
+use super::Span;
+use super::values::{is_listed, is_mixed, is_placeholder, looks_like_password, looks_random, offset, value_at};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Password,
+    /// A word for a password that has other meanings too, such as "pass".
+    Ambiguous,
+    Pin,
+    Key,
+}
+
+pub struct Label {
+    pub at: Range<usize>,
+    pub kind: Kind,
+}
+
+/// In lower case, between commas. Passwords and keys may end a longer name, as in `dbPassword` or "Datenbankpasswort".
+const LABELS: [(Kind, &str); 4] = [
+    (
+        Kind::Password,
+        "password,passwd,passphrase,passcode,_pass,_pwd,_pw,pwd=,passwort,kennwort,mot de passe,contraseña,contrasena,\
+         senha,palavra-passe,wachtwoord,hasło,haslo,heslo,lösenord,passord,adgangskode,salasana,jelszó,şifre,şifresi,\
+         kata sandi,mật khẩu,пароль,пароля,паролем,парола,лозинка,κωδικός,密码,密碼,口令,パスワード,暗証番号,비밀번호,\
+         암호,비번,รหัสผ่าน,पासवर्ड,סיסמה,كلمة المرور,كلمة السر,رمز عبور",
+    ),
+    (Kind::Ambiguous, "pass,pwd,pw,psk,mdp,clave,parola,пасс,credentials,creds"),
+    (Kind::Pin, "pin,pin code,pincode,пин,пин-код,пинкод"),
+    (
+        Kind::Key,
+        "secret,token,apikey,api key,api-key,_key,accesskey,access key,secretkey,secret key,accountkey,bearer,\
+         authorization: basic,schlüssel,jeton,clé api,токен,ключ,密钥,秘钥,密鑰,金鑰,令牌,トークン,apiキー,토큰",
+    ),
+];
+
+/// How far from its label a value is looked for, in characters: a clause that says what the password is for.
+const NEARBY: usize = 60;
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        if self == Self::Key { "secret key" } else { "password" }
+    }
+}
+
+/// In the order of the text.
+pub fn find(text: &str) -> Vec<Label> {
+    let (lower, is_ascii) = (folded(text), text.is_ascii());
+    let mut labels = Vec::new();
+    for (kind, words) in LABELS {
+        for word in words.split(',').filter(|word| (word.is_ascii() || !is_ascii) && lower.contains(word)) {
+            let places = lower.match_indices(word).map(|(at, _)| at..at + word.trim_end_matches('=').len());
+            let whole = places.filter(|at| {
+                let goes_on = word.is_ascii() && lower[at.end..].starts_with(|c: char| c.is_ascii_alphanumeric());
+                let is_an_ending = lower[..at.start].ends_with(|c: char| c.is_alphabetic() && c < '\u{2e80}');
+                !goes_on && (!is_an_ending || matches!(kind, Kind::Password | Kind::Key))
+            });
+            labels.extend(whole.map(|at| Label { at, kind }));
+        }
+    }
+    labels.sort_by_key(|label| label.at.start);
+    labels
+}
+
+/// In lower case, with every letter at the offset that it had.
+fn folded(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.chars()
+        .map(|c| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c))
+        .collect()
+}
+
+pub fn values(text: &str, labels: &[Label]) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::new();
+    for label in labels {
+        if spans.last().is_none_or(|last| !last.at.contains(&label.at.start)) {
+            let apart = || {
+                let at = [in_element, on_next_line, in_same_clause].iter().find_map(|scan| scan(text, label.at.end))?;
+                Some(Span { at, kind: label.kind.name(), sure: false })
+            };
+            spans.extend(value_after_label(text, label).or_else(|| (label.kind == Kind::Password).then(apart)?));
+        }
+    }
+    spans
+}
+
+pub fn is_pin(value: &str) -> bool {
+    (4..=8).contains(&value.len()) && value.chars().all(|c| c.is_ascii_digit())
+}
+
+/// Whether the words say what a password is for, or whose it is.
+pub fn starts_with_purpose(words: &str) -> bool {
+    const PURPOSES: &str =
+        "for of on in at от для к на в у від für vom von zum pour de du del para da do per di voor dla";
+    words.char_indices().take(8).find(|&(_, c)| c == ' ').is_some_and(|(end, _)| is_listed(PURPOSES, &words[..end]))
+}
+
+fn value_after_label(text: &str, label: &Label) -> Option<Span> {
+    const SIGNS: [&str; 8] = [":=", "=>", "=", ":", "：", "—", "–", "- "];
+    const VERBS: [&str; 14] =
+        ["is ", "was ", "to ", "это ", "ist ", "lautet ", "est ", "es ", "是", "为", "為", "改成", "改为", "は"];
+    let after = text[label.at.end..].trim_start_matches(['"', '\'', '*', '`']);
+    // Up to a few words may say what the password is for.
+    let purpose = after.starts_with(" (") || after.strip_prefix(' ').is_some_and(starts_with_purpose);
+    let starts = after.char_indices().take(if purpose { 48 } else { 3 }).take_while(|&(_, c)| c != '\n');
+    let joined = starts.map(|(at, _)| after.split_at(at)).find_map(|(gap, rest)| {
+        let by_sign = SIGNS.iter().find_map(|sign| rest.strip_prefix(sign)).map(|rest| (rest, true));
+        let verbs = VERBS.iter().filter(|verb| gap.ends_with(' ') || !verb.ends_with(' '));
+        let by_verb = || verbs.clone().find_map(|verb| rest.strip_prefix(verb)).map(|rest| (rest, false));
+        by_sign.or_else(by_verb).filter(|_| purpose || gap.trim().is_empty())
+    });
+    let (rest, by_sign) = joined.or_else(|| Some((after.strip_prefix(' ')?, false)))?;
+    let rest = rest.trim_start_matches([' ', '\t', '*', ':', '：']);
+    let at = value_at(text, text.len() - rest.len());
+    let value = &text[at.clone()];
+    if is_placeholder(value) || value.contains("://") || value.starts_with(['/', '~', '=', '-']) && !looks_random(value)
+    {
+        return None;
+    }
+    let quoted = at.start > text.len() - rest.len();
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let is_code = !quoted && (value.contains(['(', '[']) || value.contains("::")) && !has_digit;
+    let length = value.chars().count();
+    let mixed = is_mixed(value);
+    let ends_line =
+        text[at.end..].trim_start_matches([' ', '.', '。']).chars().next().is_none_or(|c| "\r\n".contains(c));
+    let (sure, possible) = match label.kind {
+        Kind::Password if joined.is_some() => {
+            let stated = quoted || has_digit || by_sign && ends_line || text[..at.start].ends_with('=');
+            (mixed, length >= 4 && (stated || ends_line && value.matches('-').count() >= 2))
+        }
+        // SQL says `PASSWORD 'word'`.
+        Kind::Password => (false, mixed || length >= 4 && rest.starts_with('\'') && quoted && !value.contains(' ')),
+        Kind::Ambiguous => (false, joined.is_some() && !purpose && looks_like_password(value)),
+        Kind::Pin => (false, joined.is_some() && is_pin(value)),
+        Kind::Key => (joined.is_some() && looks_random(value), looks_random(value) || by_sign && mixed && length >= 12),
+    };
+    let bearer = text[label.at.clone()].eq_ignore_ascii_case("bearer");
+    (!is_code && (sure || possible)).then_some(Span { at, kind: label.kind.name(), sure: sure || bearer && possible })
+}
+
+/// `<password>…</password>`
+fn in_element(text: &str, label_end: usize) -> Option<Range<usize>> {
+    let inside = text[label_end..].strip_prefix('>')?;
+    let value = &inside[..inside.find(|c: char| c == '<' || c.is_whitespace())?];
+    let start = offset(text, value);
+    (inside[value.len()..].starts_with("</") && !is_placeholder(value)).then(|| start..start + value.len())
+}
+
+/// A label that ends its line, over a value that has a line or a code block to itself.
+fn on_next_line(text: &str, label_end: usize) -> Option<Range<usize>> {
+    let mut lines = text[label_end..text.floor_char_boundary(label_end + 4 * NEARBY)].lines();
+    let rest = lines.next()?.trim_end_matches([' ', '*']);
+    let line = lines.map(str::trim).find(|line| !line.is_empty() && !line.starts_with("```"))?;
+    let at = value_at(text, offset(text, line));
+    let announced = rest.is_empty() || rest.ends_with([':', '：']);
+    (announced && !line.contains(' ') && looks_like_password(&text[at.clone()])).then_some(at)
+}
+
+/// "The password that they gave me was …", in any language: the first thing after the label that looks like one.
+fn in_same_clause(text: &str, label_end: usize) -> Option<Range<usize>> {
+    const COMPOUNDS: &str =
+        "check field form hash hashing input length manager policy prompt reset rules strength validation";
+    const NAMING: &str = "user account host server commit branch ticket version using with юзера пользователя сервера";
+    let is_gap = |c: char| c.is_whitespace() || "\"'`«»“”„".contains(c) || c >= '\u{2e80}';
+    let rest = &text[label_end..];
+    let near = &rest[..rest.char_indices().nth(NEARBY).map_or(rest.len(), |(at, _)| at)];
+    let clause = near.split(['\n', '。', '|', '？']).next()?.split(". ").next()?.split("? ").next()?;
+    let words = clause.split(is_gap).filter(|word| !word.is_empty());
+    if !clause.starts_with(|c: char| is_gap(c) || ",:".contains(c)) || is_listed(COMPOUNDS, words.clone().next()?) {
+        return None;
+    }
+    let names_its_owner = |before: &str| starts_with_purpose(&format!("{before} "));
+    let mut pairs = [""].into_iter().chain(words.clone()).zip(words);
+    pairs.find_map(|(before, word)| {
+        let at = value_at(text, offset(text, word));
+        let ends_clause = !text[at.end..].starts_with(' ');
+        // "The password for web01x is …" names a host, but "пароль от сервера …" ends with the password.
+        let is_name = names_its_owner(before) || is_listed(NAMING, before) && (before.is_ascii() || !ends_clause);
+        (!is_name && looks_like_password(&text[at.clone()])).then_some(at)
+    })
+}

@@ -1,0 +1,95 @@
+//! Where a value ends, and whether it is a password, a word or a blank to fill in.
+
+use std::ops::Range;
+
+/// Whether a long unbroken stretch mixes digits with letters, or keeps changing case.
+pub fn looks_random(value: &str) -> bool {
+    value.split(['-', '_', '.', '/', ' ']).filter(|part| part.len() >= 12 && part.is_ascii()).any(|part| {
+        let bytes = part.as_bytes();
+        let humps = bytes.windows(2).filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
+        bytes.iter().any(u8::is_ascii_digit) && bytes.iter().any(u8::is_ascii_alphabetic)
+            || humps.count() * 6 > part.len()
+    })
+}
+
+/// A quoted string's inside, or a word without the punctuation that follows it.
+pub fn value_at(text: &str, start: usize) -> Range<usize> {
+    const LONGEST: usize = 4096;
+    let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
+    for (open, close) in [('"', '"'), ('\'', '\''), ('`', '`'), ('«', '»'), ('“', '”'), ('„', '“'), ('「', '」')]
+    {
+        let inside = rest.strip_prefix(open).and_then(|rest| rest.lines().next()?.split_once(close));
+        if let Some((inside, _)) = inside {
+            return start + open.len_utf8()..start + open.len_utf8() + inside.len();
+        }
+    }
+    let ends_word = |c: char| c.is_whitespace() || "\"`".contains(c) || c >= '\u{2e80}';
+    let word = rest.split(ends_word).next().unwrap_or("");
+    start..start + word.trim_end_matches(['.', ',', ';', ':', ')', '\'', '*', '?']).len()
+}
+
+pub fn is_placeholder(value: &str) -> bool {
+    const WORDS: [&str; 10] =
+        ["true", "false", "null", "none", "string", "required", "optional", "password", "1password", "changeme"];
+    let lower = value.to_lowercase();
+    let variable = value.strip_prefix(['$', '%']).is_some_and(|name| {
+        name.starts_with(['{', '(']) || name.chars().all(|c| c.is_ascii_uppercase() || "_%".contains(c))
+    });
+    variable
+        || value.starts_with(['<', '{', '['])
+        || lower.chars().all(|c| "x*.…•".contains(c))
+        || WORDS.contains(&lower.as_str())
+        || ["your", "process.env", "os.environ"].iter().any(|start| lower.starts_with(start))
+}
+
+/// Letters with digits or symbols, which no word of a language is.
+pub fn is_mixed(value: &str) -> bool {
+    let is_odd = |c: char| c.is_ascii_digit() || "!@#$%^&*+".contains(c);
+    value.chars().count() >= 6 && value.contains(is_odd) && value.contains(char::is_alphabetic) && !value.contains(' ')
+}
+
+/// For a value that only stands near its label: mixed, and none of the mixed things that programmers talk about.
+pub fn looks_like_password(value: &str) -> bool {
+    const NUMBERED: &str = "aes argon base bcrypt blake chacha chrome ed http ios ipv java keepass line macos md mysql \
+        node oauth pbkdf php pkcs postgres postgresql python rfc rsa sha tls ubuntu user utf v win windows wpa x";
+    const UNITS: &str = "bit bits chars days gb kb mb min ms px sec";
+    let is_number = |text: &str| text.chars().all(|c| c.is_ascii_digit());
+    let word = value.trim_end_matches(['!', '*']);
+    let name = word.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let lower_case = !word.contains(char::is_uppercase);
+    let is_code = word.contains(['/', '\\', '(', '[', '<', '=', ':']) || word.starts_with(['-', '@', '#', '$']);
+    let is_file_or_host = word
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| (1..=5).contains(&end.len()) && end.chars().all(|c| c.is_ascii_lowercase()));
+    let is_identifier = lower_case && word.contains(['_', '.']) || word.contains('_') && word == word.to_uppercase();
+    // `web-01`, `SHOP-142`, `12-character`
+    let is_numbered_name = word.split_once('-').is_some_and(|(before, after)| {
+        is_number(after) && (after.len() <= 2 || before == before.to_uppercase()) || is_number(before)
+    });
+    let is_measure = is_listed(UNITS, word.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let is_commit = [7, 8, 40].contains(&word.len()) && lower_case && word.chars().all(|c| c.is_ascii_hexdigit());
+    let is_technical = is_code || is_file_or_host || is_identifier || is_numbered_name || is_measure || is_commit;
+    is_mixed(word) && !is_placeholder(word) && !is_technical && !is_listed(NUMBERED, name)
+}
+
+/// A word that stands where a password might, in a sentence about a flag or in a table that describes a field.
+pub fn is_description(value: &str) -> bool {
+    const WORDS: &str = "a also an and any are argument as at bcrypt blank but bytes can changed char default does done \
+        empty encrypted expired field flag for from hash hashed hidden if in input instead is it masked missing no not \
+        on only option or parameter password prompt prompts redacted reset same secret see set should so str switch tbd \
+        text that the then to todo unchanged unknown unset value varchar was when which will with without yes \
+        да для или нет обязательно пусто скрыт строка текст флаг хеш хэш";
+    let is_column_type = value.split_once('(').is_some_and(|(name, _)| name.chars().all(char::is_alphabetic));
+    is_placeholder(value) || is_listed(WORDS, value) || is_column_type
+}
+
+/// Whether `word` is among the lower-case words of `list`, in any letter case.
+pub fn is_listed(list: &str, word: &str) -> bool {
+    let word = word.to_lowercase();
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Where a slice of `text` begins in it.
+pub fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr() as usize - text.as_ptr() as usize
+}
