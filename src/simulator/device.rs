@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::disk::{Clock, Killed, MemoryDisk};
 use crate::note::{DeviceId, Millis, NotePath, VaultId};
 use crate::replica::{Replica, Resume, Scope, World};
-use crate::store::{Batch, Blobs, Ledger, Member, Roster, Store};
+use crate::store::{Batch, Blobs, Joining, Ledger, Member, Roster, Store};
 
 pub static KEYS: LazyLock<Vec<SecretKey>> =
     LazyLock::new(|| (1..=5).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
@@ -88,6 +88,16 @@ impl Device {
 
     pub fn stop(&mut self) {
         self.replica = None;
+    }
+
+    /// Starts over with an empty store, as `brain doctor --rebuild` does.
+    pub fn rebuild(&mut self) {
+        let (vault, roster) = (self.replica().ledger().vault, self.replica().roster().clone());
+        let ledger = Ledger { vault, device: self.id, joining: Some(Joining::Rewound), ..Ledger::default() };
+        self.stop();
+        self.store = Store::in_memory();
+        self.store.commit(&Batch { ledger: Some(ledger), roster: Some(roster), ..Batch::default() }, false).unwrap();
+        self.disk = self.disk.with_store(self.store.clone());
     }
 
     /// `None` if the step failed or the process was killed in it.

@@ -49,6 +49,12 @@ pub struct Contents {
     serial: u64,
 }
 
+/// The folder as a backup program copied it.
+pub struct Backup {
+    files: BTreeMap<NotePath, (Vec<u8>, Stat)>,
+    marker: Option<Marker>,
+}
+
 #[derive(Clone)]
 pub struct MemoryDisk {
     contents: Rc<RefCell<Contents>>,
@@ -70,6 +76,23 @@ impl MemoryDisk {
         let id = self.contents().files.get(path).and_then(|(_, stat)| stat.file_id());
         let stat = self.stat_of(&bytes, self.clock.now(), id);
         self.contents().files.insert(path.clone(), (bytes, stat));
+    }
+
+    pub fn back_up(&self) -> Backup {
+        let contents = self.contents();
+        Backup { files: contents.files.clone(), marker: contents.marker }
+    }
+
+    /// The files come back with their dates, under new ids.
+    pub fn restore(&self, Backup { mut files, marker }: Backup) {
+        files.values_mut().for_each(|(bytes, stat)| *stat = self.stat_of(bytes, stat.modified_millis(), None));
+        let mut contents = self.contents();
+        (contents.files, contents.marker, contents.replaced) = (files, marker, None);
+    }
+
+    /// The same folder beside another store.
+    pub fn with_store(&self, store: Store) -> Self {
+        Self { store, ..self.clone() }
     }
 
     fn stat_of(&self, bytes: &[u8], modified: Millis, id: Option<u64>) -> Stat {

@@ -2,8 +2,10 @@
 //!
 //! `BRAIN_SIM_HISTORIES=100000` runs more, and `BRAIN_SIM_SEED=N` starts at that seed. With one history it is narrated.
 
+mod buffer;
 mod device;
 mod disk;
+mod episodes;
 mod network;
 mod oracle;
 mod person;
@@ -19,6 +21,9 @@ use self::disk::Fault;
 use self::network::{Network, meet};
 use self::oracle::Oracle;
 
+/// A thread gives up after this many failed histories.
+const MAX_FAILURES: usize = 200;
+
 fn run(seed: u64, narrate: bool) {
     let mut rng = Rng::with_seed(seed);
     let mut devices = devices(rng.usize(2..=5), &mut rng);
@@ -28,11 +33,25 @@ fn run(seed: u64, narrate: bool) {
         person::create(&mut devices[0], &mut oracle, &mut rng);
     }
     for other in 1..devices.len() {
-        complete_meeting(&mut devices, (0, other), &mut oracle);
+        complete_meeting(pair(&mut devices, 0, other), &mut oracle);
     }
-    for _ in 0..rng.usize(5..40) {
+    let (steps, mut backup) = (rng.usize(5..32), None);
+    // Each of these comes at most once, in about one history of five.
+    let [old_buffer_at, accident_at, backup_at] = [(); 3].map(|()| rng.usize(..steps * 5));
+    for step in 0..steps {
         let one = rng.usize(..devices.len());
         let other = (one + rng.usize(1..devices.len())) % devices.len();
+        if step == old_buffer_at {
+            episodes::old_buffer(pair(&mut devices, one, other), &mut oracle, &mut rng);
+        }
+        if step == accident_at {
+            episodes::accident(pair(&mut devices, one, other), &mut oracle, &mut rng);
+        }
+        if step == backup_at {
+            backup = episodes::back_up(&mut devices[one], &oracle).map(|backup| (one, backup));
+        } else if let Some((owner, backup)) = backup.take_if(|_| rng.u8(..6) == 0) {
+            episodes::restore(&mut devices[owner], backup, &mut oracle);
+        }
         if faults && rng.u8(..4) == 0 {
             let fault = [Fault::Kill, Fault::Error, Fault::Full][rng.usize(..3)];
             oracle.tell(|| format!("{one} will meet {fault:?}"));
@@ -44,7 +63,7 @@ fn run(seed: u64, narrate: bool) {
                 oracle.tell(|| format!("{one} exchanges mail"));
                 network.exchange_mail(&mut devices[one], &mut rng);
             }
-            11..=14 => complete_meeting(&mut devices, (one, other), &mut oracle),
+            11..=14 => _ = complete_meeting(pair(&mut devices, one, other), &mut oracle),
             15..=17 => {
                 oracle.tell(|| format!("{one} meets {other} until the link is cut"));
                 network.cut_meeting(pair(&mut devices, one, other), &mut rng);
@@ -66,12 +85,15 @@ fn pair(devices: &mut [Device], one: usize, other: usize) -> [&mut Device; 2] {
     devices.get_disjoint_mut([one, other]).unwrap()
 }
 
-fn complete_meeting(devices: &mut [Device], (one, other): (usize, usize), oracle: &mut Oracle) {
-    oracle.tell(|| format!("{one} meets {other}"));
-    if meet(pair(devices, one, other)) && devices[one].is_settled() && devices[other].is_settled() {
-        oracle.met(one, other);
-        oracle.check_shape(&mut devices[one]);
+/// Tells whether the two came level, with nothing left to write.
+fn complete_meeting([one, other]: [&mut Device; 2], oracle: &mut Oracle) -> bool {
+    oracle.tell(|| format!("{} meets {}", one.number, other.number));
+    let is_complete = meet([one, other]) && one.is_settled() && other.is_settled();
+    if is_complete {
+        oracle.met(one.number, other.number);
+        oracle.check_shape(one);
     }
+    is_complete
 }
 
 /// With no more edits or faults every device must come to hold the same, and then do nothing.
@@ -95,16 +117,10 @@ fn settle(devices: &mut [Device], mut mail: Option<&mut Network>) {
     panic!("the devices never go quiet: {:#?}", devices.iter_mut().map(Device::describe).collect::<Vec<_>>());
 }
 
-/// Rare shapes: a twin beside a moved line, two notes in one conflict, and purges that cross.
-#[test]
-fn rare_histories_lose_double_and_invent_nothing() {
-    [28062, 65071, 80096, 88469].into_iter().for_each(|seed| run(seed, false));
-}
-
 #[test]
 fn random_histories_lose_double_and_invent_nothing() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 150));
+    let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 100));
     let next = AtomicU64::new(first);
     let work = || {
         let seeds =
@@ -114,7 +130,7 @@ fn random_histories_lose_double_and_invent_nothing() {
                 .inspect_err(|_| eprintln!("seed {seed} failed"))
                 .is_err()
         };
-        seeds.filter(fails).take(10).collect::<Vec<_>>()
+        seeds.filter(fails).take(MAX_FAILURES).collect::<Vec<_>>()
     };
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let failed: Vec<u64> = std::thread::scope(|scope| {

@@ -1,4 +1,6 @@
 //! What people wrote and deleted, kept apart from the code under test, and what must therefore hold.
+//!
+//! Only what people did can excuse anything. Brain's list of conflicts is an output: an excused place must be in it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,56 +22,70 @@ pub fn line_name(line: &str) -> Option<String> {
     line.strip_prefix("- ")?.split(' ').next().map(str::to_owned)
 }
 
-/// The property values that a conflict lists. Of two values for one key, the second is only there.
-pub fn listed_values(conflict: &Conflict) -> Words {
-    let lines = conflict.versions.iter().flat_map(|version| version.text.lines());
-    lines
-        .filter(|line| conflict.kind != ConflictKind::Deleted && (line.contains(": ") || line.starts_with("  - ")))
-        .flat_map(words)
-        .collect()
+fn listed_words(conflict: &Conflict) -> Words {
+    conflict.versions.iter().flat_map(|version| words(&version.text)).collect()
 }
+
+/// How many deeds of each device someone has certainly seen.
+pub type Seen = Vec<usize>;
 
 /// One thing that a person did.
 #[derive(Default)]
 pub struct Deed {
     pub device: usize,
+    pub path: Option<NotePath>,
     pub deleted: Words,
     pub deleted_file: bool,
+    pub purged: bool,
     /// The words of the lines that it edited, and of the whole file.
     pub touched: Words,
     pub file: Words,
-    /// How many deeds of each device its author had certainly seen.
-    pub seen: Vec<usize>,
-    pub serial: usize,
+    /// The properties that it gave a new single value, with that value.
+    pub values: BTreeMap<String, Words>,
+    /// What its author had seen, if that is less than the device held.
+    pub from_old_text: Option<Seen>,
 }
 
+struct Done {
+    deed: Deed,
+    /// Where its note was created. Two notes that were created at one path may become one.
+    note: Option<NotePath>,
+    seen: Seen,
+    serial: usize,
+}
+
+impl Done {
+    fn saw(&self, other: &Self) -> bool {
+        self.seen[other.deed.device] >= other.serial
+    }
+}
+
+#[derive(Default)]
 pub struct Oracle {
     written: Words,
-    deeds: Vec<Deed>,
-    known: Vec<Vec<usize>>,
+    done: Vec<Done>,
+    known: Vec<Seen>,
+    note_of: BTreeMap<String, NotePath>,
+    creations: Vec<NotePath>,
+    /// The words of lines that two people edited, neither having seen the other's edit.
+    contested: Words,
+    /// Words that another took the place of unseen, with the number of deeds until then. They may be only listed.
+    displaced: BTreeMap<String, usize>,
+    /// Notes that were purged, and those of them in which the purge erased a version that someone still built on.
+    purged: BTreeSet<NotePath>,
+    uprooted: BTreeSet<NotePath>,
     /// Lines that a person saved twice, having seen both.
     pub accepted_twice: Words,
-    /// Words that someone saved over without seeing them, such as a property's second value in a conflict.
-    pub overruled: Words,
-    pub creations: Vec<(NotePath, Words)>,
-    /// A purge flattens a note's conflicts and its concurrency, so only loss and invention can be judged after one.
-    pub purged: bool,
+    /// Lines that were edited in a text whose ancestor nothing shows. Their old form may stay beside the new.
+    pub unplaced: Words,
+    /// Words that a stale save dropped while a fault kept brain from looking.
+    pub overwritten: Words,
     narrate: bool,
 }
 
 impl Oracle {
     pub fn new(devices: usize, narrate: bool) -> Self {
-        let (written, accepted_twice, overruled, creations) = Default::default();
-        Self {
-            written,
-            deeds: Vec::new(),
-            known: vec![vec![0; devices]; devices],
-            accepted_twice,
-            overruled,
-            creations,
-            purged: false,
-            narrate,
-        }
+        Self { known: vec![vec![0; devices]; devices], narrate, ..Self::default() }
     }
 
     pub fn tell(&self, line: impl FnOnce() -> String) {
@@ -80,22 +96,61 @@ impl Oracle {
 
     pub fn word(&mut self) -> String {
         let number = self.written.len();
-        let letters =
-            [number / 400, number / 20 % 20, number % 20].map(|digit| char::from(b"abcdefghijklmnoprstu"[digit]));
+        let letters = [8000, 400, 20, 1].map(|unit| char::from(b"abcdefghijklmnoprstu"[number / unit % 20]));
         let word: String = [if number.is_multiple_of(5) { 'щ' } else { 'q' }].into_iter().chain(letters).collect();
         self.written.insert(word.clone());
         word
     }
 
-    pub fn record(&mut self, deed: Deed) {
-        self.known[deed.device][deed.device] += 1;
-        let seen = self.known[deed.device].clone();
-        self.deeds.push(Deed { serial: seen[deed.device], seen, ..deed });
+    pub fn seen_by(&self, device: usize) -> Seen {
+        self.known[device].clone()
     }
 
-    /// An editor with a stale buffer no longer shows its user what the device holds.
-    pub fn forget(&mut self, device: usize) {
-        self.known[device].iter_mut().enumerate().filter(|(other, _)| *other != device).for_each(|(_, seen)| *seen = 0);
+    pub fn record(&mut self, mut deed: Deed) {
+        let mut note = self.note_with(deed.file.iter().chain(&deed.deleted)).cloned();
+        if note.is_none() {
+            note.clone_from(&deed.path);
+            self.creations.extend(note.clone());
+        }
+        for (word, note) in deed.touched.iter().zip(note.iter().cycle()) {
+            self.note_of.entry(word.clone()).or_insert_with(|| note.clone());
+        }
+        self.known[deed.device][deed.device] += 1;
+        let seen = deed.from_old_text.take().unwrap_or_else(|| self.seen_by(deed.device));
+        let new = Done { serial: self.known[deed.device][deed.device], deed, note, seen };
+        // A purge also takes the deleted notes that were last at its path.
+        let mut notes = BTreeSet::from_iter(new.note.clone());
+        if new.deed.purged {
+            let there = self.done.iter().filter(|old| old.deed.path == new.deed.path);
+            notes.extend(there.filter_map(|old| old.note.clone()));
+            self.purged.extend(notes.clone());
+        }
+        for old in self.done.iter().filter(|old| !new.saw(old)) {
+            self.contested.extend(old.deed.touched.intersection(&new.deed.touched).cloned());
+            let is_same_note = old.note.as_ref().is_some_and(|note| notes.contains(note));
+            if new.deed.purged && is_same_note {
+                self.uprooted.extend(old.note.clone());
+            }
+            if old.deed.purged && (is_same_note || old.deed.path == new.deed.path) {
+                self.uprooted.extend(new.note.clone());
+            }
+            for (key, value) in new.deed.values.iter().filter(|_| is_same_note) {
+                let rivals = old.deed.values.get(key).into_iter().flat_map(|other| other.union(value));
+                self.displaced.extend(rivals.map(|word| (word.clone(), self.done.len() + 1)));
+            }
+        }
+        self.done.push(new);
+    }
+
+    /// The last deed put other words in the place of these, and may have been a correction of them.
+    pub fn displace(&mut self, words: Words) {
+        self.displaced.extend(words.into_iter().map(|word| (word, self.done.len())));
+    }
+
+    /// An old text is back in the folder, and a purge may have erased the version that it is.
+    pub fn restored(&mut self, text: &str) {
+        let note = self.note_with(&words(text)).filter(|note| self.purged.contains(*note)).cloned();
+        self.uprooted.extend(note);
     }
 
     pub fn met(&mut self, one: usize, other: usize) {
@@ -103,9 +158,25 @@ impl Oracle {
         self.known[other] = self.known[one].clone();
     }
 
-    /// No invented word, no broken frontmatter, and no line twice outside a listed conflict.
+    fn note_with<'a>(&self, words: impl IntoIterator<Item = &'a String>) -> Option<&NotePath> {
+        words.into_iter().find_map(|word| self.note_of.get(word))
+    }
+
+    pub fn is_contested(&self, words: &Words) -> bool {
+        !self.contested.is_disjoint(words)
+    }
+
+    pub fn was_purged(&self, words: &Words) -> bool {
+        self.note_with(words).is_some_and(|note| self.purged.contains(note))
+    }
+
+    fn is_uprooted(&self, word: &String) -> bool {
+        self.note_of.get(word).is_some_and(|note| self.uprooted.contains(note))
+    }
+
+    /// No invented word, no broken frontmatter, and no line twice unless two people edited it, which is listed.
     pub fn check_shape(&self, device: &mut Device) {
-        let (files, conflicts) = (device.files(), device.replica().conflicts().unwrap());
+        let files = device.files();
         let mut places: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for (path, text) in &files {
             assert!(words(text).is_subset(&self.written), "{path} has an invented word: {text:?}");
@@ -118,21 +189,37 @@ impl Oracle {
             );
             body.lines().filter_map(line_name).for_each(|name| places.entry(name).or_default().push(path.as_str()));
         }
-        for (name, paths) in
-            places.iter().filter(|(name, paths)| paths.len() > 1 && !self.accepted_twice.contains(*name))
-        {
-            let is_listed = conflicts.iter().any(|conflict| {
+        for (name, paths) in places.iter().filter(|(_, paths)| paths.len() > 1) {
+            if self.accepted_twice.contains(name) || self.unplaced.contains(name) || self.is_uprooted(name) {
+                continue;
+            }
+            assert!(self.contested.contains(name), "the line {name} is doubled: {files:#?}");
+            let lists_it = |conflict: &Conflict| {
                 let of_whole_note = conflict.kind != ConflictKind::Line && paths.contains(&conflict.path.as_str());
-                of_whole_note || conflict.versions.iter().any(|version| words(&version.text).contains(name))
-            });
-            assert!(is_listed || self.purged, "the line {name} is doubled: {files:#?}");
+                of_whole_note || listed_words(conflict).contains(name)
+            };
+            // A purge turns a note's conflicts into plain text.
+            let is_listed = device.replica().conflicts().unwrap().iter().any(lists_it);
+            assert!(is_listed || self.was_purged(&words(name)), "the line {name} is doubled unlisted: {files:#?}");
         }
     }
 
-    /// Whether another note was created at this one's path, so that the two may be one and an edit of either keeps both.
-    fn has_twin(&self, file: &Words) -> bool {
-        let mut own = self.creations.iter().filter(|(_, words)| !words.is_disjoint(file));
-        own.any(|(path, _)| self.creations.iter().filter(|(same, _)| same == path).count() > 1)
+    /// Whether someone may have decided against a displaced word, by changing its note afterwards.
+    fn may_be_overruled(&self, word: &String, since: usize) -> bool {
+        self.done[since..].iter().any(|later| later.note.as_ref() == self.note_of.get(word))
+    }
+
+    fn may_return(&self, word: &String, deletion: &Done) -> bool {
+        let whole_file = deletion.deed.deleted_file;
+        // Two notes that were created at one path may be one, and an edit of either keeps both.
+        let has_twin = self.creations.iter().filter(|path| Some(*path) == deletion.note.as_ref()).count() > 1;
+        let mut unseen = (self.done.iter())
+            .filter(|other| !deletion.saw(other) && !std::ptr::eq(*other, deletion))
+            .filter(|other| other.deed.device != deletion.deed.device || !other.saw(deletion));
+        let keeps_it = |other: &Done| {
+            other.deed.touched.contains(word) || (whole_file && !other.deed.file.is_disjoint(&deletion.deed.deleted))
+        };
+        (whole_file && has_twin) || unseen.any(keeps_it) || self.unplaced.contains(word) || self.is_uprooted(word)
     }
 
     pub fn judge(&self, devices: &mut [Device]) {
@@ -145,33 +232,24 @@ impl Oracle {
         }
         self.check_shape(&mut devices[0]);
         let present: Words = files.values().flat_map(|text| words(text)).collect();
-        let listed: Words = conflicts.iter().flat_map(listed_values).collect();
+        let listed: Words = conflicts.iter().flat_map(listed_words).collect();
+        let deletions: BTreeMap<&String, &Done> =
+            self.done.iter().flat_map(|done| done.deed.deleted.iter().map(move |word| (word, done))).collect();
         for word in &self.written {
-            let deletions: Vec<&Deed> = self.deeds.iter().filter(|deed| deed.deleted.contains(word)).collect();
-            let Some(last) = deletions.last() else {
-                assert!(
-                    [&present, &listed, &self.overruled].iter().any(|words| words.contains(word)),
-                    "{word} is lost: {files:#?}"
-                );
-                continue;
-            };
-            // A version of a file that lost to another is set aside as a copy, which replacing the file leaves alone.
-            let is_copy = files.iter().any(|(path, text)| path.name().contains(" (") && *text == format!("\0{word}"));
-            let may_return = |deletion: &Deed| {
-                let mut unseen = self
-                    .deeds
-                    .iter()
-                    .filter(|deed| deed.serial > deletion.seen[deed.device] && deed.device != deletion.device);
-                (deletion.deleted_file && self.has_twin(&deletion.deleted))
-                    || unseen.any(|deed| {
-                        deed.touched.contains(word)
-                            || (deletion.deleted_file && !deed.file.is_disjoint(&deletion.deleted))
-                    })
-            };
-            assert!(
-                !present.contains(word) || self.purged || is_copy || may_return(last),
-                "{word} was deleted and is back: {files:#?}"
-            );
+            match (present.contains(word), deletions.get(word)) {
+                (false, None) => {
+                    let is_displaced = (self.displaced.get(word))
+                        .is_some_and(|since| listed.contains(word) || self.may_be_overruled(word, *since));
+                    assert!(is_displaced || self.overwritten.contains(word), "{word} is lost: {files:#?}");
+                }
+                (true, Some(deletion)) => {
+                    // A version of a file that lost to another is set aside as a copy, which replacing it leaves alone.
+                    let is_copy =
+                        files.iter().any(|(path, text)| path.name().contains(" (") && *text == format!("\0{word}"));
+                    assert!(is_copy || self.may_return(word, deletion), "{word} was deleted and is back: {files:#?}");
+                }
+                _ => {}
+            }
         }
     }
 }
