@@ -34,11 +34,6 @@ pub fn kept(hunks: &[Hunk], old_length: usize) -> Vec<(usize, usize)> {
     pairs
 }
 
-/// How many items are removed or added.
-pub fn distance<T: Hash + Eq>(old: &[T], new: &[T]) -> usize {
-    hunks(old, new).iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum()
-}
-
 /// The lines that only the first text has, and those that only the second has.
 pub fn differing_lines<'a>(one: &'a str, other: &'a str) -> [Vec<&'a str>; 2] {
     let [one, other] = [one, other].map(|text| super::plain_lines(text).collect::<Vec<_>>());

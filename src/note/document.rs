@@ -143,7 +143,6 @@ impl Document {
         self.commit(&self.heads.clone(), author, edit)
     }
 
-    #[cfg(test)]
     pub(super) fn weave(&self) -> &Weave {
         &self.weave
     }
@@ -210,26 +209,6 @@ impl Document {
         let steps_back = (0..).map(|step: u32| if step < 8 { step as usize } else { 1 << (step - 5) });
         let older = steps_back.map_while(|back| self.changes.iter().rev().nth(back + 1));
         self.heads.iter().copied().chain(older.map(|change| change.id)).collect()
-    }
-
-    /// The texts that the note went through, newest first, as far back as `limit` changes.
-    pub fn past_texts(&self, limit: usize) -> Vec<String> {
-        let (old, recent) = self.changes.split_at(self.changes.len().saturating_sub(limit));
-        let mut texts = Vec::new();
-        let Ok(mut weave) = Weave::replay(old, merge_lines) else { return texts };
-        let mut branches = Vec::new();
-        for change in recent {
-            if weave.play(change).is_ok() && change.sets(Register::State).is_some() {
-                branches.extend((!weave.knows_all(weave.played.len() - 1)).then_some((texts.len(), change.id)));
-                texts.push(weave.text());
-            }
-        }
-        // What one device saw before a merge takes a replay of its own, so only the latest are included.
-        for &(at, change) in branches.iter().rev().take(8) {
-            texts.insert(at, self.at(&[change]).text());
-        }
-        texts.reverse();
-        texts
     }
 
     pub fn text(&self) -> String {

@@ -254,16 +254,6 @@ fn the_fences_of_a_deleted_block_last_as_long_as_the_line_that_was_edited_in_it(
 }
 
 #[test]
-fn a_save_is_stale_only_if_it_ignores_what_arrived() {
-    let (older, arrived) = ("Sells tea.\n\nOpens at nine.\n", "Sells tea and coffee.\n\nOpens at nine.\n");
-    assert!(is_stale_save(older, arrived, "Sells tea.\n\nOpens at ten.\n"));
-    assert!(!is_stale_save(older, arrived, older), "it only deletes what arrived");
-    assert!(!is_stale_save(older, arrived, "Sells tea and cocoa.\n\nOpens at ten.\n"), "it corrects what arrived");
-    assert!(!is_stale_save(older, arrived, "Sells tea and coffee.\n\nOpens at ten.\n"), "it keeps what arrived");
-    assert!(is_stale_save("- a\n", "- a\n- from the train\n", "- a\n- typed here\n"));
-}
-
-#[test]
 fn a_path_cannot_leave_the_vault() {
     for path in ["", "/etc/passwd", "../up.md", "a/../../up.md", "a//b", "a/./b", "a\0b", &"x".repeat(4001)] {
         assert!(NotePath::new(path).is_err(), "{path:?}");

@@ -2,7 +2,7 @@
 //!
 //! Each file gets a record that names the text it is an edit of. The ordinary take-in then does the merging.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -11,15 +11,19 @@ use super::renames::{self, Before};
 use super::scan::{Content, Found};
 use super::{Replica, Scope};
 use crate::git::Snapshot;
+use crate::note::words::Bag;
 use crate::note::{
-    BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose, merge_texts, same_lines,
+    BlobRef, Boilerplate, Document, Edit, Gist, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose,
+    merge_texts, plain_lines, same_lines,
 };
 use crate::report::ConflictKind;
 use crate::store::{Caveats, Joining, Record};
 use crate::vault::Stat;
 
-/// How many of a note's latest versions an old file is compared with.
-const VERSIONS: usize = 300;
+/// The likeness from which two new lines may be forms of one.
+const RESEMBLES: usize = 50;
+/// More pairs of new lines than this are not compared, and count as a doubt.
+const MAX_PAIRS: usize = 100_000;
 
 /// What became of the files that a joining device already had.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,7 +37,7 @@ pub struct Adopted {
 /// Whether the note ever held what this file does.
 pub fn was_once(document: &Document, found: &Found) -> bool {
     match found.text() {
-        Some(text) => document.past_texts(VERSIONS).iter().any(|past| same_lines(past, text)),
+        Some(text) => document.once_held(text),
         None => document.changes().iter().any(|change| change.state() == Some(found.state())),
     }
 }
@@ -69,7 +73,7 @@ impl Replica {
         self.adopt(None, true)
     }
 
-    /// `restored` files are known to descend from these notes, so the closest past version is their ancestor.
+    /// `restored` files are known to descend from these notes, so one of their past versions is the ancestor.
     fn adopt(&mut self, ancestor: Option<Snapshot>, restored: bool) -> Result<()> {
         self.disk.reload_filter()?;
         let listing = self.disk.list(None).context("cannot list the vault's folder")?;
@@ -83,29 +87,18 @@ impl Replica {
         }
         let mut strays = Vec::new();
         for (path, stat) in files {
-            match (self.read(&path, stat), homeless.remove(&path)) {
-                (Some(found), Some(id)) => self.adopt_as(id, &found, restored, &mut report)?,
-                (found, _) => strays.extend(found),
+            match (self.read(&path, stat), homeless.get(&path).copied()) {
+                (Some(found), Some(id)) if self.is_version_of(id, &found)? => {
+                    self.adopt_version(id, &found, &mut report)?
+                }
+                (Some(found), _) => strays.push(found),
+                (None, _) => _ = homeless.remove(&path),
             }
             self.cache.trim();
         }
-        let by_content = if strays.is_empty() { HashMap::new() } else { self.by_content(homeless.values().copied())? };
-        let former = if strays.is_empty() { HashMap::new() } else { self.former_paths()? };
-        for found in strays {
-            let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
-            candidates.extend(by_content.get(&found.hash).filter(|_| found.stat.size > 0));
-            let mut known = None;
-            for id in candidates.into_iter().filter(|id| self.index.record(*id).is_none()).collect::<Vec<_>>() {
-                if self.document(id)?.is_some_and(|document| {
-                    was_once(&document, &found) || (restored && is_descendant(&document, &found))
-                }) {
-                    known = Some(id);
-                }
-            }
-            match known {
-                Some(id) => self.adopt_as(id, &found, true, &mut report)?,
-                None => report.only_here.push(found.path),
-            }
+        homeless.retain(|_, id| self.index.record(*id).is_none());
+        if !strays.is_empty() {
+            self.adopt_strays(strays, &homeless, restored, &mut report)?;
         }
         self.unsaved.intents = Some(Vec::new());
         self.folder_changed = true;
@@ -119,35 +112,118 @@ impl Replica {
         self.set_record(id, None);
         self.transient.scanned = false;
         let found = self.disk.stat(&path).ok().flatten().and_then(|stat| self.read(&path, stat));
-        found.map_or(Ok(()), |found| self.adopt_as(id, &found, true, &mut Adopted::default()))
+        match found {
+            Some(found) if self.is_version_of(id, &found)? => self.adopt_version(id, &found, &mut Adopted::default()),
+            Some(found) => self.adopt_edited(id, &found, true, &mut Adopted::default()),
+            None => Ok(()),
+        }
     }
 
-    fn adopt_as(&mut self, id: NoteId, found: &Found, restored: bool, report: &mut Adopted) -> Result<()> {
+    /// Files that the note at their path never held: old names of other notes, edited versions, and new files.
+    fn adopt_strays(
+        &mut self,
+        strays: Vec<Found>,
+        homeless: &BTreeMap<NotePath, NoteId>,
+        restored: bool,
+        report: &mut Adopted,
+    ) -> Result<()> {
+        let (by_content, former) = (self.by_content(homeless.values().copied())?, self.former_paths()?);
+        let mut edited = Vec::new();
+        for found in strays {
+            let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
+            candidates.extend(by_content.get(&found.hash).filter(|_| found.stat.size > 0));
+            candidates.extend(self.named_by_suffix(&found.path));
+            let mut known = None;
+            for &id in &candidates {
+                if self.index.record(id).is_none() && self.is_version_of(id, &found)? {
+                    known = Some(id);
+                }
+            }
+            match known {
+                Some(id) => self.adopt_version(id, &found, report)?,
+                None => edited.push((found, candidates)),
+            }
+            self.cache.trim();
+        }
+        for (found, candidates) in edited {
+            let at_path = homeless.get(&found.path).copied().filter(|id| self.index.record(*id).is_none());
+            let mut likeliest = None;
+            if restored && !candidates.is_empty() {
+                likeliest = self.likeliest_origin(candidates.into_iter().chain(at_path), &found)?;
+            }
+            match likeliest.or(at_path) {
+                Some(id) => self.adopt_edited(id, &found, restored, report)?,
+                None => report.only_here.push(found.path),
+            }
+            self.cache.trim();
+        }
+        Ok(())
+    }
+
+    /// The notes that may once have shown at `path` because another had their name.
+    fn named_by_suffix(&self, path: &NotePath) -> Vec<NoteId> {
+        let Some((_, suffix)) = path.name().rsplit_once(" (") else { return Vec::new() };
+        let Some(bucket) = suffix.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) else {
+            return Vec::new();
+        };
+        self.index.bucket(bucket).map(|(id, _)| id).filter(|id| suffix.starts_with(&format!("{id:.6})"))).collect()
+    }
+
+    /// The live note that the file reads most like an edit of. Of equals, the last.
+    fn likeliest_origin(&mut self, notes: impl Iterator<Item = NoteId>, found: &Found) -> Result<Option<NoteId>> {
+        let Some(text) = found.text() else { return Ok(None) };
+        let gist = |text: &str| Gist::of(text, &Boilerplate::default());
+        let mut origins = Vec::new();
+        for id in notes {
+            let is_free =
+                self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
+            let Some(document) = self.document(id)?.filter(|_| is_free) else { continue };
+            let likeness = gist(&document.ancestor_of(text)).likeness(&gist(text), renames::ALIKE);
+            origins.extend(likeness.map(|likeness| (id, likeness)));
+        }
+        Ok(origins.into_iter().max_by_key(|(_, likeness)| *likeness).map(|(id, _)| id))
+    }
+
+    fn is_current_version(&mut self, id: NoteId, found: &Found) -> Result<bool> {
+        let (Some(document), Some(note)) = (self.document(id)?, self.index.note(id)) else { return Ok(false) };
+        Ok(note.state == found.state() && found.text().is_none_or(|text| same_lines(text, &document.text())))
+    }
+
+    fn is_version_of(&mut self, id: NoteId, found: &Found) -> Result<bool> {
+        Ok(self.is_current_version(id, found)? || self.document(id)?.is_some_and(|document| was_once(&document, found)))
+    }
+
+    fn adopt_version(&mut self, id: NoteId, found: &Found, report: &mut Adopted) -> Result<()> {
+        if !self.is_current_version(id, found)? || self.index.shown_path(id).as_ref() != Some(&found.path) {
+            report.outdated.push(found.path.clone());
+        }
+        self.give_way(id, found);
+        Ok(())
+    }
+
+    fn adopt_edited(&mut self, id: NoteId, found: &Found, restored: bool, report: &mut Adopted) -> Result<()> {
         let (Some(document), Some(state)) = (self.document(id)?, self.index.note(id).map(|note| note.state)) else {
             return Ok(());
         };
         let current = document.text();
-        let is_equal = state == found.state() && found.text().is_none_or(|text| same_lines(text, &current));
-        let only_lacks_lines = |text: &str| !restored && diff::differing_lines(text, &current)[0].is_empty();
-        if is_equal
-            || was_once(&document, found)
-            || (state == State::Text && found.text().is_some_and(only_lacks_lines))
-        {
-            if !is_equal || self.index.shown_path(id).as_ref() != Some(&found.path) {
-                report.outdated.push(found.path.clone());
-            }
-            self.give_way(id, found);
+        // Other bytes stay without a record: they become a note of their own, and both versions are kept.
+        let Some(text) = found.text().filter(|_| !matches!(state, State::Blob(_))) else {
+            report.merged.push(found.path.clone());
             return Ok(());
+        };
+        let [only_in_file, only_in_note] = diff::differing_lines(text, &current);
+        if !restored && state == State::Text && only_in_file.is_empty() {
+            return self.adopt_version(id, found, report);
         }
         report.merged.push(found.path.clone());
-        // Other bytes stay without a record: they become a note of their own, and both versions are kept.
-        let Some(text) = found.text().filter(|_| !matches!(state, State::Blob(_))) else { return Ok(()) };
-        if restored || diff::differing_lines(text, &current)[1].is_empty() {
-            let pasts = if restored { document.past_texts(VERSIONS) } else { Vec::new() };
-            let closest = pasts.into_iter().min_by_key(|past| closeness(past, text)).unwrap_or(current);
-            self.assume(id, &found.path, Content::Text(in_style_of(&closest, text)));
+        let base =
+            if restored { in_style_of(&document.ancestor_of(text), text) } else { diff::common_text(&current, text) };
+        if only_in_note.is_empty() && !restored {
+            self.assume(id, &found.path, Content::Text(in_style_of(&current, text)));
+        } else if restored && !is_doubtful(&base, &current, text) {
+            self.assume(id, &found.path, Content::Text(base));
         } else {
-            let union = merge_texts(&diff::common_text(&current, text), &current, text).text;
+            let union = merge_texts(&base, &current, text).text;
             let meta =
                 Meta { notice: Some(Notice { kind: ConflictKind::Join, text: text.to_owned() }), ..Meta::default() };
             self.amend(id, Edit { text: Some(&union), state: Some(State::Text), meta, ..Edit::default() })?;
@@ -215,7 +291,7 @@ impl Replica {
             text: base.text().map(str::to_owned),
             successor: None,
         };
-        let renamed = renames::follow(&left.iter().map(as_before).collect::<Vec<_>>(), &newer);
+        let renamed = renames::follow(&left.iter().map(as_before).collect::<Vec<_>>(), &newer, &[]);
         for (base, renamed) in left.into_iter().zip(renamed) {
             if let Some(id) = renamed.and_then(|at| homeless.remove(&newer[at].path)) {
                 self.adopt_descendant(id, base, files, report)?;
@@ -309,16 +385,20 @@ fn is_unchanged(base: &Found, found: &Found) -> bool {
     base.hash == found.hash || base.text().zip(found.text()).is_some_and(|(base, text)| same_lines(base, text))
 }
 
-fn is_descendant(document: &Document, found: &Found) -> bool {
-    use crate::note::words::Bag;
-    let is_alive = document.identity().is_ok_and(|identity| identity.state == State::Text);
-    is_alive && found.text().is_some_and(|text| Bag::of(text).likeness(&Bag::of(&document.text())) >= 60)
-}
-
-/// Lower is closer. Of versions equally far, one that the file only adds to is the safer ancestor: it deletes nothing.
-fn closeness(past: &str, text: &str) -> (usize, usize) {
-    let [removed, added] = diff::differing_lines(past, text);
-    (removed.len() + added.len(), removed.len())
+/// Whether the file may come from a later version than `base`: it shares none of it, or has a line that would stand
+/// beside a similar one of the note's.
+fn is_doubtful(base: &str, current: &str, file: &str) -> bool {
+    let unshared = |text: &str, other: &str| -> Vec<Bag> {
+        let elsewhere: HashSet<&str> = plain_lines(base).chain(plain_lines(other)).collect();
+        plain_lines(text).filter(|line| !elsewhere.contains(line)).map(Bag::of).collect()
+    };
+    let (own, theirs) = (unshared(file, current), unshared(current, file));
+    // Two edits of a line that the base has merge as any others do.
+    let replaced: Vec<Bag> = diff::differing_lines(base, file)[0].iter().map(|line| Bag::of(line)).collect();
+    let resembles_any = |line: &Bag, others: &[Bag]| others.iter().any(|other| line.likeness(other) >= RESEMBLES);
+    base.is_empty()
+        || own.len() * (theirs.len() + replaced.len()) > MAX_PAIRS
+        || own.iter().any(|line| resembles_any(line, &theirs) && !resembles_any(line, &replaced))
 }
 
 /// Git's copy of a text may have other line ends than the working copy, which is no edit.

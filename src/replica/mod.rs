@@ -21,6 +21,7 @@ mod scan;
 mod status;
 mod take_in;
 mod undo;
+mod unseen;
 mod unsent;
 mod write_out;
 

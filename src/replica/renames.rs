@@ -1,21 +1,28 @@
 //! Works out which file became which, from a before and an after.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use anyhow::Result;
+
+use super::Replica;
 use super::scan::Found;
 use crate::note::words::Bag;
-use crate::note::{Hash, NotePath};
+use crate::note::{Boilerplate, Gist, Hash, NotePath, may_be_prose};
 use crate::vault::Stat;
 
 /// The likeness from which a new file is taken for an old one: by itself, with the same name, with the same file id.
-const ALIKE: usize = 60;
+pub const ALIKE: usize = 60;
 const ALIKE_BY_NAME: usize = 50;
 const ALIKE_BY_ID: usize = 20;
 /// Shorter texts are too often the same by chance to outweigh a file that is still at its path.
 const TELLING_BYTES: u64 = 40;
 /// Past this many pairs, only files of one name are compared.
 const MAX_PAIRS: usize = 50_000;
+/// How many templates, and how many neighbours of the old files, are read to learn which lines are boilerplate.
+const SAMPLES: usize = 40;
+const TEMPLATE_NAMES: [&str; 3] = ["templat", "шаблон", "模板"];
 
 /// A file that is no longer what it was at its path.
 pub struct Before {
@@ -27,8 +34,42 @@ pub struct Before {
     pub successor: Option<usize>,
 }
 
-/// For each file before, the one after that it is. The strongest evidence is heard first.
-pub fn follow(before: &[Before], after: &[Found]) -> Vec<Option<usize>> {
+impl Replica {
+    /// For each file before, the one after that it is.
+    pub(super) fn follow_renames(&mut self, before: &[Before], after: &[Found]) -> Result<Vec<Option<usize>>> {
+        let hashes: HashSet<Hash> = before.iter().map(|old| old.hash).collect();
+        let ids: HashSet<u64> = before.iter().filter_map(|old| old.stat.file_id()).collect();
+        let is_unexplained = |new: &Found| {
+            self.index.file_at(new.path.as_str()).is_none()
+                && !hashes.contains(&new.hash)
+                && !new.stat.file_id().is_some_and(|id| ids.contains(&id))
+        };
+        let others = if after.iter().any(is_unexplained) { self.notes_made_alike(before)? } else { Vec::new() };
+        Ok(follow(before, after, &others))
+    }
+
+    /// The texts of some other notes that may share a template with these.
+    fn notes_made_alike(&mut self, before: &[Before]) -> Result<Vec<String>> {
+        let paths: HashSet<&NotePath> = before.iter().map(|old| &old.path).collect();
+        let folders: HashSet<&str> = paths.iter().map(|path| path.folder()).collect();
+        let (mut templates, mut neighbours) = (Vec::new(), Vec::new());
+        for id in self.index.files_within(None) {
+            let path = self.index.record(id).map(|record| &record.path);
+            let Some(path) = path.filter(|path| may_be_prose(path) && !paths.contains(path)) else { continue };
+            let spelled = path.as_str().to_lowercase();
+            if TEMPLATE_NAMES.iter().any(|name| spelled.contains(name)) {
+                templates.push(id);
+            } else if folders.contains(path.folder()) {
+                neighbours.push(id);
+            }
+        }
+        let samples = [templates, neighbours].into_iter().flat_map(|notes| notes.into_iter().take(SAMPLES));
+        samples.filter_map(|id| self.recorded_text(id).transpose()).collect()
+    }
+}
+
+/// The strongest evidence is heard first. What a file shares with `others` is none.
+pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Option<usize>> {
     let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of_note)).collect();
     let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of_note)).collect();
     let likeness =
@@ -90,11 +131,17 @@ pub fn follow(before: &[Before], after: &[Found]) -> Vec<Option<usize>> {
     let comparable = |old: usize| {
         if open_pairs <= MAX_PAIRS { (0..after.len()).collect() } else { few(by_name.get(before[old].path.name())) }
     };
+    let texts = before.iter().filter_map(|old| old.text.as_deref()).chain(others.iter().map(String::as_str));
+    let boilerplate = LazyCell::new(|| Boilerplate::among(texts));
+    let gist = |text: Option<&str>| text.map(|text| Gist::of(text, &boilerplate));
+    let old_gists: Vec<_> = before.iter().map(|old| LazyCell::new(|| gist(old.text.as_deref()))).collect();
+    let new_gists: Vec<_> = after.iter().map(|new| LazyCell::new(|| gist(new.text()))).collect();
     hear(&comparable, &|old, new| {
         // Two notes of one name that are both still there were more likely each edited than one moved onto the other.
         let both_stand = before[old].successor.is_some() && successors.contains(&new);
         let least = if same_name(old, new) && !both_stand { ALIKE_BY_NAME } else { ALIKE };
-        Some(likeness(old, new)).filter(|likeness| *likeness >= least && is_telling(old, new) && !in_place(old, new))
+        (is_telling(old, new) && !in_place(old, new)).then_some(())?;
+        old_gists[old].as_ref()?.likeness(new_gists[new].as_ref()?, least)
     });
     hear(&at_its_path, &|_, _| Some(0));
     matched
@@ -143,6 +190,6 @@ mod tests {
             Before { path: path.clone(), hash: *hash, stat: *stat, text, successor: Some(at) }
         });
         let after = ["Shop/Todo.md", "Trip/Todo.md"].map(|path| file(path, "Open tasks:\n", 2));
-        assert_eq!(follow(&before, &after), [Some(0), Some(1)]);
+        assert_eq!(follow(&before, &after, &[]), [Some(0), Some(1)]);
     }
 }

@@ -4,14 +4,14 @@ use anyhow::Result;
 
 use super::documents::{Fresh, Prepared};
 use super::scan::Found;
+use super::unseen::Reading;
 use super::{Replica, WORTH_THREADS, conflicts};
-use crate::note::{self, Document, Edit, Meta, Millis, NoteId, Notice, State, diff, merge_texts};
+use crate::note::{self, Document, Edit, Meta, NoteId, Notice, State, merge_texts};
 use crate::parallel;
 use crate::report::ConflictKind;
 use crate::store::{Caveats, Record};
 
-/// How long after our write a save may still come from an editor's older buffer.
-pub const STALE_FOR: Millis = 10_000;
+/// A creation names this many of the notes that left its path. An older one that turns up there merges with it.
 const MAX_FOLLOWS: usize = 64;
 
 impl Replica {
@@ -71,11 +71,12 @@ impl Replica {
         let edited = found.hash != record.hash || (was.is_alive() && (was == State::Text) != found.text().is_some());
         let moved = found.path != record.path && self.index.shown_path(id).as_ref() != Some(&found.path);
         let mut meta = Meta { folder, ..Meta::default() };
-        let (mut text, mut differs) = (None, edited && was != found.state());
+        let (mut text, mut differs, mut still_held) = (None, edited && was != found.state(), Vec::new());
         if let Some(saved) = found.text().filter(|_| edited) {
             let shown = base.text();
             let on_disk = record.caveats.text.as_deref().unwrap_or(&shown);
-            let kept = self.with_unseen_text(&document, &record, on_disk, found)?;
+            let Reading { kept, replaced } = self.read_save(&document, &record, on_disk, found)?;
+            still_held = replaced;
             let merged = merge_texts(on_disk, &shown, kept.as_deref().unwrap_or(saved));
             let kind = kept.map(|_| ConflictKind::Rescue).or(merged.disputed.then_some(ConflictKind::Join));
             meta.notice = kind.map(|kind| Notice { kind, text: saved.to_owned() });
@@ -97,6 +98,7 @@ impl Replica {
             true => Caveats {
                 text: found.text().filter(|_| behind || has_merged).map(str::to_owned),
                 behind,
+                replaced: still_held,
                 ..Caveats::default()
             },
             false => Caveats { unwatched: false, ..record.caveats },
@@ -104,27 +106,5 @@ impl Replica {
         let fresh = found.record(heads, caveats);
         self.set_record(id, Some(Record { saved: if edited { fresh.saved } else { record.saved }, ..fresh }));
         Ok(())
-    }
-
-    /// The saved text together with what its author never saw, if the save would have dropped any.
-    fn with_unseen_text(
-        &self,
-        document: &Document,
-        record: &Record,
-        on_disk: &str,
-        found: &Found,
-    ) -> Result<Option<String>> {
-        let saved = found.text().unwrap_or_default();
-        let guess = || {
-            let is_recent =
-                |written: &Millis| (-STALE_FOR..STALE_FOR).contains(&(found.stat.modified_millis() - written));
-            let recent = record.caveats.replaced.iter().filter(|(written, ..)| is_recent(written));
-            let older = recent
-                .map(|(_, heads, text)| text.clone().unwrap_or_else(|| document.at(heads).text()))
-                .min_by_key(|older| diff::line_distance(older, saved))?;
-            note::is_stale_save(&older, on_disk, saved).then_some(older)
-        };
-        let seen = self.seen_by_agent(&found.path, on_disk, saved)?.or_else(guess);
-        Ok(seen.map(|seen| merge_texts(&seen, on_disk, saved).text).filter(|kept| !note::same_lines(kept, saved)))
     }
 }

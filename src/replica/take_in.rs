@@ -86,7 +86,7 @@ impl Replica {
         let matches = if is_plain || before.is_empty() {
             before.iter().map(|old| old.successor).collect()
         } else {
-            renames::follow(&before, &after)
+            self.follow_renames(&before, &after)?
         };
         let mut after: Vec<Option<Found>> = after.into_iter().map(Some).collect();
         let mut plan = Plan::default();

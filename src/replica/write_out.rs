@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use anyhow::Result;
 
 use super::Replica;
-use super::save::STALE_FOR;
 use super::scan::is_trusted;
+use super::unseen::replaced_after;
 use crate::note::{Hash, Millis, NoteId, NotePath, State};
 use crate::store::{Caveats, Intent, Record};
 use crate::vault::{Raced, Stat};
@@ -186,17 +186,10 @@ impl Replica {
         let (now, heads) = (self.now(), note.version.heads);
         let mut expected = None;
         if let Some(old) = old {
-            caveats.replaced =
-                old.caveats.replaced.iter().filter(|(written, ..)| now - written < STALE_FOR).cloned().collect();
+            caveats.replaced = replaced_after(&old, text.as_deref().filter(|_| old.hash != hash), now);
             if old.hash == hash {
                 self.set_record(id, Some(Record { heads, caveats, ..old }));
                 return Ok(None);
-            }
-            let own_text = old.caveats.text.filter(|_| old.caveats.behind && old.saved > 0 && !old.caveats.erased);
-            caveats.replaced.extend((!old.caveats.behind || own_text.is_some()).then_some((now, old.heads, own_text)));
-            // A stream of arrivals keeps the oldest version, which an idle editor holds, and the newest few.
-            if caveats.replaced.len() > 4 {
-                caveats.replaced.remove(1);
             }
             expected = self.undisturbed(id);
             if expected.is_none() {

@@ -175,8 +175,8 @@ fn a_purge_keeps_the_edit_that_a_peer_had_not_sent() {
     for device in [&mut desktop, &mut laptop] {
         assert_eq!(device.text("Shop.md"), SHOP.replace("tea", "coffee"));
         let id = device.replica().notes().next().unwrap().0;
-        let history = Document::load(&device.store.document(id).unwrap()).unwrap().past_texts(100);
-        assert!(!history.concat().contains("hunter2"));
+        let history = Document::load(&device.store.document(id).unwrap()).unwrap();
+        assert!(!history.changes().iter().flat_map(|change| change.lines()).any(|line| line.contains("hunter2")));
     }
 }
 

@@ -12,4 +12,4 @@ pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
 pub use ledger::{Contact, Joining, Ledger, Loss};
 pub use roster::{Member, Roster, SharedMailbox, check_device_name};
-pub use rows::{AgentView, Announced, Caveats, Intent, Record, StoredConflict, Summary};
+pub use rows::{AgentView, Announced, Caveats, Intent, Record, Replaced, StoredConflict, Summary};

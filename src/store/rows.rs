@@ -55,8 +55,20 @@ pub struct Caveats {
     pub erased: bool,
     /// A filter has hidden the file since, so its absence is no deletion.
     pub unwatched: bool,
-    /// What the file held before our recent writes, and when each replaced it: a version, or else a text.
-    pub replaced: Vec<(Millis, Heads, Option<String>)>,
+    /// What the file held before our recent writes, oldest first.
+    pub replaced: Vec<Replaced>,
+}
+
+/// A version that a write of ours replaced. Release 0.1 stored the first three fields as an array, which reads too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replaced {
+    pub at: Millis,
+    pub heads: Heads,
+    /// The file's text, where it was not what `heads` show.
+    pub text: Option<String>,
+    /// The versions between this one and the next are forgotten.
+    #[serde(default)]
+    pub gap_follows: bool,
 }
 
 /// A change to the folder that is about to be made.
@@ -152,4 +164,16 @@ pub fn record(row: &Row) -> Result<Record> {
         saved: row.get(8)?,
         caveats: row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replaced_version_reads_as_release_0_1_stored_it() {
+        let caveats: Caveats = serde_json::from_str(r#"{"replaced": [[7, [], "Old."]]}"#).unwrap();
+        let expected = Replaced { at: 7, heads: Vec::new(), text: Some("Old.".into()), gap_follows: false };
+        assert_eq!(caveats.replaced, [expected]);
+    }
 }

@@ -54,8 +54,8 @@ pub struct Slot {
 pub struct Played {
     pub change: Arc<Change>,
     /// Changes form chains, and a clock counts how much of each chain a change has seen.
-    chain: usize,
-    clock: Vec<usize>,
+    pub chain: usize,
+    pub clock: Vec<usize>,
     /// The value that each operation wrote.
     pub wrote: Vec<Option<ValueIx>>,
 }

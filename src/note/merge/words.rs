@@ -175,6 +175,15 @@ impl Bag {
         shared
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// How many of these words `other` lacks.
+    pub fn missing_from(&self, other: &Self) -> usize {
+        self.0.len() - self.shared(other)
+    }
+
     /// Without headings, which notes made from one template share, unless there is nothing else.
     pub fn of_note(text: &str) -> Self {
         let bag = Self::of(&text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n"));

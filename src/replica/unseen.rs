@@ -1,0 +1,72 @@
+//! Keeps text that arrived in a file from being saved over by someone who never saw it.
+
+use anyhow::Result;
+
+use super::Replica;
+use super::scan::Found;
+use crate::note::{self, Document, Millis, diff, merge_texts, stale};
+use crate::store::{Record, Replaced};
+
+/// How long after our write a save may still come from an editor's older buffer.
+const STALE_FOR: Millis = 10_000;
+/// Each remembered version may cost a save one replay. Past this many, those after the oldest give way to a gap.
+const MAX_REPLACED: usize = 64;
+
+/// What is made of a save.
+#[derive(Default)]
+pub struct Reading {
+    /// The text to keep in its place and list, if it would have dropped what its author may not have seen.
+    pub kept: Option<String>,
+    /// The versions that another editor may still hold.
+    pub replaced: Vec<Replaced>,
+}
+
+/// The versions that an editor may still hold once the file of `old` is written again, to `text` if that is another.
+pub fn replaced_after(old: &Record, text: Option<&str>, now: Millis) -> Vec<Replaced> {
+    // While arrivals follow each other closely, an idle editor may have missed them all.
+    let is_open = old.caveats.replaced.last().is_some_and(|last| now - last.at < STALE_FOR);
+    let mut replaced = if is_open { old.caveats.replaced.clone() } else { Vec::new() };
+    let Some(text) = text else { return replaced };
+    let own_text = old.caveats.text.as_deref().filter(|_| old.caveats.behind);
+    // Of a text from before a purge, only what the note still says may be stored.
+    let own_text = own_text.map(|own| if old.caveats.erased { diff::common_text(own, text) } else { own.to_owned() });
+    if !old.caveats.behind || own_text.is_some() {
+        replaced.push(Replaced { at: now, heads: old.heads.clone(), text: own_text, gap_follows: false });
+    }
+    if replaced.len() > MAX_REPLACED {
+        replaced.remove(1);
+        replaced[0].gap_follows = true;
+    }
+    replaced
+}
+
+impl Replica {
+    pub(super) fn read_save(
+        &self,
+        document: &Document,
+        record: &Record,
+        on_disk: &str,
+        found: &Found,
+    ) -> Result<Reading> {
+        let saved = found.text().unwrap_or_default();
+        if let Some(seen) = self.seen_by_agent(&found.path, on_disk, saved)? {
+            let kept = Some(merge_texts(&seen, on_disk, saved).text).filter(|kept| !note::same_lines(kept, saved));
+            return Ok(Reading { kept, ..Reading::default() });
+        }
+        let replaced = &record.caveats.replaced;
+        let is_recent = |last: &&Replaced| (found.stat.modified_millis() - last.at).abs() < STALE_FOR;
+        let Some((first, last)) = replaced.first().zip(replaced.last().filter(is_recent)) else {
+            return Ok(Reading::default());
+        };
+        let text = |version: &Replaced| version.text.clone().unwrap_or_else(|| document.at(&version.heads).text());
+        // Spares the usual save a replay of every version.
+        if replaced.len() > 2 && stale::is_up_to_date([&text(first), &text(last)], on_disk, saved) {
+            return Ok(Reading { kept: None, replaced: replaced.clone() });
+        }
+        let held: Vec<String> = replaced.iter().map(text).chain([on_disk.to_owned()]).collect();
+        let origin = stale::origin(&held, first.gap_follows, saved);
+        // The next save of this editor will prove as much again, so older versions cannot be mistaken for its own.
+        let replaced = replaced[..origin.proven].to_vec();
+        Ok(Reading { kept: stale::rescue(&held[origin.likely], on_disk, saved), replaced })
+    }
+}
