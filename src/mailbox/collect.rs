@@ -33,9 +33,18 @@ pub fn collect<'a>(replica: &mut Replica, route: Route<'a>) -> Result<Mail<'a>> 
     let Some(Body::Cover(cover)) = mail.open(&name) else { return Ok(mail) };
     ensure!(
         cover.oldest_protocol <= PROTOCOL,
-        "a newer brain wrote its mail (protocol {}); upgrade brain",
-        cover.oldest_protocol
+        "a newer brain on {} wrote its mail; upgrade brain on {}",
+        replica.roster().name(mail.route.peer.tag()),
+        replica.roster().name(replica.ledger().device.tag())
     );
+    let name = replica.roster().name(mail.route.peer.tag());
+    replica.edit_contact(mail.route.peer, |contact| {
+        contact.heard_speak(cover.oldest_protocol);
+        if contact.protocol < Some(PROTOCOL) {
+            contact.problem =
+                Some(format!("its older release cannot read this device's mail; upgrade brain on {name}"));
+        }
+    })?;
     let roster = cover.roster.clone().unwrap_or_default().read()?;
     replica.edit_roster(|own| own.merge(roster))?;
     let mut whole = true;

@@ -82,12 +82,40 @@ pub struct Author {
     pub actor: Actor,
 }
 
-/// A change's message, as JSON. Unknown fields are ignored.
+/// The version of the merge rules that a change was saved under. Later rules apply only where such a change takes part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rules(u32);
+
+impl Rules {
+    /// Lines and keys merge. A change that names no rules has these.
+    pub const LINES: Self = Self(1);
+    /// Edits also follow their words, and what has structure merges by it.
+    pub const STRUCTURE: Self = Self(2);
+
+    fn unnamed() -> Self {
+        Self::LINES
+    }
+
+    fn is_unnamed(&self) -> bool {
+        *self == Self::unnamed()
+    }
+}
+
+/// The rules of a change that is made now.
+impl Default for Rules {
+    fn default() -> Self {
+        Self::STRUCTURE
+    }
+}
+
+/// A change's message, as JSON. Fields that are unknown or unreadable are ignored.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meta {
     #[serde(rename = "d")]
     pub device: DeviceTag,
+    #[serde(rename = "r", default = "Rules::unnamed", skip_serializing_if = "Rules::is_unnamed")]
+    pub rules: Rules,
     /// Made by brain, and not by a save.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub brain: bool,
@@ -109,6 +137,20 @@ pub struct Meta {
     pub reverts: Vec<ChangeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purge: Option<Purge>,
+}
+
+impl Meta {
+    pub(super) fn read(message: &str) -> Self {
+        let readable_fields = || {
+            let fields: serde_json::Map<_, _> = serde_json::from_str(message).ok()?;
+            let is_readable = |field: &(String, serde_json::Value)| {
+                serde_json::from_value::<Self>([field.clone()].into_iter().collect()).is_ok()
+            };
+            serde_json::from_value(fields.into_iter().filter(is_readable).collect()).ok()
+        };
+        let meta = serde_json::from_str(message).ok().or_else(readable_fields);
+        meta.unwrap_or_else(|| Self { rules: Rules::unnamed(), ..Self::default() })
+    }
 }
 
 /// Opens an epoch. A device finds its unsent edits by what is not listed here.
@@ -222,7 +264,7 @@ impl Change {
             actor: decode_actor(&change.actor_id)?,
             first_counter: change.start_op.get(),
             time: change.time,
-            meta: change.message.and_then(|message| serde_json::from_str(&message).ok()).unwrap_or_default(),
+            meta: Meta::read(change.message.as_deref().unwrap_or_default()),
             ops: change.operations.iter().map(decode_op).collect::<Result<_, _>>()?,
             bytes: bytes.to_vec(),
         })

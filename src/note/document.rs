@@ -8,7 +8,9 @@ use super::change::{List, Register};
 use super::merge::view::{Dispute, DisputeKind, Row};
 use super::merge::weave::Weave;
 use super::merge::words::one_sided;
-use super::{Author, Change, ChangeId, Damaged, DeviceTag, Edit, Heads, Identity, Millis, NotePath, State};
+use super::{
+    Author, Change, ChangeId, Damaged, DeviceTag, Edit, Heads, Identity, Meta, Millis, NotePath, Rules, State,
+};
 
 static FIRST: LazyLock<Arc<Change>> = LazyLock::new(|| Arc::new(Change::first()));
 
@@ -38,12 +40,16 @@ impl Document {
     }
 
     /// A throw-away note in which two devices edited `base`, and the first one's change.
-    pub(super) fn of_two_edits(base: &str, first: &str, second: &str) -> (Self, ChangeId) {
+    pub(super) fn of_two_edits(rules: Rules, base: &str, first: &str, second: &str) -> (Self, ChangeId) {
         let mut document = Self::new();
         let mut commit = |at: &[_], actor: u8, text: &str| {
             let author = Author { device: DeviceTag::default(), time: actor.into(), actor: actor.into() };
             document
-                .commit(at, author, Edit { text: Some(text), ..Edit::default() })
+                .commit(
+                    at,
+                    author,
+                    Edit { text: Some(text), meta: Meta { rules, ..Meta::default() }, ..Edit::default() },
+                )
                 .expect("its operations come from this document")
         };
         let root = commit(&[], 1, base);
@@ -259,12 +265,13 @@ impl Document {
     }
 }
 
-/// A property of several lines merges as a note of its own would.
+/// A property of several lines merges as a note of its own would. The hashes of that note's changes decide their order,
+/// so it names the first rules for good.
 fn merge_lines(base: &str, one: &str, other: &str) -> Option<String> {
     if let Some(text) = one_sided(base, one, other) {
         return Some(text.to_owned());
     }
-    let (document, _) = Document::of_two_edits(base, one, other);
+    let (document, _) = Document::of_two_edits(Rules::LINES, base, one, other);
     document.contradictions().is_empty().then(|| document.text())
 }
 

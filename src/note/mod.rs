@@ -17,7 +17,7 @@ mod three_way;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Author, Change, Credit, Damaged, Meta, Notice};
+pub use change::{Author, Change, Credit, Damaged, Meta, Notice, Rules};
 pub use document::Document;
 pub use gist::{Boilerplate, Gist};
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};

@@ -3,6 +3,7 @@ use std::time::Instant;
 
 use automerge::{Automerge, ReadDoc};
 use proptest::prelude::*;
+use serde_json::json;
 
 use super::*;
 
@@ -217,6 +218,48 @@ fn automerge_itself_loads_what_is_stored() {
     assert_eq!(values("properties"), [["\"tags: [tea]\""]]);
     assert_eq!(values("lines"), [vec!["\"Budget: 150\"", "\"Budget: 120\""], vec!["\"last\""], vec!["\"new\""]]);
     assert_eq!(loaded.get_heads().iter().map(|head| ChangeId(head.0)).collect::<Vec<_>>(), *document.heads());
+}
+
+/// The file was written by the last commit that had only the first rules. Never rewrite it.
+#[test]
+fn histories_from_the_first_rules_read_as_they_did() {
+    let digest = |text: String| format!("{:.12}", Hash::of(text.as_bytes()));
+    for line in include_str!("../../tests/fixtures/rules-1/histories.jsonl").lines() {
+        let frozen: serde_json::Value = serde_json::from_str(line).unwrap();
+        let bytes = data_encoding::BASE64.decode(frozen["history"].as_str().unwrap().as_bytes()).unwrap();
+        let mut document = Document::load(&bytes).unwrap();
+        let describe = |dispute: &Dispute| {
+            let versions = Vec::from_iter(dispute.versions.iter().map(|(change, text)| (change.id.short(), text)));
+            let chosen = (0..versions.len()).map(|keep| digest(document.text_choosing(&[(dispute, keep)])));
+            json!({"kind": format!("{:?}", dispute.kind), "versions": versions, "chosen": Vec::from_iter(chosen)})
+        };
+        let before = document.changes().iter().map(|change| digest(document.at(&change.parents).text()));
+        let reads = json!({
+            "text": document.text(),
+            "disputes": Vec::from_iter(document.disputes().iter().map(describe)),
+            "before_each_change": Vec::from_iter(before),
+        });
+        assert_eq!(reads, frozen["reads"], "{}", frozen["name"]);
+
+        // Nor does what is done to the note afterwards change how the old merge reads.
+        let (text, open) = (document.text(), document.disputes().len());
+        document.edit(author(1000), Edit { state: Some(State::Text), ..Edit::default() }).unwrap();
+        assert_eq!(document.text(), text, "{}", frozen["name"]);
+        document.edit(author(1001), Edit { text: Some(&text), ..Edit::default() }).unwrap();
+        assert_eq!((document.text(), document.disputes().len()), (text, open), "{}", frozen["name"]);
+    }
+}
+
+#[test]
+fn a_change_records_its_rules_and_an_unreadable_field_costs_only_itself() {
+    let mut document = Document::new();
+    save(&mut document, &[], "Tea\n");
+    assert_eq!(Document::load(&document.save()).unwrap().changes()[0].meta.rules, Rules::STRUCTURE);
+    let meta = Meta::read(r#"{"d":"0102030405060708","r":2,"credit":7,"brain":true,"later":[]}"#);
+    assert_eq!((meta.device.0[7], meta.rules, meta.brain, meta.credit.is_none()), (8, Rules::STRUCTURE, true, true));
+    for message in ["", "{}", "[", r#"{"r":"two"}"#] {
+        assert_eq!(Meta::read(message).rules, Rules::LINES, "{message}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Merges of plain texts, for the places where no shared document exists.
 
-use super::Document;
 use super::merge::words;
+use super::{Document, Rules};
 
 pub struct Merged {
     /// As two devices would see it: where they disagree on a line, both versions.
@@ -15,7 +15,7 @@ pub fn merge_texts(base: &str, first: &str, second: &str) -> Merged {
     if let Some(text) = words::one_sided(base, first, second) {
         return Merged { text: text.to_owned(), favouring_first: text.to_owned(), disputed: false };
     }
-    let (document, favoured) = Document::of_two_edits(base, first, second);
+    let (document, favoured) = Document::of_two_edits(Rules::default(), base, first, second);
     let disputes = document.contradictions();
     let choices: Vec<_> = disputes
         .iter()

@@ -120,7 +120,11 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
             }
             anyhow::Ok(meeting)
         })?;
-        let advice = platform::firewall_advice(inviter_port.map_or(0, |address| address.port()));
+        let refusal = node.replica().ledger().contacts.get(&inviter).and_then(|contact| contact.problem.clone());
+        let advice = refusal.map_or_else(
+            || platform::firewall_advice(inviter_port.map_or(0, |address| address.port())),
+            |reason| format!("The link was refused: {reason}."),
+        );
         ensure!(
             matches!(meeting, Some(Outcome::Level | Outcome::Incomplete)),
             "paired with {name}, but the first copy did not finish; run `brain sync` on both devices to go on. {advice}"

@@ -15,7 +15,8 @@ use crate::note::{Millis, NoteId, NotePath};
 use crate::report::Conflict;
 
 pub const DATABASE_FILE: &str = "store.sqlite";
-const FORMAT: u32 = 1;
+/// 2 has the tables of 1. It keeps out the release that would read newer changes by older merge rules.
+const FORMAT: u32 = 2;
 const PART_BYTES: usize = 64 << 10;
 const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
 const AGENT_VIEWS_LAST: Millis = 7 * 24 * 3600 * 1000;
@@ -65,12 +66,15 @@ impl Store {
     }
 
     fn prepare(connection: Connection) -> Result<Self> {
-        if check_format(&connection)? == 0 {
+        let format = check_format(&connection)?;
+        if format == 0 {
             connection.pragma_update(None, "journal_mode", "wal")?;
             connection.execute_batch(&format!(
                 "BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT;",
                 include_str!("schema.sql")
             ))?;
+        } else if format < FORMAT {
+            connection.pragma_update(None, "user_version", FORMAT)?;
         }
         // Freed pages are zeroed, so that a purged secret is gone from the file.
         connection.execute_batch(

@@ -57,4 +57,15 @@ pub struct Contact {
     pub problem: Option<String>,
     /// The address that the user named when pairing, which the peer may not know as its own.
     pub address: Option<String>,
+    /// The newest protocol that it has used, on a link or in mail.
+    pub protocol: Option<u32>,
+}
+
+impl Contact {
+    pub fn heard_speak(&mut self, protocol: u32) {
+        if self.protocol < Some(protocol) {
+            // What was wrong before it was upgraded may be so no longer.
+            (self.protocol, self.problem) = (Some(protocol), None);
+        }
+    }
 }

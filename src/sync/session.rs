@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::fetch::{self, Fetcher};
-use super::wire::{self, Check, Frame, Hello, NoteVersion, PROTOCOL, Verdict, frame::Body};
+use super::wire::{self, Check, Frame, Hello, NoteVersion, OLDEST_GREETED, PROTOCOL, Verdict, frame::Body};
 use crate::note::{DeviceId, Millis, NoteId, Version};
 use crate::replica::{Arrival, BUCKETS, News, Replica};
 
@@ -79,8 +79,12 @@ pub struct Session {
 
 impl Session {
     pub fn new(replica: &Replica, peer: DeviceId, introduction: Option<wire::Introduction>) -> Self {
-        let hello =
-            Hello { protocol: PROTOCOL, oldest_protocol: PROTOCOL, vault: replica.ledger().vault.into(), introduction };
+        let hello = Hello {
+            protocol: PROTOCOL,
+            oldest_protocol: OLDEST_GREETED,
+            vault: replica.ledger().vault.into(),
+            introduction,
+        };
         Self { peer, outbox: [Out::Ready(Body::Hello(hello))].into(), ..Self::default() }
     }
 
@@ -269,11 +273,14 @@ impl Session {
         Ok(())
     }
 
-    fn greet(&mut self, replica: &Replica, hello: &Hello) -> Result<()> {
-        let versions = format!("protocol versions {} and {PROTOCOL}", hello.protocol);
+    fn greet(&mut self, replica: &mut Replica, hello: &Hello) -> Result<()> {
+        replica.edit_contact(self.peer, |contact| contact.heard_speak(hello.protocol))?;
+        // Both devices show this, so it names the older one.
+        let older = if hello.protocol < PROTOCOL { self.peer } else { replica.ledger().device };
         ensure!(
             (hello.oldest_protocol..=hello.protocol).contains(&PROTOCOL),
-            "the two speak {versions}; upgrade the older brain"
+            "the two run releases that merge notes differently; upgrade brain on {}",
+            replica.roster().name(older.tag())
         );
         ensure!(hello.vault == replica.ledger().vault.0, "the two devices hold different vaults");
         self.greeted = true;

@@ -10,7 +10,10 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/brain.rs"));
 }
 
-pub const PROTOCOL: u32 = 1;
+/// Raised with the merge rules: digests cover only heads, so two releases could agree on them over different files.
+pub const PROTOCOL: u32 = 2;
+/// The oldest release that a hello asks to answer. It is then refused by name, which it could not do for itself.
+pub const OLDEST_GREETED: u32 = 1;
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
 
 /// The length that a frame's four header bytes give.

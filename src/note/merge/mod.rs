@@ -7,6 +7,7 @@ pub mod identity;
 mod insertion;
 pub mod markdown;
 mod property;
+pub mod successors;
 pub mod view;
 pub mod weave;
 pub mod words;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::successors::successors;
 use crate::note::change::{Actor, List, Op, OpId, Register, Target};
+use crate::note::merge::successors::successors;
 use crate::note::merge::view::{Dispute, Row};
 use crate::note::merge::weave::{LineIx, ValueIx, Weave};
 use crate::note::text::Text;

@@ -1,13 +1,14 @@
-//! Decides which line of a saved text each old line became.
+//! Decides which line of a saved text each old line became. A property of several lines is merged through this, so it
+//! is part of the format.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::markdown::{Fences, fence, says_something};
+use super::words::Bag;
 use crate::note::change::List;
 use crate::note::diff::{self, Hunk};
 use crate::note::frontmatter;
-use crate::note::merge::markdown::{Fences, fence, says_something};
-use crate::note::merge::words::Bag;
 
 /// How many lines ahead a changed line is looked for.
 const LOOKAHEAD: usize = 24;
