@@ -72,6 +72,8 @@ pub struct MailboxStatus {
     pub place: String,
     pub last_exchanged: Option<Timestamp>,
     pub error: Option<String>,
+    /// Whose mail is not all in, because some of it is damaged or has not reached the mailbox.
+    pub incomplete: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,8 @@ use serde_json::json;
 
 use super::Context;
 use super::status::describe_peer;
+use super::wording::listed;
+use crate::node::{LastMail, Removal};
 
 /// List the paired devices, or shut one out
 #[derive(clap::Args)]
@@ -14,17 +16,21 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Shut a device out for good. It keeps the notes that it already has
-    #[command(after_help = "Example:\n  brain devices remove old-laptop")]
-    Remove { name: String },
+    /// Take in the mail that a device left, and shut it out for good. It keeps the notes that it already has
+    #[command(after_help = "Example:\n  brain devices remove old-laptop\n  brain devices remove laptop --discard-mail")]
+    Remove {
+        name: String,
+        /// Take nothing more from it, as when it was stolen
+        #[arg(long)]
+        discard_mail: bool,
+    },
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    if let Some(Action::Remove { name }) = args.action {
-        let name = context.client()?.remove_device(name)?;
-        return context.report(&json!({"removed": name}), || {
-            format!("{name} is shut out. A device that is off accepts it until it next syncs.")
-        });
+    if let Some(Action::Remove { name, discard_mail }) = args.action {
+        let last_mail = if discard_mail { LastMail::Discard } else { LastMail::Collect };
+        let removal = context.client()?.remove_device(name, last_mail)?;
+        return context.report(&removal, || describe(&removal));
     }
     let status = context.client()?.status()?;
     let peers = status.peers.iter().map(
@@ -36,4 +42,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             [format!("{}: this device", status.device)].into_iter().chain(status.peers.iter().map(describe_peer));
         lines.collect::<Vec<_>>().join("\n")
     })
+}
+
+fn describe(Removal { removed, collected, deleted, not_taken_back }: &Removal) -> String {
+    let mut lines = listed(&format!("The last mail from {removed} brought"), collected);
+    lines.extend(listed(&format!("The last mail from {removed} deleted"), deleted));
+    if !lines.is_empty() {
+        lines.push("`brain log` shows each change, and `brain restore` undoes one.".into());
+    }
+    lines.push(format!("{removed} is shut out. A device that is off accepts it until it next syncs."));
+    lines.extend(not_taken_back.iter().map(|place| {
+        format!("Mail for it may still be in {place}. The next sync that reaches that mailbox takes it back.")
+    }));
+    lines.join("\n")
 }

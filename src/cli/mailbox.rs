@@ -4,6 +4,7 @@ use serde_json::json;
 use super::status::describe_mailbox;
 use super::{Context, arguments};
 use crate::git;
+use crate::report::MailboxStatus;
 
 /// Carry encrypted changes between devices that are never on together
 #[derive(clap::Args)]
@@ -56,10 +57,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         Some(Action::List) | None => {
             let mailboxes = client.status()?.mailboxes;
             context.report(&mailboxes, || {
-                let error =
-                    |error: &Option<String>| error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-                let lines: Vec<String> =
-                    mailboxes.iter().map(|mailbox| describe_mailbox(mailbox) + &error(&mailbox.error)).collect();
+                let describe = |mailbox: &MailboxStatus| {
+                    let faults = mailbox.error.iter().chain(&mailbox.incomplete);
+                    faults.fold(describe_mailbox(mailbox), |line, fault| format!("{line} ({fault})"))
+                };
+                let lines: Vec<String> = mailboxes.iter().map(describe).collect();
                 if lines.is_empty() {
                     "No mailbox; `brain mailbox add PLACE` sets one up.".into()
                 } else {

@@ -6,10 +6,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::{self, DeviceArgs, default_device_name};
-use super::wording::{printable, remarks};
+use super::wording::{listed, remarks};
 use super::{Context, init, question, sync};
 use crate::git;
-use crate::note::NotePath;
 use crate::pairing::{self, Code, JoinOptions, Joined};
 use crate::report::Status;
 use crate::report::counted;
@@ -30,6 +29,9 @@ pub struct Args {
     /// How long a code that is shown stays valid, up to 10m
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = sync::duration)]
     expires: Duration,
+    /// Join even if this device shares another vault. Its files come along; its history and its peers do not
+    #[arg(long, requires = "code")]
+    leave_vault: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -61,7 +63,8 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     let (name, network) = (args.device.name.clone().unwrap_or_else(default_device_name), args.device.network(context)?);
     eprintln!("{}", network.clone().overridden()?.disclosure());
     let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("Copying {bar:40} {pos}/{len} files")?);
-    let options = JoinOptions { code, dir: &dir, name: &name, host: args.at.as_deref(), network };
+    let options =
+        JoinOptions { code, dir: &dir, name: &name, host: args.at.as_deref(), network, leaves_vault: args.leave_vault };
     let joined = pairing::join(&context.home, &options, |here, all| {
         bar.set_length(all.max(here));
         bar.set_position(here);
@@ -76,14 +79,9 @@ fn join(args: &Args, context: &Context) -> Result<()> {
 fn describe(Joined { inviter, found, status }: &Joined) -> String {
     let (files, vault) = (counted(status.files, "file"), status.vault.display());
     let mut lines = vec![format!("Paired with {inviter} as {}. {vault} holds {files}.", status.device)];
-    let mut list = |title: &str, paths: &[NotePath]| {
-        lines.extend((!paths.is_empty()).then(|| format!("{title} ({}):", paths.len())));
-        lines.extend(paths.iter().take(20).map(|path| format!("  {}", printable(path.as_str()))));
-        lines.extend((paths.len() > 20).then(|| "  ... (--json lists all)".into()));
-    };
-    list("Only this copy had", &found.only_here);
-    list("Changed in this copy, and merged", &found.merged);
-    list("Older in this copy, and brought up to date", &found.outdated);
+    lines.extend(listed("Only this copy had", &found.only_here));
+    lines.extend(listed("Changed in this copy, and merged", &found.merged));
+    lines.extend(listed("Older in this copy, and brought up to date", &found.outdated));
     lines.extend(remarks(status));
     lines.push("Next: `brain setup claude`, or `brain service install` to sync in the background.".into());
     lines.join("\n")

@@ -37,8 +37,7 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let mut client = context.client()?;
     if args.once {
-        let usual = Patience::default();
-        let mut report = client.sync_once(Patience { peer: args.timeout.unwrap_or(usual.peer), ..usual })?;
+        let mut report = client.sync_once(args.timeout.map(Patience::up_to).unwrap_or_default())?;
         report.status.problems.extend(backup::export_problem(&context.home));
         context.report(&report, || wording::sync_line(&report))?;
         drop(client);

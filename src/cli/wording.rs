@@ -12,6 +12,15 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\t', "\u{fffd}")
 }
 
+/// A title and the first few paths below it. Nothing if there are none.
+pub fn listed(title: &str, paths: &[impl ToString]) -> Vec<String> {
+    const SHOWN: usize = 20;
+    let mut lines = Vec::from_iter((!paths.is_empty()).then(|| format!("{title} ({}):", paths.len())));
+    lines.extend(paths.iter().take(SHOWN).map(|path| format!("  {}", printable(&path.to_string()))));
+    lines.extend((paths.len() > SHOWN).then(|| "  ... (--json lists all)".into()));
+    lines
+}
+
 pub fn last_heard(peer: &PeerStatus) -> String {
     match (peer.last_synced, peer.last_mail) {
         (synced, Some(mail)) if Some(mail) > synced => format!("last mail from {}", local_time(mail)),
@@ -26,8 +35,10 @@ pub fn remarks(status: &Status) -> Vec<String> {
         status.held.as_ref().map(|reason| format!("The brake is on: {reason}. {}{RESUME}", status.advice_if_moved()));
     let mut remarks = Vec::from_iter(brake);
     remarks.extend(status.problems.iter().cloned());
-    let failed = status.mailboxes.iter().filter_map(|mailbox| Some((&mailbox.place, mailbox.error.as_ref()?)));
-    remarks.extend(failed.map(|(place, error)| format!("Mailbox {place}: {}.", error.trim_end_matches('.'))));
+    for mailbox in &status.mailboxes {
+        let faults = mailbox.error.iter().chain(&mailbox.incomplete);
+        remarks.extend(faults.map(|fault| format!("Mailbox {}: {}.", mailbox.place, fault.trim_end_matches('.'))));
+    }
     if status.conflicts > 0 {
         remarks.push(format!("{}: see `brain conflicts`.", counted(status.conflicts, "open conflict")));
     }
@@ -51,6 +62,9 @@ pub fn sync_line(report: &SyncReport) -> String {
         }
         SyncState::Mailed => {
             format!("[brain] {}: no peer reached, mailbox exchanged at {now}; {moved}.", status.device)
+        }
+        SyncState::Offline if report.sent + report.received > 0 => {
+            format!("[brain] {}: sync incomplete, edits saved at {now}; {moved}.", status.device)
         }
         SyncState::Offline => format!("[brain] {}: offline, edits saved at {now}.", status.device),
         SyncState::Held => format!("[brain] {}: held at {now}, nothing was sent.", status.device),

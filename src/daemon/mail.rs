@@ -19,7 +19,7 @@ pub async fn keep_mailing(node: &Rc<Node>) -> Ended {
     loop {
         let posted = node.replica().ledger().sequence;
         let places = node.mailboxes().unwrap_or_default();
-        let exchanged = node.exchange_mail(Patience::default().mailbox, async {}).await;
+        let exchanged = node.exchange_mail(Patience::default(), async {}).await;
         exchanged.map(drop).unwrap_or_else(|error| tracing::warn!("{error:#}"));
         let has_git = node.replica().roster().mailboxes.values().any(|mailbox| mailbox.in_use);
         let unconfirmed = async {

@@ -1,5 +1,6 @@
 //! The user's own `git`, so that their credentials work. It never prompts, and every call has a deadline.
 
+mod object_format;
 mod remote;
 mod run;
 mod snapshot;
@@ -7,6 +8,9 @@ mod snapshot;
 use std::collections::HashSet;
 use std::path::Path;
 
+use anyhow::Result;
+
+pub use object_format::ObjectFormat;
 pub use remote::{Remote, is_url, without_credentials};
 pub use run::{Failure, Git};
 pub use snapshot::{Blobs, Entry, Snapshot, Tree, files_at, tree};
@@ -32,20 +36,31 @@ pub fn usual_remote(vault: &Path) -> Option<String> {
     remote_of(vault).or_else(inherited_remote)
 }
 
-/// The commits that lead to `HEAD`, each before its parents. Empty without git or a repository.
-pub fn history(dir: &Path) -> Vec<String> {
-    let limit = format!("--max-count={HISTORY_LIMIT}");
-    let commits = Git::at(dir).args(["rev-list", "--date-order", &limit, "HEAD", "--"]).text();
-    commits.unwrap_or_default().lines().map(str::to_owned).collect()
+/// The commits that lead to `HEAD`, each before its parents. Empty if `dir` is in no repository.
+///
+/// A repository that git will not read is an error: taken for none, the notes that were deleted in it would return.
+pub fn history(dir: &Path) -> Result<Vec<String>> {
+    let real = dunce::canonicalize(dir).unwrap_or_else(|_| dir.to_owned());
+    let Some(top) = real.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(Vec::new()) };
+    let list = || {
+        let Some(head) = Git::at(dir).args(["rev-parse", "--quiet", "--verify", "HEAD"]).optional()? else {
+            return Ok(String::new());
+        };
+        Git::at(dir).args(["rev-list", "--date-order", &format!("--max-count={HISTORY_LIMIT}"), &head, "--"]).text()
+    };
+    // Git does not look for a repository beyond the disk that it starts on.
+    let is_outside = |error: &anyhow::Error| top != real && error.to_string().contains("not a git repository");
+    match list() {
+        Ok(commits) => Ok(commits.lines().map(str::to_owned).collect()),
+        Err(error) if is_outside(&error) => Ok(Vec::new()),
+        Err(error) => Err(error.context(format!("cannot read the git repository at {}", top.display()))),
+    }
 }
 
 /// The newest commit of our history that is also in another clone's.
-pub fn last_shared_commit(dir: &Path, theirs: &[String]) -> Option<String> {
-    if theirs.is_empty() {
-        return None;
-    }
+pub fn last_shared_commit(ours: Vec<String>, theirs: &[String]) -> Option<String> {
     let theirs: HashSet<_> = theirs.iter().collect();
-    history(dir).into_iter().find(|commit| theirs.contains(commit))
+    ours.into_iter().find(|commit| theirs.contains(commit))
 }
 
 #[cfg(test)]
@@ -74,15 +89,15 @@ pub mod tests {
         let root = tempfile::tempdir().unwrap();
         let (first, second) = (root.path().join("first"), root.path().join("second"));
         git(root.path(), &["init", "first"]);
-        assert!(history(&first).is_empty());
+        assert!(history(&first).unwrap().is_empty());
         commit(&first, "a.md", "one");
         let shared = commit(&first, "a.md", "two");
         git(root.path(), &["clone", "first", "second"]);
         commit(&first, "a.md", "three");
         commit(&second, "b.md", "four");
 
-        assert_eq!(last_shared_commit(&first, &history(&second)), Some(shared));
-        assert_eq!(last_shared_commit(&first, &["--all".into()]), None);
+        assert_eq!(last_shared_commit(history(&first).unwrap(), &history(&second).unwrap()), Some(shared));
+        assert_eq!(last_shared_commit(history(&first).unwrap(), &["--all".into()]), None);
         assert!(remote_of(&second).unwrap().ends_with("first"));
         assert_eq!(remote_of(&first), None);
     }

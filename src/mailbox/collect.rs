@@ -1,104 +1,167 @@
-//! Reads what one peer has left for this device.
+//! Reads what one peer has left for this device. A letter that cannot be had keeps no other from being read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, ensure};
 
-use super::sealed::{Direction, Opened, Route};
+use super::host::{Carrier, Host};
+use super::sealed::{Direction, Opened};
 use super::{SHARDS, shard_digests};
 use crate::note::{NoteId, Version};
 use crate::replica::{Arrival, Replica};
+use crate::store::{Contact, Roster};
 use crate::sync::wire::{Cover, NoteVersion, PROTOCOL, Parcel, letter::Body};
 
-pub struct Mail<'a> {
-    pub route: Route<'a>,
+/// The versions that a peer holds in one shard.
+type Manifest = HashMap<NoteId, Version>;
+
+/// One peer's mail. Call [`Self::open`], then [`Self::collect`].
+pub struct Mail<'h, H> {
+    pub carrier: Carrier<'h, H>,
     pub cover: Option<Cover>,
-    pub unreadable: Vec<String>,
-    pub received: usize,
+    /// The list of devices as the cover has it.
+    pub roster: Roster,
+    /// The shards that were looked for. `None` for one that could not be had.
+    pub manifests: BTreeMap<usize, Option<Manifest>>,
+    /// The letters that the peer must write again.
+    pub damaged: Vec<String>,
+    pub received: Vec<NoteId>,
+    /// The first thing that went wrong, in either direction.
+    pub error: Option<anyhow::Error>,
+    is_whole: bool,
 }
 
-pub fn heed_removals(replica: &mut Replica, route: &Route) -> Result<()> {
-    match route.open(Direction::In, &route.cover_name(Direction::In)) {
-        Opened::Letter(Body::Cover(Cover { roster: Some(roster), .. })) if replica.roster().admits(route.peer) => {
-            let removed = roster.read()?.removed;
-            replica.edit_roster(|own| own.removed.extend(removed))
+impl<'h, H: Host> Mail<'h, H> {
+    /// Reads the cover, and changes nothing.
+    pub async fn open(carrier: Carrier<'h, H>) -> Self {
+        let name = carrier.route.cover_name(Direction::In);
+        let (roster, manifests, damaged, received) = Default::default();
+        let mut mail = Self { carrier, cover: None, roster, manifests, damaged, received, error: None, is_whole: true };
+        if let Some(Body::Cover(cover)) = mail.letter(&name).await {
+            mail.accept(cover).unwrap_or_else(|error| mail.cannot_read(error));
         }
-        _ => Ok(()),
+        mail.is_whole = mail.damaged.is_empty();
+        mail
     }
-}
 
-pub fn collect<'a>(replica: &mut Replica, route: Route<'a>) -> Result<Mail<'a>> {
-    let name = route.cover_name(Direction::In);
-    let mut mail = Mail { route, cover: None, unreadable: Vec::new(), received: 0 };
-    let Some(Body::Cover(cover)) = mail.open(&name) else { return Ok(mail) };
-    ensure!(
-        cover.oldest_protocol <= PROTOCOL,
-        "a newer brain on {} wrote its mail; upgrade brain on {}",
-        replica.roster().name(mail.route.peer.tag()),
-        replica.roster().name(replica.ledger().device.tag())
-    );
-    let name = replica.roster().name(mail.route.peer.tag());
-    replica.edit_contact(mail.route.peer, |contact| {
-        contact.heard_speak(cover.oldest_protocol);
-        if contact.protocol < Some(PROTOCOL) {
-            contact.problem =
-                Some(format!("its older release cannot read this device's mail; upgrade brain on {name}"));
+    fn accept(&mut self, cover: Cover) -> Result<()> {
+        self.roster = cover.roster.clone().unwrap_or_default().read()?;
+        let own_name = || self.carrier.host.replica(|replica| replica.roster().name(replica.ledger().device.tag()));
+        ensure!(cover.oldest_protocol <= PROTOCOL, "a newer brain wrote it; upgrade brain on {}", own_name());
+        self.cover = Some(cover);
+        Ok(())
+    }
+
+    /// An error is the replica's own. What is wrong with the mail is noted in `self`.
+    pub async fn collect(&mut self) -> Result<()> {
+        let Some(cover) = self.cover.clone() else { return Ok(()) };
+        let (host, peer) = (self.carrier.host, self.carrier.peer());
+        self.note_protocol(cover.oldest_protocol)?;
+        // Notes first, since they say which blobs are wanted.
+        for parcel in cover.parcels.iter().filter(|parcel| parcel.piece.is_none()) {
+            self.is_whole &= self.unpack_notes(parcel, &cover).await?;
         }
-    })?;
-    let roster = cover.roster.clone().unwrap_or_default().read()?;
-    replica.edit_roster(|own| own.merge(roster))?;
-    let mut whole = true;
-    // Notes first, since they say which blobs are wanted.
-    for parcel in cover.parcels.iter().filter(|parcel| parcel.piece.is_none()) {
-        whole &= mail.unpack_notes(replica, parcel)?;
+        for parcel in &cover.parcels {
+            self.is_whole &= self.unpack_piece(parcel).await;
+        }
+        host.replica(|replica| replica.write_fetched(0));
+        let is_joining = host.replica(|replica| replica.ledger().joining.is_some());
+        if (is_joining || !self.is_whole) && self.is_all_here().await? {
+            // What the missing letters held has come another way.
+            self.is_whole |= host.replica(|replica| replica.wanted_blobs().next().is_none());
+            if is_joining {
+                host.replica(Replica::caught_up)?;
+            }
+        }
+        let written = self.is_whole.then_some(cover.written);
+        host.replica(|replica| replica.edit_contact(peer, |contact| contact.last_mail = contact.last_mail.max(written)))
     }
-    for parcel in &cover.parcels {
-        whole &= mail.unpack_piece(replica, parcel)?;
-    }
-    replica.write_fetched(0);
-    if whole {
-        replica
-            .edit_contact(mail.route.peer, |contact| contact.last_mail = contact.last_mail.max(Some(cover.written)))?;
-    }
-    mail.cover = Some(cover);
-    if replica.ledger().joining.is_some() && mail.is_all_here(replica)? {
-        replica.caught_up()?;
-    }
-    Ok(mail)
-}
 
-impl Mail<'_> {
-    fn open(&mut self, name: &str) -> Option<Body> {
-        match self.route.open(Direction::In, name) {
-            Opened::Letter(body) => return Some(body),
-            Opened::Unreadable => self.unreadable.push(name.to_owned()),
-            Opened::Absent => {}
+    fn note_protocol(&self, protocol: u32) -> Result<()> {
+        let name = self.carrier.peer_name();
+        let note = |contact: &mut Contact| {
+            contact.heard_speak(protocol);
+            if contact.protocol < Some(PROTOCOL) {
+                contact.problem =
+                    Some(format!("its older release cannot read this device's mail; upgrade brain on {name}"));
+            }
+        };
+        self.carrier.host.replica(|replica| replica.edit_contact(self.carrier.peer(), note))
+    }
+
+    /// Why some of the peer's mail is not in, if no error tells that.
+    pub fn shortfall(&self) -> Option<String> {
+        (!self.is_whole && self.error.is_none()).then(|| {
+            let name = self.carrier.peer_name();
+            let fault = if self.damaged.is_empty() { "missing or still on its way" } else { "damaged" };
+            format!("some mail from {name} is {fault}, and may not be in until {name} has synced again")
+        })
+    }
+
+    pub fn fail(&mut self, error: anyhow::Error) {
+        self.error.get_or_insert(error);
+    }
+
+    fn cannot_read(&mut self, cause: anyhow::Error) {
+        self.fail(cause.context(format!("cannot read the mail from {}", self.carrier.peer_name())));
+    }
+
+    async fn letter(&mut self, name: &str) -> Option<Body> {
+        match self.carrier.open(Direction::In, name).await {
+            // The peer may have been removed while its letter was read.
+            Ok(Opened::Letter(body)) => return self.carrier.is_admitted().then_some(body),
+            Ok(Opened::Damaged) => self.damaged.push(name.to_owned()),
+            Ok(Opened::Absent) => {}
+            Err(error) => self.cannot_read(error.into()),
         }
         None
     }
 
     /// Tells whether all that the parcel holds is now here.
-    fn unpack_notes(&mut self, replica: &mut Replica, parcel: &Parcel) -> Result<bool> {
-        let is_here =
-            |id: NoteId, version: u64| replica.note(id).is_some_and(|note| note.version.digest(id) as u64 == version);
-        if parcel.notes.iter().all(|packed| packed.id[..].try_into().is_ok_and(|id| is_here(id, packed.version))) {
+    async fn unpack_notes(&mut self, parcel: &Parcel, cover: &Cover) -> Result<bool> {
+        if self.carrier.host.replica(|replica| self.has_unpacked(replica, parcel, cover)) {
             return Ok(true);
         }
-        let Some(Body::Notes(notes)) = self.open(&parcel.name) else { return Ok(false) };
-        let arrivals = replica.receive(&notes.read()?)?;
-        self.received += arrivals.iter().filter(|arrival| matches!(arrival, Arrival::Stored)).count();
+        // Each is opened, so that the peer hears of all that are damaged at once.
+        let (mut leading, mut has_all) = (Vec::new(), true);
+        for part in &parcel.leading {
+            match self.letter(&part.name).await {
+                Some(Body::Piece(bytes)) => leading.extend(bytes),
+                _ => has_all = false,
+            }
+        }
+        let Some(Body::Notes(notes)) = self.letter(&parcel.name).await.filter(|_| has_all) else { return Ok(false) };
+        let Ok(updates) = notes.after(leading).read().map_err(|error| self.cannot_read(error)) else {
+            return Ok(false);
+        };
+        let arrivals = self.carrier.host.replica(|replica| replica.receive(&updates))?;
+        let stored = updates.iter().zip(&arrivals).filter(|(_, arrival)| matches!(arrival, Arrival::Stored));
+        self.received.extend(stored.map(|(update, _)| update.id));
         Ok(arrivals.iter().all(|arrival| matches!(arrival, Arrival::Stored | Arrival::Known)))
     }
 
-    fn unpack_piece(&mut self, replica: &mut Replica, parcel: &Parcel) -> Result<bool> {
-        let Some(range) = &parcel.piece else { return Ok(true) };
-        let Some(blob) = replica.wanted_blobs().find(|blob| range.hash == blob.hash.0) else { return Ok(true) };
-        let (received, end) = (replica.blobs().received(blob.hash), range.offset.saturating_add(range.length));
+    fn has_unpacked(&self, replica: &Replica, parcel: &Parcel, cover: &Cover) -> bool {
+        // Once the note is edited here its version tells nothing, and a long history is too costly to read each time.
+        let last_mail = replica.ledger().contacts.get(&self.carrier.peer()).and_then(|contact| contact.last_mail);
+        let was_read = !parcel.leading.is_empty() && last_mail == Some(cover.written);
+        parcel.notes.iter().all(|packed| {
+            let Ok(id) = NoteId::try_from(&packed.id[..]) else { return false };
+            replica.note(id).is_some_and(|note| was_read || note.version.digest(id) as u64 == packed.version)
+        })
+    }
+
+    async fn unpack_piece(&mut self, parcel: &Parcel) -> bool {
+        let (host, Some(range)) = (self.carrier.host, &parcel.piece) else { return true };
+        let wanted = host.replica(|replica| replica.wanted_blobs().find(|blob| range.hash == blob.hash.0));
+        let Some(blob) = wanted else { return true };
+        let received = host.replica(|replica| replica.blobs().received(blob.hash));
+        let end = range.offset.saturating_add(range.length);
         if received < range.offset || (received >= end && end < blob.size) {
-            return Ok(received >= end);
+            return received >= end;
         }
-        let Some(Body::Piece(bytes)) = self.open(&parcel.name) else { return Ok(false) };
-        replica.receive_blob(blob, range.offset, &bytes).map(|_| true)
+        let Some(Body::Piece(bytes)) = self.letter(&parcel.name).await else { return false };
+        let stored = host.replica(|replica| replica.receive_blob(blob, range.offset, &bytes));
+        stored.map_err(|error| self.fail(error.context("cannot store an attachment"))).is_ok()
     }
 
     /// The shards in which the peer may hold something else than this device does.
@@ -107,24 +170,35 @@ impl Mail<'_> {
         (0..SHARDS).filter(|&shard| theirs.get(shard).is_none_or(|listed| listed.digest != own[shard])).collect()
     }
 
-    /// The peer's versions in one shard, if its manifest is there to say.
-    pub fn manifest(&mut self, shard: usize) -> Result<Option<HashMap<NoteId, Version>>> {
-        let Some(listed) = self.cover.as_ref().and_then(|cover| cover.shards.get(shard)).cloned() else {
-            return Ok(None);
-        };
-        let Some(Body::Shard(listed)) = self.open(&listed.name) else { return Ok(None) };
-        listed.versions.iter().map(NoteVersion::read).collect::<Result<_>>().map(Some)
+    /// When this returns, each of the differing shards has been looked for, also those that came to differ meanwhile.
+    pub async fn read_manifests(&mut self) {
+        loop {
+            let differing = self.carrier.host.replica(|replica| self.differing_shards(replica));
+            let Some(shard) = differing.into_iter().find(|shard| !self.manifests.contains_key(shard)) else { return };
+            let manifest = self.manifest(shard).await;
+            self.manifests.insert(shard, manifest);
+        }
     }
 
-    fn is_all_here(&mut self, replica: &mut Replica) -> Result<bool> {
-        for shard in self.differing_shards(replica) {
-            let Some(versions) = self.manifest(shard)? else { return Ok(false) };
-            for (id, version) in versions {
-                if !replica.holds(id, &version)? {
-                    return Ok(false);
+    async fn manifest(&mut self, shard: usize) -> Option<Manifest> {
+        let name = self.cover.as_ref()?.shards.get(shard)?.name.clone();
+        let Body::Shard(listed) = self.letter(&name).await? else { return None };
+        let manifest = listed.versions.iter().map(NoteVersion::read).collect::<Result<_>>();
+        manifest.map_err(|error| self.cannot_read(error)).ok()
+    }
+
+    async fn is_all_here(&mut self) -> Result<bool> {
+        self.read_manifests().await;
+        self.carrier.host.replica(|replica| {
+            for shard in self.differing_shards(replica) {
+                let Some(Some(versions)) = self.manifests.get(&shard) else { return Ok(false) };
+                for (id, version) in versions {
+                    if !replica.holds(*id, version)? {
+                        return Ok(false);
+                    }
                 }
             }
-        }
-        Ok(true)
+            Ok(true)
+        })
     }
 }

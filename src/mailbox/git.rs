@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::git::{self, Blobs, Entry, Failure, Git, Remote};
+use super::sealed::LARGEST_LETTER;
+use crate::git::{self, Blobs, Entry, Failure, Git, ObjectFormat, Remote};
 use crate::platform;
 use crate::state_file;
 
@@ -22,8 +23,6 @@ const FRONT_BYTES: u64 = 512 << 10;
 const BATCH_BYTES: u64 = 4 << 20;
 /// Keeps a command line short enough for Windows.
 const MOST_REFS_AT_ONCE: usize = 32;
-/// Far above any letter. A larger file is not ours.
-const LARGEST_FILE: u64 = 64 << 20;
 /// Our refs as the remote last had them.
 const POSTED: &str = "posted.json";
 /// The place learns no name or time zone, and the same files always make the same commit.
@@ -81,6 +80,21 @@ impl GitMirror {
             .with_context(|| format!("cannot leave mail at {} (check that you may push to it)", self.remote))
     }
 
+    /// Shows that mail can be left and taken back, with a ref that holds none.
+    pub fn try_pushing(&self, deadline: Duration) -> Result<()> {
+        let (end, trial) = (Instant::now() + deadline, format!("{REFS}{}.trial", self.own));
+        let push_and_delete = || {
+            self.push([format!("+{}:{trial}", self.commit(&[])?)], end)?;
+            self.push([format!(":{trial}")], end)
+        };
+        self.repairing(push_and_delete).context("it can be read, but not written (check that you may push to it)")
+    }
+
+    fn push(&self, refspecs: impl IntoIterator<Item = String>, end: Instant) -> Result<()> {
+        let push = self.git().args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
+        push.args([self.remote.as_str()]).args(refspecs).deadline(time_until(end)).run()
+    }
+
     fn download(&self, end: Instant) -> Result<()> {
         let list = self.git().args(["ls-remote", "--refs", "--", self.remote.as_str(), &format!("{REFS}*")]);
         let listed = parse_refs(&list.deadline(time_until(end)).text()?);
@@ -104,9 +118,9 @@ impl GitMirror {
         fronts.chunks(MOST_REFS_AT_ONCE).try_for_each(|names| fetch(names, end))?;
         // Time is left for writing the files, so that notes do not wait for the last attachment.
         let end = end - time_until(end) / 5;
-        for (done, names) in growing(&batches).enumerate() {
+        for names in growing(&batches) {
             match fetch(names, end) {
-                Err(error) if done > 0 && matches!(error.downcast_ref(), Some(Failure::TimedOut(_))) => break,
+                Err(error) if matches!(error.downcast_ref(), Some(Failure::TimedOut(_))) => break,
                 outcome => outcome?,
             }
         }
@@ -127,7 +141,7 @@ impl GitMirror {
         // The device's own ref sorts first, and has the last word.
         for (_, commit) in refs.iter().rev().filter(|(name, _)| device_of(name) == device) {
             let named = self.files(commit)?.into_iter();
-            files.extend(named.filter(|(_, entry)| entry.size <= LARGEST_FILE));
+            files.extend(named.filter(|(_, entry)| entry.size <= LARGEST_LETTER));
         }
         let folder = self.mail.join(device);
         fs::create_dir_all(&folder)?;
@@ -163,8 +177,7 @@ impl GitMirror {
                 Some(commit) => format!("+{commit}:{REFS}{name}"),
                 None => format!(":{REFS}{name}"),
             };
-            let push = self.git().args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
-            push.args([self.remote.as_str()]).args(names.iter().map(refspec)).deadline(time_until(end)).run()?;
+            self.push(names.iter().map(refspec), end)?;
             for &name in names {
                 posted.remove(name);
                 posted.extend(wanted.get(name).map(|commit| (name.clone(), commit.clone())));
@@ -256,23 +269,27 @@ impl GitMirror {
         self.git().args(["prune", "--expire=now"]).run()
     }
 
-    /// Runs `work`, and once more on a new repository if a crash has damaged this one.
+    /// Runs `work`, and once more on a new repository if this one is damaged, or of another format than the remote.
     fn repairing(&self, work: impl Fn() -> Result<()>) -> Result<()> {
         // A caller that has stopped waiting may have left a call running.
         let alone = fs::File::create(self.mail.with_file_name("lock"))?;
         alone.lock()?;
-        self.prepare()?;
+        self.prepare(ObjectFormat::USUAL)?;
         let Err(error) = work() else { return Ok(()) };
         let may_be_local = !matches!(error.downcast_ref(), Some(Failure::Missing | Failure::TimedOut(_)));
-        if may_be_local && self.git().args(["fsck", "--no-dangling"]).run().is_err() {
-            fs::remove_dir_all(&self.repository)?;
-            self.prepare()?;
-            return work();
-        }
-        Err(error)
+        let format = if ObjectFormat::caused(&error) {
+            ObjectFormat::of_repository(self.git())?.other()
+        } else if may_be_local && self.git().args(["fsck", "--no-dangling"]).run().is_err() {
+            ObjectFormat::of_repository(self.git()).unwrap_or(ObjectFormat::USUAL)
+        } else {
+            return Err(error);
+        };
+        fs::remove_dir_all(&self.repository)?;
+        self.prepare(format)?;
+        work()
     }
 
-    fn prepare(&self) -> Result<()> {
+    fn prepare(&self, format: ObjectFormat) -> Result<()> {
         let info = self.repository.join("info");
         if fs::metadata(info.join("attributes")).is_ok_and(|file| file.len() > 0) {
             // No other git works here, so these are from one that was killed.
@@ -283,7 +300,7 @@ impl GitMirror {
         }
         let _ = fs::remove_dir_all(&self.repository);
         fs::create_dir_all(&info)?;
-        Git::at(&self.repository).args(["init", "--quiet", "--bare", "--template="]).run()?;
+        Git::at(&self.repository).args(["init", "--quiet", "--bare", "--template=", &format.init_option()]).run()?;
         fs::write(info.join("exclude"), ".*\n")?;
         Ok(fs::write(info.join("attributes"), format!("{}\n", git::VERBATIM))?)
     }

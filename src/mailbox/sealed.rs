@@ -2,20 +2,23 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use crypto_box::ChaChaBox;
 use crypto_box::aead::Aead;
 use prost::Message;
 
 use crate::note::{DeviceId, Hash, VaultId};
-use crate::sync::wire::{Letter, MAX_FRAME_BYTES, letter::Body};
+use crate::sync::wire::{Letter, letter::Body};
 use crate::{platform, random};
 
 const NONCE_BYTES: usize = 24;
+/// Letters are a few megabytes, but 0.1 put a note's whole history in one. More than this is not read into memory.
+pub const LARGEST_LETTER: u64 = 256 << 20;
 
+#[derive(Clone)]
 pub struct SealedFolder {
     pub dir: PathBuf,
     pub vault: VaultId,
@@ -23,9 +26,9 @@ pub struct SealedFolder {
 }
 
 /// Mail between this device and one peer.
-pub struct Route<'a> {
+pub struct Route {
     pub peer: DeviceId,
-    folder: &'a SealedFolder,
+    folder: SealedFolder,
     seal: ChaChaBox,
 }
 
@@ -39,8 +42,8 @@ pub enum Opened {
     Letter(Body),
     /// Not there, or not there yet.
     Absent,
-    /// Cut short or tampered with.
-    Unreadable,
+    /// Cut short or tampered with. A file that the disk will not give is an error instead.
+    Damaged,
 }
 
 fn opaque(vault: VaultId, parts: &[&[u8]]) -> Hash {
@@ -57,26 +60,42 @@ impl SealedFolder {
         DeviceId(*self.key.public().as_bytes())
     }
 
-    pub fn route(&self, peer: DeviceId) -> Result<Route<'_>> {
+    fn dir_of(&self, device: DeviceId) -> PathBuf {
+        self.dir.join(subfolder(self.vault, device))
+    }
+
+    pub fn route(&self, peer: DeviceId) -> Result<Route> {
         // The devices' Ed25519 keys in their X25519 form, as libsodium converts them.
         let theirs = iroh::PublicKey::from_bytes(&peer.0)?.as_verifying_key().to_montgomery().to_bytes();
         let own = crypto_box::SecretKey::from_bytes(self.key.as_signing_key().to_scalar_bytes());
-        Ok(Route { peer, folder: self, seal: ChaChaBox::new(&theirs.into(), &own) })
+        Ok(Route { peer, folder: self.clone(), seal: ChaChaBox::new(&theirs.into(), &own) })
     }
 
-    /// Removes every file of ours that no cover lists.
-    pub fn prune(&self, kept: &HashSet<String>) -> Result<()> {
-        for entry in fs::read_dir(self.dir.join(subfolder(self.vault, self.own()))).into_iter().flatten() {
+    /// The names of the files that this device has left.
+    pub fn own_files(&self) -> io::Result<HashSet<String>> {
+        let mut names = HashSet::new();
+        for entry in unless_absent(fs::read_dir(self.dir_of(self.own())))?.into_iter().flatten() {
             let entry = entry?;
-            if entry.file_type()?.is_file() && !entry.file_name().to_str().is_some_and(|name| kept.contains(name)) {
-                fs::remove_file(entry.path())?;
+            if entry.file_type()?.is_file() {
+                names.extend(entry.file_name().into_string());
             }
         }
-        Ok(())
+        Ok(names)
+    }
+
+    pub fn remove_own(&self, name: &str) -> io::Result<()> {
+        unless_absent(fs::remove_file(self.dir_of(self.own()).join(name))).map(drop)
+    }
+
+    /// Shows that mail can be left here, and leaves none.
+    pub fn try_writing(&self) -> io::Result<()> {
+        let own = self.dir_of(self.own());
+        fs::create_dir_all(&own)?;
+        tempfile::NamedTempFile::new_in(own)?.close()
     }
 }
 
-impl Route<'_> {
+impl Route {
     /// Sender and recipient.
     fn ends(&self, direction: Direction) -> (DeviceId, DeviceId) {
         match direction {
@@ -90,46 +109,67 @@ impl Route<'_> {
         opaque(self.folder.vault, &[&from.0, &to.0, name.as_bytes()])
     }
 
-    fn path(&self, direction: Direction, name: &str) -> Option<PathBuf> {
+    fn path(&self, direction: Direction, name: &str) -> io::Result<PathBuf> {
         let is_plain = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_plain.then(|| self.folder.dir.join(subfolder(self.folder.vault, self.ends(direction).0)).join(name))
+        let path = is_plain.then(|| self.folder.dir_of(self.ends(direction).0).join(name));
+        path.ok_or_else(|| io::Error::other("a letter has a malformed name"))
     }
 
     pub fn cover_name(&self, direction: Direction) -> String {
         format!("{:.32}", self.address(direction, ""))
     }
 
-    pub fn exists(&self, name: &str) -> bool {
-        self.path(Direction::Out, name).is_some_and(|path| path.is_file())
+    /// How many bytes [`Self::open`] would read. `None` if there is no such letter.
+    pub fn size(&self, direction: Direction, name: &str) -> io::Result<Option<u64>> {
+        let path = self.path(direction, name)?;
+        let fault = match unless_absent(fs::metadata(&path)) {
+            Ok(Some(file)) if file.is_file() => return Ok(Some(file.len().min(LARGEST_LETTER))),
+            Ok(Some(_)) => io::Error::other("it is not a regular file"),
+            // iCloud leaves this in place of a file that it has evicted.
+            Ok(None) if path.with_file_name(format!(".{name}.icloud")).exists() => {
+                io::Error::other("a cloud drive keeps it online only; download it")
+            }
+            Ok(None) => return Ok(None),
+            Err(error) => error,
+        };
+        Err(naming(&path, &fault))
     }
 
-    pub fn open(&self, direction: Direction, name: &str) -> Opened {
-        let Some(path) = self.path(direction, name).filter(|path| path.is_file()) else { return Opened::Absent };
+    pub fn open(&self, direction: Direction, name: &str) -> io::Result<Opened> {
+        let (path, mut sealed) = (self.path(direction, name)?, Vec::new());
+        let read = File::open(&path).and_then(|file| file.take(LARGEST_LETTER).read_to_end(&mut sealed));
+        if unless_absent(read).map_err(|error| naming(&path, &error))?.is_none() {
+            return Ok(Opened::Absent);
+        }
         let unseal = || {
-            let mut sealed = Vec::new();
-            File::open(path).ok()?.take(MAX_FRAME_BYTES as u64).read_to_end(&mut sealed).ok()?;
             let (nonce, sealed) = sealed.split_at_checked(NONCE_BYTES)?;
             let letter = Letter::decode(&self.seal.decrypt(nonce.into(), sealed).ok()?[..]).ok()?;
             letter.body.filter(|_| letter.address == self.address(direction, name).0)
         };
-        unseal().map_or(Opened::Unreadable, Opened::Letter)
+        Ok(unseal().map_or(Opened::Damaged, Opened::Letter))
     }
 
-    /// Writes a letter under a random name, and returns that.
-    pub fn send(&self, body: Body) -> Result<String> {
-        let name = data_encoding::HEXLOWER.encode(&random::bytes::<16>());
-        self.write(&name, body).map(|()| name)
+    /// A letter to the peer, which opens only under this name.
+    pub fn letter(&self, name: &str, body: Body) -> Letter {
+        Letter { address: self.address(Direction::Out, name).into(), body: Some(body) }
     }
 
-    pub fn write(&self, name: &str, body: Body) -> Result<()> {
-        let letter = Letter { address: self.address(Direction::Out, name).into(), body: Some(body) }.encode_to_vec();
-        let nonce = random::bytes::<NONCE_BYTES>();
-        let sealed = self.seal.encrypt(&nonce.into(), &letter[..]).map_err(|_| anyhow!("cannot seal a letter"))?;
-        let path = self.path(Direction::Out, name).context("a letter has a malformed name")?;
-        let write = || -> io::Result<()> {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            platform::replace_file(&path, &[&nonce[..], &sealed].concat())
-        };
-        write().context("cannot write there")
+    pub fn write(&self, name: &str, letter: &Letter) -> io::Result<()> {
+        let (path, nonce) = (self.path(Direction::Out, name)?, random::bytes::<NONCE_BYTES>());
+        let sealed = self.seal.encrypt(&nonce.into(), &letter.encode_to_vec()[..]);
+        let sealed = sealed.map_err(|_| io::Error::other("cannot seal a letter"))?;
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        platform::replace_file(&path, &[&nonce[..], &sealed].concat())
     }
+}
+
+fn unless_absent<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -11,7 +11,7 @@ use tokio::task::{JoinError, JoinHandle};
 use super::identity::Identity;
 use super::lock::{DAEMON_LOCK, Lock, try_lock};
 use super::request::{Admitted, Checkup, Request};
-use super::{Owner, Patience, ipc};
+use super::{LastMail, Owner, Patience, Removal, ipc};
 use crate::git;
 use crate::home::Home;
 use crate::note::{DeviceId, NotePath};
@@ -131,9 +131,8 @@ impl Client {
         self.ask(Request::Rename(name.to_owned()))
     }
 
-    /// Returns the device's name as the list spelled it.
-    pub fn remove_device(&mut self, name: String) -> Result<String> {
-        self.ask(Request::RemoveDevice(name))
+    pub fn remove_device(&mut self, name: String, last_mail: LastMail) -> Result<Removal> {
+        self.ask(Request::RemoveDevice { name, last_mail })
     }
 
     /// Returns a note for the model if text that it never saw was kept.

@@ -28,7 +28,9 @@ pub use self::lock::{DAEMON_LOCK, try_lock};
 pub use self::membership::Membership;
 pub use self::owner::Owner;
 use self::peers::connection::Link;
-pub use self::peers::round::Patience;
+use self::peers::mail_host::Mailing;
+pub use self::peers::patience::Patience;
+pub use self::peers::removal::{LastMail, Removal};
 use self::peers::round::Tally;
 pub use self::request::Checkup;
 use self::watching::Watching;
@@ -73,8 +75,7 @@ pub struct Node {
     /// One for each round that is under way.
     tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
     watching: Watching,
-    /// Held while the mailboxes are exchanged.
-    mailing: Mutex<()>,
+    mailing: Mailing,
     replica: RefCell<Replica>,
     endpoint: Mutex<Option<Endpoint>>,
     /// The roster's digest and the count of purges when they were last acted on.
@@ -102,7 +103,7 @@ impl Node {
             links: RefCell::default(),
             tallies: RefCell::default(),
             watching: Watching::default(),
-            mailing: Mutex::new(()),
+            mailing: Mailing::default(),
             seen: Cell::new((replica.roster().digest(), replica.ledger().purges)),
             replica: RefCell::new(replica),
             endpoint: Mutex::new(None),

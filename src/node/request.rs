@@ -3,11 +3,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-use super::{Node, Patience};
+use super::{LastMail, Node, Patience};
 use crate::net::Mode;
 use crate::note::{DeviceId, NotePath, VaultId};
 use crate::replica::{AgentEvent, Moment, Resume};
@@ -32,7 +32,7 @@ pub enum Request {
     Agent(AgentEvent),
     Admit { device: DeviceId, name: String, replaces: Option<DeviceId> },
     Rename(String),
-    RemoveDevice(String),
+    RemoveDevice { name: String, last_mail: LastMail },
     AddMailbox(String),
     RemoveMailbox(Option<String>),
     Checkup,
@@ -98,12 +98,7 @@ impl Node {
             Request::Agent(event) => to_value(self.change(|replica| replica.agent(event))?),
             Request::Admit { device, name, replaces } => to_value(self.admit(device, &name, replaces).await?),
             Request::Rename(name) => to_value(self.rename(&name)?),
-            Request::RemoveDevice(name) => {
-                let removed = self.remove_device(&name)?;
-                // The others go on accepting it until they hear, so they are told now, by link or by mail.
-                self.sync_round(Patience::default()).await?;
-                to_value(removed)
-            }
+            Request::RemoveDevice { name, last_mail } => to_value(self.remove_device(&name, last_mail).await?),
             Request::AddMailbox(place) => to_value(self.add_mailbox(&place).await?),
             Request::RemoveMailbox(place) => to_value(self.remove_mailbox(place.as_deref())?),
             Request::Checkup => {
@@ -141,26 +136,6 @@ impl Node {
                     (member.name, member.stamp) = (name.to_owned(), member.stamp + 1);
                 }
             })
-        })
-    }
-
-    /// `name` may also be the start of a key, for two devices that were given one name while apart.
-    fn remove_device(&self, name: &str) -> Result<String> {
-        self.change(|replica| {
-            let is_named = |(id, member): &(DeviceId, &Member)| {
-                member.name.to_lowercase() == name.to_lowercase()
-                    || (name.len() >= 8 && id.to_string().starts_with(name))
-            };
-            let named: Vec<(DeviceId, String)> =
-                replica.roster().active().filter(is_named).map(|(id, member)| (id, member.name.clone())).collect();
-            let keys: Vec<String> = named.iter().map(|(id, _)| format!("{id:.8}")).collect();
-            ensure!(named.len() < 2, "several devices are named {name}; remove one by its key: {}", keys.join(" or "));
-            let (id, name) = named
-                .into_iter()
-                .next()
-                .with_context(|| format!("no device is named {name:?}; `brain devices` lists them"))?;
-            ensure!(id != replica.ledger().device, "{name} is this device; remove it from another one");
-            replica.edit_roster(|roster| roster.removed.extend([id])).map(|()| name)
         })
     }
 }

@@ -20,6 +20,8 @@ use crate::store::check_device_name;
 use crate::sync::wire::{self, PROTOCOL, Pairing, Proof, pairing::Body};
 
 const MAX_PROOF_BYTES: usize = 4096;
+/// The refusal that the joiner knows the ways out of.
+pub const ANOTHER_VAULT: &str = "this device already shares another vault";
 
 /// Bytes that only the two ends of this connection know. Each side signs them with its role.
 pub fn connection_secret(connection: &Connection, role: &str) -> Result<[u8; 32]> {
@@ -28,6 +30,14 @@ pub fn connection_secret(connection: &Connection, role: &str) -> Result<[u8; 32]
         .export_keying_material(&mut secret, b"brain pairing", role.as_bytes())
         .map_err(|_| anyhow!("the connection has no secret"))?;
     Ok(secret)
+}
+
+/// Read by each side before anything is changed.
+pub fn git_history(vault: &Path) -> Result<Vec<String>> {
+    git::history(vault).context(
+        "nothing was paired, since only git can tell which notes this copy has deleted; \
+         mend what git names, or move the .git folder away, and pair again",
+    )
 }
 
 struct Joiner {
@@ -40,10 +50,10 @@ struct Joiner {
 /// Shows a code, admits the one device that knows it, and returns that device's name once it has its first copy.
 pub fn invite(home: &Home, vault: &Path, valid_for: Duration, show: impl FnOnce(Code) -> Result<()>) -> Result<String> {
     let (network, membership) = (NetworkSettings::load(home)?, Membership::read(home)?);
+    let commits = git_history(vault)?;
     let runtime = net::runtime()?;
     let (code, endpoint) = runtime.block_on(listen(&network))?;
     show(code)?;
-    let commits = git::history(vault);
     let paired = (|| {
         let waiting = async { timeout(valid_for, wait_for_joiner(&endpoint, code, membership.vault)).await };
         let mut joiner =
@@ -125,7 +135,6 @@ fn check(connection: &Connection, proof: &Proof, code: Code, vault: VaultId) -> 
     ensure!(code.proof(&secret) == proof.code_proof[..], "the code is wrong");
     ensure!(proof.protocol >= PROTOCOL, "this brain is too old for the other; upgrade it");
     identity::verify(proof.key[..].try_into()?, &secret, &proof.signature)?;
-    let advice = "for a second vault set BRAIN_HOME to another folder";
-    ensure!(proof.vault.is_empty() || proof.vault == vault.0, "this device already shares another vault; {advice}");
+    ensure!(proof.vault.is_empty() || proof.vault == vault.0, ANOTHER_VAULT);
     check_device_name(&proof.name)
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::Code;
-use super::invite::connection_secret;
+use super::invite::{ANOTHER_VAULT, connection_secret, git_history};
 use crate::home::Home;
 use crate::net::{self, Mode, NetworkSettings, PAIR_ALPN};
 use crate::node::identity::{self, Identity};
@@ -30,6 +30,8 @@ pub struct JoinOptions<'a> {
     pub name: &'a str,
     pub host: Option<&'a str>,
     pub network: NetworkSettings,
+    /// Joins even if this device shares another vault, whose history is then set aside.
+    pub leaves_vault: bool,
 }
 
 #[derive(Serialize)]
@@ -48,6 +50,9 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
     let (identity, code) = (Identity::generate(), options.code);
     let former = Membership::read(home).ok().zip(Identity::read(home).ok());
     let former = former.filter(|(membership, _)| membership.roster.members.len() > 1);
+    let kept_vault = former.as_ref().map(|(membership, _)| membership.vault).filter(|_| !options.leaves_vault);
+    let has_files = || Folder::at(dir.clone(), None).files().is_ok_and(|listing| !listing.files.is_empty());
+    let commits = if has_files() { git_history(&dir)? } else { Vec::new() };
     let hosts = resolve(options.host, network.mode, code.port())?;
     let runtime = net::runtime()?;
     let endpoint = runtime.block_on(network.bind(SecretKey::generate(), PAIR_ALPN, 0))?;
@@ -69,7 +74,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
                 signature: identity.key().sign(&secret).to_bytes().into(),
                 key: identity.id().into(),
                 name: options.name.to_owned(),
-                vault: former.as_ref().map(|(membership, _)| membership.vault.into()).unwrap_or_default(),
+                vault: kept_vault.map(Into::into).unwrap_or_default(),
                 former_key: former.as_ref().map(|(_, identity)| identity.id().into()).unwrap_or_default(),
             };
             net::send(&mut send, &Pairing { body: Some(Body::Proof(proof)) }).await?;
@@ -77,6 +82,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
                 timeout(Duration::from_secs(120), net::receive::<Pairing>(&mut receive, MAX_FRAME_BYTES, || ())).await;
             match answer.ok().transpose()?.flatten().and_then(|answer| answer.body) {
                 Some(Body::Welcome(welcome)) => Ok((connection, send, welcome)),
+                Some(Body::Refusal(refusal)) if refusal.reason == ANOTHER_VAULT => Err(another_vault(code)),
                 Some(Body::Refusal(refusal)) => bail!("the other device refused: {}", refusal.reason.escape_debug()),
                 _ => {
                     bail!("the other device hung up; the code may have just been used, so run `brain pair` there again")
@@ -97,10 +103,9 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
             .and(hosts.first())
             .zip(inviter_port)
             .map(|(host, own)| SocketAddr::new(host.ip(), own.port()).to_string());
-        let has_files = Folder::at(dir.clone(), None).files().is_ok_and(|listing| !listing.files.is_empty());
-        let joining = has_files.then(|| Joining::Copy { commit: git::last_shared_commit(&dir, &welcome.commits) });
+        let joining = has_files().then(|| Joining::Copy { commit: git::last_shared_commit(commits, &welcome.commits) });
 
-        let owner = node::establish(home, dir, &options.network, identity, membership, joining)?;
+        let owner = node::establish(home, dir.clone(), &options.network, identity, membership, joining)?;
         let (node, name) = (&owner.node, owner.node.replica().roster().name(inviter.tag()));
         node.change(|replica| replica.edit_contact(inviter, |contact| contact.address = named))?;
         let meeting = owner.run(async {
@@ -153,6 +158,17 @@ fn resolve(host: Option<&str>, mode: Mode, port: u16) -> Result<Vec<SocketAddr>>
             .with_context(|| format!("cannot find the host {host:?}; give its IP address, with no port"))
     });
     Ok(found.transpose()?.into_iter().flatten().collect())
+}
+
+fn another_vault(code: Code) -> anyhow::Error {
+    anyhow!(
+        "{ANOTHER_VAULT}, so nothing was paired.\n\
+         If the other computer was restored from a backup of these notes, pair the other way round, which keeps their \
+         history: run `brain pair` here, and `brain pair CODE` there with the code that it shows.\n\
+         To bring this folder's files into the other vault instead, run `brain pair {code} --leave-vault`. \
+         This device then loses its history and its present peers.\n\
+         To have both vaults, set BRAIN_HOME to another folder."
+    )
 }
 
 fn nobody_there(mode: Mode, code: Code) -> anyhow::Error {

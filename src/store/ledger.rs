@@ -21,10 +21,21 @@ pub struct Ledger {
     /// When the brake came on.
     pub braked: Option<Millis>,
     pub contacts: BTreeMap<DeviceId, Contact>,
-    /// When each mailbox was last exchanged, and what went wrong since.
-    pub mailboxes: BTreeMap<String, (Option<Millis>, Option<String>)>,
+    pub mailboxes: BTreeMap<String, MailboxRecord>,
     /// Counts the histories erased here, so that copies of note text elsewhere can be dropped.
     pub purges: u64,
+}
+
+/// How the last visit to a mailbox went. 0.1 stored the first two fields as an array, so they keep their order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MailboxRecord {
+    /// The last visit without an error.
+    pub exchanged: Option<Millis>,
+    pub error: Option<String>,
+    pub incomplete: Option<String>,
+    /// For how many removed devices the mail there has been taken back.
+    pub removals_heeded: usize,
 }
 
 /// The folder holds files whose notes this store lacks. Nothing is taken in or written until a peer has sent them.

@@ -72,6 +72,8 @@ pub struct Session {
     /// The versions that the peer has just sent, which need not be sent back.
     arrived: HashMap<NoteId, Version>,
     asked_again: HashSet<NoteId>,
+    /// The parts of a long history that have come so far.
+    leading: Vec<u8>,
     was_level: bool,
     /// The roster that a round was last repeated for. A peer of another release may never hold the very same.
     roster_resent: Option<u64>,
@@ -168,14 +170,17 @@ impl Session {
                 break;
             }
             self.outbox.pop_front();
-            // One history that is past the limit must not stop the other notes.
-            if size < wire::MAX_FRAME_BYTES - BATCH_BYTES {
-                bytes += size;
-                self.sent.extend(update.as_ref().map(|update| update.id));
-                updates.extend(update.map(Into::into));
-            }
+            bytes += size;
+            self.sent.extend(update.as_ref().map(|update| update.id));
+            updates.extend(update.map(wire::Update::from));
         }
-        Ok(Body::Notes(wire::Notes { updates }))
+        // A history that needs parts is larger than a batch, and so comes first in its own.
+        let leading = updates.first_mut().map(wire::Update::take_leading).unwrap_or_default();
+        let mut frame = Body::Notes(wire::Notes { updates });
+        for part in leading.into_iter().rev() {
+            self.outbox.push_front(Out::Ready(std::mem::replace(&mut frame, Body::Leading(part))));
+        }
+        Ok(frame)
     }
 
     fn check(&mut self, replica: &Replica) -> Check {
@@ -265,6 +270,7 @@ impl Session {
                 (id, _) if want.damaged => replica.verify_note(id)?,
                 (id, known) => self.outbox.push_back(Out::Note(id, Some(known))),
             },
+            Body::Leading(part) => self.leading.extend(part),
             Body::Notes(notes) => self.store(replica, notes)?,
             Body::Fetch(range) => self.outbox.push_back(Out::Piece(range)),
             Body::Piece(piece) => self.got_blob |= self.fetcher.receive(replica, piece)?,
@@ -348,7 +354,7 @@ impl Session {
     }
 
     fn store(&mut self, replica: &mut Replica, notes: wire::Notes) -> Result<()> {
-        let updates = notes.read()?;
+        let updates = notes.after(std::mem::take(&mut self.leading)).read()?;
         let is_full = updates.iter().map(|update| update.changes.len()).sum::<usize>() > BATCH_BYTES / 2;
         let arrivals = if is_full { replica.receive_part(&updates) } else { replica.receive(&updates) }?;
         for (update, arrival) in updates.into_iter().zip(arrivals) {

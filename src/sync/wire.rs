@@ -15,6 +15,8 @@ pub const PROTOCOL: u32 = 2;
 /// The oldest release that a hello asks to answer. It is then refused by name, which it could not do for itself.
 pub const OLDEST_GREETED: u32 = 1;
 pub const MAX_FRAME_BYTES: usize = 64 << 20;
+/// A longer history travels in parts of this size, which is well under what git hosts allow in one file.
+pub const PART_BYTES: usize = 4 << 20;
 
 /// The length that a frame's four header bytes give.
 pub fn frame_length(header: [u8; 4], limit: usize) -> Result<usize> {
@@ -56,7 +58,31 @@ impl From<replica::Update> for Update {
     }
 }
 
+impl Update {
+    /// Cuts the changes into parts, keeps the last, and returns those before it.
+    pub fn take_leading(&mut self) -> Vec<Vec<u8>> {
+        let last = self.changes.split_off(self.changes.len().saturating_sub(1) / PART_BYTES * PART_BYTES);
+        std::mem::replace(&mut self.changes, last).chunks(PART_BYTES).map(Vec::from).collect()
+    }
+}
+
+impl Parcel {
+    /// The names of the letters that it is made of.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        self.leading.iter().map(|part| &part.name).chain([&self.name])
+    }
+}
+
 impl Notes {
+    /// Puts back what [`Update::take_leading`] took from the first update.
+    pub fn after(mut self, mut leading: Vec<u8>) -> Self {
+        if let Some(first) = self.updates.first_mut().filter(|_| !leading.is_empty()) {
+            leading.append(&mut first.changes);
+            first.changes = leading;
+        }
+        self
+    }
+
     pub fn read(self) -> Result<Vec<replica::Update>> {
         let read = |update: Update| {
             let (id, version) = update.version.context("it sent a note with no version")?.read()?;

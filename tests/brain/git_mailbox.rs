@@ -5,7 +5,7 @@ use std::fs;
 use crate::git_servers::{Bare, silent};
 use crate::rig::{Device, SHOP, paired, read_tree, wait_until};
 
-fn sharing(url: &str) -> (Device, Device) {
+pub fn sharing(url: &str) -> (Device, Device) {
     let (desktop, laptop) = paired();
     for device in [&desktop, &laptop] {
         device.run(&["mailbox", "add", url]);
@@ -36,7 +36,7 @@ fn everything(device: &Device, remote: &Bare) -> Vec<u8> {
     [device.program("git").args(args).output().unwrap().stdout, refs(remote).concat().into_bytes()].concat()
 }
 
-fn reachable_bytes(remote: &Bare) -> usize {
+pub fn reachable_bytes(remote: &Bare) -> usize {
     remote.git(&["rev-list", "--all", "--objects", "--disk-usage"]).trim().parse().unwrap()
 }
 
@@ -218,4 +218,31 @@ fn one_repository_serves_as_mailbox_and_backup() {
     restored.git(&["clone", remote.url(), "."]);
     assert_eq!(restored.files(), laptop.files());
     assert_eq!(laptop.record()["state"], "mailed");
+}
+
+#[test]
+fn a_remote_that_cannot_be_written_is_refused() {
+    let ((desktop, _laptop), remote) = (paired(), Bare::new());
+    remote.git(&["config", "http.receivepack", "false"]);
+    let error = desktop.fail(&["mailbox", "add", &remote.http(crate::git_servers::Strangers::MayRead)]);
+    assert!(error.contains("can be read, but not written"), "{error}");
+    assert_eq!(desktop.json(&["mailbox", "list"]), serde_json::json!([]));
+    desktop.run(&["mailbox", "add", remote.url()]);
+    assert_eq!(refs(&remote), [""; 0]);
+}
+
+#[test]
+fn the_remotes_hash_counts_and_not_the_users_default() {
+    for (theirs, own) in [("sha1", "sha256"), ("sha256", "sha1")] {
+        let ((desktop, laptop), remote) = (paired(), Bare::hashing_with(theirs));
+        let run = |device: &Device, args: &[&str]| {
+            crate::rig::succeeded(device.command(args).env("GIT_DEFAULT_HASH", own).output().unwrap())
+        };
+        laptop.write("Evening.md", "new\n");
+        for device in [&laptop, &desktop] {
+            run(device, &["mailbox", "add", remote.url()]);
+            assert!(run(device, &["sync", "--once", "--timeout", "100ms"]).contains("mailbox exchanged"));
+        }
+        assert_eq!(desktop.text("Evening.md"), "new\n");
+    }
 }

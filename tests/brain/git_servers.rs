@@ -24,9 +24,13 @@ pub enum Strangers {
 
 impl Bare {
     pub fn new() -> Self {
+        Self::hashing_with("sha1")
+    }
+
+    pub fn hashing_with(format: &str) -> Self {
         let host = Device::new("host");
         let path = host.home.join("notes.git");
-        host.git(&["init", "--bare", "--initial-branch=main", utf8(&path)]);
+        host.git(&["init", "--bare", "--initial-branch=main", "--object-format", format, utf8(&path)]);
         let bare = Self { path, host };
         bare.git(&["config", "http.receivepack", "true"]);
         bare

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::rig::{Device, SHOP, files_holding, paired, read_tree, utf8, wait_until};
 
-fn with_mailbox() -> (Device, Device, TempDir) {
+pub fn with_mailbox() -> (Device, Device, TempDir) {
     let ((desktop, laptop), place) = (paired(), TempDir::new().unwrap());
     for device in [&desktop, &laptop] {
         device.run(&["mailbox", "add", utf8(place.path())]);
@@ -14,11 +14,11 @@ fn with_mailbox() -> (Device, Device, TempDir) {
     (desktop, laptop, place)
 }
 
-fn take_turns(devices: &[&Device]) {
+pub fn take_turns(devices: &[&Device]) {
     devices.iter().for_each(|device| assert_eq!(device.record()["state"], "mailed"));
 }
 
-fn size(place: &TempDir) -> usize {
+pub fn size(place: &TempDir) -> usize {
     read_tree(place.path()).values().map(Vec::len).sum()
 }
 

@@ -196,3 +196,57 @@ fn the_side_that_shows_the_code_heeds_its_name_and_network() {
     assert_eq!(desktop.json(&["status"])["device"], "Башня");
     assert!(fs::read_to_string(desktop.state.join("config.toml")).unwrap().contains("mode = \"lan\""));
 }
+
+/// The laptop survives, and has gone on since the desktop's last backup, from which a third computer is restored.
+fn survivor_and_restored() -> (Device, Device) {
+    let ((desktop, laptop), restored) = (paired(), Device::new("restored"));
+    desktop.run(&["export", "backup"]);
+    restored.git(&["clone", "--config", "core.autocrlf=false", utf8(&desktop.home.join("backup")), "."]);
+    restored.write("After.md", "Written after the restore.\n");
+    restored.init();
+    laptop.write("Shop.md", "# Shop\n\nSells tea.\n");
+    (laptop, restored)
+}
+
+#[test]
+fn a_survivor_is_told_to_invite_the_restored_backup_and_its_newer_text_wins() {
+    let (laptop, restored) = survivor_and_restored();
+    let (waiting, code) = restored.invitation();
+    assert!(laptop.fail(&["pair", &code]).contains("run `brain pair` here"));
+    drop(waiting);
+    let (_waiting, code) = laptop.invitation();
+    restored.run(&["pair", &code, "--name", "restored"]);
+    assert_eq!(restored.text("Shop.md"), "# Shop\n\nSells tea.\n");
+    assert_eq!((laptop.files().len(), laptop.files()), (2, restored.files()));
+}
+
+#[test]
+fn a_survivor_can_leave_its_vault_for_the_restored_one() {
+    let (laptop, restored) = survivor_and_restored();
+    laptop.write("Since.md", "Not in the backup.\n");
+    let (_waiting, code) = restored.invitation();
+    assert!(laptop.fail(&["pair", &code]).contains(&format!("brain pair {code} --leave-vault")));
+    assert_eq!(laptop.json(&["pair", &code, "--leave-vault"])["peers"][0]["name"], "restored");
+    assert_eq!((laptop.files().len(), laptop.files()), (3, restored.files()));
+}
+
+#[test]
+fn a_repository_that_git_refuses_stops_either_side_before_pairing() {
+    let (desktop, laptop) = (Device::new("desktop"), Device::new("laptop"));
+    for device in [&desktop, &laptop] {
+        device.write("Shop.md", "Sells tea.\n");
+        device.git(&["init"]);
+    }
+    desktop.init();
+    let refused = |device: &Device, args: &[&str]| {
+        let output = device.command(args).env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1").output().unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && error.contains("safe.directory"), "{error}");
+    };
+    refused(&desktop, &["pair"]);
+    let (_waiting, code) = desktop.invitation();
+    let join = ["pair", &code, "--vault", utf8(&laptop.vault)];
+    refused(&laptop, &join);
+    assert!(!laptop.state.exists());
+    laptop.run(&join);
+}

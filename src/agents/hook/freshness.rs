@@ -57,15 +57,19 @@ fn by_mail(round: &SyncReport, missed: &[&PeerStatus]) -> Vec<String> {
         )];
     }
     let when = |time: Option<Timestamp>| time.map_or("never".into(), local_time);
-    let mailboxes = round.status.mailboxes.iter().map(|mailbox| match &mailbox.error {
-        Some(error) => {
-            format!("A mailbox could not be reached ({error}). Last read: {}.", when(mailbox.last_exchanged))
+    let mailboxes = round.status.mailboxes.iter().map(|mailbox| match (&mailbox.error, &mailbox.incomplete) {
+        (Some(error), _) => {
+            format!(
+                "A mailbox could not be reached or used in full ({error}). Last read: {}.",
+                when(mailbox.last_exchanged)
+            )
         }
-        None if round.state == SyncState::Mailed => format!(
+        (_, Some(shortfall)) => format!("A mailbox was last read {}, but {shortfall}.", when(mailbox.last_exchanged)),
+        _ if round.state == SyncState::Mailed => format!(
             "A mailbox was read {}: all mail that had reached it by then is in this copy.",
             when(mailbox.last_exchanged)
         ),
-        None => format!("A mailbox was last read: {}.", when(mailbox.last_exchanged)),
+        _ => format!("A mailbox was last read: {}.", when(mailbox.last_exchanged)),
     });
     mailboxes.collect()
 }

@@ -111,7 +111,7 @@ impl Call {
                 return Reply { context, messages: vec![format!("brain: {error:#}")] };
             }
         };
-        let patience = Patience { mailbox: MAILBOX_PATIENCE, ..Patience::default() };
+        let patience = Patience { mailbox: MAILBOX_PATIENCE, folder: MAILBOX_PATIENCE, ..Patience::default() };
         let round = self.step(SYNC_DEADLINE, move |call| Client::connect(&call.home)?.sync_once(patience));
         logged(trouble::record(&self.home, &round));
         match &round {

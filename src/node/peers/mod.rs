@@ -2,4 +2,8 @@
 
 pub mod connection;
 mod mail;
+pub mod mail_host;
+mod mailboxes;
+pub mod patience;
+pub mod removal;
 pub mod round;

@@ -6,11 +6,11 @@ use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
 use tokio::time::{timeout, timeout_at};
 
 use super::connection::Link;
+use super::patience::Patience;
 use crate::node::Node;
 use crate::note::{DeviceId, NoteId};
 use crate::report::{SyncReport, SyncState};
@@ -20,19 +20,6 @@ use crate::sync::{Outcome, Session};
 const DOUBT_AFTER: Duration = Duration::from_millis(250);
 /// How long a peer that was reached may stay silent, while it hashes or stores something large.
 const STALLED_AFTER: Duration = Duration::from_secs(20);
-
-/// How long to wait for an answer.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Patience {
-    pub peer: Duration,
-    pub mailbox: Duration,
-}
-
-impl Default for Patience {
-    fn default() -> Self {
-        Self { peer: Duration::from_millis(1800), mailbox: Duration::from_secs(20) }
-    }
-}
 
 /// The notes that moved during a round. A peer may dial too, so one note may cross on either link, or on both.
 #[derive(Default)]
@@ -76,7 +63,7 @@ impl Node {
                 }
             }
         };
-        let mail = self.exchange_mail(patience.mailbox, direct).await?;
+        let mail = self.exchange_mail(patience, direct).await?;
         if self.replica().settles_at().is_some() {
             self.catch_up().await?;
         }

@@ -29,6 +29,7 @@ pub fn systemd_word(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('%', "%%"))
 }
 
+/// Without `MaterializeDatalessFiles`, an agent cannot read mail that a cloud drive keeps online only.
 pub fn plist(service: &LoginService) -> String {
     let assign = |(name, value)| format!("    <key>{name}</key>{}\n", plist_string(value));
     format!(
@@ -43,6 +44,7 @@ pub fn plist(service: &LoginService) -> String {
 {}  </dict>
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><true/>
+  <key>MaterializeDatalessFiles</key><true/>
   <key>ThrottleInterval</key><integer>15</integer>
 </dict>
 </plist>

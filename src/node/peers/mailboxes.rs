@@ -1,0 +1,159 @@
+//! The configured mailboxes, and the way to each.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::mail_host::{MailHost, STALLED};
+use super::patience::Patience;
+use crate::home::Settings;
+use crate::mailbox::{self, GitMirror, Host, SealedFolder};
+use crate::node::Node;
+use crate::note::Hash;
+use crate::report::{MailboxStatus, timestamp};
+use crate::store::SharedMailbox;
+use crate::{git, platform};
+
+/// The folder that brain makes inside a mailbox folder, so that the user's own files there are never touched.
+const SUBFOLDER: &str = "brain-mailbox";
+const MIRRORS: &str = "mail";
+/// A user who adds a mailbox waits for it, and a first connection may be slow.
+const FIRST_ANSWER_TAKES: Duration = Duration::from_secs(30);
+
+/// Places that have another path on each device. Git URLs are in the roster, which all devices share.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct MailboxSettings {
+    places: Vec<String>,
+    /// Those that are mount points, which stay behind as empty folders when their disk is unplugged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mounted: Vec<String>,
+}
+
+impl Settings for MailboxSettings {
+    const SECTION: &'static str = "mailbox";
+}
+
+/// A mailbox that is there.
+pub struct Reached<'n> {
+    pub host: MailHost<'n>,
+    pub folder: SealedFolder,
+    /// For a git remote, which `folder` is a copy of.
+    pub mirror: Option<GitMirror>,
+}
+
+impl Node {
+    pub fn mailboxes(&self) -> Result<Vec<String>> {
+        let mut places = self.home.settings::<MailboxSettings>()?.places;
+        places.extend(
+            self.replica().roster().mailboxes.iter().filter(|(_, mailbox)| mailbox.in_use).map(|(url, _)| url.clone()),
+        );
+        places.sort();
+        places.dedup();
+        Ok(places)
+    }
+
+    pub(in crate::node) fn mailbox_statuses(&self) -> Result<Vec<MailboxStatus>> {
+        let status = |place: String| {
+            let record = self.replica().ledger().mailboxes.get(&place).cloned().unwrap_or_default();
+            MailboxStatus {
+                place: git::without_credentials(&place),
+                last_exchanged: record.exchanged.map(timestamp),
+                error: record.error,
+                incomplete: record.incomplete,
+            }
+        };
+        Ok(self.mailboxes()?.into_iter().map(status).collect())
+    }
+
+    /// `place` is a git URL or an absolute path. It is read and written first, so that a mistake is caught now.
+    pub(in crate::node) async fn add_mailbox(&self, place: &str) -> Result<()> {
+        let _turn = self.mailing.turn().await;
+        let adding = async {
+            let patience = Patience { mailbox: FIRST_ANSWER_TAKES, folder: FIRST_ANSWER_TAKES, ..Patience::default() };
+            let Reached { host, folder, mirror } = self.reach(place, patience).await?;
+            let Some(mirror) = mirror else { return self.add_folder(place, &host, folder).await };
+            spawn_blocking(move || mirror.try_pushing(FIRST_ANSWER_TAKES)).await??;
+            self.share_mailbox(place, true)
+        };
+        adding.await.with_context(|| format!("cannot use {} as a mailbox", git::without_credentials(place)))
+    }
+
+    async fn add_folder(&self, place: &str, host: &MailHost<'_>, folder: SealedFolder) -> Result<()> {
+        let path = PathBuf::from(place);
+        let resolve = move || Ok((dunce::canonicalize(&path)?, platform::is_mount_point(&path)));
+        let (real, is_mount_point) = host.io(0, resolve).await?;
+        for own in [&self.vault, self.home.dir()] {
+            ensure!(
+                !real.starts_with(dunce::canonicalize(own)?),
+                "it is inside the vault or brain's home; choose a folder that both devices can reach"
+            );
+        }
+        host.io(0, move || folder.try_writing()).await.context("cannot write there")?;
+        let mut settings: MailboxSettings = self.home.settings()?;
+        settings.places.retain(|known| known != place);
+        settings.places.push(place.to_owned());
+        settings.mounted.retain(|known| known != place);
+        settings.mounted.extend(is_mount_point.then(|| place.to_owned()));
+        self.home.save_settings(&settings)
+    }
+
+    /// With no place named, removes the only one.
+    pub(in crate::node) fn remove_mailbox(&self, place: Option<&str>) -> Result<String> {
+        let mut places = self.mailboxes()?;
+        places.retain(|known| place.is_none_or(|place| place == known || place == git::without_credentials(known)));
+        ensure!(!places.is_empty(), "there is no such mailbox; `brain mailbox list` shows them");
+        ensure!(places.len() == 1, "there are several mailboxes; name the one to remove");
+        let mut settings: MailboxSettings = self.home.settings()?;
+        settings.places.retain(|known| *known != places[0]);
+        settings.mounted.retain(|known| *known != places[0]);
+        self.home.save_settings(&settings)?;
+        if self.replica().roster().mailboxes.contains_key(&places[0]) {
+            self.share_mailbox(&places[0], false)?;
+        }
+        std::fs::remove_dir_all(self.mirror(&places[0])).ok();
+        Ok(git::without_credentials(&places[0]))
+    }
+
+    fn share_mailbox(&self, url: &str, in_use: bool) -> Result<()> {
+        self.change(|replica| {
+            let now = replica.now();
+            replica.edit_roster(|roster| {
+                let stamp = roster.mailboxes.get(url).map_or(now, |old| now.max(old.stamp + 1));
+                roster.mailboxes.insert(url.to_owned(), SharedMailbox { stamp, in_use });
+            })
+        })
+    }
+
+    fn mirror(&self, url: &str) -> PathBuf {
+        self.home.file(MIRRORS).join(format!("{:.16}", Hash::of(url.as_bytes())))
+    }
+
+    /// Finds a folder, or fetches a git remote. The caller has the turn.
+    pub(super) async fn reach(&self, place: &str, patience: Patience) -> Result<Reached<'_>> {
+        let (vault, device) = (self.replica().ledger().vault, self.replica().ledger().device);
+        let sealed = |dir| SealedFolder { dir, vault, key: self.identity.borrow().key() };
+        let was_mounted = self.home.settings::<MailboxSettings>()?.mounted.iter().any(|known| known == place);
+        let (host, url) = (MailHost::new(self, place, patience.folder), place.to_owned());
+        let find = move || (!git::is_url(&url)).then(|| find_folder(Path::new(&url), was_mounted)).transpose();
+        if let Some(dir) = host.io(0, find).await? {
+            return Ok(Reached { host, folder: sealed(dir), mirror: None });
+        }
+        let mirror = GitMirror::open(&self.mirror(place), place, &mailbox::subfolder(vault, device))?;
+        let fetching = spawn_blocking(move || mirror.fetch(patience.mailbox).map(|()| mirror));
+        let fetched = tokio::time::timeout(patience.mailbox + Duration::from_secs(1), fetching).await;
+        let mirror = fetched.ok().context(STALLED)???;
+        Ok(Reached { host, folder: sealed(mirror.dir().to_owned()), mirror: Some(mirror) })
+    }
+}
+
+fn find_folder(place: &Path, was_mounted: bool) -> io::Result<PathBuf> {
+    let dir = place.join(SUBFOLDER);
+    let is_there = place.is_dir() && (!was_mounted || dir.is_dir() || platform::is_mount_point(place));
+    let absent = || io::Error::other("there is no such folder (is its disk connected? A new one is yours to make)");
+    is_there.then_some(dir).ok_or_else(absent)
+}
