@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::git::{self, Entry, Git, Tree};
+use crate::git::{self, Entry, Git, ObjectFormat, Tree};
 use crate::note::NotePath;
 use crate::paths::real_path;
 
@@ -44,7 +44,9 @@ impl Repository {
                 bail!("the vault is part of the repository at {top}; export to that folder, or to a new one");
             }
             fs::create_dir_all(&dir).with_context(|| format!("cannot create the folder {shown}"))?;
-            Git::at(&dir).args(["init", "--quiet", "--initial-branch=main"]).run()?;
+            Git::at(&dir)
+                .args(["init", "--quiet", "--initial-branch=main", &ObjectFormat::USUAL.init_option()])
+                .run()?;
         }
         let repository = Self { dir, vault_prefix };
         repository.check().with_context(|| format!("cannot export to {}", repository.dir.display()))?;
@@ -145,16 +147,7 @@ impl Repository {
     /// In the vault, only the index follows the branch: an export never pulls.
     fn stage(&self, from: &str, to: &str, is_first: bool) -> Result<()> {
         let (old, new) = (self.tree(Some(from))?, self.tree(Some(to))?);
-        let mut differences = differences(&old, &new);
-        differences.sort_by_key(|(_, entry)| entry.is_some());
-        let update = self.git().config("core.ignoreCase", "false").args(["update-index", "-z", "--index-info"]);
-        update.feed(|input| {
-            for (git_path, entry) in differences {
-                let (mode, id) = entry.map_or(("0", to), |entry| (&entry.mode, &entry.id));
-                input.write_all(&[format!("{mode} {id}\t").as_bytes(), git_path, b"\0"].concat())?;
-            }
-            Ok(())
-        })?;
+        update_index(self.git(), differences(&old, &new), to)?;
         let is_ours = new.get(ATTRIBUTES_FILE.as_bytes()).is_some_and(|entry| entry.size == attributes().len() as u64);
         if is_first && is_ours && self.lacks_attributes() {
             self.git().args(["checkout-index", "--", ATTRIBUTES_FILE]).run()?;
@@ -170,6 +163,20 @@ impl Repository {
     pub fn tidy(&self) {
         let _ = self.git().args(["gc", "--auto", "--quiet"]).deadline(WHOLE_VAULT_DEADLINE).run();
     }
+}
+
+/// `None` removes a file. Git wants an id for that too, and any of the repository's will do.
+pub fn update_index(git: Git, mut files: Vec<(&[u8], Option<&Entry>)>, any_id: &str) -> Result<()> {
+    files.sort_by_key(|(_, entry)| entry.is_some());
+    let update = git.config("core.ignoreCase", "false").args(["update-index", "-z", "--index-info"]);
+    let updated = update.feed(|input| {
+        for (git_path, entry) in files {
+            let (mode, id) = entry.map_or(("0", any_id), |entry| (&entry.mode, &entry.id));
+            input.write_all(&[format!("{mode} {id}\t").as_bytes(), git_path, b"\0"].concat())?;
+        }
+        Ok(())
+    });
+    updated.map(drop)
 }
 
 /// What a new repository gets, so that a clone has the same bytes on every system.

@@ -7,7 +7,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::upstream::named_remotes;
-use super::{Exported, Job};
+use super::{Exported, Job, LargeFiles};
 use crate::git::{Git, Remote};
 use crate::home::{Home, Settings};
 use crate::report::local_time;
@@ -30,12 +30,14 @@ impl Settings for ExportSettings {
 }
 
 /// The last run of the saved job.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Attempt {
     time: Timestamp,
     /// The catalog's cursor before an export that left nothing to try again.
     covers: Option<u64>,
     error: Option<String>,
+    #[serde(default)]
+    too_large: Vec<String>,
 }
 
 impl Attempt {
@@ -43,8 +45,9 @@ impl Attempt {
         state_file::read_if_sound(&home.file(ATTEMPT_FILE))
     }
 
-    fn save(home: &Home, covers: Option<u64>, error: Option<String>) -> Result<()> {
-        state_file::write(&home.file(ATTEMPT_FILE), &Self { time: Timestamp::now(), covers, error })
+    /// Dated now.
+    fn save(self, home: &Home) -> Result<()> {
+        state_file::write(&home.file(ATTEMPT_FILE), &Self { time: Timestamp::now(), ..self })
     }
 }
 
@@ -65,7 +68,7 @@ pub fn saved_job(home: &Home) -> Result<Option<Job>> {
 /// For a job that has just succeeded.
 pub fn start_schedule(home: &Home, job: &Job, every: &str) -> Result<()> {
     home.save_settings(&ExportSettings { every: Some(every.to_owned()), job: anchored(job)? })?;
-    Attempt::save(home, None, None)
+    Attempt::default().save(home)
 }
 
 /// Tells whether there was a schedule.
@@ -96,16 +99,22 @@ pub fn export_if_due(home: &Home, timeout: Duration) -> Result<Option<Exported>>
         return Ok(None);
     }
     // First, so that a run that is killed also waits out the interval.
-    Attempt::save(home, None, Attempt::load(home).and_then(|last| last.error))?;
+    Attempt { covers: None, ..Attempt::load(home).unwrap_or_default() }.save(home)?;
     let before = cursor(home);
     // Making it anew could fill the folder where an unplugged disk belongs.
     let outcome = if job.dir.join(".git").exists() {
-        super::run(home, &job, timeout)
+        super::run(home, &job, timeout, LargeFiles::Skip)
     } else {
         Err(anyhow!("{} is gone; plug its disk in, or run `brain export` to make it again", job.dir.display()))
     };
-    let is_complete = outcome.as_ref().is_ok_and(|exported| exported.skipped.is_empty());
-    Attempt::save(home, before.filter(|_| is_complete), outcome.as_ref().err().map(|error| format!("{error:#}")))?;
+    let is_complete = outcome.as_ref().is_ok_and(|exported| exported.skipped.len() == exported.too_large.len());
+    let attempt = Attempt {
+        covers: before.filter(|_| is_complete),
+        error: outcome.as_ref().err().map(|error| format!("{error:#}")),
+        too_large: outcome.as_ref().map(|exported| exported.too_large.clone()).unwrap_or_default(),
+        ..Attempt::default()
+    };
+    attempt.save(home)?;
     outcome.map(Some)
 }
 
@@ -113,7 +122,7 @@ pub fn export_if_due(home: &Home, timeout: Duration) -> Result<Option<Exported>>
 pub(super) fn note_success(home: &Home, job: &Job) -> Result<()> {
     let Some(saved) = saved_job(home)? else { return Ok(()) };
     let job = anchored(job)?;
-    if (saved.dir, saved.remote) == (job.dir, job.remote) { Attempt::save(home, None, None) } else { Ok(()) }
+    if (saved.dir, saved.remote) == (job.dir, job.remote) { Attempt::default().save(home) } else { Ok(()) }
 }
 
 /// Why the export that runs by itself is failing, if it is. Nobody sees its output.
@@ -125,7 +134,15 @@ pub fn export_problem(home: &Home) -> Option<String> {
         Ok(None) => None,
         Ok(Some(_)) => {
             let last = Attempt::load(home)?;
-            Some(format!("The git export failed at {}: {}", local_time(last.time), last.error?))
+            if let Some(error) = last.error {
+                return Some(format!("The git export failed at {}: {error}", local_time(last.time)));
+            }
+            let (first, more) = last.too_large.split_first()?;
+            let more = if more.is_empty() { String::new() } else { format!(" and {} more", more.len()) };
+            Some(format!(
+                "The git export leaves out {first:?}{more}, too large for its remote. \
+                 `brain export` tries again; a rule in .gitignore ends this message."
+            ))
         }
     }
 }

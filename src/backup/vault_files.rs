@@ -6,14 +6,16 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 
-use super::gitignore::Gitignores;
+use super::gitignore::{Gitignores, Sources};
 use super::import::{self, BlobWriter};
 use super::repository::Repository;
 use crate::git::{self, Entry, Tree};
 use crate::home::Home;
+use crate::node::Membership;
+use crate::node::identity::Identity;
 use crate::note::NotePath;
 use crate::report::Skipped;
-use crate::vault::{Folder, Stat};
+use crate::vault::{Folder, Stat, is_summary};
 use crate::{memory, state_file};
 
 const KNOWN_FILE: &str = "export-files.json";
@@ -23,9 +25,18 @@ const TOO_RECENT: SignedDuration = SignedDuration::from_secs(3);
 /// Every path that the vault has been seen to hold, with the blob of those whose stat can be trusted.
 type Known = BTreeMap<NotePath, Option<(Stat, String)>>;
 
+/// Which of the files that are not ignored an export takes.
+#[derive(Clone, Copy)]
+pub struct Selection {
+    pub captures: bool,
+    /// In bytes.
+    pub limit: Option<u64>,
+}
+
 pub struct VaultFiles {
     pub files: BTreeMap<NotePath, Entry>,
     pub left_out: BTreeSet<NotePath>,
+    pub too_large: BTreeSet<NotePath>,
     /// Files and folders that could not be read.
     pub unknown: Vec<Skipped>,
     known: Known,
@@ -33,24 +44,29 @@ pub struct VaultFiles {
 
 impl VaultFiles {
     /// Stores in the repository each file that `tree` is not known to have.
-    pub fn gather(home: &Home, folder: &Folder, repository: &Repository, tree: &Tree, captures: bool) -> Result<Self> {
+    pub fn gather(home: &Home, folder: &Folder, repository: &Repository, tree: &Tree, take: Selection) -> Result<Self> {
         let trusted_before = (Timestamp::now() - TOO_RECENT).as_millisecond();
         let listing = folder.files().with_context(|| format!("cannot read the vault {}", folder.root().display()))?;
         let is_captured = memory::is_captured(home)?;
-        let mut gitignores = Gitignores::new(folder.root(), repository, tree);
-        let (files, left_out) = Default::default();
-        let mut vault_files = Self { files, left_out, unknown: listing.skipped, known: load(home, folder) };
+        let (roster, own) = (Membership::read(home)?.roster, Identity::read(home)?.id());
+        let mut gitignores = Gitignores::new(Sources { vault: folder, repository, tree, roster, own });
+        let (files, left_out, too_large) = Default::default();
+        let mut vault_files = Self { files, left_out, too_large, unknown: listing.skipped, known: load(home, folder) };
 
         let mut unread = Vec::new();
         for (path, stat) in listing.files {
             let known = vault_files.known.entry(path.clone()).or_default().as_ref();
             let stored = tree.get(&repository.git_path_of(path.as_str()));
-            if gitignores.ignores(&path)? || (!captures && is_captured(&path)) {
+            if gitignores.ignores(&path)? || (!take.captures && (is_captured(&path) || is_summary(&path))) {
                 vault_files.left_out.insert(path);
             } else if let Some(entry) =
                 stored.filter(|entry| known.is_some_and(|(s, id)| *s == stat && *id == entry.id))
             {
                 vault_files.files.insert(path, entry.clone());
+            } else if take.limit.is_some_and(|limit| stat.size > limit)
+                && stored.is_none_or(|entry| entry.size != stat.size)
+            {
+                vault_files.too_large.insert(path);
             } else {
                 unread.push((path, stat));
             }
@@ -81,7 +97,9 @@ impl VaultFiles {
 
     /// Whether the backup's file at this path must stay as it is.
     pub fn must_leave(&self, path: &NotePath) -> bool {
-        self.left_out.contains(path) || self.unknown.iter().any(|unknown| path.is_within(&unknown.path))
+        self.left_out.contains(path)
+            || self.too_large.contains(path)
+            || self.unknown.iter().any(|unknown| path.is_within(&unknown.path))
     }
 
     pub fn ever_held(&self, path: &NotePath) -> bool {

@@ -86,7 +86,7 @@ fn describe(exported: &Exported) -> String {
         if exported.pushed {
             format!("Pushed {} to {remote}.", exported.branch)
         } else {
-            format!("{remote} has it all.")
+            format!("{remote} has {}.", if exported.too_large.is_empty() { "it all" } else { "all that it takes" })
         }
     }));
     if exported.left_out > 0 {

@@ -119,6 +119,17 @@ impl Git {
 
     /// Streams `input` to git, and returns its output.
     pub fn feed(self, input: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<Vec<u8>> {
+        Ok(read_back(self.finish(input)?)?)
+    }
+
+    /// For output that may not fit in memory.
+    pub fn file(self) -> Result<File> {
+        let mut output = self.finish(|_| Ok(()))?;
+        output.rewind()?;
+        Ok(output)
+    }
+
+    fn finish(self, input: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<File> {
         // Files, not pipes: an ssh that stays on after git would hold a pipe open.
         let scratch = || tempfile::tempfile().context("cannot make a temporary file for git's output");
         let (stdout, stderr) = (scratch()?, scratch()?);
@@ -131,7 +142,7 @@ impl Git {
         let status = running.child.wait()?;
         let timed_out = running.dismiss();
         if status.success() {
-            return fed.and_then(|()| Ok(read_back(stdout)?));
+            return fed.map(|()| stdout);
         }
         if timed_out {
             return Err(Failure::TimedOut(deadline).into());

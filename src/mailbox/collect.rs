@@ -109,7 +109,7 @@ impl<'h, H: Host> Mail<'h, H> {
     async fn letter(&mut self, name: &str) -> Option<Body> {
         match self.carrier.open(Direction::In, name).await {
             // The peer may have been removed while its letter was read.
-            Ok(Opened::Letter(body)) => return self.carrier.is_admitted().then_some(body),
+            Ok(Opened::Letter(body)) => return self.carrier.is_admitted().then_some(*body),
             Ok(Opened::Damaged) => self.damaged.push(name.to_owned()),
             Ok(Opened::Absent) => {}
             Err(error) => self.cannot_read(error.into()),

@@ -10,6 +10,7 @@ use super::host::{Carrier, Host};
 use super::post::post;
 use super::sealed::SealedFolder;
 use crate::note::{DeviceId, NoteId};
+use crate::store::Roster;
 
 #[derive(Default)]
 pub struct Exchanged {
@@ -66,6 +67,9 @@ pub async fn visit(host: &impl Host, folder: &SealedFolder) -> Result<Exchanged>
 pub async fn collect_last(host: &impl Host, folder: &SealedFolder, leaving: DeviceId) -> Result<Exchanged> {
     open_covers(host, folder, Some(leaving)).await?;
     let (mut mail, mut exchanged) = (open(host, folder, leaving).await?, Exchanged::default());
+    // Its rules for git come with its notes, which they may cover.
+    let rules = Roster { ignore_rules: std::mem::take(&mut mail.roster.ignore_rules), ..Roster::default() };
+    host.replica(|replica| replica.edit_roster(|own| own.merge(rules)))?;
     mail.collect().await?;
     exchanged.add(mail);
     Ok(exchanged)

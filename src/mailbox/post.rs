@@ -24,7 +24,7 @@ pub async fn post<H: Host>(mail: &mut Mail<'_, H>, present: &HashSet<String>) ->
     let name = mail.carrier.route.cover_name(Direction::Out);
     // A cover of ours that cannot be read back is mended like any other: it is written again.
     let mut cover = match mail.carrier.open(Direction::Out, &name).await {
-        Ok(Opened::Letter(Body::Cover(old))) => old,
+        Ok(Opened::Letter(ref body)) if let Body::Cover(old) = &**body => old.clone(),
         _ => Cover::default(),
     };
     let notes = renew(mail, &mut cover, present).await.unwrap_or_else(|error| {

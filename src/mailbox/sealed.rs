@@ -39,7 +39,7 @@ pub enum Direction {
 }
 
 pub enum Opened {
-    Letter(Body),
+    Letter(Box<Body>),
     /// Not there, or not there yet.
     Absent,
     /// Cut short or tampered with. A file that the disk will not give is an error instead.
@@ -146,7 +146,7 @@ impl Route {
             let letter = Letter::decode(&self.seal.decrypt(nonce.into(), sealed).ok()?[..]).ok()?;
             letter.body.filter(|_| letter.address == self.address(direction, name).0)
         };
-        Ok(unseal().map_or(Opened::Damaged, Opened::Letter))
+        Ok(unseal().map(Box::new).map_or(Opened::Damaged, Opened::Letter))
     }
 
     /// A letter to the peer, which opens only under this name.

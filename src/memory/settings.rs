@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::markdown::links::{file_name, folder_of, title};
 use super::markdown::names::is_one_of;
-use super::markdown::outline::{Outline, date_in};
+use super::markdown::outline::Outline;
 use crate::home::Settings;
 use crate::note::NotePath;
+use crate::vault::{MEMORY_FOLDER, is_session_name};
 
 const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
 const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
@@ -50,7 +51,7 @@ impl Default for MemorySettings {
             routing_note: None,
             profile: None,
             projects_folder: None,
-            folder: "Memory".into(),
+            folder: MEMORY_FOLDER.into(),
             owner: None,
             model: None,
             distill: false,
@@ -168,14 +169,6 @@ pub(super) fn own_name(path: &str) -> &str {
         ["index", "readme", "overview", "decisions", "constraints", "решения", "обзор", "决定", "概览"];
     let folder = folder_of(path);
     if !folder.is_empty() && is_one_of(title(path), &OF_ITS_FOLDER) { file_name(folder) } else { title(path) }
-}
-
-/// `2026-03-14 Subject (device 1a2b3c4d).md`
-fn is_session_name(path: &str) -> bool {
-    let Some((_, tag)) = path.strip_suffix(").md").and_then(|path| path.rsplit_once(' ')) else { return false };
-    tag.len() == 8
-        && tag.bytes().all(|byte| byte.is_ascii_hexdigit())
-        && file_name(path).get(..10).and_then(date_in).is_some()
 }
 
 fn names_note(setting: &Option<String>, path: &str) -> bool {

@@ -3,6 +3,7 @@
 //! All of it lives on one thread; iroh's own tasks run on another.
 
 mod client;
+mod git_rules;
 pub mod identity;
 mod init;
 mod ipc;
@@ -22,6 +23,7 @@ use iroh::Endpoint;
 use tokio::sync::{Mutex, Notify};
 
 pub use self::client::{Client, daemon_runs, nudge_daemon, stop_daemon};
+use self::git_rules::GitRules;
 use self::identity::{Identity, random_port};
 pub use self::init::{SET_ASIDE, establish, init, rebuild, vault_folder};
 pub use self::lock::{DAEMON_LOCK, try_lock};
@@ -75,6 +77,7 @@ pub struct Node {
     /// One for each round that is under way.
     tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
     watching: Watching,
+    git_rules: GitRules,
     mailing: Mailing,
     replica: RefCell<Replica>,
     endpoint: Mutex<Option<Endpoint>>,
@@ -89,6 +92,7 @@ impl Node {
         let (vault, store) = (folder.root().to_owned(), Store::open(&home.file(DATABASE_FILE))?);
         membership::refill_if_empty(home, &store, identity.id())?;
         let world = RealWorld(blake3::Hasher::new_keyed(&random::bytes()).finalize_xof());
+        let git_rules = GitRules::new(folder.clone());
         let replica = Replica::open(Box::new(folder), Box::new(world), store, Blobs::of(home))?;
         let node = Rc::new(Self {
             home: home.clone(),
@@ -103,6 +107,7 @@ impl Node {
             links: RefCell::default(),
             tallies: RefCell::default(),
             watching: Watching::default(),
+            git_rules,
             mailing: Mailing::default(),
             seen: Cell::new((replica.roster().digest(), replica.ledger().purges)),
             replica: RefCell::new(replica),
@@ -136,7 +141,9 @@ impl Node {
     pub fn change<T>(&self, change: impl FnOnce(&mut Replica) -> T) -> T {
         let mut replica = self.replica.borrow_mut();
         let result = change(&mut replica);
-        let (news, seen) = (replica.take_news(), (replica.roster().digest(), replica.ledger().purges));
+        let news = replica.take_news();
+        self.git_rules.follow(&mut replica, &news).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        let seen = (replica.roster().digest(), replica.ledger().purges);
         let before = self.seen.replace(seen);
         if seen.0 != before.0 {
             Membership { vault: replica.ledger().vault, roster: replica.roster().clone() }

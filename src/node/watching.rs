@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::Node;
 use crate::note::NotePath;
 use crate::replica::Scope;
-use crate::vault::{Hint, Watch};
+use crate::vault::{GITIGNORE, Hint, Watch};
 
 /// Past this many hints a scan is cheaper.
 const MAX_HINTS: usize = 2000;
@@ -86,6 +86,9 @@ impl Node {
             let mut hints = self.watching.shared.hints();
             (Vec::from_iter(std::mem::take(&mut hints.paths)), std::mem::take(&mut hints.everything))
         };
+        if everything || paths.iter().any(|path| path.name() == GITIGNORE) {
+            self.git_rules.check_all_next();
+        }
         self.change(|replica| replica.refresh(if everything { Scope::Everything } else { Scope::Paths(&paths) }))
     }
 

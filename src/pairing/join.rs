@@ -18,7 +18,7 @@ use crate::node::{self, Membership};
 use crate::note::DeviceId;
 use crate::replica::Adopted;
 use crate::report::Status;
-use crate::store::{Joining, check_device_name};
+use crate::store::{Joining, Roster, check_device_name};
 use crate::sync::Outcome;
 use crate::sync::wire::{self, MAX_FRAME_BYTES, PROTOCOL, Pairing, pairing::Body};
 use crate::vault::Folder;
@@ -91,8 +91,14 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
         })?;
         let inviter = DeviceId::try_from(&welcome.key[..])?;
         identity::verify(inviter, &connection_secret(&connection, "inviter")?, &welcome.signature)?;
-        let membership =
+        let mut membership =
             Membership { vault: welcome.vault[..].try_into()?, roster: welcome.roster.unwrap_or_default().read()? };
+        if let Some((left, former_key)) = &former {
+            // The files come along, so what kept them off git must too. This device's own rules are read anew.
+            let mut ignore_rules = left.roster.ignore_rules.clone();
+            ignore_rules.remove(&former_key.id());
+            membership.roster.merge(Roster { ignore_rules, ..Roster::default() });
+        }
         let inviter_port = membership
             .roster
             .members

@@ -11,5 +11,5 @@ pub use blobs::Blobs;
 pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
 pub use ledger::{Contact, Joining, Ledger, Loss};
-pub use roster::{Member, Roster, SharedMailbox, check_device_name};
+pub use roster::{IgnoreRules, Member, Roster, SharedMailbox, check_device_name};
 pub use rows::{AgentView, Announced, Caveats, Intent, Record, Replaced, StoredConflict, Summary};

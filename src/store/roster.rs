@@ -21,6 +21,14 @@ pub struct SharedMailbox {
     pub in_use: bool,
 }
 
+/// One device's `.gitignore` files, which every device's export goes by. The greater wins, as for a member.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct IgnoreRules {
+    pub stamp: Millis,
+    /// The text by its folder. `None` for a file that could not be read.
+    pub files: BTreeMap<String, Option<String>>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {
     /// Removed devices stay, so that history can name them.
@@ -29,6 +37,9 @@ pub struct Roster {
     pub removed: BTreeSet<DeviceId>,
     /// Git mailboxes by URL. A folder has another path on each device, so it is not shared.
     pub mailboxes: BTreeMap<String, SharedMailbox>,
+    /// Those of a device that has gone stay.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ignore_rules: BTreeMap<DeviceId, IgnoreRules>,
 }
 
 impl Roster {
@@ -40,6 +51,7 @@ impl Roster {
         }
         keep_greater(&mut self.members, other.members);
         keep_greater(&mut self.mailboxes, other.mailboxes);
+        keep_greater(&mut self.ignore_rules, other.ignore_rules);
         self.removed.extend(other.removed);
     }
 

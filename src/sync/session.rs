@@ -75,6 +75,8 @@ pub struct Session {
     /// The parts of a long history that have come so far.
     leading: Vec<u8>,
     was_level: bool,
+    /// The stamps of the `.gitignore` rules that were last sent ahead of notes.
+    rules_told: Vec<Millis>,
     /// The roster that a round was last repeated for. A peer of another release may never hold the very same.
     roster_resent: Option<u64>,
 }
@@ -137,7 +139,7 @@ impl Session {
                 Out::Piece(range) => Body::Piece(fetch::serve(replica, range)),
                 note @ Out::Note(..) => {
                     self.outbox.push_front(note);
-                    self.batch(replica)?
+                    self.new_rules(replica).map_or_else(|| self.batch(replica), Ok)?
                 }
             }
         } else if let Some(request) = self.fetcher.next_request(replica) {
@@ -159,6 +161,13 @@ impl Session {
             "this device is not paired with it, or it has not heard of the pairing from another device yet"
         );
         Ok(())
+    }
+
+    /// No note may arrive ahead of a rule that keeps it out of the peer's export.
+    fn new_rules(&mut self, replica: &Replica) -> Option<Body> {
+        let stamps = replica.roster().ignore_rules.values().map(|rules| rules.stamp).collect();
+        let told = std::mem::replace(&mut self.rules_told, stamps);
+        (told != self.rules_told).then(|| Body::Roster(replica.roster().into()))
     }
 
     fn batch(&mut self, replica: &mut Replica) -> Result<Body> {

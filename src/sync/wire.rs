@@ -103,10 +103,16 @@ impl From<&store::Roster> for Roster {
             stamp: mailbox.stamp,
             in_use: mailbox.in_use,
         });
+        let ignore_rules = roster.ignore_rules.iter().map(|(device, rules)| IgnoreRules {
+            device: (*device).into(),
+            stamp: rules.stamp,
+            files: rules.files.clone().into_iter().map(|(folder, text)| Gitignore { folder, text }).collect(),
+        });
         Self {
             members: members.collect(),
             removed: roster.removed.iter().map(|&key| key.into()).collect(),
             mailboxes: mailboxes.collect(),
+            ignore_rules: ignore_rules.collect(),
         }
     }
 }
@@ -123,6 +129,10 @@ impl Roster {
         roster.mailboxes = mailboxes
             .map(|SharedMailbox { url, stamp, in_use }| (url, store::SharedMailbox { stamp, in_use }))
             .collect();
+        for IgnoreRules { device, stamp, files } in self.ignore_rules {
+            let files = files.into_iter().map(|Gitignore { folder, text }| (folder, text)).collect();
+            roster.ignore_rules.insert(device[..].try_into()?, store::IgnoreRules { stamp, files });
+        }
         Ok(roster)
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::filter::Filter;
-use super::{Listing, OWN_FOLDER, Stat, VaultSettings};
+use super::{Listing, MEMORY_FOLDER, MemoryFolder, OWN_FOLDER, Stat, VaultSettings};
 use crate::home::Home;
 use crate::note::NotePath;
 use crate::platform;
@@ -21,6 +21,8 @@ pub const MARKER_FILE: &str = "marker";
 pub struct Folder {
     pub(super) root: PathBuf,
     pub(super) filter: Filter,
+    /// Where this device keeps captured conversations.
+    pub(super) sessions_folder: String,
     /// Folders whose entries changed since the last flush.
     pub(super) touched: BTreeSet<PathBuf>,
     /// Folders found or made since the last flush, by their path in the vault.
@@ -39,11 +41,19 @@ impl Folder {
         let settings: VaultSettings = home.settings()?;
         let root =
             settings.path.context("there is no vault yet; run `brain init DIR`, or `brain pair CODE --vault DIR`")?;
-        Ok(Self::at(root, settings.obsidian_settings))
+        // Memory reports a fault in its own settings, which must not stop a sync.
+        let memory = home.settings::<MemoryFolder>().unwrap_or_default().folder;
+        Ok(Self { sessions_folder: sessions_in(memory.as_deref()), ..Self::at(root, settings.obsidian_settings) })
     }
 
     pub fn at(root: PathBuf, settings_folder: Option<String>) -> Self {
-        Self { root, filter: Filter::new(settings_folder), touched: BTreeSet::new(), prepared: Default::default() }
+        Self {
+            root,
+            filter: Filter::new(settings_folder),
+            sessions_folder: sessions_in(None),
+            touched: BTreeSet::new(),
+            prepared: Default::default(),
+        }
     }
 
     pub fn root(&self) -> &Path {
@@ -108,6 +118,10 @@ impl Folder {
         }
         Ok(found)
     }
+}
+
+fn sessions_in(memory_folder: Option<&str>) -> String {
+    format!("{}/Sessions", memory_folder.unwrap_or(MEMORY_FOLDER).trim_matches('/')).nfc().collect()
 }
 
 /// The entry of a folder whose name is `name` in NFC, and in exactly that case.

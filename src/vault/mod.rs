@@ -2,6 +2,7 @@
 
 mod filter;
 mod folder;
+mod gitignore;
 mod listing;
 mod watch;
 mod writing;
@@ -12,6 +13,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use folder::Folder;
+pub use gitignore::{GITIGNORE, is_session_name, is_summary, without_own_rules};
 pub use watch::{Hint, Watch};
 
 use crate::note::{DeviceTag, Millis, NotePath, VaultId};
@@ -32,6 +34,19 @@ pub struct VaultSettings {
 
 impl home::Settings for VaultSettings {
     const SECTION: &'static str = "vault";
+}
+
+/// Where memory keeps its own files, unless `[memory]` names another folder.
+pub const MEMORY_FOLDER: &str = "Memory";
+
+/// The one key of `[memory]` that the vault needs, to keep captured conversations out of git.
+#[derive(Default, Serialize, Deserialize)]
+struct MemoryFolder {
+    folder: Option<String>,
+}
+
+impl home::Settings for MemoryFolder {
+    const SECTION: &'static str = "memory";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempPath;
 
 use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
+use super::gitignore::remove_folder;
 use super::{Disk, Listing, Marker, Raced, Stat};
 use crate::note::words::Bag;
 use crate::note::{Hash, Millis, NotePath, may_be_prose};
@@ -62,6 +63,7 @@ impl Folder {
 
     fn create(&mut self, source: &Path, path: &NotePath) -> io::Result<PathBuf> {
         let folder = self.prepare(path.folder())?;
+        self.keep_off_git([path])?;
         let target = folder.join(path.name());
         match platform::rename_new(source, &target) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -168,7 +170,7 @@ impl Folder {
     /// Removes the folders that a removal or move left empty.
     fn prune(&mut self, file: &Path) {
         for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.root) {
-            if fs::remove_dir(folder).is_err() {
+            if remove_folder(folder).is_err() {
                 break;
             }
             self.touched.remove(folder);

@@ -1,6 +1,8 @@
 //! `brain export`: what lands in the backup.
 
 mod guards;
+mod ignored;
+mod limits;
 mod remotes;
 mod schedule;
 
