@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
 
+use crate::loose_json::without_lone_surrogates;
 use crate::newline::usual_line_end;
 
 const BOM: &str = "\u{feff}";
@@ -26,7 +27,7 @@ impl JsonFile {
         let text = read_optional(path)?;
         let value = match text.as_deref().unwrap_or_default().trim_start_matches(BOM) {
             blank if blank.trim().is_empty() => Value::Object(Default::default()),
-            json => serde_json::from_str(json)
+            json => serde_json::from_str(&without_lone_surrogates(json))
                 .with_context(|| format!("{} is not valid JSON; mend it and try again", path.display()))?,
         };
         Ok(Self { path: path.to_owned(), original: value.clone(), value, text })

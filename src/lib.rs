@@ -11,6 +11,7 @@ mod deadline;
 mod git;
 mod home;
 mod json_file;
+mod loose_json;
 mod mailbox;
 mod memory;
 mod net;

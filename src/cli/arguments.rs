@@ -10,8 +10,9 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use super::Context;
 use crate::net::{Mode, NetworkSettings};
 use crate::note::NotePath;
-use crate::paths::with_home;
+use crate::paths::{real_path, with_home};
 use crate::replica::Moment;
+use crate::store::Catalog;
 use crate::vault::Folder;
 
 #[derive(clap::Args)]
@@ -55,10 +56,26 @@ pub fn folder_or_url(typed: &str) -> Result<String, Infallible> {
     Ok(with_home(typed))
 }
 
-/// A file or folder, relative to the vault or absolute. `None` is the whole vault.
+/// The path from the vault's top of what `typed` names from the working folder, if that lies inside the vault.
+///
+/// `None` also if nothing is or was there, and `typed` makes more sense from the vault's top.
+pub fn from_working_folder(context: &Context, typed: &str) -> Result<Option<String>> {
+    let root = real_path(Folder::unfiltered(&context.home)?.root())?;
+    let Ok(here) = real_path(Path::new(typed)) else { return Ok(None) };
+    let Some(inside) = here.strip_prefix(&root).ok().and_then(Path::to_str) else { return Ok(None) };
+    let [inside, typed] = [inside, typed].map(|path| path.replace(std::path::MAIN_SEPARATOR, "/"));
+    let was_there = |path: &str| Catalog::open(&context.home).is_ok_and(|catalog| catalog.knows(path));
+    let is_known = |path: &str| root.join(path).exists() || was_there(path.trim_end_matches('/'));
+    // A path that neither reading finds may be a note's former one, or a typo.
+    let looks_local = !typed.contains('/') || typed.starts_with('.');
+    Ok((is_known(&inside) || looks_local && !is_known(&typed)).then_some(inside))
+}
+
+/// A file or folder: absolute, or relative to the working folder or to the vault. `None` is the whole vault.
 pub fn file_or_folder(context: &Context, typed: &str) -> Result<Option<NotePath>> {
     let folder = Folder::unfiltered(&context.home)?;
-    let typed = &with_home(typed);
+    let typed = with_home(typed);
+    let typed = &from_working_folder(context, &typed)?.unwrap_or(typed);
     let inside = Path::new(typed).strip_prefix(folder.root()).ok().and_then(Path::to_str).unwrap_or(typed);
     let inside = inside.replace(std::path::MAIN_SEPARATOR, "/");
     Ok(match inside.trim_start_matches("./").trim_end_matches('/') {

@@ -1,6 +1,8 @@
+use std::path::Path;
+
 use anyhow::Result;
 
-use super::Context;
+use super::{Context, arguments};
 use crate::agents;
 use crate::memory::Memory;
 use crate::memory::facts::Destination;
@@ -26,7 +28,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let destination = Destination::of(args.project.as_deref(), args.note.as_deref());
+    // A new note's path, like a bare name, is read from the vault's top.
+    let existing = args.note.as_deref().filter(|typed| Path::new(typed).is_file());
+    let note =
+        existing.map(|typed| arguments::from_working_folder(context, typed)).transpose()?.flatten().or(args.note);
+    let destination = Destination::of(args.project.as_deref(), note.as_deref());
     let session = agents::calling_session();
     let memory = Memory::open(&context.home)?.writing_for(session.as_deref());
     let remembered = memory.remember(&memory.without_removed(&args.text)?, destination, args.supersedes.as_deref())?;

@@ -4,6 +4,7 @@ mod object_format;
 mod remote;
 mod run;
 mod snapshot;
+mod work_tree;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -14,6 +15,7 @@ pub use object_format::ObjectFormat;
 pub use remote::{Remote, is_url, without_credentials};
 pub use run::{Failure, Git};
 pub use snapshot::{Blobs, Entry, Snapshot, Tree, files_at, tree};
+pub use work_tree::WorkTree;
 
 /// The line of an attributes file that stops git from changing any file's bytes.
 pub const VERBATIM: &str = "* -text -filter -ident -working-tree-encoding";

@@ -236,8 +236,10 @@ impl Memory {
             }
             let new_turns = (turns..starts.len())
                 .map(|turn| &text[starts[turn]..starts.get(turn + 1).copied().unwrap_or(text.len())]);
-            let new_turns: Vec<String> =
-                new_turns.map(|turn| frame::without_middle(&secrets::redact(turn), cap - overhead - 10)).collect();
+            let whole = secrets::Whole::of(&text);
+            let new_turns: Vec<String> = new_turns
+                .map(|turn| frame::without_middle(&secrets::redact(&whole.mask(turn)), cap - overhead - 10))
+                .collect();
             let size = |turns: &[String]| overhead + turns.iter().map(|turn| turn.chars().count()).sum::<usize>();
             // Only a session that no run could take whole is split.
             let least = if jobs.is_empty() { 1 } else { new_turns.len() };

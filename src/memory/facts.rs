@@ -120,6 +120,7 @@ fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes:
     let line = format!("- {}: {}", fact.date, fact.text);
 
     if let Some(words) = supersedes {
+        let whole = secrets::Whole::of(&text);
         let mut old = lines_saying(&outline, words);
         old.retain(|(_, line)| !same(line));
         let (start, old) = match old.as_slice() {
@@ -129,7 +130,8 @@ fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes:
                 bail!("no line says {words:?}; quote a few words of the old fact, and name its note if it is elsewhere")
             }
             several => {
-                let lines: Vec<_> = several.iter().take(5).map(|(_, line)| frame::abridged(line, 100)).collect();
+                let lines: Vec<_> =
+                    several.iter().take(5).map(|(_, line)| frame::abridged(&whole.mask(line), 100)).collect();
                 bail!("{} lines say {words:?}; quote more of the one you mean:\n{}", several.len(), lines.join("\n"))
             }
         };
@@ -140,7 +142,7 @@ fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes:
         if fact.added {
             replacement.extend([newline, &old[..old.len() - old.trim_start().len()], &line]);
         }
-        fact.superseded = Some(secrets::mask(said));
+        fact.superseded = Some(item_text(&whole.mask(old)).to_owned());
         let at = start..start + old.len();
         text.replace_range(at, &replacement);
     } else if fact.added {

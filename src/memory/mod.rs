@@ -17,6 +17,7 @@ pub mod recall;
 mod search;
 mod session;
 mod settings;
+pub mod shown;
 mod sources;
 mod state;
 

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::de::DeserializeOwned;
 
+use super::shown::for_model;
 use super::{Memory, frame, state};
+use crate::loose_json::without_lone_surrogates;
 use crate::platform::ProcessTree;
 
 /// Set for the model's command. brain's hooks do nothing under it, so a `claude -p` is neither captured nor distilled.
@@ -41,7 +43,7 @@ impl Model {
     pub fn ask(&self, request: &str) -> Result<String> {
         // Files, not pipes: a command that reads nothing, or leaves a child behind, cannot block us.
         let (mut input, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-        input.write_all(request.as_bytes())?;
+        input.write_all(for_model(request).as_bytes())?;
         input.rewind()?;
         let program = std::path::Path::new(&self.words[0]);
         let mut command =
@@ -90,7 +92,7 @@ pub fn parse_reply<T: DeserializeOwned>(reply: &str) -> Result<T> {
         .filter(|_| reply.trim_start().starts_with("<think>"))
         .map_or(reply, |(_, answer)| answer);
     let object = answer.find('{').zip(answer.rfind('}')).and_then(|(start, end)| answer.get(start..=end));
-    serde_json::from_str(object.context("the model's reply holds no JSON object")?)
+    serde_json::from_str(&without_lone_surrogates(object.context("the model's reply holds no JSON object")?))
         .context("the model's reply is not the JSON that was asked for")
 }
 

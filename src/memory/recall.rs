@@ -1,6 +1,6 @@
 //! What a person or a model can ask of the vault: a search, a note, its backlinks.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::frame::{self, Quotation};
@@ -11,6 +11,7 @@ use super::search::{self, index, passages};
 use super::sources::{Recalled, Sources};
 use super::{LARGEST_NOTE, Memory};
 use crate::note::NotePath;
+use crate::paths::did_you_mean;
 use crate::report::Skipped;
 
 #[derive(Serialize)]
@@ -87,6 +88,10 @@ impl Memory {
 
     /// A whole note, without its credentials and private spans.
     pub fn read(&self, path: &NotePath) -> Result<String> {
+        if self.folder.open_file(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+            let files = self.files()?;
+            bail!("there is no {path}{}", did_you_mean(path.as_str(), files.iter().map(|(file, _)| file.as_str())));
+        }
         let size = self.folder.open_file(path).and_then(|file| file.metadata()).map_or(0, |file| file.len());
         ensure!(size <= LARGEST_NOTE, "{path} is larger than {} MB", LARGEST_NOTE >> 20);
         Ok(crate::secrets::mask(self.text(path)?.trim_start_matches('\u{feff}')))

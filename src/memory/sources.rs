@@ -46,7 +46,7 @@ impl Sources {
         let struck = curated.flat_map(|hit| {
             hit.text.lines().filter_map(fact_lines::superseded).map(|fact| (hit.note.path.clone(), fact.to_owned()))
         });
-        Ok(Self { conflicts: catalog.conflicts()?, catalog, superseded: struck.collect() })
+        Ok(Self { conflicts: memory.shown_conflicts(catalog.conflicts()?), catalog, superseded: struck.collect() })
     }
 
     /// `text` is what is quoted of `whole`.
@@ -120,8 +120,7 @@ impl Sources {
 }
 
 fn dispute(conflict: &Conflict, shown: &str) -> Option<String> {
-    let masked: Vec<_> =
-        conflict.versions.iter().map(|version| (&version.device, crate::secrets::mask(&version.text))).collect();
+    let masked: Vec<_> = conflict.versions.iter().map(|version| (&version.device, &version.text)).collect();
     let mut lines = masked.iter().flat_map(|(_, text)| text.lines()).map(item_text);
     let sides = masked.iter().map(|(device, text)| format!("{device} wrote \"{}\"", frame::abridged(text, 100)));
     let differs = |line: &str| {

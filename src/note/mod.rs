@@ -19,6 +19,7 @@ mod tests;
 
 pub use change::{Author, Change, Credit, Damaged, Meta, Notice, Rules};
 pub use document::Document;
+pub use frontmatter::split as split_properties;
 pub use gist::{Boilerplate, Gist};
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};
 pub use merge::identity::{Identity, State};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Replica;
 use crate::note::{BlobRef, Change, ChangeId, Document, Millis, NoteId, NotePath, State};
+use crate::paths::did_you_mean;
 use crate::report::{Action, LogEntry, Writer, timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -113,7 +114,7 @@ impl Replica {
         let mut notes = self.notes_below(place);
         if let Some(path) = place {
             notes.extend(self.notes_at(path)?);
-            ensure!(!notes.is_empty(), unknown(path));
+            ensure!(!notes.is_empty(), self.unknown(path));
         }
         let mut notes: Vec<(Millis, NoteId)> =
             notes.into_iter().filter_map(|id| Some((self.index.note(id)?.time, id))).collect();
@@ -157,7 +158,7 @@ impl Replica {
 
     pub(super) fn find_version(&mut self, path: &NotePath, moment: &Moment) -> Result<(NoteId, Document)> {
         let notes = self.notes_at(path)?;
-        ensure!(!notes.is_empty(), unknown(path));
+        ensure!(!notes.is_empty(), self.unknown(path));
         for id in notes {
             let document = self.sound_document(id)?;
             if let Some(version) =
@@ -185,10 +186,11 @@ impl Replica {
         ensure!(self.blobs.has(blob.hash), never_fetched(path));
         Ok(Past::Blob(blob))
     }
-}
 
-pub fn unknown(path: &NotePath) -> String {
-    format!("no file or folder {path} is known; paths are relative to the vault")
+    pub(super) fn unknown(&self, path: &NotePath) -> String {
+        let known = self.index.notes().map(|(_, note)| note.path.as_str());
+        format!("no file or folder {path} is known in the vault{}", did_you_mean(path.as_str(), known))
+    }
 }
 
 pub fn never_fetched(path: &NotePath) -> String {

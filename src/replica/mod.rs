@@ -8,6 +8,7 @@ mod agent;
 mod brake;
 mod conflicts;
 mod documents;
+mod git_merges;
 mod history;
 mod index;
 mod marker;
@@ -97,6 +98,7 @@ struct Transient {
     unread: BTreeMap<String, String>,
     /// Files whose reading failed, which every scan tries again, and whether the cause may pass by itself.
     retry: BTreeMap<NotePath, bool>,
+    marked: git_merges::Marked,
     unwritten: BTreeMap<NoteId, write_out::Obstacle>,
     writes_at: Option<Millis>,
     failed_writes: u32,
@@ -224,7 +226,11 @@ impl Replica {
     pub fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) -> Result<()> {
         self.step(|replica| {
             let before = replica.roster.clone();
+            let was_alone = replica.peers().is_empty();
             edit(&mut replica.roster);
+            if was_alone && !replica.peers().is_empty() {
+                replica.ledger.paired = replica.now();
+            }
             replica.unsaved.roster = (replica.roster != before).then(|| replica.roster.clone());
             Ok(())
         })

@@ -14,7 +14,7 @@ impl Replica {
         self.step(|replica| {
             let ended_here = replica.index.notes().filter(|(_, note)| note.path == *path).map(|(id, _)| id);
             let mut notes: BTreeSet<NoteId> = ended_here.chain(replica.index.file_at(path.as_str())).collect();
-            ensure!(!notes.is_empty(), "no file {path} is known; paths are relative to the vault");
+            ensure!(!notes.is_empty(), replica.unknown(path));
             // A note is only ever merged into a lower id, so one pass finds chains too.
             for (id, note) in replica.index.notes() {
                 if matches!(note.state, State::Merged(into) if notes.contains(&into)) {

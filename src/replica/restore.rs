@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Replica;
-use super::history::{Moment, find_change, never_fetched, unknown, version_at};
+use super::history::{Moment, find_change, never_fetched, version_at};
 use super::index::suffixed;
 use super::scan::ZEROED;
 use crate::note::{Document, Edit, Millis, NoteId, NotePath, State};
@@ -43,7 +43,7 @@ impl Replica {
 
     fn restore_folder(&mut self, folder: Option<&NotePath>, moment: Option<&Moment>) -> Result<Vec<NoteId>> {
         let notes = self.notes_below(folder);
-        ensure!(folder.is_none() || !notes.is_empty(), folder.map(unknown).unwrap_or_default());
+        ensure!(folder.is_none() || !notes.is_empty(), folder.map(|folder| self.unknown(folder)).unwrap_or_default());
         let deleted_at =
             |id: &NoteId| self.index.note(*id).filter(|note| note.state == State::Gone).map(|note| note.time);
         let (notes, moment) = match moment {

@@ -159,7 +159,8 @@ impl Replica {
             return None;
         }
         let found = self.read_stable(path, stat);
-        found.map_err(|error| self.set_aside(path, &error)).ok()
+        let found = found.map_err(|error| self.set_aside(path, &error)).ok();
+        found.filter(|found| !found.text().is_some_and(|text| self.holds_back(path, found.hash, text)))
     }
 
     pub(super) fn set_aside(&mut self, path: &NotePath, error: &io::Error) {

@@ -60,6 +60,7 @@ impl Replica {
                     .into(),
             );
         }
+        problems.extend(self.git_problem());
         Ok(Status {
             device: self.roster.name(self.ledger.device.tag()),
             vault,

@@ -38,7 +38,7 @@ const FLAGS: [Flag; 14] = [
     flag("openssl", &["-k"], Form::Value),
     flag("openssl", &["pass:"], Form::Glued),
     flag("xfreerdp cmdkey", &["/p:", "/pass:"], Form::Glued),
-    flag("curl http https xh", &["-u", "-U", "--user", "--proxy-user", "-a", "--auth"], Form::AfterName(':')),
+    flag("curl ftp http https xh", &["-u", "-U", "--user", "--proxy-user", "-a", "--auth"], Form::AfterName(':')),
     flag("smbclient rpcclient", &["-U", "--user"], Form::AfterName('%')),
     flag("lftp", &["-u"], Form::AfterName(',')),
 ];
@@ -86,7 +86,7 @@ pub fn passwords(text: &str) -> Vec<Span> {
 
 /// Spares most lines of prose the search for a program's name.
 fn may_be_command(line: &str) -> bool {
-    let marks = [" -", "\t-", " /p", " \\", "passwd", "BY '", "by '", "BY \"", "String "];
+    let marks = [" -", "\t-", " /p", " /u", "sqlplus ", " \\", "passwd", "BY '", "by '", "BY \"", "String "];
     line.starts_with('-') && !line.starts_with("- ") || marks.iter().any(|mark| line.contains(mark))
 }
 
@@ -113,7 +113,7 @@ impl Flag {
     }
 }
 
-/// Long flags, SQL's `IDENTIFIED BY`, PowerShell's secure strings, and what is piped to a program that asks for a password.
+/// Long flags, `net use`, `sqlplus`, SQL's `IDENTIFIED BY`, PowerShell's secure strings, and what is piped to a program that asks for a password.
 fn in_any_program(text: &str, words: &[&str], number: usize) -> Option<Range<usize>> {
     let (word, start) = (words[number].to_ascii_lowercase(), offset(text, words.get(number + 1)?));
     let (at, after) = (value_at(text, start), &words[number + 2..]);
@@ -121,6 +121,11 @@ fn in_any_program(text: &str, words: &[&str], number: usize) -> Option<Range<usi
     let is_password = if word.starts_with('-') && LONG_FLAG_ENDINGS.iter().any(|ending| word.ends_with(ending)) {
         let ends_flags = after.first().is_none_or(|next| next.starts_with(['-', '\\']));
         !value.starts_with(['-', '/', '~']) && !is_description(value) && (quoted || ends_flags || is_mixed(value))
+    } else if word.starts_with("/user:") {
+        looks_like_password(value)
+    } else if word == "sqlplus" {
+        let password = at.start + value.find('/')? + 1..at.start + value.rfind('@').unwrap_or(value.len());
+        return Some(password).filter(|at| text.get(at.clone()).is_some_and(|value| !is_description(value)));
     } else if word == "by" {
         let before = &words[number.saturating_sub(3)..number];
         quoted && !words[number + 1].starts_with('`') && before.iter().any(|word| is_listed("identified", word))

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::Span;
-use super::values::{is_listed, is_mixed, is_placeholder, looks_like_password, looks_random, offset, value_at};
+use super::values::{
+    is_description, is_listed, is_mixed, is_placeholder, looks_like_password, looks_random, offset, value_at,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -23,12 +25,12 @@ pub struct Label {
 const LABELS: [(Kind, &str); 4] = [
     (
         Kind::Password,
-        "password,passwd,passphrase,passcode,_pass,_pwd,_pw,pwd=,passwort,kennwort,mot de passe,contraseña,contrasena,\
+        "password,passwords,passwd,passphrase,passcode,_pass,_pwd,_pw,pwd=,passwort,kennwort,mot de passe,contraseña,contrasena,\
          senha,palavra-passe,wachtwoord,hasło,haslo,heslo,lösenord,passord,adgangskode,salasana,jelszó,şifre,şifresi,\
-         kata sandi,mật khẩu,пароль,пароля,паролем,парола,лозинка,κωδικός,密码,密碼,口令,パスワード,暗証番号,비밀번호,\
+         kata sandi,mật khẩu,пароль,пароли,пароля,паролем,парола,лозинка,κωδικός,密码,密碼,口令,パスワード,暗証番号,비밀번호,\
          암호,비번,รหัสผ่าน,पासवर्ड,סיסמה,كلمة المرور,كلمة السر,رمز عبور",
     ),
-    (Kind::Ambiguous, "pass,pwd,pw,psk,mdp,clave,parola,пасс,credentials,creds"),
+    (Kind::Ambiguous, "pass,pwd,pw,psk,mdp,clave,parola,пасс,credentials,creds,wifi key,wi-fi key"),
     (Kind::Pin, "pin,pin code,pincode,пин,пин-код,пинкод"),
     (
         Kind::Key,
@@ -80,7 +82,8 @@ pub fn values(text: &str, labels: &[Label]) -> Vec<Span> {
     for label in labels {
         if spans.last().is_none_or(|last| !last.at.contains(&label.at.start)) {
             let apart = || {
-                let at = [in_element, on_next_line, in_same_clause].iter().find_map(|scan| scan(text, label.at.end))?;
+                let after = [in_element, on_next_line, in_same_clause].iter().find_map(|scan| scan(text, label.at.end));
+                let at = after.or_else(|| before_label(text, label.at.start))?;
                 Some(Span { at, kind: label.kind.name(), sure: false })
             };
             spans.extend(value_after_label(text, label).or_else(|| (label.kind == Kind::Password).then(apart)?));
@@ -136,7 +139,10 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
         }
         // SQL says `PASSWORD 'word'`.
         Kind::Password => (false, mixed || length >= 4 && rest.starts_with('\'') && quoted && !value.contains(' ')),
-        Kind::Ambiguous => (false, joined.is_some() && !purpose && looks_like_password(value)),
+        Kind::Ambiguous => {
+            let is_verb = text[label.at.clone()].eq_ignore_ascii_case("pass");
+            (false, (joined.is_some() || ends_line && !is_verb) && !purpose && looks_like_password(value))
+        }
         Kind::Pin => (false, joined.is_some() && is_pin(value)),
         Kind::Key => (joined.is_some() && looks_random(value), looks_random(value) || by_sign && mixed && length >= 12),
     };
@@ -144,12 +150,24 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
     (!is_code && (sure || possible)).then_some(Span { at, kind: label.kind.name(), sure: sure || bearer && possible })
 }
 
-/// `<password>…</password>`
+/// "… is my password"
+fn before_label(text: &str, label_start: usize) -> Option<Range<usize>> {
+    let near = &text[text.ceil_char_boundary(label_start.saturating_sub(2 * NEARBY))..label_start];
+    let (before, owner) = near.rsplit_once(" is ").filter(|(_, owner)| owner.split(' ').count() <= 3)?;
+    let at = value_at(text, offset(text, before.split_whitespace().next_back()?));
+    let is_owned = ["my ", "our ", "the "].iter().any(|word| owner.starts_with(word));
+    (is_owned && looks_like_password(&text[at.clone()])).then_some(at)
+}
+
+/// `<password>…</password>`, or the next cell of an HTML table.
 fn in_element(text: &str, label_end: usize) -> Option<Range<usize>> {
-    let inside = text[label_end..].strip_prefix('>')?;
+    let near = &text[label_end..text.floor_char_boundary(label_end + 4 * NEARBY)];
+    let next_cell =
+        || ["</td>", "</th>"].iter().find_map(|end| near.strip_prefix(end)?.trim_start().strip_prefix("<td>"));
+    let inside = near.strip_prefix('>').or_else(next_cell)?;
     let value = &inside[..inside.find(|c: char| c == '<' || c.is_whitespace())?];
     let start = offset(text, value);
-    (inside[value.len()..].starts_with("</") && !is_placeholder(value)).then(|| start..start + value.len())
+    (inside[value.len()..].starts_with("</") && !is_description(value)).then(|| start..start + value.len())
 }
 
 /// A label that ends its line, over a value that has a line or a code block to itself.
@@ -172,7 +190,9 @@ fn in_same_clause(text: &str, label_end: usize) -> Option<Range<usize>> {
     let near = &rest[..rest.char_indices().nth(NEARBY).map_or(rest.len(), |(at, _)| at)];
     let clause = near.split(['\n', '。', '|', '？']).next()?.split(". ").next()?.split("? ").next()?;
     let words = clause.split(is_gap).filter(|word| !word.is_empty());
-    if !clause.starts_with(|c: char| is_gap(c) || ",:".contains(c)) || is_listed(COMPOUNDS, words.clone().next()?) {
+    // `password_hash` is a name, but Chinese and Japanese put nothing between words.
+    let is_apart = clause.starts_with(|c: char| is_gap(c) || ",:".contains(c)) || text[..label_end].ends_with(is_gap);
+    if !is_apart || is_listed(COMPOUNDS, words.clone().next()?) {
         return None;
     }
     let names_its_owner = |before: &str| starts_with_purpose(&format!("{before} "));

@@ -3,6 +3,7 @@
 //! This runs on every prompt, where compiling a set of regular expressions would cost more than the scan.
 
 mod commands;
+mod fragments;
 mod labels;
 mod private;
 mod removed;
@@ -12,6 +13,7 @@ mod values;
 
 use std::ops::Range;
 
+pub use fragments::Whole;
 pub use private::private_spans;
 pub use removed::Removed;
 

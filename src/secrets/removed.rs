@@ -5,7 +5,7 @@ use std::ops::Range;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::values::is_listed;
+use super::values::{is_listed, is_mixed};
 use super::{PRIVATE, REDACTED, Span, credentials, merged, private_spans, replaced};
 use crate::random;
 
@@ -60,7 +60,9 @@ impl Removed {
 
     fn learn(&mut self, value: &str) {
         let is_mark = REDACTED.contains(value) || PRIVATE.contains(value);
-        if !(SHORTEST..=LONGEST).contains(&value.len()) || is_mark || is_listed(STOCK, value) {
+        // Code such as `password = user.password` names a variable, which the session will go on talking about.
+        let is_variable = value.contains(['.', '_']) && value.to_lowercase().contains("passw") && !is_mixed(value);
+        if !(SHORTEST..=LONGEST).contains(&value.len()) || is_mark || is_variable || is_listed(STOCK, value) {
             return;
         }
         let new = Fingerprint { length: value.len(), lead: self.lead(value.as_bytes()), hash: self.hash(value) };

@@ -156,7 +156,7 @@ fn passwords_go_from_command_lines() {
     ];
     assert_redacted(&PASSWORDS, &forms);
     assert_redacted(&["sunflower"], &forms);
-    assert_redacted(&PASSWORDS, &["anytool -u anna -p {} sync"]);
+    assert_redacted(&PASSWORDS, &["anytool -u anna -p {} sync", "net use Z: x /user:anna {}", "sqlplus scott/{}@orcl"]);
 }
 
 #[test]
@@ -179,6 +179,10 @@ fn passwords_go_from_sentences_in_many_languages() {
         "Here is the password:\n\n```\n{}\n```",
         "<password>{}</password>",
         "user: anna, pass: {}",
+        "<tr><td>Password</td><td>{}</td></tr>",
+        "{} is my wifi password",
+        "密码{}",
+        "pwd {}",
     ];
     assert_redacted(&PASSWORDS, &forms);
     assert_eq!(redact("The card's PIN is 4821."), "The card's PIN is [redacted].");

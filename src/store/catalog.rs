@@ -36,6 +36,12 @@ impl Catalog {
             .next())
     }
 
+    /// Whether a file is or was at this path, or below it.
+    pub fn knows(&self, path: &str) -> bool {
+        let sql = "SELECT * FROM notes WHERE path = ?1 OR substr(path, 1, length(?1) + 1) = ?1 || '/' LIMIT 1";
+        self.entries(sql, [path]).is_ok_and(|found| !found.is_empty())
+    }
+
     /// Grows with each stored change, local or received.
     pub fn cursor(&self) -> Result<u64> {
         Ok(self.store.ledger()?.sequence)

@@ -15,6 +15,8 @@ pub struct Ledger {
     pub sequence: u64,
     /// Counts changes to the folder, in step with its marker.
     pub generation: u64,
+    /// When this device got its first peer. 0 if that is not known.
+    pub paired: Millis,
     pub joining: Option<Joining>,
     /// Recent deletions and emptyings, which count towards the brake.
     pub losses: Vec<Loss>,

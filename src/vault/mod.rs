@@ -131,4 +131,8 @@ pub trait Disk {
     fn flush(&mut self) -> io::Result<()>;
     /// The files of a git commit, if the folder is a clone that has it.
     fn committed(&self, commit: &str) -> Option<git::Snapshot>;
+    /// The user's git repository, if the folder is in one.
+    fn work_tree(&self) -> Option<git::WorkTree> {
+        None
+    }
 }

@@ -362,6 +362,10 @@ impl Disk for Folder {
     fn committed(&self, commit: &str) -> Option<git::Snapshot> {
         git::files_at(&self.root, commit).ok()
     }
+
+    fn work_tree(&self) -> Option<git::WorkTree> {
+        git::WorkTree::around(&self.root)
+    }
 }
 
 #[cfg(test)]

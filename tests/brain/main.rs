@@ -6,6 +6,7 @@ mod capture;
 mod export;
 mod files;
 mod fixtures;
+mod git_beside;
 mod git_mailbox;
 mod git_servers;
 mod history;

@@ -6,7 +6,7 @@ use std::process::{ChildStdout, Stdio};
 use serde_json::{Value, json};
 
 use crate::recall::{Chat, vault_of};
-use crate::rig::{Device, Running, SHOP, utf8};
+use crate::rig::{Device, Running, SHOP, meet, paired, utf8};
 
 struct Connection {
     server: Running,
@@ -109,4 +109,45 @@ fn no_tool_reaches_outside_the_vault() {
     mcp.call("remember", json!({"text": "Written.", "project": "../../outside"})).unwrap_err();
     assert_eq!(mcp.call("recall", json!({"query": "zephyr"})).unwrap(), "No note has these words.");
     assert_eq!(std::fs::read_to_string(outside).unwrap(), "zephyr");
+}
+
+#[test]
+fn no_piece_of_a_private_span_is_given_out() {
+    let note = "# Bank\n\nThe branch opens at nine.\n\n<private>\nThe safe takes walrus.\n\nThe spare safe is at [[Shop]].\n</private>\n";
+    let (desktop, laptop) = paired();
+    desktop.write("Bank.md", note);
+    meet(&desktop, &laptop);
+    for (device, word, hour) in [(&desktop, "narwhal", "ten"), (&laptop, "dugong", "noon")] {
+        device.write("Bank.md", note.replace("walrus", word).replace("nine", hour));
+        device.record();
+    }
+    meet(&desktop, &laptop);
+    let mut mcp = Connection::to(&desktop);
+    let conflicts = mcp.call("conflicts", json!({})).unwrap();
+    assert!(conflicts.contains("opens at noon") && conflicts.contains("[private]"), "{conflicts}");
+    let said = [
+        conflicts,
+        mcp.call("recall", json!({"query": "bank branch"})).unwrap(),
+        mcp.call("read", json!({"path": "Bank.md", "offset": 60})).unwrap(),
+        mcp.call("backlinks", json!({"path": "Shop.md"})).unwrap(),
+        mcp.call("remember", json!({"text": "Moved.", "path": "Bank.md", "supersedes": "takes"})).unwrap_err(),
+        mcp.call("remember", json!({"text": "Moved.", "path": "Bank.md", "supersedes": "is at"})).unwrap(),
+        Chat::new(&desktop, "one").ask("When does the bank branch open?"),
+    ];
+    assert!(!said.concat().contains("safe"), "{said:#?}");
+}
+
+#[test]
+fn a_flaw_in_one_argument_does_not_cost_the_call() {
+    let device = vault_of(&[("Shop.md", SHOP)]);
+    let mut mcp = Connection::to(&device);
+    let result =
+        mcp.request("tools/call", json!({"name": "recall", "arguments": {"query": ["tea"], "limit": "3", "sort": 1}}));
+    assert!(
+        result["content"][0].to_string().contains("Sells tea.") && result["content"][1].to_string().contains("sort")
+    );
+    let call = json!({"name": "remember", "arguments": {"text": "Likes kvass @", "project": ""}});
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}).to_string();
+    writeln!(mcp.server.0.stdin.as_mut().unwrap(), "{}", call.replace('@', "\\ud83c")).unwrap();
+    crate::rig::wait_until("it is remembered", || device.text("Profile.md").contains("Likes kvass"));
 }

@@ -59,3 +59,24 @@ fn a_diff_marks_words_and_in_chinese_characters() {
         "@@ line 1\n每天[-三-]{+四+}点备份到[-node12-]{+node13+}。\nБюджет [-100 тысяч-]{+150 тысяч+}.\n"
     );
 }
+
+#[test]
+fn a_path_is_read_from_the_working_folder_and_a_typo_gets_a_suggestion() {
+    let device =
+        crate::recall::vault_of(&[("Projects/Shop.md", "Tea.\n"), ("Projects/Old.md", "Old.\n"), ("Top.md", "Top.\n")]);
+    let inside = |args: &[&str]| {
+        crate::rig::succeeded(device.command(args).current_dir(device.vault.join("Projects")).output().unwrap())
+    };
+    for path in ["Shop.md", "./Shop.md", "Projects/Shop.md"] {
+        assert_eq!(inside(&["show", path]), "Tea.\n");
+    }
+    assert_eq!([inside(&["show", "Top.md"]), inside(&["show", "../Top.md"])], ["Top.\n"; 2]);
+    assert!(!inside(&["log", "."]).contains("Top.md"));
+    inside(&["remember", "No coffee.", "--in", "Shop.md"]);
+    assert!(device.text("Projects/Shop.md").contains("No coffee."));
+    std::fs::remove_file(device.vault.join("Projects/Old.md")).unwrap();
+    assert_eq!(inside(&["restore", "Old.md"]), "Restored Projects/Old.md\n");
+    for command in ["log", "show", "diff", "restore", "purge"] {
+        assert!(device.fail(&[command, "Projects/Shpo.md"]).contains("did you mean Projects/Shop.md?"), "{command}");
+    }
+}

@@ -83,7 +83,7 @@ fn a_session_stays_with_the_vault_of_the_folder_that_it_started_in() {
     let write = json!({"file_path": account.personal.vault.join("Idea.md"), "content": "Mine.\n"});
     let call = json!({"tool_name": "Write", "tool_input": write});
     account.event("PreToolUse", "one", &acme, call.clone());
-    account.personal.write("Idea.md", "Mine.\n");
+    account.personal.type_in("Idea.md", "Mine.\n");
     account.event("PostToolUse", "one", &acme, call);
     assert_eq!(account.personal.json(&["log", "Idea.md"])[0]["session"], "one");
     assert!(account.personal.fail(&["setup", "claude", "--for", "~/acme"]).contains(utf8(&account.work.vault)));

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::json_file::items;
 
+/// Holds the folder that the session started in.
+pub const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
 pub struct ClaudeFiles {
     pub dir: PathBuf,
     /// `.claude.json`, which lists the MCP servers.
@@ -45,8 +48,12 @@ pub fn handlers(settings: &Value) -> impl Iterator<Item = (&str, &Value)> {
     })
 }
 
-/// A hook's program and arguments, for matching and for messages.
+/// A hook's program and arguments, or its one line for a shell.
+pub fn command_words(handler: &Value) -> Vec<&str> {
+    [&handler["command"]].into_iter().chain(items(&handler["args"])).filter_map(Value::as_str).collect()
+}
+
+/// For matching and for messages.
 pub fn command_line(handler: &Value) -> String {
-    let words = [&handler["command"]].into_iter().chain(items(&handler["args"]));
-    words.filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+    command_words(handler).join(" ")
 }

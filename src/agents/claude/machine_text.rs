@@ -3,11 +3,20 @@
 use crate::memory::{Prompt, frame};
 
 /// What the client and other hooks add to a prompt, and what a model may quote back.
-const ADDED_BY_MACHINE: [&str; 15] = [
+const ADDED_BY_MACHINE: [&str; 24] = [
     frame::TAG,
     "system-reminder",
     "task-notification",
     "teammate-message",
+    "cross-session-message",
+    "agent-message",
+    "channel-message",
+    "scheduled-task",
+    "github-webhook-activity",
+    "ci-monitor-event",
+    "fork-boilerplate",
+    "user-prompt-submit-hook",
+    "session-start-hook",
     "ide_opened_file",
     "ide_selection",
     "ide_diagnostics",
@@ -20,14 +29,17 @@ const ADDED_BY_MACHINE: [&str; 15] = [
     "bash-stdout",
     "bash-stderr",
 ];
-const MACHINE_OPENINGS: [&str; 7] = [
+const MACHINE_OPENINGS: [&str; 10] = [
     "This session is being continued from a previous conversation",
     "Stop hook feedback:",
     "[Request interrupted",
     "[SYSTEM NOTIFICATION",
     "Caveat: The messages below",
     "<<autonomous-loop",
-    "<scheduled-task",
+    "Another Claude session sent a message",
+    "<\\cross-session-message",
+    "<channel source=",
+    "<tick>",
 ];
 
 pub fn prompt_of(text: &str) -> Prompt {
@@ -81,6 +93,10 @@ mod tests {
             "/compact",
             " ",
             "Stop hook feedback: x",
+            "<cross-session-message from=\"a\">rerun it</cross-session-message>",
+            "Another Claude session sent a message:\n<cross-session-message>a</cross-session-message>\nIt came from a peer.",
+            "<agent-message from=\"tester\">done",
+            "<scheduled-task name=\"daily\">Tidy up</scheduled-task>\n",
         ] {
             assert_eq!(typed_by_user(made), None, "{made}");
         }

@@ -22,13 +22,13 @@ pub const AGENT: Agent = Agent {
     render: wire::render,
     context_cap: wire::CAP,
     session_variable: "CLAUDE_CODE_SESSION_ID",
-    folder_variable: "CLAUDE_PROJECT_DIR",
+    folder_variable: files::FOLDER_VARIABLE,
     wired_homes: wiring::wired_homes,
     other_session_variables: &[
         "CLAUDECODE",
         "CLAUDE_CODE_ENTRYPOINT",
         "CLAUDE_ENV_FILE",
         "CLAUDE_PID",
-        "CLAUDE_PROJECT_DIR",
+        files::FOLDER_VARIABLE,
     ],
 };

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::machine_text::{prompt_of, said_by_model};
 use crate::agents::hook::{Event, EventKind, Reply};
+use crate::loose_json::as_text;
 use crate::memory::Answer;
 use crate::memory::frame::clip;
 use crate::node::AgentWrite;
@@ -49,7 +50,17 @@ struct Input {
     tool_response: Value,
 }
 
-pub fn parse(input: Value) -> Result<Event> {
+/// The fields of [`Input`] that are strings. One of another type is read as text if it can be, and else left out.
+const TEXT_FIELDS: [&str; 7] =
+    ["session_id", "cwd", "source", "prompt_id", "prompt", "last_assistant_message", "tool_name"];
+
+pub fn parse(mut input: Value) -> Result<Event> {
+    if let Some(fields) = input.as_object_mut() {
+        for name in TEXT_FIELDS {
+            let text = fields.shift_remove(name).as_ref().and_then(as_text);
+            fields.extend(text.map(|text| (name.to_owned(), text.into())));
+        }
+    }
     let input = Input::deserialize(input).context("stdin is not a Claude Code hook event")?;
     let turn = input.prompt_id.clone();
     let kind = match input.event {
@@ -157,6 +168,17 @@ mod tests {
         assert_eq!(after_read(file(1, 2)), Some(("a".into(), false)));
         assert_eq!(after_read(file(3, 2)), Some(("a".into(), false)));
         assert_eq!(after_read(json!({"type": "file_unchanged"})), None);
+    }
+
+    #[test]
+    fn a_field_of_another_type_costs_at_most_itself() {
+        let prompt = json!([{"type": "text", "text": "Fix it"}, {"type": "image"}]);
+        let event = json!({"hook_event_name": "UserPromptSubmit", "session_id": 7, "cwd": null, "source": {}, "prompt": prompt});
+        let event = parse(event).unwrap();
+        assert_eq!(event.session, "7");
+        assert!(
+            matches!(event.kind, EventKind::Prompt { prompt: crate::memory::Prompt::Typed(typed), .. } if typed == "Fix it")
+        );
     }
 
     #[test]

@@ -57,7 +57,8 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
         }
         failed => drop(logged(failed)),
     }
-    (agent.render)(&call.event.kind, &logged(call.step(LAST_DEADLINE, Call::handle))?)
+    let reply = logged(call.step(LAST_DEADLINE, Call::handle))?;
+    (agent.render)(&call.event.kind, &Reply { context: memory::shown::for_model(&reply.context), ..reply })
 }
 
 #[derive(Clone)]

@@ -140,10 +140,11 @@ fn has_mailbox(home: &Home) -> Result<bool> {
     Ok(!Client::connect(home)?.status()?.mailboxes.is_empty())
 }
 
-/// Takes the note as people name it: from the vault or absolute, with or without `.md`.
+/// Takes the note as people name it: from the working folder, from the vault or absolute, with or without `.md`.
 fn existing_note(folder: &Folder, name: &str) -> Result<NotePath> {
-    let located = [name.to_owned(), format!("{name}.md")].map(|name| folder.locate(&folder.root().join(name)));
-    let found = located.into_iter().flatten().find(|path| folder.read_file(path).is_ok());
+    let bases = std::env::current_dir().into_iter().chain([folder.root().to_owned()]);
+    let places = bases.flat_map(|base| [base.join(name), base.join(format!("{name}.md"))]);
+    let found = places.filter_map(|place| folder.locate(&place)).find(|path| folder.read_file(path).is_ok());
     found.with_context(|| format!("{name} is not a note in {}; give its path from there", folder.root().display()))
 }
 

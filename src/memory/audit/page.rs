@@ -66,6 +66,10 @@ impl<'a> Page<'a> {
     }
 
     pub fn finding(&self, kind: Fault, at: usize, message: String) -> Finding {
+        // These quote their link, and the report is a note that a model may read.
+        let is_private = matches!(kind, Fault::BrokenLink | Fault::CodePathLink)
+            && secrets::private_spans(self.text()).iter().any(|span| span.contains(&at));
+        let message = if is_private { "it is in private text, which is not quoted".into() } else { message };
         Finding {
             kind,
             path: self.path.clone(),
@@ -79,11 +83,12 @@ impl<'a> Page<'a> {
     pub fn lines(&self) -> impl Iterator<Item = (Line<'a>, Vec<&'a str>)> {
         let mut above: Vec<(usize, &str)> = Vec::new();
         self.outline.lines().zip(self.line_of(self.outline.body)..).filter_map(move |(line, number)| {
+            let is_unquotable = self.unquotable.binary_search(&number).is_ok();
             if let Some(heading) = line.heading() {
                 above.retain(|(level, _)| *level < heading.0);
-                above.push(heading);
+                above.extend(Some(heading).filter(|_| !is_unquotable));
             }
-            let hidden = self.unquotable.binary_search(&number).is_ok() || fact_lines::superseded(line.text).is_some();
+            let hidden = is_unquotable || fact_lines::superseded(line.text).is_some();
             (!hidden && !line.text.trim().is_empty()).then(|| (line, above.iter().map(|(_, words)| *words).collect()))
         })
     }

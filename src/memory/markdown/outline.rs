@@ -6,6 +6,8 @@ use jiff::civil::Date;
 use unicode_segmentation::UnicodeSegmentation;
 use yaml_rust2::parser::{Event, Parser};
 
+use crate::note::split_properties;
+
 /// Longer paragraphs, lists and tables are cut at lines, then at sentences. In characters.
 const LONGEST_BLOCK: usize = 500;
 
@@ -181,13 +183,32 @@ fn pieces(line: &str) -> Vec<Range<usize>> {
     pieces
 }
 
-/// Each top-level key with each scalar below it, as far as the YAML is valid. Aliases are not expanded.
+/// Each top-level key with each scalar below it. A property that is not valid YAML costs no other.
 fn properties(yaml: &str) -> Vec<(String, String)> {
+    parsed(yaml).unwrap_or_else(|| {
+        let apart = split_properties(&yaml.lines().skip(1).collect::<Vec<_>>());
+        apart.iter().flat_map(|property| parsed(property).unwrap_or_else(|| as_typed(property))).collect()
+    })
+}
+
+/// What a person meant by `title: Plan: part two`, or by a list with such an item.
+fn as_typed(property: &str) -> Vec<(String, String)> {
+    let Some((key, value)) = property.split_once(':') else { return Vec::new() };
+    let items = value.lines().map(item_text).flat_map(|item| match item.strip_prefix('[') {
+        Some(list) if !list.starts_with('[') && list.contains(',') => list.trim_end_matches(']').split(',').collect(),
+        _ => vec![item],
+    });
+    let items = items.map(|item| item.trim().trim_matches(['"', '\''])).filter(|item| !item.is_empty());
+    items.map(|item| (key.trim().to_lowercase(), item.to_owned())).collect()
+}
+
+/// `None` if the YAML is not valid. Aliases are not expanded.
+fn parsed(yaml: &str) -> Option<Vec<(String, String)>> {
     let mut parser = Parser::new_from_str(yaml);
     let (mut properties, mut key, mut depth) = (Vec::new(), None, 0);
-    while let Ok((event, _)) = parser.next_token() {
-        match event {
-            Event::StreamEnd => break,
+    loop {
+        match parser.next_token().ok()?.0 {
+            Event::StreamEnd => return Some(properties),
             Event::MappingStart(..) | Event::SequenceStart(..) => depth += 1,
             Event::MappingEnd | Event::SequenceEnd => depth -= 1,
             Event::Scalar(name, ..) if key.is_none() => {
@@ -201,7 +222,6 @@ fn properties(yaml: &str) -> Vec<(String, String)> {
         }
         key = key.filter(|_| depth > 1);
     }
-    properties
 }
 
 #[cfg(test)]
@@ -233,7 +253,12 @@ mod tests {
     }
 
     #[test]
-    fn broken_frontmatter_keeps_what_came_before_the_break() {
+    fn a_broken_property_costs_no_other() {
+        let text =
+            "---\r\ntitle: Plan: part two\r\naliases: [Tea, @chai]\r\ntags:\r\n  - shop\r\ntype: project\r\n---\r\n";
+        let outline = Outline::of(text);
+        assert_eq!(outline.all_values().collect::<Vec<_>>(), ["Plan: part two", "Tea", "@chai", "shop", "project"]);
+        assert_eq!(outline.value("type"), Some("project"));
         assert_eq!(Outline::of("---\ntype: project\nnote: [open\n---\nbody").value("type"), Some("project"));
         assert_eq!(Outline::of("---\nnever closed").body, 0);
     }

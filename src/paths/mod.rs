@@ -1,8 +1,12 @@
 //! Paths as people type them, and where they lead.
 
+mod suggest;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+
+pub use suggest::did_you_mean;
 
 /// Reads a leading `~` as the user's home. Windows' shells leave it as it is, and so do quotes and settings files.
 pub fn with_home(typed: &str) -> String {

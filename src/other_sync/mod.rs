@@ -1,10 +1,13 @@
 //! Finds whatever else syncs the vault's folder. Two channels are how notes get conflict markers.
 
+mod script;
+
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use serde_json::Value;
 
+pub use self::script::{Shell, syncs_vault};
 use crate::json_file::{JsonFile, items};
 
 pub const OBSIDIAN_GIT: &str = "obsidian-git";

@@ -1,0 +1,50 @@
+//! What a model may see of the vault. All output to one passes [`for_model`]: hooks, MCP, distilling and the judge.
+//!
+//! That last gate sees only the text that it is given. A piece of a note must be masked before it is cut out, by
+//! `Memory::shown_text`, or afterwards by what it is in the whole, as conflicts are here.
+
+use serde_json::Value;
+
+use super::Memory;
+use crate::note::NotePath;
+use crate::report::{Conflict, ConflictKind};
+use crate::secrets::{self, Whole};
+
+pub fn for_model(text: &str) -> String {
+    secrets::mask(text)
+}
+
+/// Masks each string alone, since a mask across quotes would break the JSON.
+pub fn json_for_model(mut value: Value) -> String {
+    fn mask(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = for_model(text),
+            Value::Array(items) => items.iter_mut().for_each(mask),
+            Value::Object(fields) => fields.values_mut().for_each(mask),
+            _ => {}
+        }
+    }
+    mask(&mut value);
+    value.to_string()
+}
+
+impl Memory {
+    pub fn shown_conflicts(&self, mut conflicts: Vec<Conflict>) -> Vec<Conflict> {
+        // The versions of these two kinds are sizes and names, or a note from its first line.
+        let quotes_lines = |kind| !matches!(kind, ConflictKind::File | ConflictKind::Name);
+        for in_note in conflicts.chunk_by_mut(|one, next| one.path == next.path) {
+            let note = NotePath::new(&in_note[0].path).ok().and_then(|path| self.text(&path).ok());
+            let whole = note.as_deref().map(Whole::of);
+            for Conflict { kind, versions, .. } in in_note {
+                for text in versions.iter_mut().map(|version| &mut version.text) {
+                    *text = match &whole {
+                        _ if !quotes_lines(*kind) || text.is_empty() => for_model(text),
+                        Some(whole) => whole.mask(text),
+                        None => "[not shown: the note cannot be read on this device]".into(),
+                    };
+                }
+            }
+        }
+        conflicts
+    }
+}
