@@ -79,7 +79,7 @@ pub fn push_smaller(
 
 /// A hook on the server may give any reason, or none.
 fn may_be_about_size(refusal: &anyhow::Error) -> bool {
-    says(refusal, &ABOUT_SIZE) || says(refusal, &["remote:", "[remote rejected]"])
+    says(refusal, &ABOUT_SIZE) || says(refusal, &["remote:", "[remote rejected]", "unpack failed"])
 }
 
 fn says(refusal: &anyhow::Error, signs: &[&str]) -> bool {

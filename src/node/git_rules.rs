@@ -33,11 +33,13 @@ impl GitRules {
 
     /// Must run before `news` is told to a peer, so that no note arrives ahead of the rule that covers it.
     pub fn follow(&self, replica: &mut Replica, news: &[News]) -> Result<()> {
+        let (passed, own) = (replica.take_gitignores(), replica.ledger().device);
+        let is_idle = news.is_empty() && passed.is_empty() && !self.all_due.get();
         // A vault that is not all there has not lost its rules.
-        if (news.is_empty() && !self.all_due.get()) || replica.held().is_some() || !self.folder.root().is_dir() {
+        if is_idle || replica.held().is_some() || !self.folder.root().is_dir() {
             return Ok(());
         }
-        let (own, is_all) = (replica.ledger().device, self.all_due.take());
+        let is_all = self.all_due.take();
         let notes: Vec<_> = match is_all {
             true => (0..=u8::MAX).flat_map(|bucket| replica.bucket(bucket)).map(|(_, note)| note).collect(),
             false => news.iter().filter_map(|(id, _)| replica.note(*id)).collect(),
@@ -46,7 +48,9 @@ impl GitRules {
         let guarded = self.folder.keep_off_git(paths.iter().copied());
 
         let told = replica.roster().ignore_rules.get(&own).cloned().unwrap_or_default();
-        let mut folders: HashSet<&str> = paths.iter().flat_map(|path| path.folders()).chain([""]).collect();
+        // A note may be taken in before a scan has passed the rules above it.
+        let changed = news.iter().filter_map(|(id, _)| replica.note(*id)).flat_map(|note| note.path.folders());
+        let mut folders: HashSet<&str> = changed.chain(passed.iter().map(NotePath::folder)).chain([""]).collect();
         folders.extend(told.files.keys().map(String::as_str).filter(|_| is_all));
         let mut files = self.read(&folders, &told);
         let is_kept = |(folder, old): (&String, &Option<String>)| {

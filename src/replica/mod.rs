@@ -112,6 +112,7 @@ struct Transient {
     /// A file that is known not to be half saved.
     complete: Option<NotePath>,
     joined: Option<Adopted>,
+    gitignores: BTreeSet<NotePath>,
 }
 
 impl Replica {
@@ -201,6 +202,11 @@ impl Replica {
 
     pub fn take_news(&mut self) -> Vec<News> {
         std::mem::take(&mut self.news)
+    }
+
+    /// The `.gitignore` files that scans have passed since this was last called.
+    pub fn take_gitignores(&mut self) -> BTreeSet<NotePath> {
+        std::mem::take(&mut self.transient.gitignores)
     }
 
     pub fn now(&self) -> Millis {

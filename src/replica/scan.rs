@@ -94,6 +94,7 @@ impl Replica {
             self.transient.unread.retain(|path, _| !is_inside(path));
             unknown.extend(listing.skipped.iter().map(|skipped| skipped.path.clone()));
             self.transient.unread.extend(listing.skipped.into_iter().map(|skipped| (skipped.path, skipped.reason)));
+            self.transient.gitignores.extend(listing.gitignores);
             let index = &self.index;
             let untouched = parallel::map(&listing.files, WORTH_THREADS, |(path, stat)| {
                 let is_untouched =

@@ -179,7 +179,7 @@ impl Disk for MemoryDisk {
         self.step(true)?;
         let contents = self.contents();
         let within = contents.files.iter().filter(|(path, _)| place.is_none_or(|place| path.is_within(place.as_str())));
-        Ok(Listing { files: within.map(|(path, (_, stat))| (path.clone(), *stat)).collect(), skipped: Vec::new() })
+        Ok(Listing { files: within.map(|(path, (_, stat))| (path.clone(), *stat)).collect(), ..Listing::default() })
     }
 
     fn stat(&self, path: &NotePath) -> io::Result<Option<Stat>> {

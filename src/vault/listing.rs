@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::folder::{Folder, stat_of, through_link};
+use super::gitignore::GITIGNORE;
 use super::{Listing, MAX_FILE_BYTES};
 use crate::note::NotePath;
 use crate::report::Skipped;
@@ -47,6 +48,7 @@ impl Folder {
             for part in parts {
                 walk.listing.files.extend(part.listing.files);
                 walk.listing.skipped.extend(part.listing.skipped);
+                walk.listing.gitignores.extend(part.listing.gitignores);
                 walk.folders.extend(part.folders);
             }
         }
@@ -85,6 +87,7 @@ impl Folder {
 
     fn visit(&self, real: impl FnOnce() -> PathBuf, path: NotePath, metadata: &Metadata, walk: &mut Walk) {
         if !self.filter.admits(path.as_str(), metadata.is_dir()) {
+            walk.listing.gitignores.extend(Some(path).filter(|path| path.name() == GITIGNORE));
             return;
         }
         if metadata.is_symlink() {

@@ -77,6 +77,8 @@ pub struct Listing {
     pub files: Vec<(NotePath, Stat)>,
     /// Files and whole folders of which nothing is known. They never count as deleted.
     pub skipped: Vec<Skipped>,
+    /// The `.gitignore` files that were passed on the way. They do not sync.
+    pub gitignores: Vec<NotePath>,
 }
 
 /// Tells an emptied vault from an unmounted disk, and a restored folder from a current one.

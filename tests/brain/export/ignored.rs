@@ -83,6 +83,15 @@ fn rules_hold_on_the_other_device_as_they_are_added_and_lifted() {
 }
 
 #[test]
+fn a_rule_in_a_folder_without_notes_covers_the_first_that_another_device_writes_there() {
+    let (desktop, laptop) = paired();
+    desktop.write("Diary/.gitignore", "*\n");
+    meet(&laptop, &desktop);
+    laptop.write("Diary/Today.md", "Private.\n");
+    assert_eq!(laptop.json(&["export", "backup"])["left_out"], 1);
+}
+
+#[test]
 fn rules_come_by_mail_and_outlast_their_device_until_they_are_negated() {
     let ((desktop, laptop, _place), remote) = (with_mailbox(), Bare::new());
     laptop.write(".gitignore", "*.log\n");
