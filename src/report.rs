@@ -145,6 +145,27 @@ pub enum Action {
     Edited,
     Renamed,
     Deleted,
+    /// `brain resume --restore` refused this content of the file. It was never the note's text.
+    Declined,
+}
+
+/// What happened to a file that counts towards the brake.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Harm {
+    #[default]
+    Vanished,
+    Emptied,
+    Overwritten,
+    WentBack,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HarmedFile {
+    pub path: String,
+    pub harm: Harm,
+    /// It was taken in before the brake came on.
+    pub sent: bool,
 }
 
 /// A file's latest change.

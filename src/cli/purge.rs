@@ -1,43 +1,159 @@
-use anyhow::Result;
+use std::io::{self, IsTerminal, Read};
+
+use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::wording::printable;
-use super::{Context, arguments};
-use crate::node::SET_ASIDE;
+use super::{Context, arguments, question};
+use crate::node::{Client, Patience, SET_ASIDE};
+use crate::note::{MAX_NEEDLE_BYTES, Needle};
+use crate::replica::{Moment, Past, TextPurged};
 use crate::report::counted;
+use crate::secrets;
 
-/// Erase a note's history on every device, and keep its current text
+/// A text in more notes than this may be an ordinary word, typed by mistake.
+const USUAL_NOTES: usize = 5;
+const UNREACHABLE: [&str; 5] = [
+    "git history and exports",
+    "disk backups",
+    "Obsidian's file recovery",
+    "Claude Code's transcripts",
+    "removed devices",
+];
+
+/// Erase a note's history, or one text from all notes and histories, on every device
 #[derive(clap::Args)]
-#[command(after_help = "Remove the secret from the note first.\n\nExample:\n  brain purge Servers.md")]
+#[command(after_help = "Example:\n  brain purge --text\n  brain purge Servers.md")]
 pub struct Args {
-    path: String,
+    /// The note whose history is erased. Its current text stays
+    #[arg(required_unless_present = "text")]
+    path: Option<String>,
+    /// Read a text from the terminal or stdin, and remove it from every note and history that holds it
+    #[arg(long)]
+    text: bool,
+    /// Only list the notes that hold the text
+    #[arg(long, conflicts_with = "path")]
+    dry_run: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
+    match args.path {
+        Some(path) => {
+            // Checked here, since clap's message would repeat the argument.
+            ensure!(
+                !args.text,
+                "--text takes no argument, which would stay in your shell's history; type the text when asked, or pipe it in"
+            );
+            purge_note(&path, context)
+        }
+        None => purge_text(args.dry_run, context),
+    }
+}
+
+fn purge_note(path: &str, context: &Context) -> Result<()> {
+    let (path, mut client) = (arguments::file(context, path)?, context.client()?);
     let erased = client.purge(&path)?;
+    // A deleted note has no version left to show.
+    let current = client.show(&path, Moment::Now).ok();
+    let credentials = if let Some(Past::Text(text)) = &current { secrets::find(text) } else { Vec::new() };
     let peers: Vec<String> = client.status()?.peers.into_iter().map(|peer| peer.name).collect();
-    let places = [
-        "git history and exports",
-        "disk backups",
-        "Obsidian's file recovery",
-        "Claude Code's transcripts",
-        "removed devices",
-        "other notes that quote it",
-    ];
-    let mut unreachable = Vec::from(places.map(String::from));
+    let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
+    unreachable.push("other notes that quote it".into());
     let set_aside = context.home.file(SET_ASIDE);
     unreachable.extend(set_aside.exists().then(|| format!("the replaced stores in {}", set_aside.display())));
-    context.report(&json!({"path": path, "erased": erased, "waiting": peers, "unreachable": unreachable}), || {
-        let others = if peers.is_empty() {
-            String::new()
-        } else {
-            format!(" {} will do the same at the next sync.", peers.join(" and "))
-        };
+    let found: Vec<_> = credentials.iter().map(|found| json!({"line": found.line, "kind": found.kind})).collect();
+    let value =
+        json!({"path": path, "erased": erased, "credentials": found, "waiting": peers, "unreachable": unreachable});
+    context.report(&value, || {
         let (versions, path) = (counted(erased, "version"), printable(path.as_str()));
-        format!(
-            "Erased {versions} of {path} here.{others}\nbrain cannot reach: {}. If it was a credential, revoke it.",
-            unreachable.join(", ")
-        )
+        let warn = |found: &secrets::Finding| {
+            format!("{path}:{} still holds what looks like a credential ({}).", found.line, found.kind)
+        };
+        let mut lines: Vec<String> = credentials.iter().map(warn).collect();
+        lines.push(match current {
+            Some(_) => format!(
+                "The history of {path} is gone here ({versions}), and all that the file holds now is still in it. \
+                 `brain purge --text` removes a secret from every note."
+            ),
+            None => format!("Erased {versions} of {path} here."),
+        });
+        lines
+            .extend((!peers.is_empty()).then(|| format!("{} will do the same at the next sync.", peers.join(" and "))));
+        lines.push(cannot_reach(&unreachable));
+        lines.join("\n")
     })
+}
+
+fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
+    Client::connect(&context.home)?;
+    let needle = read_needle()?;
+    // What the other devices have written may hold it too.
+    context.client()?.sync_once(Patience::default())?;
+    if dry_run || question::may_ask() {
+        let found = context.client()?.purge_text(&needle, true)?;
+        let listing = || describe_notes(&found, "Would remove it from", "Would erase").join("\n");
+        if dry_run {
+            return context.report(&found, listing);
+        }
+        if found.notes.len() > USUAL_NOTES {
+            eprintln!("{}", listing());
+            ensure!(question::ask("This cannot be undone. Go on?", &["no", "yes"])? == "yes", "nothing was changed");
+        }
+    }
+    let mut client = context.client()?;
+    let purged = client.purge_text(&needle, false)?;
+    let round = client.sync_once(Patience::default())?;
+    let mut waiting: Vec<String> = round.status.peers.into_iter().map(|peer| peer.name).collect();
+    waiting.retain(|peer| !round.reached.contains(peer));
+    let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
+    unreachable.push("files that do not sync (.trash, .obsidian, whatever .brainignore names)".into());
+    unreachable.push("compressed or encoded copies, as in a PDF".into());
+    unreachable.extend((!round.status.mailboxes.is_empty()).then(|| "old mail that a mailbox's host keeps".into()));
+    let value = json!({
+        "notes": purged.notes, "left": purged.left, "unsearched": purged.unsearched,
+        "waiting": waiting, "unreachable": unreachable,
+    });
+    context.report(&value, || {
+        let mut lines = describe_notes(&purged, "Removed it from", "Erased");
+        if !purged.notes.is_empty() {
+            lines.extend(round.reached.iter().map(|peer| format!("{peer} has done the same.")));
+            lines.extend(waiting.iter().map(|peer| format!("{peer} still holds it, until its next sync.")));
+        }
+        if !round.reached.is_empty() || !waiting.is_empty() {
+            lines.push("To be sure of what only another device holds, run this there too.".into());
+        }
+        lines.push(cannot_reach(&unreachable));
+        lines.join("\n")
+    })?;
+    ensure!(purged.left.is_empty(), "the text may still be in {}, named above", counted(purged.left.len(), "file"));
+    Ok(())
+}
+
+fn read_needle() -> Result<Needle> {
+    if io::stdin().is_terminal() {
+        return rpassword::prompt_password("The text to remove (it is not shown): ")?.try_into();
+    }
+    let limited = io::stdin().take(MAX_NEEDLE_BYTES as u64 + 1);
+    io::read_to_string(limited).context("stdin must be UTF-8 text of up to 16 KiB")?.try_into()
+}
+
+fn describe_notes(purged: &TextPurged, removed: &str, erased: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    for note in &purged.notes {
+        let (path, versions) = (&note.path, counted(note.versions, "version"));
+        lines.push(match note.edited {
+            true => format!("{removed} {path}, with that note's history ({versions})."),
+            false => format!("{erased} the history of {path} ({versions})."),
+        });
+    }
+    lines.extend(
+        (lines.is_empty() && purged.left.is_empty()).then(|| "No note or history here holds that text.".into()),
+    );
+    lines.extend(purged.left.iter().map(|file| format!("Not removed from {}: {}.", file.path, file.reason)));
+    lines.extend(purged.unsearched.iter().map(|file| format!("Could not search {}: {}.", file.path, file.reason)));
+    lines.iter().map(|line| printable(line)).collect()
+}
+
+fn cannot_reach(places: &[String]) -> String {
+    format!("brain cannot reach: {}. If it was a credential, revoke it.", places.join(", "))
 }

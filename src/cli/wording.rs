@@ -3,7 +3,7 @@
 use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
 
 const RESUME: &str =
-    "Run `brain resume --restore` to bring the files back, or `brain resume --delete` if that was meant.";
+    "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";
 const REMEDIES: &str =
     "To deliver while a device is off, add a mailbox (`brain mailbox add`) or pair an always-on third device.";
 

@@ -103,9 +103,9 @@ async fn tick(node: &Rc<Node>, give_way: bool) {
         if before.elapsed().is_ok_and(|elapsed| elapsed > 3 * TICK) {
             node.watch();
             peers::wake(node).await;
-        } else if !node.is_watching() || node.replica().held().is_some() {
+        } else if !node.is_watching() || node.replica().folder_is_back() {
             node.watch();
-        } else if scanned.elapsed() > SCAN_EVERY || !node.replica().is_complete() {
+        } else if scanned.elapsed() > SCAN_EVERY || !node.replica().is_scanned() {
             scanned = Instant::now();
             node.scan_next();
         }

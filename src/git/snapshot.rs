@@ -97,6 +97,20 @@ pub fn files_at(dir: &Path, commit: &str) -> Result<Snapshot> {
     Ok(Snapshot { ids: ids.collect(), blobs: Blobs::open(Git::at(dir))? })
 }
 
+/// The files before and after a move of `HEAD`.
+pub struct Checkout {
+    pub left: Snapshot,
+    pub reached: Snapshot,
+}
+
+/// The latest move of `HEAD`, unless it was to a commit that the one before builds on.
+pub fn forward_checkout(dir: &Path) -> Result<Option<Checkout>> {
+    if Git::at(dir).args(["rev-list", "--max-count=1", "HEAD@{1}..HEAD", "--"]).bytes()?.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Checkout { left: files_at(dir, "HEAD@{1}")?, reached: files_at(dir, "HEAD")? }))
+}
+
 impl Snapshot {
     pub fn paths(&self) -> Vec<String> {
         self.ids.keys().cloned().collect()

@@ -73,6 +73,9 @@ impl<'h, H: Host> Mail<'h, H> {
                 host.replica(Replica::caught_up)?;
             }
         }
+        if self.is_whole {
+            host.replica(Replica::follow_purges);
+        }
         let written = self.is_whole.then_some(cover.written);
         host.replica(|replica| replica.edit_contact(peer, |contact| contact.last_mail = contact.last_mail.max(written)))
     }

@@ -20,7 +20,7 @@ const MOST_WAITING_CALLS: usize = 16;
 /// The digest of each fact that is about to be remembered, with its session. Oldest first.
 type Calls = Vec<([u8; 16], String)>;
 
-/// A write that the replica was told of beforehand, and that is on disk.
+/// A write that is on disk, and that the replica is yet to credit.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Announced {
     path: NotePath,
@@ -29,7 +29,7 @@ pub struct Announced {
 
 #[derive(Clone, Copy, PartialEq)]
 enum WhenBusy {
-    WriteUncredited,
+    Write,
     Fail,
 }
 
@@ -56,9 +56,9 @@ impl Memory {
         with_calls(&self.home, |calls| Some(calls.extract_if(.., |(called, _)| *called == digest).last()?.1))
     }
 
-    /// Changes a note now. A replica that is busy costs the credit, never the write.
+    /// Changes a note now. A replica that is busy finds the report later.
     pub(super) fn edit(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
-        if let Some(write) = self.announce_and_edit(path, WhenBusy::WriteUncredited, change)? {
+        if let Some(write) = self.announce_and_edit(path, WhenBusy::Write, change)? {
             self.credit(write).ok();
         }
         Ok(())
@@ -75,7 +75,8 @@ impl Memory {
 
     /// Fails only with [`TooSlow`], and can then be tried again.
     pub(super) fn credit(&self, Announced { path, write }: Announced) -> Result<()> {
-        self.report(|session| AgentEvent::Wrote { session, path, write }).map(drop)
+        let original = if let AgentWrite::Edit { old, .. } = &write { Some(old.clone()) } else { None };
+        self.report(|session| AgentEvent::Wrote { session, sub_agent: None, path, write, original }).map(drop)
     }
 
     fn announce_and_edit(
@@ -92,11 +93,16 @@ impl Memory {
                 return Ok(new);
             }
             let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
-            // Unannounced, the credit would also cover what the user has saved but brain has not taken in.
-            match self.report(|session| AgentEvent::WillWrite { session, path: path.clone(), write: write.clone() }) {
-                Ok(true) => announced = Some(Announced { path: path.clone(), write }),
+            // The replica takes in what the user has saved, so that it is a version of its own.
+            match self.report(|session| AgentEvent::WillWrite {
+                session,
+                sub_agent: None,
+                path: path.clone(),
+                write: write.clone(),
+            }) {
                 Err(busy) if when_busy == WhenBusy::Fail => return Err(busy),
-                Ok(false) | Err(_) => {}
+                Ok(false) => {}
+                Ok(true) | Err(_) => announced = Some(Announced { path: path.clone(), write }),
             }
             Ok(new)
         })?;

@@ -11,12 +11,12 @@ use tokio::task::{JoinError, JoinHandle};
 use super::identity::Identity;
 use super::lock::{DAEMON_LOCK, Lock, try_lock};
 use super::request::{Admitted, Checkup, Request};
-use super::{LastMail, Owner, Patience, Removal, ipc};
+use super::{LastMail, Owner, Patience, Removal, ipc, reports};
 use crate::git;
 use crate::home::Home;
-use crate::note::{DeviceId, NotePath};
+use crate::note::{DeviceId, Needle, NotePath};
 use crate::paths::real_path;
-use crate::replica::{AgentEvent, Moment, Past, Resume, Undone};
+use crate::replica::{AgentEvent, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
 use crate::report::{Conflict, LogEntry, Status, SyncReport};
 
 /// An owner that is starting or leaving holds the lock for a moment without listening.
@@ -109,12 +109,20 @@ impl Client {
         self.ask(Request::Purge(path.clone()))
     }
 
-    pub fn undo(&mut self, session: String) -> Result<Undone> {
-        self.ask(Request::Undo { session })
+    pub fn purge_text(&mut self, needle: &Needle, dry_run: bool) -> Result<TextPurged> {
+        self.ask(Request::PurgeText { needle: needle.clone(), dry_run })
     }
 
-    /// Returns how many files the answer concerned.
-    pub fn resume(&mut self, answer: Resume) -> Result<usize> {
+    pub fn undo(&mut self, session: String, dry_run: bool) -> Result<Undone> {
+        self.ask(Request::Undo { session, dry_run })
+    }
+
+    /// Fails if the brake is not on.
+    pub fn held_losses(&mut self) -> Result<Held> {
+        self.ask(Request::HeldLosses)
+    }
+
+    pub fn resume(&mut self, answer: Resume) -> Result<Resumed> {
         self.ask(Request::Resume(answer))
     }
 
@@ -135,9 +143,13 @@ impl Client {
         self.ask(Request::RemoveDevice { name, last_mail })
     }
 
-    /// Returns a note for the model if text that it never saw was kept.
+    /// Returns a note for the model if text that it never saw was kept. A write is credited even if the caller does
+    /// not wait for this to return.
     pub fn agent(&mut self, event: AgentEvent) -> Result<Option<String>> {
-        self.ask(Request::Agent(event))
+        self.ask(match event {
+            AgentEvent::Wrote { .. } => Request::Reported(reports::leave(&self.home, event)?),
+            event => Request::Agent(event),
+        })
     }
 
     pub fn add_mailbox(&mut self, place: &str) -> Result<()> {

@@ -11,6 +11,8 @@ mod lock;
 mod membership;
 mod owner;
 mod peers;
+mod purging;
+mod reports;
 mod request;
 mod watching;
 
@@ -152,6 +154,9 @@ impl Node {
         }
         if seen.1 != before.1 {
             self.home.drop_caches().unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
+        for left in replica.take_followed_purges().iter().flat_map(|text| purging::erase_from_home(&self.home, text)) {
+            tracing::warn!("a text that a peer has purged may still be in {}: {}", left.path, left.reason);
         }
         let links = self.links.borrow();
         let got_blob = links.iter().filter(|link| std::mem::take(&mut link.session.borrow_mut().got_blob)).count() > 0;

@@ -9,7 +9,7 @@ use serde_json::{Value, to_value};
 
 use super::{LastMail, Node, Patience};
 use crate::net::Mode;
-use crate::note::{DeviceId, NotePath, VaultId};
+use crate::note::{DeviceId, Needle, NotePath, VaultId};
 use crate::replica::{AgentEvent, Moment, Resume};
 use crate::report::{Skipped, SyncReport};
 use crate::store::{Member, Roster};
@@ -22,17 +22,46 @@ pub enum Request {
     Nudge,
     Stop,
     Conflicts,
-    Resolve { id: String, keep: Option<usize> },
-    Log { within: Option<NotePath>, limit: usize },
-    Show { path: NotePath, at: Moment },
-    Restore { within: Option<NotePath>, at: Option<Moment> },
+    Resolve {
+        id: String,
+        keep: Option<usize>,
+    },
+    Log {
+        within: Option<NotePath>,
+        limit: usize,
+    },
+    Show {
+        path: NotePath,
+        at: Moment,
+    },
+    Restore {
+        within: Option<NotePath>,
+        at: Option<Moment>,
+    },
     Purge(NotePath),
-    Undo { session: String },
+    PurgeText {
+        needle: Needle,
+        dry_run: bool,
+    },
+    Undo {
+        session: String,
+        dry_run: bool,
+    },
+    HeldLosses,
     Resume(Resume),
     Agent(AgentEvent),
-    Admit { device: DeviceId, name: String, replaces: Option<DeviceId> },
+    /// An agent's write waits in the file of this name.
+    Reported(String),
+    Admit {
+        device: DeviceId,
+        name: String,
+        replaces: Option<DeviceId>,
+    },
     Rename(String),
-    RemoveDevice { name: String, last_mail: LastMail },
+    RemoveDevice {
+        name: String,
+        last_mail: LastMail,
+    },
     AddMailbox(String),
     RemoveMailbox(Option<String>),
     Checkup,
@@ -59,20 +88,24 @@ pub struct Checkup {
 
 impl Node {
     pub async fn answer(self: &Rc<Self>, request: Request) -> Result<Value> {
-        let reads_folder = !matches!(request, Request::Sync(_) | Request::Nudge | Request::Stop | Request::Agent(_));
+        let reads_folder = !matches!(
+            request,
+            Request::Sync(_) | Request::Nudge | Request::Stop | Request::Agent(_) | Request::Reported(_)
+        );
         if reads_folder {
             self.catch_up().await?;
         }
         let writes = matches!(
             request,
-            Request::Resolve { .. } | Request::Restore { .. } | Request::Purge(_) | Request::Undo { .. }
+            Request::Resolve { .. }
+                | Request::Restore { .. }
+                | Request::Purge(_)
+                | Request::PurgeText { .. }
+                | Request::Undo { .. }
         );
         if writes {
             let replica = self.replica();
-            ensure!(
-                replica.held().is_none(),
-                "the brake is on; run `brain resume --restore` or `brain resume --delete` first"
-            );
+            ensure!(replica.held().is_none(), "the brake is on; answer it first, with `brain resume`");
             ensure!(
                 replica.is_complete(),
                 "the files here are not matched with a peer's notes yet; run `brain sync --once` first"
@@ -92,10 +125,16 @@ impl Node {
             Request::Restore { within, at } => {
                 to_value(self.change(|replica| replica.restore(within.as_ref(), at.as_ref()))?)
             }
-            Request::Purge(path) => to_value(self.change(|replica| replica.purge(&path))?),
-            Request::Undo { session } => to_value(self.change(|replica| replica.undo(&session))?),
+            Request::Purge(path) => to_value(self.purge(&path).await?),
+            Request::PurgeText { needle, dry_run } => to_value(self.purge_text(&needle, dry_run).await?),
+            Request::Undo { session, dry_run } => to_value(self.change(|replica| replica.undo(&session, dry_run))?),
+            Request::HeldLosses => to_value(self.replica().held_losses()?),
             Request::Resume(answer) => to_value(self.change(|replica| replica.resume(answer))?),
-            Request::Agent(event) => to_value(self.change(|replica| replica.agent(event))?),
+            Request::Agent(event) => {
+                self.read_reports(None)?;
+                to_value(self.change(|replica| replica.agent(event, replica.now()))?)
+            }
+            Request::Reported(name) => to_value(self.read_reports(Some(&name))?),
             Request::Admit { device, name, replaces } => to_value(self.admit(device, &name, replaces).await?),
             Request::Rename(name) => to_value(self.rename(&name)?),
             Request::RemoveDevice { name, last_mail } => to_value(self.remove_device(&name, last_mail).await?),

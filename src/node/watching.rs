@@ -94,6 +94,7 @@ impl Node {
 
     /// Takes in every save made before this call, and waits out those that may be half done.
     pub async fn catch_up(&self) -> Result<()> {
+        self.read_reports(None)?;
         if !self.is_watching() {
             self.scan_next();
         } else if !self.flush_watcher().await {

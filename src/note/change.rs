@@ -1,5 +1,6 @@
 //! One automerge change, and what brain records in it.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
 use serde::{Deserialize, Serialize};
 
 use super::line_end::split_end;
-use super::{ChangeId, DeviceTag, Millis, NoteId};
+use super::{BlobRef, ChangeId, DeviceTag, Millis, Mode, NoteId, Patch};
 use crate::parallel;
 use crate::report::ConflictKind;
 
@@ -137,6 +138,11 @@ pub struct Meta {
     pub reverts: Vec<ChangeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub purge: Option<Purge>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declined: Option<Declined>,
+    /// What this change makes of the file's mode.
+    #[serde(skip_serializing_if = "Mode::is_unset")]
+    pub mode: Mode,
 }
 
 impl Meta {
@@ -154,11 +160,34 @@ impl Meta {
 }
 
 /// Opens an epoch. A device finds its unsent edits by what is not listed here.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Purge {
     pub erased: Vec<String>,
     /// For each line of the text that stays, which of `erased` wrote it. A merged line has no writer.
     pub(super) writers: Vec<Option<usize>>,
+    /// The sessions whose writes were erased, and can no longer be undone.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sessions: BTreeSet<String>,
+    /// For each text that was purged from all notes, where its lines stood in the erased history.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texts: Vec<Vec<Spot>>,
+}
+
+/// A range of bytes in what one operation of a change wrote.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spot {
+    pub(super) change: ChangeId,
+    pub(super) op: usize,
+    pub(super) start: usize,
+    pub(super) end: usize,
+}
+
+/// What a file held when the user had the brake put the note back over it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Declined {
+    Text(String),
+    Blob(BlobRef),
 }
 
 /// Says that an agent's session made an earlier change.
@@ -166,6 +195,16 @@ pub struct Purge {
 pub struct Credit {
     pub session: String,
     pub change: ChangeId,
+    /// Given if the change holds more than this one write: a person's save, or another write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
+}
+
+/// The file's lines just before and after an agent's write, each as a patch of those that the change shows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub before: Patch,
+    pub after: Patch,
 }
 
 /// A conflict that the document cannot show: this change merged `text` with the version before it.

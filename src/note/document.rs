@@ -9,7 +9,8 @@ use super::merge::view::{Dispute, DisputeKind, Row};
 use super::merge::weave::Weave;
 use super::merge::words::one_sided;
 use super::{
-    Author, Change, ChangeId, Damaged, DeviceTag, Edit, Heads, Identity, Meta, Millis, NotePath, Rules, State,
+    Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Heads, Identity, Meta, Mode, NotePath,
+    Rules, State,
 };
 
 static FIRST: LazyLock<Arc<Change>> = LazyLock::new(|| Arc::new(Change::first()));
@@ -206,8 +207,17 @@ impl Document {
         self.subset(|change| !matches!(change.state(), Some(State::Merged(_))))
     }
 
-    pub fn as_of(&self, time: Millis) -> Self {
-        self.subset(|change| change.time <= time)
+    pub fn mode(&self) -> Mode {
+        self.mode_at(&self.heads)
+    }
+
+    /// Of two chmods at once, the one that is replayed last stands.
+    pub fn mode_at(&self, heads: &[ChangeId]) -> Mode {
+        let mut chmods = self.changes.iter().filter(|change| !change.meta.mode.is_unset()).peekable();
+        let held = chmods.peek().map(|_| self.ancestors(heads)).unwrap_or_default();
+        chmods
+            .filter(|change| held.contains(&change.id))
+            .fold(Mode::default(), |mode, chmod| mode.then(chmod.meta.mode))
     }
 
     /// The heads, then ever sparser older changes: enough for a peer to find where two histories part.
@@ -284,6 +294,14 @@ impl Change {
     pub fn path(&self) -> Option<(NotePath, bool)> {
         let op = self.sets(Register::Path)?;
         Some((NotePath::new(op.value.as_ref()?).ok()?, !op.replaces.is_empty()))
+    }
+
+    /// The bytes that this change needs kept.
+    pub fn blob(&self) -> Option<BlobRef> {
+        match (self.state(), &self.meta.declined) {
+            (Some(State::Blob(blob)), _) | (_, &Some(Declined::Blob(blob))) => Some(blob),
+            _ => None,
+        }
     }
 
     pub fn state(&self) -> Option<State> {

@@ -8,16 +8,20 @@ mod gist;
 mod ids;
 mod line_end;
 mod merge;
+mod mode;
+mod needle;
+mod patch;
 mod path;
 mod purge;
 mod save;
 mod text;
 mod three_way;
+mod timeline;
 
 #[cfg(test)]
 mod tests;
 
-pub use change::{Author, Change, Credit, Damaged, Meta, Notice, Rules};
+pub use change::{Author, Change, Credit, Damaged, Declined, Meta, Notice, Rules, Share, Spot};
 pub use document::Document;
 pub use frontmatter::split as split_properties;
 pub use gist::{Boilerplate, Gist};
@@ -25,6 +29,9 @@ pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteI
 pub use merge::identity::{Identity, State};
 pub use merge::view::{Dispute, DisputeKind};
 pub use merge::words;
+pub use mode::Mode;
+pub use needle::{MAX_NEEDLE_BYTES, Needle};
+pub use patch::Patch;
 pub use path::NotePath;
 pub use save::edit::Edit;
 pub use save::stale;

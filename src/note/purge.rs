@@ -13,7 +13,8 @@ impl Document {
 
     /// The record of erasing this history.
     pub fn erasure(&self) -> Purge {
-        let mut erased = self.purge().map_or(Vec::new(), |(_, earlier)| earlier.erased.clone());
+        let Purge { mut erased, mut sessions, texts, .. } =
+            self.purge().map(|(_, earlier)| earlier.clone()).unwrap_or_default();
         let mut writers: HashMap<String, Option<usize>> = HashMap::new();
         for change in self.changes() {
             match &change.meta.purge {
@@ -24,8 +25,9 @@ impl Document {
                 None => writers.extend(change.lines().map(|line| (line.to_owned(), Some(erased.len())))),
             }
             erased.push(change.id.short());
+            sessions.extend(change.meta.credit.as_ref().map(|credit| credit.session.clone()));
         }
-        Purge { erased, writers: plain_lines(&self.text()).map(|line| *writers.get(line)?).collect() }
+        Purge { erased, sessions, texts, writers: plain_lines(&self.text()).map(|line| *writers.get(line)?).collect() }
     }
 
     /// Stands in for the ancestor of two purges that each erased edits the other never saw: the lines that both

@@ -68,7 +68,7 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
         use std::os::fd::AsRawFd;
         let (others, last) = paths.split_at(paths.len().saturating_sub(1));
         for path in others {
-            let file = File::options().write(true).open(path)?;
+            let file = File::open(path)?;
             // SAFETY: the descriptor is open for the length of the call.
             if unsafe { libc::fsync(file.as_raw_fd()) } != 0 {
                 return Err(io::Error::last_os_error());
@@ -76,7 +76,8 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
         }
         last
     };
-    paths.iter().try_for_each(|path| File::options().write(true).open(path)?.sync_all())
+    // A file may be read-only by now, and only Windows needs the right to write for this.
+    paths.iter().try_for_each(|path| File::options().read(true).write(cfg!(windows)).open(path)?.sync_all())
 }
 
 /// The high half follows a file through renames, or is zero. The low half changes when its dates are forged.
@@ -113,20 +114,22 @@ pub fn is_placeholder(metadata: &Metadata) -> bool {
     }
 }
 
-/// Gives a file that is about to replace another what users sort by and rely on: its creation date and mode.
+/// Gives a file that is about to replace another its creation date, which users sort by.
+#[cfg(any(windows, target_os = "macos"))]
 pub fn inherit(replacement: &Path, old: &Metadata) -> io::Result<()> {
-    #[cfg(any(windows, target_os = "macos"))]
-    if let Ok(created) = old.created() {
-        #[cfg(target_os = "macos")]
-        use std::os::macos::fs::FileTimesExt;
-        #[cfg(windows)]
-        use std::os::windows::fs::FileTimesExt;
-        let file = File::options().write(true).open(replacement)?;
-        file.set_times(fs::FileTimes::new().set_created(created))?;
-    }
-    if cfg!(unix) {
-        fs::set_permissions(replacement, old.permissions())?;
-    }
+    #[cfg(target_os = "macos")]
+    use std::os::macos::fs::FileTimesExt;
+    #[cfg(windows)]
+    use std::os::windows::fs::FileTimesExt;
+    let Ok(created) = old.created() else { return Ok(()) };
+    // On macOS it may be read-only by now, and its owner needs no right to write for this.
+    let file = File::options().read(true).write(cfg!(windows)).open(replacement)?;
+    file.set_times(fs::FileTimes::new().set_created(created))
+}
+
+/// Other systems let nobody set a creation date.
+#[cfg(not(any(windows, target_os = "macos")))]
+pub fn inherit(_: &Path, _: &Metadata) -> io::Result<()> {
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod files;
 mod machine;
 mod names;
+mod permissions;
 mod process;
 mod service;
 mod socket;
@@ -11,6 +12,7 @@ mod tree;
 pub use files::*;
 pub use machine::*;
 pub use names::*;
+pub use permissions::*;
 pub use process::*;
 pub use service::*;
 pub use socket::*;

@@ -46,6 +46,7 @@ impl Replica {
     /// A peer has sent all it has, so whatever waited for that can go ahead.
     pub fn caught_up(&mut self) -> Result<()> {
         self.write_parts();
+        self.follow_purges();
         let orphans: Vec<NoteId> = self.index.orphans.iter().copied().collect();
         if self.ledger.joining.is_none() && orphans.is_empty() {
             return Ok(());

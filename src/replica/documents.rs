@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 
 use super::{Replica, conflicts};
-use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, NoteId, State, Version};
+use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, Mode, NoteId, State, Version};
 use crate::store::{SavedNote, Summary};
 
 /// How many documents stay loaded between steps: the notes being worked on.
@@ -17,6 +17,8 @@ pub struct Cache {
     documents: HashMap<NoteId, (Rc<Document>, u64)>,
     /// New notes that never merged, with the text that is to be written, if it is. That is all a first copy needs.
     pub plain: HashMap<NoteId, Option<String>>,
+    /// The modes of those same notes.
+    pub modes: HashMap<NoteId, Mode>,
     uses: u64,
 }
 
@@ -27,7 +29,7 @@ impl Cache {
     }
 
     pub fn trim(&mut self) {
-        self.plain = HashMap::new();
+        (self.plain, self.modes) = Default::default();
         let mut uses: Vec<u64> = self.documents.values().map(|(_, used)| *used).collect();
         uses.sort_unstable();
         if let Some(oldest_kept) = uses.iter().rev().nth(KEPT - 1) {
@@ -59,10 +61,10 @@ impl Prepared {
             device: latest.meta.device,
             time: latest.time,
         };
-        let mentions = document.changes().iter().filter_map(|change| match (change.state(), &change.meta.credit) {
-            (Some(State::Blob(blob)), _) => Some(blob.hash.to_string()),
-            (_, credit) => credit.as_ref().map(|credit| session_mention(&credit.session)),
-        });
+        let blobs = document.changes().iter().filter_map(|change| Some(change.blob()?.hash.to_string()));
+        let credited = document.changes().iter().filter_map(|change| Some(&change.meta.credit.as_ref()?.session));
+        let erased = document.purge().into_iter().flat_map(|(_, purge)| &purge.sessions);
+        let mentions = blobs.chain(credited.chain(erased).map(|session| session_mention(session)));
         let conflicts = if summary.state.is_alive() { conflicts::stored(id, &document, &identity) } else { Vec::new() };
         let saved = SavedNote { summary, bytes: document.save(), conflicts, mentions: mentions.collect() };
         Ok(Self { document, saved })
@@ -74,12 +76,13 @@ pub struct Fresh {
     saved: SavedNote,
     merged: Option<Document>,
     text: Option<String>,
+    mode: Mode,
 }
 
 impl Fresh {
     pub fn new(Prepared { document, saved }: Prepared, will_write: bool) -> Self {
         let text = (will_write && !document.has_merged()).then(|| document.text());
-        Self { saved, text, merged: document.has_merged().then_some(document) }
+        Self { saved, text, mode: document.mode(), merged: document.has_merged().then_some(document) }
     }
 
     pub fn heads(&self) -> &Heads {
@@ -139,11 +142,13 @@ impl Replica {
 
     pub(super) fn store_prepared(&mut self, id: NoteId, Prepared { document, saved }: Prepared) {
         self.cache.plain.remove(&id);
+        self.cache.modes.remove(&id);
         self.cache.put(id, Rc::new(document));
         self.store_saved(id, saved);
     }
 
-    pub(super) fn store_fresh(&mut self, id: NoteId, Fresh { saved, merged, text }: Fresh) {
+    pub(super) fn store_fresh(&mut self, id: NoteId, Fresh { saved, merged, text, mode }: Fresh) {
+        self.cache.modes.insert(id, mode);
         match merged {
             Some(document) => self.cache.put(id, Rc::new(document)),
             None => self.cache.plain.extend([(id, text)]),

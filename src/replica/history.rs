@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
-use crate::note::{BlobRef, Change, ChangeId, Document, Millis, NoteId, NotePath, State};
+use crate::note::{Author, BlobRef, Change, ChangeId, Declined, Document, Edit, Millis, NoteId, NotePath, State};
 use crate::paths::did_you_mean;
 use crate::report::{Action, LogEntry, Writer, timestamp};
 
@@ -32,6 +32,7 @@ pub enum Past {
 
 fn action(change: &Change) -> Option<Action> {
     match (change.path(), change.state()) {
+        _ if change.meta.declined.is_some() => Some(Action::Declined),
         (_, Some(State::Merged(_))) | (None, None) => None,
         (_, Some(State::Gone)) => Some(Action::Deleted),
         (Some((_, had_path)), _) => Some(if had_path { Action::Renamed } else { Action::Created }),
@@ -39,7 +40,7 @@ fn action(change: &Change) -> Option<Action> {
     }
 }
 
-pub fn sessions(document: &Document) -> HashMap<ChangeId, &String> {
+fn sessions(document: &Document) -> HashMap<ChangeId, &String> {
     document
         .changes()
         .iter()
@@ -65,16 +66,29 @@ pub fn find_change<'a>(document: &'a Document, prefix: &str) -> Option<&'a Chang
         .find(|change| change.id.to_string().starts_with(&prefix.to_lowercase()))
 }
 
-pub fn version_at<'a>(document: &'a Document, moment: &Moment) -> Option<Cow<'a, Document>> {
+/// The note just after a change, or as it would be with the content that the change declined.
+fn version_of<'a>(document: &'a Document, change: &Change) -> Option<Cow<'a, Document>> {
+    let mut version = document.at(&[change.id]);
+    let edit = match &change.meta.declined {
+        None => return Some(version),
+        Some(Declined::Text(text)) => Edit { text: Some(text), state: Some(State::Text), ..Edit::default() },
+        Some(Declined::Blob(blob)) => Edit { state: Some(State::Blob(*blob)), ..Edit::default() },
+    };
+    version.to_mut().edit(Author { device: change.meta.device, time: change.time, actor: !change.actor }, edit).ok()?;
+    Some(version)
+}
+
+pub fn version_at<'a>(document: &'a Document, moment: &Moment, now: Millis) -> Option<Cow<'a, Document>> {
     let version = match moment {
-        Moment::Change(prefix) => document.at(&[find_change(document, prefix)?.id]),
-        Moment::Time(time) => return Some(Cow::Owned(document.as_of(*time))),
+        Moment::Change(prefix) => version_of(document, find_change(document, prefix)?)?,
+        Moment::Time(time) => return Some(Cow::Owned(document.as_of(*time, now))),
         Moment::Previous => {
             let edits = document
                 .changes()
                 .iter()
                 .filter(|change| matches!(action(change), Some(Action::Created | Action::Edited)));
-            document.at(&edits.max_by_key(|change| change.time)?.parents)
+            let dates = document.dates(now);
+            document.at(&edits.max_by_key(|change| dates[&change.id])?.parents)
         }
         Moment::Now => Cow::Borrowed(document),
     };
@@ -161,8 +175,8 @@ impl Replica {
         ensure!(!notes.is_empty(), self.unknown(path));
         for id in notes {
             let document = self.sound_document(id)?;
-            if let Some(version) =
-                version_at(&document, moment).filter(|version| version.identity().is_ok_and(|it| it.state.is_alive()))
+            if let Some(version) = version_at(&document, moment, self.now())
+                .filter(|version| version.identity().is_ok_and(|it| it.state.is_alive()))
             {
                 return Ok((id, version.into_owned()));
             }

@@ -34,7 +34,8 @@ impl Replica {
         let marker = match self.marker_objection() {
             Ok(marker) => marker,
             Err(reason) => {
-                (self.transient.held, self.transient.scanned) = (Some(reason), false);
+                self.brake.hold_for_folder(reason);
+                self.transient.scanned = false;
                 return Ok(false);
             }
         };
@@ -45,7 +46,7 @@ impl Replica {
             self.ledger.joining = Some(Joining::Rewound);
         }
         if self.ledger.joining.is_some() {
-            self.transient.held = None;
+            self.brake.release();
             if !self.peers().is_empty() {
                 return Ok(false);
             }

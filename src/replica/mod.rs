@@ -5,25 +5,33 @@
 
 mod adopt;
 mod agent;
+mod agent_write;
 mod brake;
 mod conflicts;
+mod credit;
 mod documents;
 mod git_merges;
+mod harm;
 mod history;
 mod index;
 mod marker;
+mod modes;
 mod purge;
+mod purge_text;
 mod receive;
 mod reconcile;
 mod renames;
 mod restore;
+mod resume;
 mod save;
 mod scan;
+mod scrub;
 mod status;
 mod take_in;
 mod undo;
 mod unseen;
 mod unsent;
+mod views;
 mod write_out;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,15 +39,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 
 pub use adopt::Adopted;
-pub use agent::{AgentEvent, AgentWrite};
-pub use brake::Resume;
+pub use agent::AgentEvent;
+pub use agent_write::AgentWrite;
 pub use history::{Moment, Past};
 pub use index::BUCKETS;
+pub use purge_text::TextPurged;
 pub use receive::{Arrival, Update};
+pub use resume::{Held, Resume, Resumed};
 pub use undo::Undone;
 
+use self::brake::Brake;
 use self::documents::Cache;
 use self::index::Index;
+use self::purge_text::PeerPurges;
+use self::views::AgentViews;
 use crate::note::{Author, BlobRef, DeviceId, Millis, NoteId, NotePath, Version};
 use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, Store};
 use crate::vault::Disk;
@@ -72,6 +85,9 @@ pub struct Replica {
     roster: Roster,
     index: Index,
     cache: Cache,
+    brake: Brake,
+    views: AgentViews,
+    peer_purges: PeerPurges,
     /// What memory holds and the store does not yet.
     unsaved: Batch,
     saved_ledger: Ledger,
@@ -89,7 +105,6 @@ pub struct Replica {
 struct Transient {
     scanned: bool,
     recovered: bool,
-    held: Option<String>,
     /// Files that could not be taken in yet, and when to look again.
     waiting: BTreeSet<NotePath>,
     settles_at: Option<Millis>,
@@ -102,6 +117,8 @@ struct Transient {
     unwritten: BTreeMap<NoteId, write_out::Obstacle>,
     writes_at: Option<Millis>,
     failed_writes: u32,
+    /// When to try again to get erased text out of the store's files.
+    scrubs_at: Option<Millis>,
     wanted_blobs: BTreeMap<NoteId, BlobRef>,
     /// Notes have been stored, and their files wait for the next part of the transfer.
     part_unwritten: bool,
@@ -120,12 +137,15 @@ impl Replica {
         let mut replica = Self {
             disk,
             world,
+            views: AgentViews::new(store.clone()),
             store,
             blobs,
             ledger: Ledger::default(),
             roster: Roster::default(),
             index: Index::default(),
             cache: Cache::default(),
+            brake: Brake::default(),
+            peer_purges: PeerPurges::default(),
             unsaved: Batch::default(),
             saved_ledger: Ledger::default(),
             folder_changed: false,
@@ -143,6 +163,8 @@ impl Replica {
         self.index = Index::new(self.store.summaries()?, self.store.records()?);
         (self.cache, self.unsaved, self.transient) = Default::default();
         (self.saved_ledger, self.folder_changed, self.stale) = (self.ledger.clone(), false, false);
+        self.brake = Brake::new(self.ledger.brake.clone());
+        self.views.reload()?;
         self.unsaved_news.clear();
         self.index.due.clone().into_iter().for_each(|id| self.note_wanted_blob(id));
         Ok(())
@@ -168,17 +190,20 @@ impl Replica {
             self.ledger.generation += 2;
         }
         let mut batch = std::mem::take(&mut self.unsaved);
+        self.ledger.brake.clone_from(self.brake.log());
+        let purged = self.ledger.purges != self.saved_ledger.purges;
+        batch.purged = purged;
         batch.ledger = (self.ledger != self.saved_ledger).then(|| self.ledger.clone());
         let durable = counts || !batch.notes.is_empty() || batch.intents.is_some() || batch.roster.is_some();
         if durable || batch.ledger.is_some() || !batch.records.is_empty() {
             self.store.commit(&batch, durable).map_err(|error| error.context("cannot write brain's store"))?;
             self.news.extend(std::mem::take(&mut self.unsaved_news));
         }
-        let erased = self.ledger.purges != self.saved_ledger.purges;
         self.saved_ledger = batch.ledger.unwrap_or_else(|| std::mem::take(&mut self.saved_ledger));
-        if erased {
-            self.store.scrub()?;
+        if purged {
+            self.views.reload()?;
         }
+        self.scrub_if_due()?;
         if counts { self.mark(self.ledger.generation) } else { Ok(()) }
     }
 
@@ -186,13 +211,14 @@ impl Replica {
     pub fn refresh(&mut self, scope: Scope) -> Result<()> {
         self.step(|replica| {
             replica.take_in(scope)?;
+            replica.settle_claims()?;
             replica.write_out()
         })
     }
 
     /// When [`Self::refresh`] has more to do by itself: a file that was settling, or a write that was put off.
     pub fn next_refresh(&self) -> Option<Millis> {
-        self.transient.settles_at.into_iter().chain(self.transient.writes_at).min()
+        self.transient.settles_at.into_iter().chain(self.transient.writes_at).chain(self.transient.scrubs_at).min()
     }
 
     /// When files that may be half saved can be trusted. Commands wait for this before they report.

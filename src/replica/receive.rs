@@ -146,6 +146,7 @@ impl Replica {
         let moves = folder_moves(&prepared.document).filter(|(change, _)| is_news(change));
         self.transient.moved_folders.extend(moves.map(|(_, folders)| folders.clone()));
         if let Some(erased) = erased {
+            self.peer_purges.learn(&erased, &prepared.document);
             self.replace_history(id, &erased, prepared)?;
         } else {
             let is_foreign = self.index.record(id).is_some_and(|record| !prepared.document.has_all(&record.heads));

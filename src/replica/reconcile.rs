@@ -106,7 +106,8 @@ impl Replica {
             let actor = u64::from_le_bytes(Hash::of(&[&copy.0, path.as_str().as_bytes()].concat()).start()).max(1);
             let author = Author { device: loser.meta.device, time: loser.time, actor };
             // An older release may have derived this change too, and one actor must never make two.
-            let meta = Meta { brain: true, rules: loser.meta.rules, ..Meta::default() };
+            let meta =
+                Meta { brain: true, rules: loser.meta.rules, mode: document.mode_at(&[loser.id]), ..Meta::default() };
             let mut kept = Document::new();
             kept.edit(author, Edit { path: Some(&path), state: Some(*state), meta, ..Edit::default() })?;
             self.store_prepared(copy, Prepared::new(copy, 0, kept)?);

@@ -123,6 +123,10 @@ impl Replica {
             match self.read(&path, stat) {
                 Some(found) if found.hash != known.0 => survey.changed.push((id, found)),
                 Some(found) if (found.hash, stat, is_trusted(stat, found.read_at), false) != known => {
+                    if stat != known.1 {
+                        self.take_in_mode(id, &path, self.sighting(id, stat))?;
+                        self.cache.trim();
+                    }
                     let trusted = is_trusted(stat, found.read_at);
                     self.edit_record(id, |record| {
                         (record.stat, record.trusted, record.caveats.unwatched) = (stat, trusted, false)

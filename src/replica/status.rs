@@ -13,12 +13,17 @@ use crate::report::{PeerStatus, Skipped, Status, timestamp};
 
 impl Replica {
     pub fn held(&self) -> Option<&str> {
-        self.transient.held.as_deref()
+        self.brake.reason()
     }
 
     /// Whether the store holds all that the folder does.
     pub fn is_complete(&self) -> bool {
-        self.held().is_none() && self.ledger.joining.is_none() && self.transient.scanned
+        self.held().is_none() && self.is_scanned()
+    }
+
+    /// Whether a scan of the whole folder would find nothing that the watcher does not tell.
+    pub fn is_scanned(&self) -> bool {
+        self.ledger.joining.is_none() && self.transient.scanned
     }
 
     pub fn live_count(&self) -> usize {
@@ -61,6 +66,9 @@ impl Replica {
             );
         }
         problems.extend(self.git_problem());
+        if !self.is_scrubbed() {
+            problems.push("Purged text stays in brain's store until another program stops reading that.".into());
+        }
         Ok(Status {
             device: self.roster.name(self.ledger.device.tag()),
             vault,
@@ -68,12 +76,26 @@ impl Replica {
             files: self.index.file_count(),
             pending: self.pending(),
             conflicts: self.conflicts()?.len(),
-            held: self.transient.held.clone(),
+            held: self.held().map(str::to_owned),
             peers,
             mailboxes: Vec::new(),
             skipped: self.skipped(),
             problems,
         })
+    }
+
+    /// Those of these notes whose files still hold an earlier version.
+    pub(super) fn not_yet_written(&self, notes: &[NoteId]) -> Vec<Skipped> {
+        let describe = |id: &NoteId| {
+            let record = self.index.record(*id).filter(|_| !self.index.is_current(*id))?;
+            let reason = match self.transient.unwritten.get(id) {
+                Some(Obstacle::Lasting(reason) | Obstacle::Passing(reason)) => reason,
+                Some(Obstacle::Filtered) => "this device ignores that file",
+                None => "it was saved just now, and is written in a moment",
+            };
+            Some(Skipped { path: record.path.to_string(), reason: reason.to_owned() })
+        };
+        notes.iter().filter_map(describe).collect()
     }
 
     fn skipped(&self) -> Vec<Skipped> {

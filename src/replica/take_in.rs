@@ -1,14 +1,15 @@
 //! Turns what a scan found into changes, once it can be trusted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::modes::Sighting;
 use super::renames::{self, Before};
 use super::scan::{Found, Survey};
 use super::{Replica, Scope};
 use crate::note::{Millis, NoteId, NotePath, State};
-use crate::store::Loss;
+use crate::report::Harm;
 use crate::vault::Stat;
 
 /// How long an empty or much shorter file may be a save in progress.
@@ -25,7 +26,7 @@ pub struct Plan {
     pub created: Vec<Found>,
     pub deleted: Vec<NoteId>,
     /// The saves that count towards the brake.
-    pub spoilt: BTreeSet<NoteId>,
+    pub spoilt: BTreeMap<NoteId, Harm>,
 }
 
 impl Replica {
@@ -39,10 +40,16 @@ impl Replica {
             self.index.orphans.clone().into_iter().for_each(|id| self.set_record(id, None));
             self.transient.scanned = false;
         }
-        let plan = self.plan(scope)?;
-        self.transient.held = self.brake(&plan)?;
-        if self.transient.held.is_some() {
-            (self.transient.scanned, self.transient.settles_at) = (false, None);
+        if !self.may_lift_brake(scope)? {
+            return Ok(());
+        }
+        // Only a scan of everything can tell that the brake is no longer needed.
+        self.transient.scanned &= !self.brake.is_on();
+        self.take_in_first_modes()?;
+        let mut plan = self.plan(scope)?;
+        if self.must_brake(&mut plan)? {
+            // A hint comes while the program that caused it is still at work, so one more scan must follow.
+            (self.transient.scanned, self.transient.settles_at) = (!matches!(scope, Scope::Paths([_, ..])), None);
             return Ok(());
         }
         let plan = self.without_unsettled(plan);
@@ -191,18 +198,18 @@ impl Replica {
         saved.retain(|(_, found)| self.keep_bytes(found));
         created.retain(|found| self.keep_bytes(found));
         let mut touched: Vec<NoteId> = deleted.iter().chain(saved.iter().map(|(id, _)| id)).copied().collect();
-        let spoilt = saved.iter().map(|(id, _)| id).filter(|id| spoilt.contains(id));
-        for &id in deleted.iter().chain(spoilt) {
-            let loss =
-                self.index.record(id).map(|record| Loss { time: self.now(), note: id, heads: record.heads.clone() });
-            self.ledger.losses.extend(loss);
-        }
+        let spoilt = saved.iter().filter_map(|(id, _)| Some((*id, *spoilt.get(id)?)));
+        self.count_losses(deleted.iter().map(|id| (*id, Harm::Vanished)).chain(spoilt));
         let folders: Vec<_> = saved.iter().map(|(id, found)| self.renamed_folder(*id, found)).collect();
         deleted.into_iter().try_for_each(|id| self.take_in_deletion(id))?;
         for ((id, found), folder) in saved.iter().zip(folders) {
+            self.take_in_mode(*id, &found.path, self.sighting(*id, found.stat))?;
             self.take_in_save(*id, found, folder)?;
         }
-        touched.extend(self.take_in_creations(&created)?);
+        for (id, found) in self.take_in_creations(&created)?.into_iter().zip(&created) {
+            self.take_in_mode(id, &found.path, Sighting::Created)?;
+            touched.push(id);
+        }
         self.reconcile(touched)
     }
 

@@ -1,67 +1,198 @@
 //! Takes back one agent session's writes.
 
-use anyhow::{Result, ensure};
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
+use super::agent_write::{Written, as_read};
 use super::documents::session_mention;
-use super::history::sessions;
-use crate::note::{Change, ChangeId, Edit, Meta, NoteId, NotePath, State, merge_texts};
+use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, NotePath, Share, State, diff, merge_texts};
+use crate::report::Skipped;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
     pub reverted: Vec<NotePath>,
+    /// What happens to each of `reverted`.
+    pub changes: Vec<Reversal>,
     /// Files in which someone has since changed what the session wrote. Their version stays.
     pub kept: Vec<NotePath>,
+    /// Files that the session wrote to, and that are not reverted on disk.
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reversal {
+    pub path: NotePath,
+    /// The session made the file, and nobody else has added to it.
+    pub deleted: bool,
+    pub removed: Vec<String>,
+    pub restored: Vec<String>,
+}
+
+/// Writes of one session with no other edit between them. They are reverted as one, so a note that a session wrote
+/// to in every turn costs one merge.
+struct Run<'a> {
+    first: &'a Change,
+    last: &'a Change,
+    /// The session's part of the run's only change, if that holds more than its write.
+    share: Option<&'a Share>,
+    /// What the undoing change lists as reverted: a whole change, or the credit for a share.
+    marks: Vec<ChangeId>,
+}
+
+/// The session's writes that have not been undone, oldest first.
+fn runs<'a>(document: &'a Document, session: &str) -> Vec<Run<'a>> {
+    let reverted: HashSet<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.reverts).collect();
+    let (mut whole, mut shares) = (HashSet::new(), HashMap::<ChangeId, Vec<_>>::new());
+    for change in document.changes() {
+        let Some(credit) = change.meta.credit.as_ref().filter(|credit| credit.session == session) else { continue };
+        match &credit.share {
+            None => whole.extend((!reverted.contains(&credit.change)).then_some(credit.change)),
+            Some(_) if reverted.contains(&change.id) => {}
+            Some(share) => shares.entry(credit.change).or_default().push((change.id, share)),
+        }
+    }
+    let mut runs: Vec<Run> = Vec::new();
+    // The changes at which the note reads as after one of the newest run's writes, each with that write's number.
+    let mut in_run: HashMap<ChangeId, usize> = HashMap::new();
+    for change in document.changes().iter().map(AsRef::as_ref) {
+        let parents: Option<Vec<usize>> = change.parents.iter().map(|parent| in_run.get(parent).copied()).collect();
+        let follows = parents.and_then(|numbers| numbers.into_iter().max());
+        if whole.contains(&change.id) {
+            match runs.last_mut().filter(|run| follows == Some(run.marks.len())) {
+                Some(run) => {
+                    run.last = change;
+                    run.marks.push(change.id);
+                    in_run.insert(change.id, run.marks.len());
+                }
+                None => {
+                    runs.push(Run { first: change, last: change, share: None, marks: vec![change.id] });
+                    in_run = [(change.id, 1)].into();
+                }
+            }
+        } else if let Some(shares) = shares.remove(&change.id) {
+            let run = |(credit, share)| Run { first: change, last: change, share: Some(share), marks: vec![credit] };
+            runs.extend(shares.into_iter().map(run));
+            in_run.clear();
+        } else if change.state().is_none() {
+            in_run.extend(follows.map(|number| (change.id, number)));
+        }
+    }
+    runs
+}
+
+/// A note without a session's writes.
+struct Reverted {
+    text: String,
+    state: State,
+    /// Someone has changed a part of what the session wrote.
+    disputed: bool,
+}
+
+impl Reverted {
+    fn revert(&mut self, document: &Document, run: &Run) {
+        let before = document.at(&run.first.parents);
+        let was = before.identity().map_or(State::Gone, |identity| identity.state);
+        if self.state == State::Text && run.last.state() == Some(State::Text) {
+            let after = document.at(&[run.last.id]).text();
+            let written = match run.share {
+                None => Some(Written { before: before.text(), after }),
+                Some(share) => {
+                    let [before, after] = [&share.before, &share.after].map(|patch| patch.applied_to(&as_read(&after)));
+                    before.zip(after).map(|(before, after)| Written { before, after })
+                }
+            };
+            let Some(written) = written else { return self.disputed = true };
+            let merged = merge_texts(&written.after, &self.text, &written.before);
+            (self.text, self.disputed) = (merged.favouring_first, self.disputed || merged.disputed);
+            self.state = if was != State::Text && self.text.trim().is_empty() { was } else { State::Text };
+        } else if run.last.state() == Some(self.state) {
+            (self.text, self.state) = (before.text(), was);
+        } else {
+            self.disputed = true;
+        }
+    }
 }
 
 impl Replica {
-    /// Reverts what one agent session wrote, and keeps everyone else's edits.
-    pub fn undo(&mut self, session: &str) -> Result<Undone> {
+    /// Reverts what one agent session wrote, and keeps everyone else's edits. A unique start of its id will do.
+    pub fn undo(&mut self, session: &str, dry_run: bool) -> Result<Undone> {
         self.step(|replica| {
-            let notes = replica.store.notes_mentioning(&session_mention(session))?;
-            ensure!(!notes.is_empty(), "no write is credited to session {session:?}; `brain log` shows the sessions");
-            let mut undone = Undone::default();
+            let session = replica.full_session_id(session)?;
+            let mut notes = replica.store.notes_mentioning(&session_mention(&session))?;
+            notes.sort_by_key(|id| replica.index.note(*id).map(|note| note.path.clone()));
+            let (mut undone, mut changed) = (Undone::default(), Vec::new());
             for id in notes {
-                replica.undo_in(id, session, &mut undone)?;
+                changed.extend(replica.undo_in(id, &session, dry_run, &mut undone)?.then_some(id));
+                replica.cache.trim();
             }
-            replica.write_out().map(|()| undone)
+            replica.write_out()?;
+            undone.skipped.extend(replica.not_yet_written(&changed));
+            let waiting = replica.views.claims().iter().filter(|claim| claim.session == session);
+            let reason = "that write has not been taken in yet; see `brain status`, and run this again";
+            undone.skipped.extend(waiting.map(|claim| Skipped { path: claim.path.to_string(), reason: reason.into() }));
+            undone.skipped.dedup();
+            Ok(undone)
         })
     }
 
-    fn undo_in(&mut self, id: NoteId, session: &str, undone: &mut Undone) -> Result<()> {
-        let Some(note) = self.index.note(id).filter(|note| note.state.is_alive()).cloned() else { return Ok(()) };
-        let document = self.sound_document(id)?;
-        let sessions = sessions(&document);
-        let reverted: Vec<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.reverts).collect();
-        let is_own = |change: &Change| {
-            sessions.get(&change.id).is_some_and(|by| *by == session) && !reverted.contains(&&change.id)
+    fn full_session_id(&self, start: &str) -> Result<String> {
+        let mentions = self.store.mentions_starting(&session_mention(start))?;
+        let sessions: Vec<&str> = mentions.iter().map(|mention| &mention[session_mention("").len()..]).collect();
+        match sessions[..] {
+            _ if sessions.contains(&start) => Ok(start.to_owned()),
+            [only] if !start.is_empty() => Ok(only.to_owned()),
+            [] | [_] => bail!("no write is credited to session {start:?}; `brain log` shows the sessions"),
+            _ => bail!("the ids of {} sessions start with {start:?}; give more of it", sessions.len()),
+        }
+    }
+
+    /// Tells whether the note was changed.
+    fn undo_in(&mut self, id: NoteId, session: &str, dry_run: bool, undone: &mut Undone) -> Result<bool> {
+        // A merged note's changes are also in the note that it became a part of.
+        let Some(note) = self.index.note(id).filter(|note| !matches!(note.state, State::Merged(_))).cloned() else {
+            return Ok(false);
         };
-        let own: Vec<_> = document.changes().iter().rev().filter(|change| is_own(change)).collect();
-        let (mut text, mut state, mut disputed) = (document.text(), note.state, false);
-        for change in &own {
-            let (before, after) = (document.at(&change.parents), document.at(&[change.id]));
-            let was = before.identity().map_or(State::Gone, |identity| identity.state);
-            if state == State::Text && change.state() == Some(State::Text) {
-                let merged = merge_texts(&after.text(), &text, &before.text());
-                (text, disputed) = (merged.favouring_first, disputed || merged.disputed);
-                state = if was != State::Text && text.trim().is_empty() { was } else { State::Text };
-            } else if change.state() == Some(state) {
-                state = was;
-            } else {
-                disputed = true;
-            }
+        let path = self.index.shown_path(id).unwrap_or(note.path);
+        let mut skip = |reason: &str| undone.skipped.push(Skipped { path: path.to_string(), reason: reason.into() });
+        let Some(document) = self.document(id)? else {
+            skip("its history is damaged; run `brain doctor`");
+            return Ok(false);
+        };
+        if document.purge().is_some_and(|(_, purge)| purge.sessions.contains(session)) {
+            skip("a purge has erased what the session had written by then from its history");
         }
-        if state != note.state || text != document.text() {
-            let meta = Meta { reverts: own.iter().map(|change| change.id).collect(), ..Default::default() };
-            self.amend(
-                id,
-                Edit { text: (state == State::Text).then_some(&text), state: Some(state), meta, ..Edit::default() },
-            )?;
+        let runs = runs(&document, session);
+        if runs.is_empty() {
+            return Ok(false);
+        }
+        if !note.state.is_alive() {
+            skip("it has been deleted since");
+            return Ok(false);
+        }
+        let current = document.text();
+        let mut reverted = Reverted { text: current.clone(), state: note.state, disputed: false };
+        runs.iter().rev().for_each(|run| reverted.revert(&document, run));
+        let Reverted { text, state, disputed } = reverted;
+        let differs = state != note.state || text != current;
+        if !differs && !disputed {
+            skip("nothing of what the session wrote is left in it");
+        }
+        undone.kept.extend(disputed.then(|| path.clone()));
+        if differs {
+            let [removed, restored] =
+                diff::differing_lines(&current, &text).map(|lines| lines.into_iter().map(str::to_owned).collect());
+            undone.changes.push(Reversal { path: path.clone(), deleted: !state.is_alive(), removed, restored });
+            undone.reverted.push(path);
+        }
+        if differs && !dry_run {
+            let meta = Meta { reverts: runs.into_iter().flat_map(|run| run.marks).collect(), ..Meta::default() };
+            let text = (state == State::Text).then_some(&*text);
+            self.amend(id, Edit { text, state: Some(state), meta, ..Edit::default() })?;
             self.edit_record(id, |record| record.saved = 0);
-            undone.reverted.push(note.path.clone());
         }
-        undone.kept.extend(disputed.then_some(note.path));
-        Ok(())
+        Ok(differs && !dry_run)
     }
 }

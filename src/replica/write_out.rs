@@ -38,7 +38,7 @@ impl Replica {
         let due: Vec<NoteId> = std::mem::take(&mut self.index.due).into_iter().collect();
         due.iter().for_each(|id| drop(self.transient.unwritten.remove(id)));
         let mut due: Vec<NoteId> = due.into_iter().filter(|id| !self.index.is_current(*id)).collect();
-        if !due.is_empty() && self.folder_is_ready()? && self.transient.held.is_none() {
+        if !due.is_empty() && self.folder_is_ready()? && !self.brake.is_on() {
             self.transient.scanned &= !self.disk.reload_filter()?;
             due.retain(|id| self.may_show(*id));
             self.clear_paths(&due)?;
@@ -172,7 +172,7 @@ impl Replica {
         if self.index.is_current(id) || old.as_ref().map_or(self.is_occupied(&path), |old| old.path != path) {
             return Ok(None);
         }
-        let mut caveats = Caveats::default();
+        let (mut caveats, mode) = (Caveats::default(), self.mode_to_write(id)?);
         let (hash, text) = if let State::Blob(blob) = note.state {
             (blob.hash, None)
         } else if let Some(text) = self.cache.plain.remove(&id).flatten() {
@@ -188,7 +188,10 @@ impl Replica {
         if let Some(old) = old {
             caveats.replaced = replaced_after(&old, text.as_deref().filter(|_| old.hash != hash), now);
             if old.hash == hash {
-                self.set_record(id, Some(Record { heads, caveats, ..old }));
+                match self.disk.set_mode(&path, mode) {
+                    Ok(()) => self.set_record(id, Some(Record { heads, caveats, ..old })),
+                    Err(error) => self.hinder(id, &path, &error),
+                }
                 return Ok(None);
             }
             expected = self.undisturbed(id);
@@ -206,6 +209,8 @@ impl Replica {
             Some(text) => self.disk.stage(&temporary, &mut text.as_bytes(), modified),
             None => self.stage_blob(id, hash, &temporary, modified),
         };
+        let replaced = expected.map(|_| &path);
+        let staged = staged.and_then(|stat| self.disk.set_staged_mode(&temporary, replaced, mode).map(|()| stat));
         let Ok(stat) = staged.map_err(|error| self.hinder(id, &path, &error)) else {
             self.transient.recovered = false;
             return Ok(None);

@@ -157,7 +157,7 @@ fn a_slow_mass_deletion_trips_the_brake_and_all_of_it_comes_back() {
     desktop.stop();
     desktop.replica().refresh(Scope::Everything).unwrap();
     assert!(desktop.replica().held().is_some_and(|reason| reason.starts_with("30 of 41 files")));
-    assert_eq!(desktop.replica().resume(Resume::Restore).unwrap(), 30);
+    assert_eq!(desktop.replica().resume(Resume::Restore).unwrap().files, 30);
     desktop.meet(&mut laptop);
     assert_eq!([desktop.files(), laptop.files()], [before.clone(), before]);
 }

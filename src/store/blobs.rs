@@ -1,11 +1,12 @@
 //! Attachments and other unmerged files, by hash. None is ever held whole in memory.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::PathBuf;
 
 use crate::home::Home;
-use crate::note::{BlobRef, Hash};
+use crate::note::{BlobRef, Hash, Needle};
 use crate::platform;
 
 #[derive(Clone)]
@@ -79,6 +80,19 @@ impl Blobs {
 
     pub fn is_sound(&self, blob: BlobRef) -> bool {
         self.open(blob.hash).and_then(Self::measure).is_ok_and(|found| found == blob)
+    }
+
+    /// The blobs whose bytes hold the needle, whole or as far as they have arrived.
+    pub fn holding(&self, needle: &Needle) -> io::Result<HashSet<Hash>> {
+        let mut holding = HashSet::new();
+        for entry in self.0.exists().then(|| fs::read_dir(&self.0)).transpose()?.into_iter().flatten() {
+            let path = entry?.path();
+            let hash = path.file_stem().and_then(|name| Hash::try_from(name.to_str()?.to_owned()).ok());
+            if hash.is_some() && needle.is_in_stream(File::open(path)?)? {
+                holding.extend(hash);
+            }
+        }
+        Ok(holding)
     }
 
     pub fn remove(&self, hash: Hash) -> io::Result<()> {

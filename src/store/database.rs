@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OpenFlags, Params, Row, params};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::rows::{self, Caveats, encode_heads};
@@ -19,6 +20,7 @@ pub const DATABASE_FILE: &str = "store.sqlite";
 const FORMAT: u32 = 2;
 const PART_BYTES: usize = 64 << 10;
 const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 const AGENT_VIEWS_LAST: Millis = 7 * 24 * 3600 * 1000;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +46,8 @@ pub struct Batch {
     pub intents: Option<Vec<(NoteId, Intent)>>,
     pub ledger: Option<Ledger>,
     pub roster: Option<Roster>,
+    /// A history has been erased, so whatever may quote it goes too.
+    pub purged: bool,
 }
 
 impl Store {
@@ -132,6 +136,10 @@ impl Store {
         self.query("SELECT note FROM mentions WHERE name = ?", [name], rows::note_id)
     }
 
+    pub fn mentions_starting(&self, start: &str) -> Result<Vec<String>> {
+        self.query("SELECT DISTINCT name FROM mentions WHERE instr(name, ?) = 1", [start], |row| Ok(row.get(0)?))
+    }
+
     pub fn conflicts(&self, roster: &Roster) -> Result<Vec<(NoteId, Conflict)>> {
         let sql = "SELECT note, json, path FROM conflicts CROSS JOIN notes ON note = id ORDER BY path, id";
         let read =
@@ -164,6 +172,16 @@ impl Store {
         self.run("REPLACE INTO agent_views VALUES (?, ?, ?, ?)", row)
     }
 
+    /// The agents' writes that wait for their credit.
+    pub fn claims<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.meta("claims")
+    }
+
+    pub fn save_claims(&self, claims: &[impl Serialize]) -> Result<()> {
+        self.set_durable(false)?;
+        self.run("REPLACE INTO meta VALUES ('claims', ?)", [serde_json::to_string(claims)?])
+    }
+
     fn set_durable(&self, durable: bool) -> Result<()> {
         Ok(self.0.pragma_update(None, "synchronous", if durable { "full" } else { "normal" })?)
     }
@@ -189,6 +207,9 @@ impl Store {
             ledger.into_iter().chain(batch.roster.as_ref().map(|roster| ("roster", serde_json::to_string(roster))))
         {
             self.run("REPLACE INTO meta VALUES (?, ?)", [key, &json?])?;
+        }
+        if batch.purged {
+            self.drop_quotations()?;
         }
         Ok(transaction.commit()?)
     }
@@ -258,12 +279,6 @@ impl Store {
         )
     }
 
-    /// Drops what agents read and the write-ahead log, which may both still hold purged text.
-    pub fn scrub(&self) -> Result<()> {
-        self.run("DELETE FROM agent_views", [])?;
-        Ok(self.0.query_row("PRAGMA wal_checkpoint(truncate)", [], |_| Ok(()))?)
-    }
-
     /// What SQLite finds wrong with its own file.
     pub fn faults(&self) -> Result<Vec<String>> {
         let mut faults = self.query("PRAGMA integrity_check(3)", [], |row| Ok(row.get::<_, String>(0)?))?;
@@ -277,7 +292,7 @@ fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
 }
 
 fn check_format(connection: &Connection) -> Result<u32> {
-    connection.busy_timeout(Duration::from_secs(3))?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     let format = connection.pragma_query_value(None, "user_version", |row| row.get(0));
     let format: u32 = format.context(UNREADABLE)?;
     ensure!(format <= FORMAT, NewerStore(format));

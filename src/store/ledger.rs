@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::note::{DeviceId, Heads, Millis, NoteId, VaultId};
+use crate::report::Harm;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,14 +19,25 @@ pub struct Ledger {
     /// When this device got its first peer. 0 if that is not known.
     pub paired: Millis,
     pub joining: Option<Joining>,
-    /// Recent deletions and emptyings, which count towards the brake.
-    pub losses: Vec<Loss>,
-    /// When the brake came on.
-    pub braked: Option<Millis>,
+    #[serde(flatten)]
+    pub brake: BrakeLog,
     pub contacts: BTreeMap<DeviceId, Contact>,
     pub mailboxes: BTreeMap<String, MailboxRecord>,
     /// Counts the histories erased here, so that copies of note text elsewhere can be dropped.
     pub purges: u64,
+    /// How many of them are known to have left the store's files.
+    pub scrubbed: u64,
+    /// False until the modes of all files have been read once.
+    pub reads_modes: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BrakeLog {
+    /// Recent losses that were taken in, which count towards the brake.
+    pub losses: Vec<Loss>,
+    /// When the brake came on.
+    pub braked: Option<Millis>,
 }
 
 /// How the last visit to a mailbox went. 0.1 stored the first two fields as an array, so they keep their order.
@@ -56,6 +68,8 @@ pub struct Loss {
     pub note: NoteId,
     /// The version before the loss.
     pub heads: Heads,
+    #[serde(default)]
+    pub harm: Harm,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 mod blobs;
 mod catalog;
 mod database;
+mod erasing;
 mod ledger;
 mod roster;
 mod rows;
@@ -10,6 +11,6 @@ mod rows;
 pub use blobs::Blobs;
 pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
-pub use ledger::{Contact, Joining, Ledger, Loss};
+pub use ledger::{BrakeLog, Contact, Joining, Ledger, Loss};
 pub use roster::{IgnoreRules, Member, Roster, SharedMailbox, check_device_name};
 pub use rows::{AgentView, Announced, Caveats, Intent, Record, Replaced, StoredConflict, Summary};

@@ -92,7 +92,6 @@ pub struct Announced {
     pub time: Millis,
     /// The hash of the lines of a whole-file write.
     pub whole: Option<Hash>,
-    pub heads: Heads,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

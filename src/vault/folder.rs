@@ -27,6 +27,7 @@ pub struct Folder {
     pub(super) touched: BTreeSet<PathBuf>,
     /// Folders found or made since the last flush, by their path in the vault.
     pub(super) prepared: std::collections::HashMap<String, PathBuf>,
+    pub(super) usual_bits: std::sync::OnceLock<Option<u32>>,
 }
 
 impl Folder {
@@ -53,6 +54,7 @@ impl Folder {
             sessions_folder: sessions_in(None),
             touched: BTreeSet::new(),
             prepared: Default::default(),
+            usual_bits: Default::default(),
         }
     }
 

@@ -4,6 +4,7 @@ mod filter;
 mod folder;
 mod gitignore;
 mod listing;
+mod modes;
 mod watch;
 mod writing;
 
@@ -16,7 +17,7 @@ pub use folder::Folder;
 pub use gitignore::{GITIGNORE, is_session_name, is_summary, without_own_rules};
 pub use watch::{Hint, Watch};
 
-use crate::note::{DeviceTag, Millis, NotePath, VaultId};
+use crate::note::{DeviceTag, Millis, Mode, NotePath, VaultId};
 use crate::report::Skipped;
 use crate::{git, home};
 
@@ -81,6 +82,13 @@ pub struct Listing {
     pub gitignores: Vec<NotePath>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct FoundMode {
+    pub mode: Mode,
+    /// Any new file would be private here.
+    pub is_private_by_default: bool,
+}
+
 /// Tells an emptied vault from an unmounted disk, and a restored folder from a current one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Marker {
@@ -119,7 +127,18 @@ pub trait Disk {
     fn stat(&self, path: &NotePath) -> io::Result<Option<Stat>>;
     fn open(&self, path: &NotePath) -> io::Result<Box<dyn Read>>;
     fn has_folder(&self, folder: &str) -> bool;
-    /// Writes a temporary file, dated now unless `modified` says otherwise.
+    /// `None` on a disk that keeps no modes. The two that set one do nothing there.
+    fn mode(&self, _path: &NotePath) -> io::Result<Option<FoundMode>> {
+        Ok(None)
+    }
+    fn set_mode(&mut self, _path: &NotePath, _mode: Mode) -> io::Result<()> {
+        Ok(())
+    }
+    /// Gives a temporary file the permissions of the file that it will replace, or of a new one, with `mode` on top.
+    fn set_staged_mode(&mut self, _name: &str, _replaced: Option<&NotePath>, _mode: Mode) -> io::Result<()> {
+        Ok(())
+    }
+    /// Writes a temporary file that only its owner may read, dated now unless `modified` says otherwise.
     fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat>;
     fn flush_staged(&mut self, names: &[&str]) -> io::Result<()>;
     fn staged(&self) -> io::Result<Vec<String>>;
@@ -133,6 +152,10 @@ pub trait Disk {
     fn flush(&mut self) -> io::Result<()>;
     /// The files of a git commit, if the folder is a clone that has it.
     fn committed(&self, commit: &str) -> Option<git::Snapshot>;
+    /// Git's latest move, if the folder is a clone and that was not back to an earlier commit.
+    fn forward_checkout(&self) -> Option<git::Checkout> {
+        None
+    }
     /// The user's git repository, if the folder is in one.
     fn work_tree(&self) -> Option<git::WorkTree> {
         None

@@ -10,9 +10,10 @@ use tempfile::TempPath;
 
 use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
 use super::gitignore::remove_folder;
-use super::{Disk, Listing, Marker, Raced, Stat};
+use super::modes::create_temporary;
+use super::{Disk, FoundMode, Listing, Marker, Raced, Stat};
 use crate::note::words::Bag;
-use crate::note::{Hash, Millis, NotePath, may_be_prose};
+use crate::note::{Hash, Millis, Mode, NotePath, may_be_prose};
 use crate::{git, platform};
 
 const STAGED: &str = "in-";
@@ -34,10 +35,11 @@ impl Folder {
             if old.as_ref() == Some(&new) {
                 return Ok(());
             }
-            let temporary = tempfile::Builder::new().make_in(self.own(""), |name| File::create_new(name));
+            let temporary = tempfile::Builder::new().make_in(self.own(""), create_temporary);
             let (mut file, temporary) = temporary.with_context(context)?.into_parts();
             file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).with_context(context)?;
             drop(file);
+            self.open_up(&temporary, stat.map(|_| path), Mode::default()).with_context(context)?;
             match platform::when_free(|| self.clone().put(&temporary, path, stat)) {
                 Err(error) if Raced::caused(&error) => std::thread::sleep(Duration::from_millis(20)),
                 done => return done.map(drop).with_context(context),
@@ -146,8 +148,7 @@ impl Folder {
     fn copy_of(&self, mut displaced: File) -> io::Result<TempPath> {
         // The editor still writes to the displaced file; let it finish.
         std::thread::sleep(Duration::from_millis(100));
-        let (mut file, copy) =
-            tempfile::Builder::new().make_in(self.own(""), |name| File::create_new(name))?.into_parts();
+        let (mut file, copy) = tempfile::Builder::new().make_in(self.own(""), create_temporary)?.into_parts();
         file.set_permissions(displaced.metadata()?.permissions())?;
         io::copy(&mut displaced, &mut file)?;
         file.sync_all().map(|()| copy)
@@ -308,8 +309,20 @@ impl Disk for Folder {
         !matches!(self.find(folder), Ok(None))
     }
 
+    fn mode(&self, path: &NotePath) -> io::Result<Option<FoundMode>> {
+        self.mode_of(path)
+    }
+
+    fn set_mode(&mut self, path: &NotePath, mode: Mode) -> io::Result<()> {
+        self.change_mode(path, mode)
+    }
+
+    fn set_staged_mode(&mut self, name: &str, replaced: Option<&NotePath>, mode: Mode) -> io::Result<()> {
+        self.open_up(&self.staged_path(name), replaced, mode)
+    }
+
     fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat> {
-        let mut file = File::create_new(self.staged_path(name))?;
+        let mut file = create_temporary(&self.staged_path(name))?;
         io::copy(&mut io::BufReader::with_capacity(1 << 16, content), &mut file)?;
         modified
             .map_or(Ok(()), |time| file.set_modified(UNIX_EPOCH + Duration::from_millis(time.max(0).unsigned_abs())))?;
@@ -361,6 +374,10 @@ impl Disk for Folder {
 
     fn committed(&self, commit: &str) -> Option<git::Snapshot> {
         git::files_at(&self.root, commit).ok()
+    }
+
+    fn forward_checkout(&self) -> Option<git::Checkout> {
+        git::forward_checkout(&self.root).ok().flatten()
     }
 
     fn work_tree(&self) -> Option<git::WorkTree> {

@@ -104,3 +104,18 @@ fn a_purged_secret_is_gone_from_every_device() {
     assert_eq!((files_holding(&laptop.home, secret), laptop.text("Shop.md")), (Vec::new(), SHOP.into()));
     assert_eq!(laptop.json(&["log", "Shop.md"]).as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_folder_that_a_crash_filled_with_zero_bytes_comes_back() {
+    let device = Device::new("desktop");
+    ["One", "Two", "Deleted"].iter().for_each(|name| device.write(&format!("Work/{name}.md"), name));
+    device.init();
+    fs::remove_file(device.vault.join("Work/Deleted.md")).unwrap();
+    device.record();
+    let before = device.files();
+    for args in [&["restore", "Work"][..], &["restore", ".", "--at", "0s ago"]] {
+        before.iter().for_each(|(path, bytes)| device.write(path, vec![0; bytes.len()]));
+        assert_eq!(device.json(args)["restored"].as_array().unwrap().len(), 2);
+        assert_eq!((device.files(), &device.json(&["status"])["skipped"]), (before.clone(), &json!([])));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod accidents;
 mod audit;
+mod brake;
 mod capture;
 mod export;
 mod files;
@@ -17,9 +18,12 @@ mod mail_trouble;
 mod mailbox;
 mod mcp;
 mod merging;
+#[cfg(unix)]
+mod modes;
 #[cfg(target_os = "linux")]
 mod networks;
 mod pairing;
+mod purge;
 mod recall;
 mod removal;
 mod rig;
@@ -27,5 +31,6 @@ mod service;
 mod setup;
 mod strangers;
 mod syncing;
+mod undo;
 mod usage;
 mod vaults;

@@ -35,6 +35,7 @@ struct Input {
     event: EventName,
     #[serde(default)]
     session_id: String,
+    agent_id: Option<String>,
     #[serde(default)]
     cwd: PathBuf,
     source: Option<String>,
@@ -81,7 +82,7 @@ pub fn parse(mut input: Value) -> Result<Event> {
         EventName::SessionEnd => EventKind::SessionEnd,
         EventName::Other => EventKind::Other,
     };
-    Ok(Event { session: input.session_id, cwd: input.cwd, kind })
+    Ok(Event { session: input.session_id, sub_agent: input.agent_id, cwd: input.cwd, kind })
 }
 
 pub fn render(kind: &EventKind, reply: &Reply) -> Option<String> {
@@ -114,7 +115,10 @@ impl Input {
     fn after_tool(&self) -> Option<EventKind> {
         let file = self.file()?;
         match self.write() {
-            Some(write) => Some(EventKind::Wrote { file, write }),
+            Some(write) => {
+                let original = self.tool_response["originalFile"].as_str().map(str::to_owned);
+                Some(EventKind::Wrote { file, write, original })
+            }
             None => self.text_read().map(|(text, whole)| EventKind::Read { file, text, whole }),
         }
     }

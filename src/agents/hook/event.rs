@@ -29,6 +29,8 @@ pub struct Agent {
 #[derive(Clone)]
 pub struct Event {
     pub session: String,
+    /// The sub-agent that the event comes from, if it does from one. It has a context of its own.
+    pub sub_agent: Option<String>,
     pub cwd: PathBuf,
     pub kind: EventKind,
 }
@@ -52,9 +54,11 @@ pub enum EventKind {
         file: PathBuf,
         write: AgentWrite,
     },
+    /// `original` is the file just before the write, if the agent tells.
     Wrote {
         file: PathBuf,
         write: AgentWrite,
+        original: Option<String>,
     },
     /// The MCP tool `remember` is about to be called.
     WillRemember {

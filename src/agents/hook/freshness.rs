@@ -7,9 +7,7 @@ use crate::report::{PeerStatus, Status, SyncReport, SyncState, local_time};
 pub fn held(status: &Status) -> Option<String> {
     let reason = status.held.as_ref()?.trim_end_matches('.');
     let moved = status.advice_if_moved();
-    Some(format!(
-        "Syncing is on hold: {reason}. {moved}`brain resume --restore` or `brain resume --delete` says which was meant."
-    ))
+    Some(format!("Syncing is on hold: {reason}. {moved}`brain resume` shows what `--restore` and `--delete` would do."))
 }
 
 pub fn describe(round: &SyncReport) -> Vec<String> {

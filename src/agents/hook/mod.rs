@@ -142,17 +142,17 @@ impl Call {
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
     fn tool_use(&self) -> Result<Option<String>> {
-        let session = self.event.session.clone();
+        let (session, sub_agent) = (self.event.session.clone(), self.event.sub_agent.clone());
         match self.event.kind.clone() {
             EventKind::Read { file, text, whole } => {
-                self.report(&file, |path| AgentEvent::Read { session, path, text, whole })
+                self.report(&file, |path| AgentEvent::Read { session, sub_agent, path, text, whole })
             }
             EventKind::WillWrite { file, write } => {
-                self.report(&file, |path| AgentEvent::WillWrite { session, path, write })
+                self.report(&file, |path| AgentEvent::WillWrite { session, sub_agent, path, write })
             }
-            EventKind::Wrote { file, write } => {
+            EventKind::Wrote { file, write, original } => {
                 logged(memory::on_file_touched(&self.home, &self.session(), &file));
-                self.report(&file, |path| AgentEvent::Wrote { session, path, write })
+                self.report(&file, |path| AgentEvent::Wrote { session, sub_agent, path, write, original })
             }
             EventKind::WillRemember { fact } => memory::on_remember_called(&self.home, &session, &fact).map(|()| None),
             _ => Ok(None),

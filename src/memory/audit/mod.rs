@@ -177,7 +177,7 @@ impl Memory {
 fn credentials(page: &Page) -> impl Iterator<Item = Finding> {
     secrets::find(page.text()).into_iter().map(|secret| {
         let message = format!(
-            "this looks like a credential ({}); revoke it, remove it, then run `brain purge` on the note",
+            "this looks like a credential ({}); revoke it, then remove it with `brain purge --text`",
             secret.kind
         );
         Finding { line: secret.line, ..page.finding(Fault::Secret, 0, message) }

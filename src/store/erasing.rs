@@ -1,0 +1,52 @@
+//! Gets erased text out of the database's files.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::database::{BUSY_TIMEOUT, Store};
+use super::rows;
+use crate::note::{Document, Needle};
+
+/// brain's own readers are gone within this time. An outside one may stay for hours.
+const READERS_LEAVE: Duration = Duration::from_millis(100);
+
+impl Store {
+    /// Drops what may quote any note: what agents read and wrote, and the remains of damaged documents.
+    pub(super) fn drop_quotations(&self) -> Result<()> {
+        Ok(self.0.execute_batch(
+            "DELETE FROM agent_views; DELETE FROM meta WHERE key = 'claims'; \
+             DELETE FROM documents WHERE note NOT IN (SELECT id FROM notes);",
+        )?)
+    }
+
+    /// Moves the write-ahead log into the file and empties it. False while a reader still needs the old pages.
+    pub fn empty_log(&self) -> Result<bool> {
+        self.0.busy_timeout(READERS_LEAVE)?;
+        // SQLite reports a checkpoint that was blocked in the row, and not as an error.
+        let blocked = self.0.query_row("PRAGMA wal_checkpoint(truncate)", [], |row| row.get::<_, bool>(0));
+        self.0.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(!blocked?)
+    }
+
+    /// Takes the notes that hold the needle, or cannot be read, out of a store that is no longer in use.
+    pub fn erase_from_set_aside(path: &Path, needle: &Needle) -> Result<()> {
+        let store = Self::open(path)?;
+        let notes = BTreeSet::from_iter(store.query("SELECT note FROM documents", [], rows::note_id)?);
+        for id in notes {
+            if Document::load(&store.document(id)?).is_ok_and(|document| !document.holds(needle)) {
+                continue;
+            }
+            store.0.execute("DELETE FROM notes WHERE id = ?", [id.0])?;
+            for table in ["files", "intents", "conflicts", "mentions"] {
+                store.0.execute(&format!("DELETE FROM {table} WHERE note = ?"), [id.0])?;
+            }
+            store.0.execute("DELETE FROM documents WHERE note = ?", [id.0])?;
+        }
+        store.drop_quotations()?;
+        ensure!(store.empty_log()?, "another program has it open");
+        Ok(())
+    }
+}
