@@ -43,6 +43,8 @@ enum Round {
     Idle,
     Due,
     Checking {
+        /// Whether `digest` covered all that the folder holds.
+        complete: bool,
         digest: u128,
         sequence: u64,
         ticket: u64,
@@ -194,7 +196,12 @@ impl Session {
 
     fn check(&mut self, replica: &Replica) -> Check {
         let digest = replica.digest();
-        self.round = Round::Checking { digest, sequence: replica.ledger().sequence, ticket: self.tickets };
+        self.round = Round::Checking {
+            complete: replica.is_complete(),
+            digest,
+            sequence: replica.ledger().sequence,
+            ticket: self.tickets,
+        };
         self.asked_again.clear();
         Check {
             digest: digest.to_le_bytes().into(),
@@ -303,7 +310,7 @@ impl Session {
     }
 
     fn judge(&mut self, replica: &mut Replica, verdict: &Verdict) -> Result<()> {
-        let Round::Checking { digest, sequence, ticket } = self.round else { return Ok(()) };
+        let Round::Checking { complete, digest, sequence, ticket } = self.round else { return Ok(()) };
         let theirs = wire::digest(&verdict.digest)?;
         let outcome = if theirs != digest {
             if self.stalled.replace((digest, theirs)) != Some((digest, theirs)) {
@@ -325,7 +332,8 @@ impl Session {
             self.round = Round::Fetching;
             return Ok(());
         } else {
-            let before = (replica.digest(), replica.is_complete());
+            // Answering the peer's own check may have taken in the folder since ours was sent.
+            let before = (replica.digest(), complete);
             replica.caught_up()?;
             if before != (replica.digest(), replica.is_complete()) {
                 self.round = Round::Due;
