@@ -52,8 +52,8 @@ struct Input {
 }
 
 /// The fields of [`Input`] that are strings. One of another type is read as text if it can be, and else left out.
-const TEXT_FIELDS: [&str; 7] =
-    ["session_id", "cwd", "source", "prompt_id", "prompt", "last_assistant_message", "tool_name"];
+const TEXT_FIELDS: [&str; 8] =
+    ["session_id", "agent_id", "cwd", "source", "prompt_id", "prompt", "last_assistant_message", "tool_name"];
 
 pub fn parse(mut input: Value) -> Result<Event> {
     if let Some(fields) = input.as_object_mut() {
