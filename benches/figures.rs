@@ -3,6 +3,7 @@
 //! ```sh
 //! cargo bench --bench figures                            # 114, 1,140 and 11,400 notes
 //! cargo bench --bench figures -- 114 --saves 500 --merges 10
+//! cargo bench --bench figures -- --sessions 20 --sessions 2000   # the hooks, after so many captured sessions
 //! ```
 
 #[allow(dead_code)]
@@ -21,10 +22,14 @@ const RUNS: usize = 21;
 const SETTLE: Duration = Duration::from_secs(4);
 const LONG_NOTE: &str = "Long history.md";
 const LONG_NOTE_LINES: usize = 100;
-const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N]";
+const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] | --sessions N...";
+const NOTES_BESIDE_SESSIONS: usize = 114;
+const PROJECTS: usize = 5;
 
 struct Options {
     sizes: Vec<usize>,
+    /// If any are given, only the hooks are measured.
+    sessions: Vec<usize>,
     saves: usize,
     merges: usize,
 }
@@ -41,8 +46,11 @@ fn main() -> ExitCode {
         eprintln!("{USAGE}");
         return ExitCode::FAILURE;
     };
-    let columns: Vec<_> = options.sizes.iter().map(|&notes| measure(notes, &options)).collect();
-    println!("| |{}", options.sizes.iter().map(|notes| format!(" {notes} notes |")).collect::<String>());
+    let (columns, sizes, unit): (Vec<_>, _, _) = match options.sessions.is_empty() {
+        true => (options.sizes.iter().map(|&notes| measure(notes, &options)).collect(), &options.sizes, "notes"),
+        false => (options.sessions.iter().map(|&count| measure_hooks(count)).collect(), &options.sessions, "sessions"),
+    };
+    println!("| |{}", sizes.iter().map(|size| format!(" {size} {unit} |")).collect::<String>());
     println!("|---|{}", "---:|".repeat(columns.len()));
     for (row, (label, _)) in columns[0].iter().enumerate() {
         println!("| {label} |{}", columns.iter().map(|column| format!(" {} |", column[row].1)).collect::<String>());
@@ -52,9 +60,10 @@ fn main() -> ExitCode {
 }
 
 fn parse<'a>(mut args: impl Iterator<Item = &'a str>) -> Option<Options> {
-    let mut options = Options { sizes: Vec::new(), saves: 5000, merges: 100 };
+    let mut options = Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100 };
     while let Some(arg) = args.next() {
         match arg {
+            "--sessions" => options.sessions.push(args.next()?.parse().ok()?),
             "--saves" => options.saves = args.next()?.parse().ok()?,
             "--merges" => options.merges = args.next()?.parse().ok()?,
             notes => options.sizes.push(notes.replace(',', "").parse().ok().filter(|notes| *notes > 0)?),
@@ -142,6 +151,49 @@ fn prompt_hook(device: &Device, notes: usize) -> String {
     });
     assert!(injected > RUNS / 2, "only {injected} of {RUNS} prompts recalled anything");
     figure
+}
+
+/// Each run is a new window in one of the projects: a start, a prompt that recalls a past turn, and its answer.
+fn measure_hooks(sessions: usize) -> Column {
+    let (device, mut writer) = (Device::new("desktop"), Writer::new());
+    for number in 0..NOTES_BESIDE_SESSIONS {
+        device.write(&note_path(number), writer.note(number, NOTES_BESIDE_SESSIONS));
+    }
+    let project = |number: usize| device.home.join(format!("project{}", number % PROJECTS));
+    for folder in (0..PROJECTS).map(project) {
+        device.git(&["init", rig::utf8(&folder)]);
+        device.git(&["-C", rig::utf8(&folder), "commit", "--allow-empty", "-m", rig::utf8(&folder)]);
+    }
+    let asked: Vec<String> = (0..sessions).map(|number| writer.session(&device, number)).collect();
+    device.init();
+    device.run(&["setup", "claude"]);
+    thread::sleep(SETTLE);
+    device.run(&["reindex"]);
+    let _daemon = device.online();
+    thread::sleep(SETTLE);
+
+    let mut recalled = 0;
+    let mut window = |run: usize| {
+        let (past, answer) = (run * 7 % sessions, writer.words(0, 100));
+        ["SessionStart", "UserPromptSubmit", "Stop"].map(|event| {
+            let input = serde_json::json!({
+                "hook_event_name": event,
+                "session_id": format!("window-{run}"),
+                "cwd": project(past),
+                "prompt": format!("What did we decide about {}?", asked[past]),
+                "last_assistant_message": answer,
+            });
+            // The daemon is left to finish what the last hook gave it.
+            thread::sleep(Duration::from_millis(300));
+            timed(|| {
+                recalled += usize::from(device.run_with_input(&["hook"], &input.to_string()).contains("Sessions/"))
+            })
+        })
+    };
+    let times: Vec<_> = (0..=RUNS).map(&mut window).collect();
+    assert!(recalled > RUNS * 5 / 2, "only {recalled} hooks named a session");
+    let hooks = ["SessionStart", "UserPromptSubmit", "Stop"].into_iter().enumerate();
+    hooks.map(|(at, event)| (format!("`{event}` hook, daemon running"), repeated(|run| times[run][at]))).collect()
 }
 
 /// Each save is taken in by itself. For each merge, the laptop edits the note while it cannot reach the desktop.
@@ -267,6 +319,29 @@ impl Writer {
         let ranks: Vec<_> = (0..count).map(|_| rank()).collect();
         let words: Vec<_> = ranks.into_iter().map(|rank| self.vocabularies[script][rank].as_str()).collect();
         words.join(if script == 2 { "" } else { " " })
+    }
+
+    /// Writes a session of four turns, and returns its first prompt. One in twenty has a standing instruction.
+    fn session(&mut self, device: &Device, number: usize) -> String {
+        let (project, script) = (format!("project{}", number % PROJECTS), number % 3);
+        let date = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 + 4 * number as i64);
+        let (date, first) = (date.strftime("%Y-%m-%d").to_string(), self.words(script, 12));
+        let mut note = format!(
+            "---\ntype: captured-session\ndate: {date}\ndevice: desktop\nproject: {project}\nfolder: ~/{project}\n\
+             session: past-{number}\n---\n"
+        );
+        for turn in 0..4 {
+            let asked = match turn {
+                0 => first.clone(),
+                1 if number.is_multiple_of(20) => format!("From now on, use {}", self.words(0, 5)),
+                _ => self.words(script, 12),
+            };
+            let answered = self.words(script, 100);
+            note +=
+                &format!("\n## {date} 12:0{turn} {asked}\n\n**Asked**\n\n> {asked}\n\n**Answered**\n\n> {answered}\n");
+        }
+        device.write(&format!("Memory/Sessions/{project}/{date} Talk (desktop {number:08x}).md"), note);
+        first
     }
 
     fn note(&mut self, number: usize, notes: usize) -> String {

@@ -9,7 +9,9 @@ mod diff;
 mod distill;
 mod doctor;
 mod export;
+mod forget;
 mod hook;
+mod import;
 mod init;
 mod log;
 mod mailbox;
@@ -23,6 +25,7 @@ mod remember;
 mod restore;
 mod resume;
 mod service;
+mod sessions;
 mod setup;
 mod show;
 mod status;
@@ -76,6 +79,9 @@ enum Command {
     Export(export::Args),
     Recall(recall::Args),
     Remember(remember::Args),
+    Forget(forget::Args),
+    Sessions(sessions::Args),
+    Import(import::Args),
     Audit(audit::Args),
     Distill(distill::Args),
     Reindex(reindex::Args),
@@ -148,6 +154,9 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Undo(args) => undo::run(args, context),
         Command::Recall(args) => recall::run(args, context),
         Command::Remember(args) => remember::run(args, context),
+        Command::Forget(args) => forget::run(args, context),
+        Command::Sessions(args) => sessions::run(args, context),
+        Command::Import(args) => import::run(args, context),
         Command::Audit(args) => audit::run(args, context),
         Command::Distill(args) => distill::run(args, context),
         Command::Reindex(args) => reindex::run(args, context),

@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::question::{self, ask};
-use super::{Context, arguments};
-use crate::agents::claude;
+use super::{Context, arguments, import};
 use crate::agents::setup::{Ask, Choices, GitSync, Language, Report};
+use crate::agents::{claude, hook};
 
 /// Wire a program to the vault
 #[derive(clap::Args)]
@@ -63,6 +63,9 @@ struct Claude {
     /// Use this note of the vault as the routing note
     #[arg(long, value_name = "PATH")]
     routing_note: Option<String>,
+    /// Use this note of the vault as the profile, into which preferences are written
+    #[arg(long, value_name = "PATH")]
+    profile: Option<String>,
     /// Keep Claude Code's built-in memory in this folder of the vault, so that it syncs too
     #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "Claude memory")]
     auto_memory: Option<String>,
@@ -74,13 +77,18 @@ struct Claude {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let Program::Claude(args) = args.program;
     let (uninstall, dry_run) = (args.uninstall, args.dry_run);
+    let may_ask = question::may_ask() && !context.json && !dry_run;
     let report = if uninstall {
         claude::uninstall(&context.home, dry_run)?
     } else {
-        let may_ask = question::may_ask() && !context.json && !dry_run;
         claude::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
     };
-    context.report(&report, || describe(&report, uninstall))
+    context.report(&report, || describe(&report, uninstall))?;
+    if uninstall || dry_run || report.changes.is_empty() {
+        return Ok(());
+    }
+    hook::count_changes_from_now(&context.home)?;
+    if may_ask { import::offer(context) } else { Ok(()) }
 }
 
 impl Claude {
@@ -98,6 +106,7 @@ impl Claude {
             capture: switch(self.capture, self.no_capture),
             starter: self.starter,
             routing_note: self.routing_note,
+            profile: self.profile,
             auto_memory: self.auto_memory,
             mailbox: self.mailbox,
         }

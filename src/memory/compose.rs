@@ -1,6 +1,7 @@
 //! The pieces of the notes that brain writes itself: subjects, file names and frontmatter.
 
 use super::frame;
+use super::markdown::outline::Outline;
 use crate::newline::usual_line_end;
 
 /// The first line that says something, without what would make markup of a heading.
@@ -22,19 +23,39 @@ pub fn file_safe(text: &str, most: usize) -> String {
     frame::abridged(&text.replace(|c: char| !c.is_alphanumeric() && c != '-', " "), most).replace('…', "")
 }
 
-/// Values are written as JSON strings, which YAML reads as they are.
 pub fn frontmatter(kind: &str, date: jiff::civil::Date, properties: &[(&str, &str)]) -> String {
-    let lines = properties.iter().map(|(key, value)| {
-        let bare =
-            value.starts_with(char::is_alphabetic) && value.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
-        let is_keyword =
-            ["true", "false", "null", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word));
-        format!(
-            "{key}: {}\n",
-            if bare && !is_keyword { (*value).to_owned() } else { serde_json::Value::from(*value).to_string() }
-        )
-    });
-    format!("---\ntype: {kind}\ndate: {date}\n{}---\n", lines.collect::<String>())
+    let lines: String = properties.iter().map(|(key, value)| property(key, value) + "\n").collect();
+    format!("---\ntype: {kind}\ndate: {date}\n{lines}---\n")
+}
+
+/// Values are written as JSON strings, which YAML reads as they are.
+fn property(key: &str, value: &str) -> String {
+    let bare = value.starts_with(char::is_alphabetic) && value.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let is_keyword =
+        ["true", "false", "null", "yes", "no", "on", "off"].iter().any(|word| value.eq_ignore_ascii_case(word));
+    format!(
+        "{key}: {}",
+        if bare && !is_keyword { value.to_owned() } else { serde_json::Value::from(value).to_string() }
+    )
+}
+
+/// Sets properties, or with None removes them. The others stay as they are written, and a note with none gets none.
+pub fn with_properties(note: &str, changed: &[(&str, Option<String>)]) -> String {
+    let (frontmatter, body) = note.split_at(Outline::of(note).body);
+    let mut lines: Vec<String> = frontmatter.split_inclusive('\n').map(str::to_owned).collect();
+    if lines.len() < 2 {
+        return note.to_owned();
+    }
+    for (key, value) in changed {
+        let start = lines.iter().position(|line| line.starts_with(&format!("{key}:")));
+        // An editor may have folded a long value.
+        let end =
+            start.map(|start| start + 1 + lines[start + 1..].iter().take_while(|line| line.starts_with(' ')).count());
+        let last = lines.len() - 1;
+        let line = value.as_ref().map(|value| property(key, value) + usual_line_end(note));
+        lines.splice(start.unwrap_or(last)..end.unwrap_or(last), line);
+    }
+    lines.concat() + body
 }
 
 /// In the note's own line ends.
@@ -46,7 +67,15 @@ pub fn appended(note: &str, text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::markdown::outline::Outline;
+
+    #[test]
+    fn properties_change_in_place() {
+        let note = "---\r\nsubject: long\r\n  and folded\r\ntags: [mine]\r\nbranch: old\r\n---\r\nbranch: text";
+        let changed = [("subject", Some("new".into())), ("branch", None), ("commit", Some("007".into()))];
+        let expected = "---\r\nsubject: new\r\ntags: [mine]\r\ncommit: \"007\"\r\n---\r\nbranch: text";
+        assert_eq!(with_properties(note, &changed), expected);
+        assert_eq!(with_properties("Text", &changed), "Text");
+    }
 
     #[test]
     fn any_value_survives_frontmatter() {

@@ -79,6 +79,12 @@ impl Memory {
         self.report(|session| AgentEvent::Wrote { session, sub_agent: None, path, write, original }).map(drop)
     }
 
+    /// Has the replica scan the folder, so that it takes a moved file for the same note before that changes again.
+    pub(super) fn let_replica_look(&self) {
+        let home = self.home.clone();
+        within(PATIENCE, move || Client::connect(&home)?.status()).ok();
+    }
+
     fn announce_and_edit(
         &self,
         path: &NotePath,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compose::{appended, file_safe, frontmatter, subject_of};
 use super::facts::Destination;
+use super::markdown::fact_lines;
 use super::markdown::inert::inert;
 use super::markdown::links::{Resolver, title, wikilink};
 use super::markdown::outline::Outline;
@@ -183,6 +184,12 @@ impl Memory {
         }
     }
 
+    /// Whether a summary may link to this session's note.
+    pub(super) fn has_distilled(&self, device: &str, session: &str) -> bool {
+        let ledger = state_file::read_if_sound::<Ledger>(&state::dir(&self.home).join("distilled.json"));
+        ledger.is_some_and(|ledger| ledger.contains_key(&format!("{device}/{session}")))
+    }
+
     fn with_ledger<R>(&self, change: impl FnOnce(&mut Ledger) -> R) -> Result<R> {
         state_file::update(&state::dir(&self.home).join("distilled.json"), |ledger| Ok(change(ledger)))
     }
@@ -236,9 +243,14 @@ impl Memory {
             }
             let new_turns = (turns..starts.len())
                 .map(|turn| &text[starts[turn]..starts.get(turn + 1).copied().unwrap_or(text.len())]);
+            let remembered = |turn: &str| -> String {
+                turn.split_inclusive('\n').filter(|line| fact_lines::superseded(line).is_none()).collect()
+            };
             let whole = secrets::Whole::of(&text);
             let new_turns: Vec<String> = new_turns
-                .map(|turn| frame::without_middle(&secrets::redact(&whole.mask(turn)), cap - overhead - 10))
+                .map(|turn| {
+                    frame::without_middle(&secrets::redact(&remembered(&whole.mask(turn))), cap - overhead - 10)
+                })
                 .collect();
             let size = |turns: &[String]| overhead + turns.iter().map(|turn| turn.chars().count()).sum::<usize>();
             // Only a session that no run could take whole is split.

@@ -4,7 +4,9 @@ use anyhow::{Result, bail, ensure};
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::markdown::fact_lines::{DECISION_HEADINGS, OTHER_HEADINGS, PROFILE_HEADINGS, SUPERSEDED, dated, superseded};
+use super::markdown::fact_lines::{
+    self, DECISION_HEADINGS, OTHER_HEADINGS, PROFILE_HEADINGS, SUPERSEDED, dated, superseded,
+};
 use super::markdown::inert::inert;
 use super::markdown::names::is_one_of;
 use super::markdown::outline::{Outline, item_text};
@@ -73,20 +75,21 @@ impl Memory {
             let declared = self.text(&path).map_or(Kind::Note, |text| Kind::declared(&Outline::of(&text)));
             return Ok((path.clone(), self.settings.kind(&path, declared)));
         }
-        let notes = index::snapshot(self, &[], Some(index::brief_deadline()))?.notes;
+        let name = if let Destination::Project(name) = destination { name } else { "" };
+        let snapshot = index::snapshot(self, &Analyzer::default().spelling(name), Some(index::brief_deadline()))?;
+        let notes = &snapshot.notes;
         if let Destination::Project(name) = destination {
-            if let Some(note) = project::notes_named(&mut Analyzer::default(), &notes, name).first() {
+            if let Some(note) = project::note_called(self, &snapshot, name) {
                 return Ok((note.path.clone(), Kind::Project));
             }
             ensure!(
                 name.contains(char::is_alphanumeric) && !name.contains(['/', '\\']),
                 "{name:?} is not a project's name; to name a note, give its path"
             );
-            let existing = notes.iter().find_map(|note| self.settings.projects_folder_of(note.path.as_str()));
-            let folder = self.settings.projects_folder.as_deref().or(existing).unwrap_or("Projects");
+            let folder = self.settings.usual_projects_folder(notes.iter().map(|note| &note.path)).unwrap_or("Projects");
             return Ok((self.path_of(&format!("{}/{}.md", folder.trim_matches('/'), name.trim()))?, Kind::Project));
         }
-        let profiles = project::profiles(self, &notes);
+        let profiles = project::profiles(self, notes);
         let holds_old = |path: &&NotePath| {
             supersedes.is_some_and(|words| {
                 self.text(path).is_ok_and(|text| !lines_saying(&Outline::of(&text), words).is_empty())
@@ -116,7 +119,7 @@ fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes:
         comparable(without_source(dated(line).map_or(item_text(line), |(_, said)| said)))
             == comparable(without_source(&fact.text))
     };
-    fact.added = !outline.lines().any(|line| !line.fenced && same(line.text));
+    fact.added = !project::deciding_lines(&outline, kind).iter().any(|line| same(line));
     let line = format!("- {}: {}", fact.date, fact.text);
 
     if let Some(words) = supersedes {
@@ -136,11 +139,11 @@ fn write_fact(note: Option<&str>, kind: Kind, fact: &mut Remembered, supersedes:
             }
         };
         ensure!(!old.trim_start().starts_with('|'), "the old fact is a row of a table; edit it there");
-        let said = item_text(old);
-        let marker = &old[..old.trim_end().len() - said.len()];
-        let mut replacement = format!("{marker}~~{}~~ {SUPERSEDED} {})", said.replace("~~", ""), fact.date);
+        let said = fact_lines::without_replacing_mark(item_text(old));
+        let mut replacement = format!("{} {SUPERSEDED} {})", fact_lines::struck(old), fact.date);
         if fact.added {
             replacement.extend([newline, &old[..old.len() - old.trim_start().len()], &line]);
+            replacement.push_str(&fact_lines::replacing_mark(said));
         }
         fact.superseded = Some(item_text(&whole.mask(old)).to_owned());
         let at = start..start + old.len();
@@ -217,7 +220,7 @@ mod tests {
         let note = "- 2025-01-01: Opens at nine.\n- Closes at nine.\n";
         let written = write(Some(note), "Opens at ten.", Some("OPENS at")).unwrap();
         assert_eq!(
-            written,
+            written.replace(&fact_lines::replacing_mark("2025-01-01: Opens at nine."), ""),
             "- ~~2025-01-01: Opens at nine.~~ (superseded 2026-03-14)\n- 2026-03-14: Opens at ten.\n- Closes at nine.\n"
         );
         assert_eq!(written.lines().filter_map(superseded).collect::<Vec<_>>(), ["Opens at nine."]);
@@ -225,7 +228,7 @@ mod tests {
         assert!(
             write(Some(&written), "Opens at nine.", Some("at ten"))
                 .unwrap()
-                .contains("\n- 2026-03-14: Opens at nine.\n")
+                .contains("\n- 2026-03-14: Opens at nine. <!-- replaces ")
         );
         assert!(write(Some(note), "x", Some("nine")).unwrap_err().to_string().starts_with("2 lines say"));
         assert!(write(Some(note), "x", Some("noon")).unwrap_err().to_string().starts_with("no line says"));

@@ -6,14 +6,19 @@
 pub mod audit;
 mod chores;
 mod compose;
+mod conversations;
 mod credit;
 pub mod distill;
 pub mod facts;
 pub mod frame;
+mod instructions;
+mod keywords;
 mod markdown;
 mod model;
+mod phrases;
 mod project;
 pub mod recall;
+mod repository;
 mod search;
 mod session;
 mod settings;
@@ -22,6 +27,7 @@ mod sources;
 mod state;
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use jiff::civil::Date;
@@ -29,14 +35,15 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::chores::{chores_due, run_chores, take_notice};
+pub use self::conversations::forget::describe_forgotten;
 pub use self::credit::on_remember_called;
 use self::markdown::canvas;
 use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
 pub use self::model::NESTED;
 pub use self::session::{
-    Answer, Prompt, Session, on_file_touched, on_prompt, on_session_start, on_stop, turns_are_waiting,
-    write_waiting_turns,
+    Answer, Imported, Importer, PastSession, Prompt, Session, Start, Turns, on_file_touched, on_prompt,
+    on_session_start, on_stop, turns_are_waiting, write_waiting_turns,
 };
 pub use self::settings::MemorySettings;
 use crate::home::Home;
@@ -54,17 +61,25 @@ pub struct Memory {
     settings: MemorySettings,
     /// The session that its writes are credited to.
     author: Option<String>,
+    /// The files in the sessions' folder, if a hook knows them without listing it.
+    session_files: OnceLock<Vec<(NotePath, Stat)>>,
 }
 
 impl Memory {
     pub fn open(home: &Home) -> Result<Self> {
-        Ok(Self { home: home.clone(), folder: Folder::open(home)?, settings: home.settings()?, author: None })
+        let (folder, settings) = (Folder::open(home)?, home.settings()?);
+        Ok(Self { home: home.clone(), folder, settings, author: None, session_files: OnceLock::new() })
     }
 
     /// Every file that syncs.
     fn files(&self) -> Result<Vec<(NotePath, Stat)>> {
-        let listing = self.folder.files().with_context(|| format!("cannot list {}", self.folder.root().display()))?;
-        Ok(listing.files)
+        let listing = match self.session_files.get() {
+            Some(_) => self.folder.files_outside(&self.settings.sessions_folder()?),
+            None => self.folder.files(),
+        };
+        let mut files = listing.with_context(|| format!("cannot list {}", self.folder.root().display()))?.files;
+        files.extend_from_slice(self.session_files.get().map_or(&[], Vec::as_slice));
+        Ok(files)
     }
 
     /// The notes and the canvases.

@@ -1,16 +1,19 @@
 //! What holds whatever the prompt's words are: the profile, and a project's decisions.
 
-use std::fs;
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::markdown::fact_lines;
+use super::markdown::links::file_name;
 use super::markdown::outline::Outline;
-use super::search::index::Entry;
+use super::repository::{Project, normal_remote, repository_root};
+use super::search::index::{Entry, Snapshot};
 use super::search::passages::{self, Part, headings_over};
 use super::search::query::Query;
-use super::search::terms::Analyzer;
+use super::search::terms::{Analyzer, Term};
 use super::settings::Kind;
 use super::{Memory, frame};
+use crate::paths::with_home;
 
 /// A heading that holds one of these is over things that stay true.
 const STANDING: [&str; 17] = [
@@ -35,38 +38,98 @@ const STANDING: [&str; 17] = [
 
 const OPENING_BYTES: usize = 1_500;
 
-/// The folders that may name the project at `cwd`, nearest first. The last is its repository, if it has one.
-pub fn folder_names(cwd: &Path) -> Vec<String> {
-    let name = |dir: &Path| dir.file_name().map(|name| name.to_string_lossy().into_owned());
-    let home = std::env::home_dir();
-    let mut names = Vec::new();
-    for dir in cwd.ancestors().take_while(|&dir| Some(dir) != home.as_deref()) {
-        names.extend(name(dir));
-        let git = dir.join(".git");
-        if git.exists() {
-            // A worktree's `.git` is a file that points into the repository that it came from.
-            let pointer = fs::read_to_string(git).unwrap_or_default();
-            let origin = pointer.strip_prefix("gitdir: ").and_then(|target| target.split_once("/.git/worktrees/"));
-            names.extend(origin.and_then(|(repository, _)| name(Path::new(repository))));
-            break;
-        }
-    }
-    names
+/// Of the notes that have the words of a project's address, this many are read for a claim.
+const MOST_CLAIMANTS: usize = 12;
+
+/// The repositories and folders that a note's frontmatter says it is about.
+struct Claims {
+    repositories: Vec<String>,
+    folders: Vec<String>,
 }
 
-/// The repository's name, or else the folder's.
-pub fn name_at(cwd: &Path) -> String {
-    let mut names = folder_names(cwd);
-    let in_repository = cwd.ancestors().take(names.len()).any(|dir| dir.join(".git").exists());
-    let own = || cwd.file_name().map(|name| name.to_string_lossy().into_owned());
-    names.pop().filter(|_| in_repository).or_else(own).unwrap_or_default()
+impl Claims {
+    fn of(memory: &Memory, note: &Entry) -> Self {
+        let text = memory.text(&note.path).unwrap_or_default();
+        let outline = Outline::of(&text);
+        Self {
+            repositories: outline.values(&["repository", "repo"]).map(normal_remote).collect(),
+            folders: outline.values(&["folder"]).map(|folder| with_home(folder).to_lowercase()).collect(),
+        }
+    }
+
+    /// `owner/name` will do for a repository.
+    fn has_repository(&self, project: &Project) -> Option<bool> {
+        let remote = format!("/{}", project.remote.as_ref().filter(|_| !self.repositories.is_empty())?);
+        Some(self.repositories.iter().any(|claimed| remote.ends_with(&format!("/{claimed}"))))
+    }
+
+    fn has_folder(&self, cwd: &Path) -> bool {
+        let cwd = cwd.to_string_lossy().to_lowercase();
+        self.folders.iter().any(|folder| Path::new(folder).has_root() && Path::new(&cwd).starts_with(folder))
+    }
+}
+
+/// What to take a snapshot for, so that [`notes_of`] finds the notes that claim this project.
+pub fn claim_terms(project: &Project, cwd: &Path) -> Vec<Term> {
+    let mut terms = Analyzer::default().spelling(&format!("{} {}", project.label(), folder_names(cwd).join(" ")));
+    terms.sort_unstable();
+    terms.dedup();
+    terms
+}
+
+/// The notes that claim the project, or else those that are named as it is and claim no other.
+pub fn notes_of<'a>(memory: &Memory, snapshot: &'a Snapshot, project: &Project, cwd: &Path) -> Vec<&'a Entry> {
+    let mut claiming = claimants(snapshot);
+    claiming.retain(|note| {
+        let claims = Claims::of(memory, note);
+        claims.has_repository(project) == Some(true) || claims.has_folder(cwd)
+    });
+    if !claiming.is_empty() {
+        return claiming;
+    }
+    // Outside a repository nothing says where a project begins.
+    let above = if repository_root(cwd).is_some() { Vec::new() } else { folder_names(cwd) };
+    let analyzer = &mut Analyzer::default();
+    let by_name = project.names().chain(above.iter().map(String::as_str)).map(|name| {
+        let mut named = notes_named(analyzer, &snapshot.notes, name);
+        named.retain(|note| Claims::of(memory, note).has_repository(project) != Some(false));
+        named
+    });
+    by_name.into_iter().find(|notes| !notes.is_empty()).unwrap_or_default()
+}
+
+/// The note of the project that a person or an agent calls so. The snapshot was taken for the name's terms.
+pub fn note_called<'a>(memory: &Memory, snapshot: &'a Snapshot, name: &str) -> Option<&'a Entry> {
+    let claims_it = |note: &&Entry| {
+        let Claims { repositories, folders } = Claims::of(memory, note);
+        repositories.iter().chain(&folders).any(|claimed| file_name(&claimed.replace('\\', "/")) == name.to_lowercase())
+    };
+    let named = notes_named(&mut Analyzer::default(), &snapshot.notes, name).first().copied();
+    named.or_else(|| claimants(snapshot).into_iter().find(claims_it))
+}
+
+/// The notes that have most of the snapshot's terms. Properties are indexed, so a note that makes a claim is among them.
+fn claimants(snapshot: &Snapshot) -> Vec<&Entry> {
+    let mut counts: HashMap<usize, usize> = HashMap::new();
+    snapshot.holders.iter().flatten().for_each(|(note, _)| *counts.entry(*note).or_default() += 1);
+    let counted = counts.into_iter().map(|(note, count)| (&snapshot.notes[note], count));
+    let mut counted: Vec<_> = counted.filter(|(note, _)| matches!(note.kind, Kind::Project | Kind::Note)).collect();
+    counted.sort_by_key(|(note, count)| (note.kind != Kind::Project, std::cmp::Reverse(*count), &note.path));
+    counted.into_iter().take(MOST_CLAIMANTS).map(|(note, _)| note).collect()
+}
+
+/// The folder's name and those above it, up to the user's home.
+fn folder_names(cwd: &Path) -> Vec<String> {
+    let home = std::env::home_dir();
+    let folders = cwd.ancestors().take_while(|&dir| Some(dir) != home.as_deref());
+    folders.filter_map(|dir| Some(dir.file_name()?.to_string_lossy().into_owned())).collect()
 }
 
 /// The one that the settings name comes first.
 pub fn profiles<'a>(memory: &Memory, notes: &'a [Entry]) -> Vec<&'a Entry> {
     let mut profiles: Vec<_> =
         notes.iter().filter(|note| note.kind == Kind::Profile && !super::settings::is_template(&note.path)).collect();
-    profiles.sort_by_key(|note| (!memory.settings.is_profile(note.path.as_str()), &note.path));
+    profiles.sort_by_key(|note| memory.settings.profile_rank(&note.path));
     profiles
 }
 
@@ -75,7 +138,7 @@ fn projects(notes: &[Entry]) -> impl Iterator<Item = &Entry> {
 }
 
 /// `tea-shop`, `tea_shop` and `Tea Shop` are one name.
-pub fn notes_named<'a>(analyzer: &mut Analyzer, notes: &'a [Entry], name: &str) -> Vec<&'a Entry> {
+fn notes_named<'a>(analyzer: &mut Analyzer, notes: &'a [Entry], name: &str) -> Vec<&'a Entry> {
     let name = analyzer.spelling(name);
     let mut named: Vec<_> =
         projects(notes).filter(|note| !name.is_empty() && note.names(analyzer).contains(&name)).collect();
@@ -104,8 +167,10 @@ pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
         blocks[block].level > 0 && STANDING.iter().any(|word| heading.contains(word))
     };
     let stands = |&block: &usize| {
-        headings_over(&blocks, block).chain([block]).any(titles_standing)
-            || text(block).lines().any(|line| fact_lines::dated(line).is_some())
+        let headings = || headings_over(&blocks, block).chain([block]).filter(|&block| blocks[block].level > 0);
+        let is_dated = text(block).lines().any(|line| fact_lines::dated(line).is_some());
+        (is_dated || headings().any(titles_standing))
+            && !headings().any(|heading| blocks[heading].level > 1 && fact_lines::is_not_decided(text(heading)))
     };
     let mut chosen: Vec<usize> = (0..blocks.len()).filter(stands).collect();
     if kind == Kind::Profile {
@@ -120,6 +185,24 @@ pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
         stated.windows(2).filter(|pair| pair[0] == "description").map(|pair| format!("- {}", pair[1])).collect();
     parts.extend((!stated.is_empty()).then(|| Part { text: stated.join("\n"), follows: false, answers: true }));
     parts
+}
+
+/// The lines that a new fact would only repeat: those that state something, and not a task or a rejected idea.
+pub fn deciding_lines<'a>(outline: &Outline<'a>, kind: Kind) -> Vec<&'a str> {
+    let (mut lines, mut undecided_level) = (Vec::new(), None);
+    for line in outline.lines().filter(|line| !line.fenced && !line.text.contains("[ ] ")) {
+        if let Some((level, words)) = line.heading() {
+            let opens = (level > 1 && fact_lines::is_not_decided(words)).then_some(level);
+            undecided_level = undecided_level.filter(|&outer| outer < level).or(opens);
+        }
+        lines.extend(undecided_level.is_none().then_some(line.text));
+    }
+    if kind == Kind::Project {
+        // What a session's start would not give is no decision, whatever its heading is called.
+        let given = passages::join(&standing_parts(outline, kind));
+        lines.retain(|line| given.contains(line.trim()));
+    }
+    lines
 }
 
 /// As many whole lines as fit once quoted, in their own order, and how many did not.
@@ -156,15 +239,5 @@ mod tests {
         let (text, left_out) = fitted(&format!("I write Rust.\n{facts}"), 100);
         assert_eq!(text, "I write Rust.\n- 2026-02-26: fact 26.\n- 2026-02-27: fact 27.\n- 2026-02-28: fact 28.");
         assert_eq!(left_out, 25);
-    }
-
-    #[test]
-    fn a_worktree_belongs_to_its_repository() {
-        let root = tempfile::tempdir().unwrap();
-        let cwd = root.path().join("fix-login/src");
-        fs::create_dir_all(&cwd).unwrap();
-        fs::write(root.path().join("fix-login/.git"), "gitdir: /code/shop/.git/worktrees/fix-login\n").unwrap();
-        assert_eq!(folder_names(&cwd), ["src", "fix-login", "shop"]);
-        assert_eq!(name_at(&cwd), "shop");
     }
 }

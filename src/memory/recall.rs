@@ -3,9 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::conversations::ranking;
+use super::conversations::register::Register;
+use super::conversations::timeline::{self, Asker};
 use super::frame::{self, Quotation};
 use super::markdown::links::{Markup, Resolver};
 use super::markdown::outline::Outline;
+use super::repository::repository_root;
 use super::search::query::Query;
 use super::search::{self, index, passages};
 use super::sources::{Recalled, Sources};
@@ -13,6 +17,9 @@ use super::{LARGEST_NOTE, Memory};
 use crate::note::NotePath;
 use crate::paths::did_you_mean;
 use crate::report::Skipped;
+
+/// In characters, for the sessions of the time that a query names.
+const TIMELINE_ROOM: usize = 8_000;
 
 #[derive(Serialize)]
 pub struct Backlink {
@@ -50,13 +57,33 @@ impl Memory {
         ensure!(!question.trim().is_empty(), "the query is empty; give some words to look for");
         let query = Query::new(question);
         let snapshot = index::snapshot(self, &query.terms, None)?;
-        let hits = search::rank(self, &query, &snapshot, limit);
+        let register = Register::thorough(self)?;
+        let named = timeline::projects_named(&register, &query, &[])?;
+        let here = std::env::current_dir().ok().filter(|cwd| repository_root(cwd).is_some());
+        let project = here.and_then(|cwd| self.project_at(&cwd).ok()?);
+        let at_hand = if named.is_empty() { Vec::from_iter(project.clone()) } else { named.clone() };
+        let spare = if at_hand.is_empty() { 0 } else { ranking::SPARE_HITS };
+        let mut hits = search::rank(self, &query, &snapshot, limit.saturating_add(spare));
+        ranking::arrange(&mut hits, &at_hand);
         let sources = Sources::new(self, &hits)?;
         let rows = hits.iter().map(|hit| {
             let texts: Vec<_> = hit.passages.iter().map(|passage| passages::join(&passage.parts)).collect();
             Recalled { score: hit.score, ..sources.attribute(hit.note, &hit.text, texts.join("\n…\n")) }
         });
-        Ok(rows.collect())
+        let asker = Asker { project: project.as_ref(), named: &named, session: None, is_search: true };
+        let of_that_time = timeline::select(&register, &sources, question, &asker, TIMELINE_ROOM)?;
+        let mut rows: Vec<Recalled> = rows.collect();
+        rows.retain(|row| {
+            !(row.captured && of_that_time.is_exact) && of_that_time.rows.iter().all(|other| other.path != row.path)
+        });
+        let top = rows.first().map_or(1.0, |row| row.score);
+        // A date that nothing was said on is only a hint, and may be the date of what a note tells of.
+        let place = if of_that_time.is_exact { 0 } else { rows.len() };
+        let score = if of_that_time.is_exact { top } else { 0.0 };
+        rows.splice(place..place, of_that_time.rows.into_iter().map(|row| Recalled { score, ..row }));
+        rows.truncate(limit);
+        rows.iter_mut().try_for_each(|row| self.add_later_word(row))?;
+        Ok(rows)
     }
 
     /// Builds the index from the markdown: anew, or with `keep` only as far as it is behind.
@@ -64,6 +91,7 @@ impl Memory {
         if !keep {
             index::forget(&self.home)?;
         }
+        Register::thorough(self)?;
         let (listed, skipped) = (index::snapshot(self, &[], None)?.notes, self.unsearched()?);
         let notes = listed.iter().filter(|note| skipped.iter().all(|file| file.path != note.path.as_str())).count();
         Ok(Reindexed { notes, skipped })

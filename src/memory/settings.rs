@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::markdown::fact_lines::PROFILE_HEADINGS;
 use super::markdown::links::{file_name, folder_of, title};
 use super::markdown::names::is_one_of;
 use super::markdown::outline::Outline;
@@ -11,6 +12,8 @@ use crate::note::NotePath;
 use crate::vault::{MEMORY_FOLDER, is_session_name};
 
 const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
+/// Unlike "Profile", these are nobody else's and no page of a program, so they count in any top folder.
+const OWN_PROFILE_NAMES: [&str; 6] = ["about me", "my profile", "обо мне", "мой профиль", "关于我", "我的资料"];
 const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
 const ROUTING_NAMES: [&str; 4] = ["start here", "начни здесь", "начать здесь", "从这里开始"];
 
@@ -144,7 +147,42 @@ impl MemorySettings {
 
     /// The usual name counts even where another is set, so that devices with different settings share what they remember.
     pub(super) fn is_profile(&self, path: &str) -> bool {
-        names_note(&self.profile, path) || !path.contains('/') && is_one_of(title(path), &PROFILE_NAMES)
+        let top = path.split_once('/').map_or(title(path), |(top, _)| top);
+        let is_own = is_one_of(title(path), &OWN_PROFILE_NAMES) && !folder_of(path).contains('/');
+        names_note(&self.profile, path)
+            || is_own
+            || is_one_of(top, &PROFILE_NAMES)
+            || is_one_of(top, &OWN_PROFILE_NAMES)
+    }
+
+    /// Of several profiles, the least is the one that is written to.
+    pub(super) fn profile_rank<'a>(&self, path: &'a NotePath) -> impl Ord + use<'a> {
+        let (text, names) = (path.as_str(), [&PROFILE_HEADINGS[..], &PROFILE_NAMES, &OWN_PROFILE_NAMES]);
+        let by_title = names.iter().position(|names| is_one_of(title(text), names)).unwrap_or(names.len());
+        (!names_note(&self.profile, text), !self.is_profile(text), text.matches('/').count(), by_title, path)
+    }
+
+    /// The notes that may be the user's profile, the likeliest first, each with whether it is taken for one as things are.
+    pub fn possible_profiles<'a>(&self, paths: impl Iterator<Item = &'a NotePath>) -> Vec<(&'a NotePath, bool)> {
+        let is_named_so = |path: &str| path.split('/').any(|name| is_one_of(title(name), &PROFILE_NAMES));
+        let notes =
+            paths.filter(|path| path.as_str().ends_with(".md") && !is_template(path) && !self.is_captured(path));
+        let mut found: Vec<_> = notes.map(|path| (path, self.is_profile(path.as_str()))).collect();
+        found.retain(|(path, is_taken)| *is_taken || is_named_so(path.as_str()));
+        found.sort_by_key(|(path, _)| self.profile_rank(path));
+        found
+    }
+
+    /// Where a new project's note goes: the folder that is set, or the one that has most of them.
+    pub fn usual_projects_folder<'a>(&'a self, paths: impl Iterator<Item = &'a NotePath>) -> Option<&'a str> {
+        let mut folders: Vec<&str> = paths.filter_map(|path| self.projects_folder_of(path.as_str())).collect();
+        folders.sort_unstable();
+        let fullest = folders.chunk_by(|one, next| one == next).max_by_key(|same| same.len()).map(|same| same[0]);
+        self.projects_folder.as_deref().or(fullest)
+    }
+
+    pub(super) fn sessions_folder(&self) -> Result<NotePath> {
+        self.own_file("Sessions")
     }
 
     pub fn is_routing_note(&self, path: &str) -> bool {
@@ -165,10 +203,30 @@ impl MemorySettings {
 
 /// The names that a project's note answers to, besides its aliases.
 pub(super) fn own_name(path: &str) -> &str {
-    const OF_ITS_FOLDER: [&str; 9] =
-        ["index", "readme", "overview", "decisions", "constraints", "решения", "обзор", "决定", "概览"];
+    const OF_ITS_FOLDER: [&str; 15] = [
+        "index",
+        "readme",
+        "overview",
+        "project",
+        "decisions",
+        "constraints",
+        "решения",
+        "обзор",
+        "проект",
+        "карточка",
+        "карточка проекта",
+        "о проекте",
+        "决定",
+        "概览",
+        "项目概览",
+    ];
     let folder = folder_of(path);
-    if !folder.is_empty() && is_one_of(title(path), &OF_ITS_FOLDER) { file_name(folder) } else { title(path) }
+    let name =
+        if !folder.is_empty() && is_one_of(title(path), &OF_ITS_FOLDER) { file_name(folder) } else { title(path) };
+    // `02 - Shop` is only sorted so.
+    let unnumbered = name.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_sorted = (1..=3).contains(&(name.len() - unnumbered.len()));
+    [" - ", ". "].iter().find_map(|gap| unnumbered.strip_prefix(gap)).filter(|_| is_sorted).unwrap_or(name)
 }
 
 fn names_note(setting: &Option<String>, path: &str) -> bool {

@@ -39,6 +39,14 @@ pub struct Sources {
     superseded: Vec<(NotePath, String)>,
 }
 
+struct Source<'a> {
+    path: &'a NotePath,
+    kind: Kind,
+    modified: i64,
+    /// The one that a conversation says it ran on.
+    device: Option<&'a str>,
+}
+
 impl Sources {
     pub fn new(memory: &Memory, hits: &[Hit]) -> Result<Self> {
         let catalog = Catalog::open(&memory.home)?;
@@ -52,11 +60,21 @@ impl Sources {
     /// `text` is what is quoted of `whole`.
     pub fn attribute(&self, note: &Entry, whole: &str, text: String) -> Recalled {
         let outline = Outline::of(whole);
+        let device = outline.value("device").filter(|_| note.kind.is_conversation());
+        self.attribute_to(Source { path: &note.path, kind: note.kind, modified: note.modified, device }, &outline, text)
+    }
+
+    /// `text` starts with its date.
+    pub fn attribute_turns(&self, path: &NotePath, device: &str, text: String) -> Recalled {
+        let source = Source { path, kind: Kind::Captured, modified: 0, device: Some(device) };
+        Recalled { score: 1.0, ..self.attribute_to(source, &Outline::of(""), text) }
+    }
+
+    fn attribute_to(&self, note: Source, outline: &Outline, text: String) -> Recalled {
         let here = self.catalog.device();
         let received = self.catalog.file(note.path.as_str()).ok().flatten().filter(|change| change.device != here);
         let captured = note.kind == Kind::Captured;
-        let device = outline.value("device").filter(|_| note.kind.is_conversation());
-        let device = device.or(received.as_ref().map(|change| change.device.as_str())).unwrap_or(here).to_owned();
+        let device = note.device.or(received.as_ref().map(|change| change.device.as_str())).unwrap_or(here).to_owned();
         let stated = text
             .lines()
             .next()
@@ -78,6 +96,12 @@ impl Sources {
                 .filter_map(|conflict| dispute(conflict, &text))
                 .take(3),
         );
+        let rivals = fact_lines::rivals(outline).into_iter().find(|[line, _]| text.contains(line.text.trim()));
+        caveats.extend(rivals.map(|lines| {
+            let [one, other] =
+                lines.map(|line| frame::abridged(fact_lines::without_replacing_mark(item_text(line.text)), 100));
+            format!("\"{one}\" and \"{other}\" both replaced one older fact, so one of them may be wrong.")
+        }));
         let elsewhere =
             |path: &absolute_paths::AbsolutePath| if device == here { path.is_foreign() } else { path.is_absent() };
         let mut paths: Vec<_> = absolute_paths::paths_in(&text)
@@ -101,7 +125,7 @@ impl Sources {
             path: note.path.clone(),
             score: 0.0,
             date: stated.unwrap_or_else(changed),
-            text,
+            text: text.split('\n').map(fact_lines::without_replacing_mark).collect::<Vec<_>>().join("\n"),
             device,
             captured,
             caveats,

@@ -5,13 +5,21 @@ use rusqlite::{Params, Row};
 
 use super::{DATABASE_FILE, Roster, Store, rows};
 use crate::home::Home;
-use crate::note::{DeviceId, State};
+use crate::note::{DeviceId, NotePath, State};
 use crate::report::{Conflict, FileEntry, timestamp};
 
 pub struct Catalog {
     store: Store,
     roster: Roster,
     own: DeviceId,
+}
+
+pub struct ChangedFile {
+    pub path: NotePath,
+    /// The catalog's cursor just after the change.
+    pub cursor: u64,
+    /// False while a change that has arrived is yet to reach the disk.
+    pub is_written: bool,
 }
 
 impl Catalog {
@@ -50,6 +58,17 @@ impl Catalog {
     /// Newest first, deletions included.
     pub fn changed_since(&self, cursor: u64) -> Result<Vec<FileEntry>> {
         self.entries("SELECT * FROM notes WHERE sequence > ? ORDER BY time DESC", [cursor.cast_signed()])
+    }
+
+    /// Newest first, each under the name that it has on this disk.
+    pub fn files_changed_since(&self, cursor: u64) -> Result<Vec<ChangedFile>> {
+        let sql =
+            "SELECT coalesce(files.path, notes.path), sequence, coalesce(files.heads = notes.heads, state != 'text')
+            FROM notes LEFT JOIN files ON note = id WHERE sequence > ? ORDER BY time DESC";
+        self.store.query(sql, [cursor.cast_signed()], |row: &Row| {
+            let (path, cursor) = (NotePath::new(&row.get::<_, String>(0)?)?, row.get::<_, i64>(1)?.cast_unsigned());
+            Ok(ChangedFile { path, cursor, is_written: row.get(2)? })
+        })
     }
 
     pub fn conflicts(&self) -> Result<Vec<Conflict>> {

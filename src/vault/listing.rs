@@ -29,7 +29,16 @@ impl Walk {
 }
 
 impl Folder {
+    /// The whole vault but for one folder, which is not read.
+    pub fn files_outside(&self, folder: &NotePath) -> io::Result<Listing> {
+        self.walk(None, Some(folder))
+    }
+
     pub(super) fn listing(&self, place: Option<&NotePath>) -> io::Result<Listing> {
+        self.walk(place, None)
+    }
+
+    fn walk(&self, place: Option<&NotePath>, left_out: Option<&NotePath>) -> io::Result<Listing> {
         let mut walk = Walk::default();
         match place.map(|place| (place, self.find(place.as_str()))) {
             None => self.read_folder(&self.root, "", &mut walk)?,
@@ -38,6 +47,7 @@ impl Folder {
             Some((place, Err(error))) => walk.skip(place, error),
         }
         while !walk.folders.is_empty() {
+            walk.folders.retain(|(_, path)| Some(path) != left_out);
             let parts = parallel::map(&std::mem::take(&mut walk.folders), WORTH_THREADS, |(real, path)| {
                 let mut part = Walk::default();
                 if let Err(error) = self.read_folder(real, path.as_str(), &mut part) {

@@ -28,7 +28,7 @@ fn a_session_is_one_note_with_its_turns_and_files() {
         );
     }
     let receipt = chat.answer("## Done\n```\nnever closed");
-    assert!(receipt.contains("Memory/Sessions/20") && receipt.lines().count() == 1, "{receipt}");
+    assert!(receipt.contains("Memory/Sessions/till/20") && receipt.lines().count() == 1, "{receipt}");
     assert_eq!(chat.answer("## Done\n```\nnever closed"), "");
     chat.turn("Теперь округли сумму", "Округлил до [[копеек]].");
     chat.answer("И проверил.");

@@ -50,8 +50,12 @@ fn every_tool_answers() {
     let mut mcp = Connection::to(&device);
     let listed = mcp.request("tools/list", json!({}));
     let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["recall", "remember", "read", "backlinks", "history", "conflicts"]);
+    assert_eq!(names, ["recall", "remember", "read", "forget", "sessions", "backlinks", "history", "conflicts"]);
 
+    crate::recall::Chat::new(&device, "one").turn("Always answer in Welsh", "Iawn.");
+    assert!(mcp.call("sessions", json!({})).unwrap().contains("Always answer in Welsh"));
+    assert!(mcp.call("forget", json!({"text": "in Welsh"})).unwrap().contains("Forgot the standing instruction"));
+    assert!(!mcp.call("sessions", json!({})).unwrap().contains("Welsh"));
     assert!(mcp.call("recall", json!({"query": "selling tea"})).unwrap().contains("> Sells tea."));
     assert_eq!(mcp.call("read", json!({"path": "[[Shop]]"})).unwrap(), SHOP);
     assert!(mcp.call("read", json!({"path": "Long.md"})).unwrap().ends_with("offset 20000.]"));

@@ -149,7 +149,7 @@ fn each_starter_routes_to_every_device_and_passes_the_audit() {
         desktop.run(&["remember", "Tea without sugar."]);
         desktop.run(&with(&["--starter", language]));
         assert!(desktop.text(profile).contains("Tea without sugar."));
-        assert_eq!(desktop.files().len(), 6);
+        assert_eq!(desktop.files().len(), 7);
     }
 }
 

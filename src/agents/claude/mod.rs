@@ -3,21 +3,27 @@
 mod diagnose;
 mod files;
 mod git_hooks;
+mod import;
 mod install;
 mod machine_text;
 mod receipt;
 mod remarks;
 mod replace;
+mod transcript;
 mod wire;
 mod wiring;
 
 pub use diagnose::diagnose;
 pub use git_hooks::git_hooks;
+pub use import::{import, transcripts};
 pub use install::{install, uninstall};
 
 use super::hook::Agent;
 
+const NAME: &str = "claude";
+
 pub const AGENT: Agent = Agent {
+    name: NAME,
     parse: wire::parse,
     render: wire::render,
     context_cap: wire::CAP,

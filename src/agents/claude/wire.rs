@@ -106,7 +106,10 @@ pub fn render(kind: &EventKind, reply: &Reply) -> Option<String> {
 
 impl Input {
     fn before_tool(&self) -> Option<EventKind> {
-        if self.tool_name.as_deref()?.ends_with("__remember") {
+        if ["__remember", "__forget"]
+            .iter()
+            .any(|tool| self.tool_name.as_ref().is_some_and(|name| name.ends_with(tool)))
+        {
             return Some(EventKind::WillRemember { fact: self.tool_input["text"].as_str()?.to_owned() });
         }
         Some(EventKind::WillWrite { file: self.file()?, write: self.write()? })

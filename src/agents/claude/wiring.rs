@@ -17,7 +17,7 @@ use crate::platform::{self, plain_path};
 pub const EVENTS: [(&str, Option<&str>); 7] = [
     ("SessionStart", None),
     ("UserPromptSubmit", None),
-    ("PreToolUse", Some("Edit|Write|mcp__{}__remember")),
+    ("PreToolUse", Some("Edit|Write|mcp__{}__remember|mcp__{}__forget")),
     ("PostToolUse", Some("Read|Edit|Write")),
     ("Stop", None),
     ("StopFailure", None),

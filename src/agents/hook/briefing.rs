@@ -16,7 +16,7 @@ use crate::{memory, secrets, state_file};
 
 // In UTF-16 units. Together they leave over a quarter of the client's cap to the profile.
 const FRESHNESS_ROOM: usize = 1600;
-const CHANGES_ROOM: usize = 1500;
+const CHANGES_ROOM: usize = 700;
 const CONFLICTS_ROOM: usize = 500;
 const ROUTING_ROOM: usize = 3000;
 
@@ -27,6 +27,14 @@ struct Cursors {
     cursor: Option<u64>,
     /// The same for the one before, so that a compacted session hears of its changes again.
     earlier_cursor: Option<u64>,
+    /// The same when the agent was first set up. What is older came with the vault, whatever its files' dates say.
+    set_up: Option<u64>,
+}
+
+/// For set-up: the first session is told of what changes from now on.
+pub fn count_changes_from_now(home: &Home) -> Result<()> {
+    let now = Catalog::open(home)?.cursor()?;
+    state_file::update(&home.file("hooks.json"), |state: &mut Cursors| Ok(*state.set_up.get_or_insert(now))).map(drop)
 }
 
 pub fn unavailable(error: &Error) -> String {
@@ -52,30 +60,38 @@ pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, compact
         text.extend(logged(changes(home, catalog, compacted)));
         text.extend(logged(conflicts(catalog)));
     }
-    text + &routing_note(home, folder).unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
+    text
+}
+
+pub fn routing(home: &Home, folder: &Folder) -> String {
+    routing_note(home, folder).unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
 }
 
 fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
     let now = catalog.cursor()?;
-    let since = state_file::update(&home.file("hooks.json"), |state: &mut Cursors| {
+    let (last_session, set_up) = state_file::update(&home.file("hooks.json"), |state: &mut Cursors| {
         if !compacted {
             state.earlier_cursor = state.cursor.replace(now);
         }
-        Ok(state.earlier_cursor)
+        Ok((state.earlier_cursor, state.set_up))
     })?;
     // A rebuilt store counts afresh.
-    let since = since.filter(|since| *since <= now);
-    let mut changed = catalog.changed_since(since.unwrap_or(0))?;
+    let since = last_session.or(set_up).filter(|since| *since <= now);
+    let mut changed = catalog.changed_since(since.unwrap_or(now))?;
     // The list may be cut, so notes come before captured conversations, and other devices before this one.
     let is_captured = logged(memory::is_captured(home));
-    changed.sort_by_cached_key(|file| {
-        let captured = is_captured.as_ref().zip(NotePath::new(&file.path).ok()).is_some_and(|(test, path)| test(&path));
-        (captured, file.device == catalog.device())
-    });
-    let heading = match since {
+    let is_captured = |file: &FileEntry| {
+        is_captured.as_ref().zip(NotePath::new(&file.path).ok()).is_some_and(|(test, path)| test(&path))
+    };
+    // This device's own sessions are no news, and the handoff tells of the last.
+    changed.retain(|file| !is_captured(file) || file.device != catalog.device() && !file.deleted);
+    changed.sort_by_cached_key(|file| (is_captured(file), file.device == catalog.device()));
+    let heading = match (last_session, since) {
+        (None, _) if changed.is_empty() => return Ok("This is the first session on this device.\n".into()),
+        (None, _) => "This is the first session on this device. Changed since set-up",
+        (_, None) => return Ok("What has changed since this device's last session is not known.\n".into()),
         _ if changed.is_empty() => return Ok("No note has changed since this device's last session.\n".into()),
-        Some(_) => "Changed since this device's last session",
-        None => "This is the first session on this device. Latest changes",
+        _ => "Changed since this device's last session",
     };
     let line = |file: &FileEntry| {
         let verb = if file.deleted { "deleted" } else { "written" };

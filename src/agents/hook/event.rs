@@ -11,6 +11,8 @@ use crate::node::AgentWrite;
 
 /// What the hooks must know of an agent.
 pub struct Agent {
+    /// As captured notes and `brain sessions` give it.
+    pub name: &'static str,
     pub parse: fn(Value) -> Result<Event>,
     /// What to print. `None` if there is nothing to say.
     pub render: fn(&EventKind, &Reply) -> Option<String>,
@@ -60,7 +62,7 @@ pub enum EventKind {
         write: AgentWrite,
         original: Option<String>,
     },
-    /// The MCP tool `remember` is about to be called.
+    /// The MCP tool `remember` or `forget` is about to be called.
     WillRemember {
         fact: String,
     },

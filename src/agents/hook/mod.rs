@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::scope::{self, Scope};
 use crate::deadline::within;
 use crate::home::Home;
-use crate::memory::{self, Answer, Prompt, Session};
+use crate::memory::{self, Answer, Prompt, Session, Start};
 use crate::node::{self, AgentEvent, Client, Patience};
 use crate::note::NotePath;
 use crate::service;
@@ -20,16 +20,19 @@ mod background;
 mod briefing;
 mod event;
 mod freshness;
-mod input;
+pub(super) mod input;
 mod trouble;
 
 pub use background::{Job, run_job};
+pub use briefing::count_changes_from_now;
 pub use event::{Agent, Event, EventKind, Reply};
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(2);
 const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
 const SYNC_DEADLINE: Duration = Duration::from_secs(10);
 const STEP_DEADLINE: Duration = Duration::from_secs(3);
+/// More than git, the list of sessions and the search index together may take, each of which has its own deadline.
+const RECALL_DEADLINE: Duration = Duration::from_secs(5);
 /// A turn is on disk before any of this is spent, and what is cut short is done in the background.
 const CAPTURE_DEADLINE: Duration = Duration::from_secs(5);
 /// A session whose vault is not known in time is not captured, so this waits out a slow disk.
@@ -120,10 +123,12 @@ impl Call {
             Err(_) => logged(background::start_push(&self.home)),
         };
 
-        let mut context = briefing::compose(&self.home, &folder, &round, compacted);
-        let budget = self.agent.context_cap.saturating_sub(memory::frame::units(&context) + 1);
-        let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), compacted, budget);
-        match self.step(STEP_DEADLINE, recall) {
+        let news = briefing::compose(&self.home, &folder, &round, compacted);
+        let mut context = news.clone() + &briefing::routing(&self.home, &folder);
+        let room = self.agent.context_cap.saturating_sub(memory::frame::units(&context) + 1);
+        let start = Start { compacted, briefing: memory::frame::units(&news), room };
+        let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
+        match self.step(RECALL_DEADLINE, recall) {
             Ok(remembered) if remembered.is_empty() => {}
             Ok(remembered) => context = format!("{context}\n{remembered}"),
             Err(error) => context += &format!("\nThe user's profile could not be loaded: {error:#}\n"),
@@ -133,7 +138,7 @@ impl Call {
     }
 
     fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
-        let recalled = self.step(STEP_DEADLINE, move |call| {
+        let recalled = self.step(RECALL_DEADLINE, move |call| {
             let room = call.agent.context_cap - PROMPT_MARGIN;
             memory::on_prompt(&call.home, &call.session(), turn.as_deref(), &prompt, room)
         });
@@ -204,7 +209,7 @@ impl Call {
     }
 
     fn session(&self) -> Session<'_> {
-        Session { id: &self.event.session, cwd: &self.event.cwd, captured: self.scope.captured }
+        Session { id: &self.event.session, agent: self.agent.name, cwd: &self.event.cwd, captured: self.scope.captured }
     }
 
     fn step<T: Send + 'static>(

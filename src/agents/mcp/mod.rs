@@ -67,6 +67,8 @@ enum Call {
     Recall { query: String, limit: Option<usize> },
     Read { path: String, offset: Option<usize> },
     Remember { text: String, project: Option<String>, path: Option<String>, supersedes: Option<String> },
+    Forget { text: String, path: Option<String> },
+    Sessions { project: Option<String>, limit: Option<usize> },
     Backlinks { path: String },
     History { path: Option<String>, limit: Option<usize> },
     Conflicts {},
@@ -161,6 +163,16 @@ fn answer(home: &Home, call: Value) -> Result<Answer> {
                 memory.remember(&memory.without_removed(&text)?, destination, supersedes.as_deref())?.to_string(),
             )
         }
+        Call::Forget { text, path } => {
+            let caller = memory.take_caller(&text)?;
+            let forgotten = memory.writing_for(caller.as_deref()).forget(&text, path.as_deref(), false)?;
+            Answer::Text(memory::describe_forgotten(&forgotten))
+        }
+        Call::Sessions { project, limit } => {
+            let mut sessions = memory.sessions(project.as_deref(), None)?;
+            sessions.truncate(rows(limit, 20));
+            Answer::Json(json!(sessions))
+        }
         Call::Backlinks { path } => Answer::Json(json!(memory.backlinks(&memory.path_of(&path)?)?)),
         Call::History { path, limit } => {
             let path = path.map(|path| memory.path_of(&path)).transpose()?;
@@ -186,7 +198,10 @@ fn tools() -> Vec<Tool> {
     let object = |value: Value| -> JsonObject { serde_json::from_value(value).unwrap_or_default() };
     let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
         let schema = object(json!({"type": "object", "properties": properties, "required": required}));
-        let annotations = ToolAnnotations::new().read_only(name != "remember").destructive(false).open_world(false);
+        let annotations = ToolAnnotations::new()
+            .read_only(!["remember", "forget"].contains(&name))
+            .destructive(false)
+            .open_world(false);
         Tool::new(name, description, schema).with_annotations(annotations)
     };
     // The client hides a tool's description until the model searches for it. These two must be at hand.
@@ -214,6 +229,18 @@ fn tools() -> Vec<Tool> {
             "Read a note of the vault.",
             json!({"path": path, "offset": number("Characters to skip")}),
             &["path"],
+        ),
+        tool(
+            "forget",
+            "Strike through the one fact, standing instruction or past turn that holds these words, when the user takes it back.",
+            json!({"text": string("Some of its exact words"), "path": string("The note that holds it, if several do")}),
+            &["text"],
+        ),
+        tool(
+            "sessions",
+            "List the user's past sessions on all their computers, newest first. `read` opens one by its path.",
+            json!({"project": string("Only this project's"), "limit": number("The most to return; 20 by default")}),
+            &[],
         ),
         tool("backlinks", "List the lines of other notes that link to a note.", json!({"path": path}), &["path"]),
         tool(

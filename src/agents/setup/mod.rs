@@ -24,6 +24,7 @@ pub struct Choices {
     pub capture: Option<bool>,
     pub starter: Option<Language>,
     pub routing_note: Option<String>,
+    pub profile: Option<String>,
     pub auto_memory: Option<String>,
     /// `Some(None)` stands for the vault's git remote.
     pub mailbox: Option<Option<String>>,

@@ -25,6 +25,8 @@ struct Words {
     profile_need: &'static str,
     projects: Part,
     journal: Part,
+    sessions: &'static str,
+    sessions_need: &'static str,
     devices: &'static str,
     device_need: &'static str,
     device_text: &'static str,
@@ -52,6 +54,8 @@ const ENGLISH: Words = Words {
         need: "What was done, and when",
         text: "Each day of work has one note in this folder, named YYYY-MM-DD, which links to the projects it touched.",
     },
+    sessions: "Sessions",
+    sessions_need: "Past sessions, by project",
     devices: "Devices",
     device_need: "Paths and tools on {}",
     device_text: "What holds for this computer alone.\n\n## System\n\n## Where the projects are\n\n## Tools",
@@ -73,6 +77,8 @@ const RUSSIAN: Words = Words {
         need: "Что и когда было сделано",
         text: "На каждый рабочий день в этой папке одна заметка с именем ГГГГ-ММ-ДД и ссылками на затронутые проекты.",
     },
+    sessions: "Сессии",
+    sessions_need: "Прошлые сессии по проектам",
     devices: "Устройства",
     device_need: "Пути и инструменты на {}",
     device_text: "Всё, что верно только для этого компьютера.\n\n## Система\n\n## Где лежат проекты\n\n## Инструменты",
@@ -94,22 +100,55 @@ const CHINESE: Words = Words {
         need: "何时做了什么",
         text: "每个工作日在此文件夹中有一篇笔记，以 YYYY-MM-DD 命名，并链接到涉及的项目。",
     },
+    sessions: "会话",
+    sessions_need: "按项目列出的历史会话",
     devices: "设备",
     device_need: "{} 上的路径和工具",
     device_text: "只适用于这台电脑的信息。\n\n## 系统\n\n## 项目所在位置\n\n## 工具",
 };
 
+/// An Obsidian Base: a table of the captured sessions, wherever they are. `{}` stands for its name.
+const SESSIONS_BASE: &str = "\
+filters:
+  and:
+    - type == \"captured-session\"
+views:
+  - type: table
+    name: {}
+    groupBy:
+      property: project
+      direction: ASC
+    order:
+      - file.name
+      - date
+      - device
+      - branch
+      - project_note
+    sort:
+      - property: date
+        direction: DESC
+";
+
+/// What the vault has already, and must not get a twin of.
+pub struct Existing<'a> {
+    pub profile: Option<&'a NotePath>,
+    pub projects_folder: Option<&'a str>,
+}
+
 /// Every note of the starter, with its text.
-pub fn notes(language: Language, mut devices: Vec<String>) -> Result<Vec<(NotePath, String)>> {
+pub fn notes(language: Language, mut devices: Vec<String>, existing: &Existing) -> Result<Vec<(NotePath, String)>> {
     let words = match language {
         Language::En => ENGLISH,
         Language::Ru => RUSSIAN,
         Language::Zh => CHINESE,
     };
     // Each is a routing row's need, the note that it leads to, and that note's text.
-    let mut rows = vec![(words.profile_need.to_owned(), words.profile.to_owned(), format!("# {}\n", words.profile))];
-    for Part { name, need, text } in [words.projects, words.journal] {
-        rows.push((need.into(), format!("{name}/{name}"), format!("# {name}\n\n{text}\n")));
+    let profile = existing.profile.map_or(words.profile, |path| path.as_str().trim_end_matches(".md"));
+    let mut rows = vec![(words.profile_need.to_owned(), profile.to_owned(), format!("# {}\n", words.profile))];
+    let projects_folder = existing.projects_folder.unwrap_or(words.projects.name).trim_matches('/');
+    for (folder, Part { name, need, text }) in [(projects_folder, words.projects), (words.journal.name, words.journal)]
+    {
+        rows.push((need.into(), format!("{folder}/{name}"), format!("# {name}\n\n{text}\n")));
     }
     devices.sort();
     for device in devices.iter().map(|device| file_safe(device)) {
@@ -123,6 +162,8 @@ pub fn notes(language: Language, mut devices: Vec<String>) -> Result<Vec<(NotePa
         table += &format!("| {need} | [[{link}]] |\n");
         notes.push((NotePath::new(&format!("{link}.md"))?, text));
     }
+    table += &format!("| {} | [[{}.base]] |\n", words.sessions_need, words.sessions);
+    notes.push((NotePath::new(&format!("{}.base", words.sessions))?, SESSIONS_BASE.replace("{}", words.sessions)));
     notes.push((NotePath::new(routing::DEFAULT)?, table));
     Ok(notes)
 }

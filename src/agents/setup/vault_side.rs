@@ -49,6 +49,18 @@ impl VaultSide {
             );
             choices.mailbox = agrees(&question, true)?.then_some(Some(remote));
         }
+        if choices.profile.is_none() {
+            let doubtful = doubtful_profiles(folder, &settings)?;
+            let numbers = &["1", "2", "3", "4", "5"][..doubtful.len().min(5)];
+            let listed: String =
+                numbers.iter().zip(&doubtful).map(|(number, path)| format!("\n  {number}  {path}")).collect();
+            if !doubtful.is_empty() {
+                let question = format!("Which note is your profile, where preferences are to be written?{listed}\n");
+                let answer = ask(&question, &[numbers, &["none"]].concat())?;
+                choices.profile =
+                    numbers.iter().position(|number| *number == answer).map(|at| doubtful[at].to_string());
+            }
+        }
         if choices.starter.is_none() && choices.routing_note.is_none() && routing::find(folder, &settings)?.is_none() {
             let question = "The vault has no routing note. Write a starter in English, Russian or Chinese?";
             choices.starter = Language::from_str(ask(question, &["no", "en", "ru", "zh"])?, true).ok();
@@ -64,10 +76,31 @@ impl VaultSide {
         let catalog = Catalog::open(home)?;
         let mut remarks = Vec::new();
 
+        settings.profile = choices
+            .profile
+            .as_deref()
+            .map(|name| existing_note(folder, name))
+            .transpose()?
+            .map(Into::into)
+            .or(settings.profile);
+        if let Some(likeliest) = doubtful_profiles(folder, &settings)?.first() {
+            remarks.push(format!(
+                "{likeliest} may be your profile. `--profile PATH` says where preferences are to be written."
+            ));
+        }
+
         let mut notes = Vec::new();
         if let Some(language) = choices.starter {
-            notes = starter::notes(language, [vec![catalog.device().to_owned()], catalog.peers()].concat())?;
             let listing = folder.files()?;
+            let paths = || listing.files.iter().map(|(path, _)| path);
+            let existing = starter::Existing {
+                profile: settings
+                    .possible_profiles(paths())
+                    .into_iter()
+                    .find_map(|(path, is_taken)| is_taken.then_some(path)),
+                projects_folder: settings.usual_projects_folder(paths()),
+            };
+            notes = starter::notes(language, [vec![catalog.device().to_owned()], catalog.peers()].concat(), &existing)?;
             let taken = listing.files.iter().map(|(path, _)| path.as_str());
             let taken = taken.chain(listing.skipped.iter().map(|file| file.path.as_str()));
             let taken: Vec<String> = taken.map(str::to_lowercase).collect();
@@ -117,7 +150,12 @@ impl VaultSide {
         let switch = |on| if on { "on" } else { "off" };
         let settings = self.settings.iter().map(|new| {
             let routing_note = new.routing_note.as_deref().unwrap_or(routing::DEFAULT);
-            format!("set recall {}, capture {}, routing note {routing_note}", switch(new.recall), switch(new.capture))
+            let profile = new.profile.as_ref().map_or(String::new(), |profile| format!(", profile {profile}"));
+            format!(
+                "set recall {}, capture {}, routing note {routing_note}{profile}",
+                switch(new.recall),
+                switch(new.capture)
+            )
         });
         let mailbox = self.mailbox.iter().map(|place| format!("add the mailbox {}", git::without_credentials(place)));
         let own = settings.chain(mailbox).map(|what| change(home.config_path(), what));
@@ -134,6 +172,14 @@ impl VaultSide {
         }
         self.settings.iter().try_for_each(|settings| home.save_settings(settings))
     }
+}
+
+/// The notes that may be the profile, unless it is clear which one is.
+fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<NotePath>> {
+    let listing = folder.files()?;
+    let possible = settings.possible_profiles(listing.files.iter().map(|(path, _)| path));
+    let is_clear = settings.profile.is_some() || possible.iter().filter(|(_, is_taken)| *is_taken).count() == 1;
+    Ok(possible.into_iter().filter(|_| !is_clear).map(|(path, _)| path.clone()).collect())
 }
 
 fn has_mailbox(home: &Home) -> Result<bool> {

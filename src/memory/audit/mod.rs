@@ -6,6 +6,7 @@ mod graph;
 mod judge;
 mod page;
 mod report;
+mod successors;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -87,6 +88,7 @@ impl Memory {
         for page in &pages {
             findings.extend(credentials(page));
             findings.extend(conflict_markers(page));
+            findings.extend(successors::find(page));
             if !page.is_template && !page.kind.is_conversation() {
                 let code_paths = self.code_paths(page, &resolver).into_iter();
                 findings.extend(code_paths.map(|(at, link)| {

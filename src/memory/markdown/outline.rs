@@ -80,13 +80,17 @@ impl<'a> Outline<'a> {
 
     /// The lines of the body.
     pub fn lines(&self) -> impl Iterator<Item = Line<'a>> + use<'a> {
-        let mut open: Option<&str> = None;
+        let (mut open, mut in_quotation) = (None::<&str>, false);
         lines_from(self.text, self.body).map(move |(start, text)| {
             let inner = text.trim_start_matches([' ', '\t', '>']).trim_end();
             let after = inner.trim_start_matches(if inner.starts_with('~') { '~' } else { '`' });
             let fence =
                 Some(&inner[..inner.len() - after.len()]).filter(|fence| fence.len() >= 3 && !after.contains('`'));
+            // A code block that a quotation leaves open ends with the quotation.
+            let is_quoted = text.trim_start().starts_with('>');
+            open = open.filter(|_| is_quoted || !in_quotation);
             let was_open = open.is_some();
+            in_quotation = if was_open { in_quotation } else { is_quoted };
             open = match (open, fence) {
                 (Some(opening), Some(fence)) if fence.starts_with(opening) && after.is_empty() => None,
                 _ => open.or(fence),

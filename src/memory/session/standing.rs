@@ -1,16 +1,50 @@
 //! Quotes the notes that hold whatever the prompt says, and nothing that the session has been given before.
 
 use super::state::SessionState;
-use crate::memory::frame::{self, Frame};
+use crate::memory::conversations::register::Standing;
+use crate::memory::frame::{self, Frame, Quotation};
 use crate::memory::markdown::outline::Outline;
 use crate::memory::search::index::Entry;
 use crate::memory::search::passages::{self, Part};
 use crate::memory::settings::Kind;
 use crate::memory::sources::Sources;
-use crate::memory::{Memory, project};
+use crate::memory::{Memory, local_date, project};
 
 pub const MOST_PROJECTS: usize = 2;
 const LEFT_OUT: &str = "more lines are in the note.";
+
+const INSTRUCTIONS: &str = "Standing instructions that the user typed in earlier sessions, newest first";
+/// For their heading, and the remark that some are left out. In UTF-16 units.
+const AROUND_INSTRUCTIONS: usize = 180;
+
+fn instruction_line(standing: &Standing) -> String {
+    let scope = standing.project.as_ref().map_or(String::new(), |project| format!(", in {project}"));
+    format!("- {}{scope}: {}", local_date(standing.time), standing.text)
+}
+
+/// The room that all of them would take.
+pub fn instructions_need(instructions: &[Standing]) -> usize {
+    let lines: usize =
+        instructions.iter().map(|standing| frame::units(&instruction_line(standing)) + "> \n".len()).sum();
+    if lines == 0 { 0 } else { lines + AROUND_INSTRUCTIONS }
+}
+
+/// The newest that fit, of those that the session has not been given.
+pub fn add_instructions(frame: &mut Frame, state: &mut SessionState, instructions: &[Standing], room: usize) {
+    let is_new = |standing: &&Standing| !state.has_seen(&standing.path, &instruction_line(standing));
+    let new: Vec<Standing> = instructions.iter().filter(is_new).cloned().collect();
+    let fitting = (1..=new.len()).take_while(|&count| instructions_need(&new[..count]) <= room).count();
+    let (given, left_out) = new.split_at(fitting);
+    let remark = "older ones are left out; `brain sessions --instructions` lists them.".to_owned();
+    let quotation = Quotation {
+        source: INSTRUCTIONS.into(),
+        text: given.iter().map(instruction_line).collect::<Vec<_>>().join("\n"),
+        caveats: Vec::from_iter((!left_out.is_empty()).then_some(remark)),
+    };
+    if !given.is_empty() && frame.add(&quotation) {
+        given.iter().for_each(|standing| state.see(&standing.path, &instruction_line(standing)));
+    }
+}
 
 impl Memory {
     /// Shares `budget` among the notes. What a short one does not need goes to the others.
@@ -44,7 +78,7 @@ impl Memory {
                 + LEFT_OUT.len()
                 + 16;
             let left_out;
-            (quotation.text, left_out) = project::fitted(text, (room - reserved).saturating_sub(around));
+            (quotation.text, left_out) = project::fitted(&quotation.text, (room - reserved).saturating_sub(around));
             if left_out > 0 {
                 quotation.caveats.push(format!("{left_out} {LEFT_OUT}"));
             }

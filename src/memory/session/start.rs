@@ -3,45 +3,101 @@
 use anyhow::Result;
 
 use super::Session;
-use super::standing::MOST_PROJECTS;
+use super::place::Place;
+use super::standing::{MOST_PROJECTS, add_instructions, instructions_need};
 use super::state::{self, SessionState};
 use crate::home::Home;
-use crate::memory::frame::{self, Frame};
+use crate::memory::conversations::handoff::{self, handoff};
+use crate::memory::conversations::register::{Filter, Register};
+use crate::memory::frame::{self, Frame, Quotation};
+use crate::memory::repository::Project;
 use crate::memory::search::index;
-use crate::memory::search::terms::Analyzer;
 use crate::memory::sources::Sources;
 use crate::memory::{Memory, project};
 
 const MOST_PROFILES: usize = 3;
-const STANDING: &str = "Quoted from the user's vault: their recorded preferences, and this project's decisions.";
+const STANDING: &str =
+    "Quoted from the user's vault: where work stopped, their preferences, and this project's decisions.";
 
-/// The profile and the current project's decisions, within `budget` UTF-16 units.
-pub fn on_session_start(home: &Home, session: &Session, compacted: bool, budget: usize) -> Result<String> {
+// In UTF-16 units, without the routing note.
+/// For a start and its first prompt together. More would crowd out the work itself.
+const OPENING_ROOM: usize = 5_950;
+const START_ROOM: usize = 4_400;
+/// However long the briefing is.
+const LEAST_ROOM: usize = 1_800;
+
+pub struct Start {
+    pub compacted: bool,
+    /// What the hook has said already, apart from the routing note, and the most that the agent still takes.
+    /// In UTF-16 units.
+    pub briefing: usize,
+    pub room: usize,
+}
+
+/// The handoff, the profile, the project's decisions and the standing instructions.
+pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result<String> {
     let memory = Memory::open(home)?;
     state::forget_old_sessions(home);
     if !memory.settings.recall {
         return Ok(String::new());
     }
-    let notes = memory.hurried_snapshot(&[], index::brief_deadline())?.notes;
-    let mut analyzer = Analyzer::default();
-    let mut by_folder =
-        project::folder_names(session.cwd).into_iter().map(|name| project::notes_named(&mut analyzer, &notes, &name));
-    let projects = by_folder.find(|notes| !notes.is_empty()).unwrap_or_default();
-    let profiles = project::profiles(&memory, &notes).into_iter().take(MOST_PROFILES);
-    let standing: Vec<_> = profiles.chain(projects.into_iter().take(MOST_PROJECTS)).collect();
+    let project = memory.project_at(session.cwd)?;
+    let register = Register::hurried(&memory)?;
+    register.stand_in_for_listing()?;
+    let claim_terms = project.as_ref().map_or(Vec::new(), |project| project::claim_terms(project, session.cwd));
+    let snapshot = memory.hurried_snapshot(&claim_terms, index::brief_deadline())?;
+    let own_notes =
+        project.as_ref().map_or(Vec::new(), |project| project::notes_of(&memory, &snapshot, project, session.cwd));
+    let own_note = own_notes.first().map(|note| note.path.clone());
+    let profiles = project::profiles(&memory, &snapshot.notes).into_iter().take(MOST_PROFILES);
+    let standing: Vec<_> = profiles.chain(own_notes.into_iter().take(MOST_PROJECTS)).collect();
     let unread = standing.iter().filter_map(|note| memory.text(&note.path).err());
     let unread: String = unread.map(|error| frame::without_frame_tags(&format!("Not loaded: {error:#}.\n"))).collect();
-    let budget = budget.saturating_sub(frame::units(&unread));
+    let budget =
+        START_ROOM.saturating_sub(start.briefing).max(LEAST_ROOM).min(start.room).saturating_sub(frame::units(&unread));
+
     let sources = Sources::new(&memory, &[])?;
+    let mut frame = Frame::new(STANDING, budget);
+    for quotation in where_work_stopped(&register, &sources, session, project.as_ref(), start.compacted, budget / 4)? {
+        frame.add_cut(quotation);
+    }
+    let instructions = register.instructions(project.as_ref(), frame.room())?;
+    // A start always carries them, also when a session resumes.
+    let mut fresh = SessionState::default();
+    let for_notes = frame.room() - instructions_need(&instructions).min(frame.room() / 2);
+    memory.add_standing(&mut frame, &sources, &mut fresh, standing, for_notes);
+    let for_instructions = frame.room();
+    add_instructions(&mut frame, &mut fresh, &instructions, for_instructions);
+
+    let text = unread + &frame.finish();
     state::with_session(home, session.id, |state| {
-        if compacted {
+        if start.compacted {
             state.seen.clear();
         }
-        // A start always carries them, also when a session resumes.
-        let mut fresh = SessionState::default();
-        let mut frame = Frame::new(STANDING, budget);
-        memory.add_standing(&mut frame, &sources, &mut fresh, standing, budget);
         state.seen.append(&mut fresh.seen);
-        Ok(unread + &frame.finish())
+        state.first_prompt_room = Some(OPENING_ROOM.saturating_sub(start.briefing + frame::units(&text)));
+        state.place = Some(Place::new(session.cwd, project, own_note));
+        Ok(text)
     })
+}
+
+fn where_work_stopped(
+    register: &Register,
+    sources: &Sources,
+    session: &Session,
+    project: Option<&Project>,
+    compacted: bool,
+    room: usize,
+) -> Result<Vec<Quotation>> {
+    let (sessions, introduction) = if compacted {
+        (register.of_session(session.id)?, "This session's last turn")
+    } else {
+        let latest = Filter { places: Some(&[project]), during: None, limit: Some(handoff::MOST_SESSIONS) };
+        let whose =
+            if project.is_some() { "This project's last session" } else { "The last session outside any project" };
+        (register.sessions(&latest)?, whose)
+    };
+    let quotations =
+        handoff(register, sources, sessions, Some(session.cwd), room).into_iter().map(|row| row.quotation());
+    Ok(quotations.map(|quoted| Quotation { source: format!("{introduction}: {}", quoted.source), ..quoted }).collect())
 }

@@ -8,12 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::place::Place;
 use super::turns::Turns;
 use crate::home::Home;
 use crate::memory::credit::Announced;
+use crate::memory::markdown::fact_lines::without_replacing_mark;
 use crate::memory::state::{digest, dir};
 use crate::note::NotePath;
 use crate::state_file;
+use crate::vault::is_session_name;
 
 /// Agents forget a session after as long.
 const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -29,6 +32,10 @@ pub struct SessionState {
     pub turns: Turns,
     /// Where the latest prompt was typed.
     pub cwd: PathBuf,
+    pub agent: String,
+    pub place: Option<Place>,
+    /// What the start has left for the first prompt, in UTF-16 units.
+    pub first_prompt_room: Option<usize>,
     pub note: Option<NotePath>,
     /// A write to the note that the replica was too busy to hear of.
     pub uncredited: Option<Announced>,
@@ -48,9 +55,15 @@ impl SessionState {
     }
 }
 
+/// A session's note is known by the end of its name, which stays when its subject changes.
 fn line_digests(path: &NotePath, text: &str) -> impl Iterator<Item = u64> {
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    lines.map(move |line| u64::from_le_bytes(digest(format!("{path}\n{line}").as_bytes())))
+    let note = path
+        .as_str()
+        .rsplit_once(" (")
+        .filter(|_| is_session_name(path.as_str()))
+        .map_or(path.as_str(), |(_, tag)| tag);
+    let lines = text.lines().map(|line| without_replacing_mark(line).trim()).filter(|line| !line.is_empty());
+    lines.map(move |line| u64::from_le_bytes(digest(format!("{note}\n{line}").as_bytes())))
 }
 
 pub fn with_session<R>(home: &Home, id: &str, change: impl FnOnce(&mut SessionState) -> Result<R>) -> Result<R> {

@@ -9,7 +9,7 @@ use super::Session;
 use super::turns::Answer;
 use crate::deadline::TooSlow;
 use crate::home::Home;
-use crate::memory::Memory;
+use crate::memory::{Memory, frame, instructions};
 
 pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()> {
     Memory::open(home)?.follow(session, |turns| turns.touch(session.cwd.join(file))).map(drop)
@@ -18,18 +18,34 @@ pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()
 /// Captures the turn, and returns the receipt to show the user. With no answer, the turn failed or the session ended.
 pub fn on_stop(home: &Home, session: &Session, turn: Option<&str>, answer: Option<&Answer>) -> Result<Option<String>> {
     let memory = Memory::open(home)?.writing_for(Some(session.id));
-    let followed = memory.follow(session, |turns| match answer {
-        Some(answer) => turns.answer(turn, answer, Timestamp::now()),
-        None => turns.abandon(),
-    });
-    let receipt = match followed.map(|is_captured| is_captured.then(|| memory.write_turns(session.id))) {
-        Ok(None | Some(Ok(None))) => None,
-        Ok(Some(Ok(Some(note)))) => Some(format!("saved this turn to {note}")),
-        Ok(Some(Err(error))) if error.is::<TooSlow>() => {
-            Some("kept this turn, to save it when brain is less busy".into())
+    let followed = memory.follow(session, |turns| {
+        let known = turns.ready.len();
+        match answer {
+            Some(answer) => turns.answer(turn, answer, Timestamp::now()),
+            None => turns.abandon(),
         }
-        Ok(Some(Err(error))) => return Ok(Some(format!("brain: kept this turn, but cannot save it yet: {error:#}"))),
+        let prompts = turns.ready[known..].iter().flat_map(|entry| &entry.asked);
+        prompts.flat_map(|prompt| instructions::in_prompt(prompt)).collect::<Vec<_>>()
+    });
+    let noticed = match followed {
+        Ok(Some(noticed)) => noticed,
+        Ok(None) => return Ok(None),
         Err(error) => return Ok(Some(format!("brain: this turn was not saved: {error:#}"))),
     };
-    Ok(receipt.filter(|_| memory.settings.receipt).map(|receipt| format!("brain: {receipt}")))
+    let mut receipt = match memory.write_turns(session.id) {
+        Ok(None) if noticed.is_empty() => return Ok(None),
+        Ok(None) => "brain: saved this turn".to_owned(),
+        Ok(Some(note)) => format!("brain: saved this turn to {note}"),
+        Err(error) if error.is::<TooSlow>() => "brain: kept this turn, to save it when brain is less busy".into(),
+        Err(error) => return Ok(Some(format!("brain: kept this turn, but cannot save it yet: {error:#}"))),
+    };
+    for instruction in noticed {
+        let project = memory.place_of(session.id, session.cwd)?.project.filter(|_| !instruction.everywhere);
+        receipt += &format!(
+            "\nbrain: noticed a standing instruction for {}: \"{}\". `brain forget` takes it back.",
+            project.map_or("every project".into(), |project| project.name),
+            frame::abridged(&instruction.sentence, 100)
+        );
+    }
+    Ok(memory.settings.receipt.then_some(receipt))
 }

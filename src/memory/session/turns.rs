@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::memory::frame;
+use crate::memory::conversations::writing::Entry;
 use crate::memory::search::query::Query;
 use crate::memory::state::digest;
+use crate::memory::{frame, instructions};
 use crate::secrets::Removed;
 
 /// In characters. Past these the middle is left out: it is pasted logs and code, not what was meant or concluded.
@@ -32,20 +33,6 @@ pub struct Answer {
     pub text: String,
     /// The agent has left work running in the background.
     pub tasks_running: bool,
-}
-
-/// What is to be added to a session's note. Its text is redacted.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
-    /// No two entries of a session have one time, so it also tells whether this one has been written.
-    pub time: Timestamp,
-    /// More than one if the user typed on while the agent worked.
-    pub asked: Vec<String>,
-    /// Empty if the turn was interrupted or failed.
-    pub answered: String,
-    pub files: Vec<PathBuf>,
-    /// It belongs under the heading of the entry before.
-    pub continues: bool,
 }
 
 /// Call `ask`, `touch` and `answer` as things happen, and `abandon` when no answer will come. Entries gather in `ready`.
@@ -120,8 +107,8 @@ impl Turns {
         let is_news = !answered.is_empty() && self.last.as_ref() != Some(&this);
         let (keep, continues) = match self.expected {
             _ if !asked.is_empty() => {
-                let says_something = asked.iter().any(|prompt| Query::new(prompt).has_subject());
-                let keep = says_something || !files.is_empty() || answered.chars().count() > SHORTEST_NEWS;
+                let has_subject = asked.iter().any(|prompt| says_something(prompt));
+                let keep = has_subject || !files.is_empty() || answered.chars().count() > SHORTEST_NEWS;
                 (keep, false)
             }
             Expected::MoreOfTheTurn if same_turn => (is_news, true),
@@ -151,7 +138,7 @@ impl Turns {
         let given_up: Vec<Waiting> = self.prompts.drain(..count).collect();
         for turn in given_up.chunk_by(|one, next| one.id == next.id) {
             let asked: Vec<String> = turn.iter().map(|prompt| prompt.text.clone()).collect();
-            if asked.iter().any(|prompt| Query::new(prompt).has_subject()) {
+            if asked.iter().any(|prompt| says_something(prompt)) {
                 let files = if self.prompts.is_empty() { std::mem::take(&mut self.touched) } else { Vec::new() };
                 self.push(Entry { time: turn[0].time, asked, answered: String::new(), files, continues: false });
                 self.last = Some(LastAnswer { turn: turn[0].id.clone(), digest: [0; 8] });
@@ -173,6 +160,10 @@ impl Turns {
     pub fn waiting_since(&self) -> Option<Timestamp> {
         self.prompts.last().map(|prompt| prompt.time)
     }
+}
+
+fn says_something(prompt: &str) -> bool {
+    Query::new(prompt).has_subject() || !instructions::in_prompt(prompt).is_empty()
 }
 
 #[cfg(test)]

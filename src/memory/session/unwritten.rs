@@ -9,7 +9,10 @@ use super::state;
 use crate::deadline::TooSlow;
 use crate::home::Home;
 use crate::memory::Memory;
+use crate::memory::conversations::writing::Origin;
+use crate::memory::repository::CloneState;
 use crate::note::NotePath;
+use crate::store::Catalog;
 
 /// A prompt that has waited this long was interrupted in a window that is gone. A later answer still joins it.
 const LONGEST_TURN: SignedDuration = SignedDuration::from_hours(1);
@@ -20,15 +23,19 @@ pub fn write_waiting_turns(home: &Home) -> Result<()> {
     let mut outcome = Ok(());
     for id in sessions_with_turns_due(home) {
         let memory = Memory::open(home)?.writing_for(Some(&id));
-        let written = loop {
-            match memory.write_turns(&id) {
-                Err(error) if error.is::<TooSlow>() => std::thread::sleep(RETRY_AFTER),
-                written => break written.map(drop),
-            }
-        };
-        outcome = outcome.and(written);
+        outcome = outcome.and(patiently(|| memory.write_turns(&id)).map(drop));
     }
     outcome
+}
+
+/// Tries again for as long as the replica is busy.
+pub fn patiently<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
+    loop {
+        match work() {
+            Err(error) if error.is::<TooSlow>() => std::thread::sleep(RETRY_AFTER),
+            done => return done,
+        }
+    }
 }
 
 /// Whether [`write_waiting_turns`] has work. Cheap enough for a hook.
@@ -63,17 +70,31 @@ impl Memory {
                 self.credit(write)?;
                 state::with_session(&self.home, id, |state| Ok(state.uncredited.take()))?;
             }
-            let Some(entry) = state.turns.ready.first() else { return Ok(written) };
-            let appended = self.append(id, &state.cwd, state.note, entry)?;
-            let uncredited = appended.write.filter(|write| self.credit(write.clone()).is_err());
-            state::with_session(&self.home, id, |state| {
-                state.turns.ready.retain(|other| other.time != entry.time);
-                state.see(&appended.path, &appended.text);
-                (state.note, state.uncredited) = (Some(appended.path.clone()), uncredited.clone());
-                Ok(())
+            let entries = &state.turns.ready;
+            let Some(last) = entries.last() else { return Ok(written) };
+            let (place, catalog) = (self.place_of(id, &state.cwd)?, Catalog::open(&self.home)?);
+            let origin = Origin {
+                session: id,
+                agent: &state.agent,
+                device: catalog.device(),
+                cwd: &state.cwd,
+                project: place.project.as_ref(),
+                project_note: place.note.as_ref(),
+                clone: CloneState::at(&state.cwd),
+                is_past: false,
+            };
+            let added = self.add_entries(&origin, self.find_note(id, origin.device, state.note)?, entries)?;
+            let uncredited = added.write.filter(|write| self.credit(write.clone()).is_err());
+            let may_rename = uncredited.is_none() && !self.has_distilled(origin.device, id);
+            let path = if may_rename { self.rename_for_subject(&added.path, &added.before) } else { added.path };
+            let has_more = state::with_session(&self.home, id, |state| {
+                state.turns.ready.retain(|entry| entry.time > last.time);
+                state.see(&path, &added.text);
+                (state.note, state.uncredited) = (Some(path.clone()), uncredited);
+                Ok(!state.turns.ready.is_empty())
             })?;
-            written = Some(appended.path);
-            if uncredited.is_some() && state.turns.ready.len() == 1 {
+            written = Some(path);
+            if !has_more {
                 return Ok(written);
             }
         }

@@ -1,0 +1,269 @@
+//! What a new window is given of earlier sessions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::{ToSpan, ZonedDateTime};
+use serde_json::json;
+
+use crate::recall::{Chat, vault_of};
+use crate::rig::{Device, meet, paired, succeeded, utf8};
+
+fn git(device: &Device, folder: &Path, args: &[&str]) {
+    device.git(&[&["-C", utf8(folder)], args].concat());
+}
+
+/// A repository with one commit, whose remote is never contacted.
+pub fn repository(device: &Device, folder: &str, remote: &str) -> PathBuf {
+    let path = device.home.join(folder);
+    fs::create_dir_all(&path).unwrap();
+    git(device, &path, &["init", "--initial-branch=main"]);
+    git(device, &path, &["commit", "--allow-empty", "-m", remote]);
+    git(device, &path, &["remote", "add", "origin", remote]);
+    path
+}
+
+fn window<'a>(device: &'a Device, cwd: &'a Path) -> Chat<'a> {
+    Chat { device, id: fastrand::u64(..).to_string().leak(), cwd }
+}
+
+#[track_caller]
+pub fn assert_given(given: &str, wanted: &[&str], unwanted: &[&str]) {
+    assert!(wanted.iter().all(|text| given.contains(text)), "lacks one of {wanted:?}:\n{given}");
+    assert!(!unwanted.iter().any(|text| given.contains(text)), "has one of {unwanted:?}:\n{given}");
+}
+
+/// A session's note as release 0.1 wrote it.
+fn released_note(device: &Device, days_ago: i64, project: &str, asked: &str, answered: &str) {
+    let (date, id) = (ZonedDateTime::now().date() - days_ago.days(), format!("{:08x}", fastrand::u32(..)));
+    let properties = format!("date: {date}\nowner: me\ndevice: laptop\nproject: {project}\nsession: \"{id}\"");
+    let turn = format!("## {date} 12:00 {asked}\n\n**Asked**\n\n> {asked}\n\n**Answered**\n\n> {answered}\n");
+    let text = format!("---\ntype: captured-session\n{properties}\nsubject: \"{asked}\"\n---\n# {asked}\n\n{turn}");
+    device.write(&format!("Memory/Sessions/{date} Talk (laptop {id}).md"), text);
+}
+
+#[test]
+fn the_desktop_is_told_where_the_laptop_stopped_and_how_its_clone_differs() {
+    let (desktop, laptop) = paired();
+    let there = repository(&laptop, "code/shop", "git@example.invalid:me/shop.git");
+    let here = repository(&desktop, "src/shop-main", "https://example.invalid/me/shop");
+    git(&laptop, &there, &["switch", "-c", "gift-cards"]);
+    ["a", "b", "c"].iter().for_each(|name| fs::write(there.join(name), name).unwrap());
+    let evening = window(&laptop, &there);
+    evening.turn("Begin on vouchers", "The table is in. Redeeming is still missing.");
+    evening.turn("thanks", "You are welcome. Call on me whenever there is more to be done.");
+    meet(&desktop, &laptop);
+
+    let morning = window(&desktop, &here);
+    let told =
+        ["Redeeming is still", "laptop was on `gift-cards`", "this clone lacks", "3 files uncommitted", "is on `main`"];
+    assert_given(&morning.start("startup"), &told, &["welcome"]);
+    morning.turn("Rename the till", "It is called checkout.");
+    window(&desktop, &here).turn("Paint the logo", "It is teal.");
+    assert_given(&morning.start("compact"), &["called checkout"], &["teal", "Redeeming"]);
+    assert_given(&window(&desktop, &desktop.home).start("startup"), &[], &["Redeeming", "teal"]);
+}
+
+#[test]
+fn an_instruction_is_given_where_it_holds_until_it_is_replaced_or_forgotten() {
+    let device = vault_of(&[]);
+    let (work, own) = (repository(&device, "work/kiln", "firm/kiln"), repository(&device, "own/kiln", "me/kiln"));
+    let receipt = window(&device, &work).turn("Почини сборку. Всегда ставь пакеты через uv.", "Починил линковку.");
+    assert_given(&receipt, &["standing instruction for kiln: \"Всегда ставь пакеты через uv.\""], &[]);
+    window(&device, &work).turn("Always answer in Welsh", "Iawn.");
+    window(&device, &own).turn("以后都用中文回答", "好的。");
+    window(&device, &device.home).turn("Never rebase", "I will merge.");
+    for cwd in [&work, &own, &device.home] {
+        window(&device, cwd).turn("Count the files", "There are nine.");
+    }
+    let start = |cwd| window(&device, cwd).start("startup");
+    assert_given(&start(&work), &["через uv", "中文", "Never rebase"], &["Welsh", "Почини"]);
+    assert_given(&start(&own), &["中文", "Never rebase"], &["через uv"]);
+    assert_given(&window(&device, &device.home).ask("Add a logo to kiln"), &["через uv"], &[]);
+    assert_eq!(device.json(&["sessions", "--instructions"]).as_array().unwrap().len(), 3);
+
+    assert_given(&device.fail(&["forget", "count the files"]), &["3 things", "There are nine"], &[]);
+    assert_given(&device.fail(&["forget", "no such words"]), &["no fact"], &[]);
+    device.run(&["forget", "ставь пакеты"]);
+    device.run(&["forget", "NEVER rebase!"]);
+    assert_given(&start(&work), &["中文"], &["uv", "rebase"]);
+    assert_given(&device.run(&["recall", "пакеты uv rebase линковка"]), &["Починил линковку"], &["uv", "rebase"]);
+    let notes = String::from_utf8(device.files().into_values().flatten().collect()).unwrap();
+    assert_given(&notes, &["> Почини сборку.\n> ~~Всегда ставь пакеты через uv.~~\n", "> ~~I will merge.~~\n"], &[]);
+}
+
+#[test]
+fn a_fact_is_forgotten_in_its_own_line_ends() {
+    let device = vault_of(&[("Profile.md", "# Me\r\n\r\n- Drinks tea.\r\n- 2026-01-02: Lives in ~/code.\r\n")]);
+    assert_eq!(device.json(&["forget", "lives in"])[0]["kind"], "fact");
+    assert_given(
+        &device.text("Profile.md"),
+        &["tea.\r\n- ~~2026-01-02: Lives in &#126;/code.~~ (forgotten 20", ")\r\n"],
+        &[],
+    );
+    assert_given(&Chat::new(&device, "one").start("startup"), &["Drinks tea"], &["Lives"]);
+}
+
+#[test]
+fn a_reversed_decision_never_comes_alone() {
+    let device = vault_of(&[]);
+    let (shop, blog) = (repository(&device, "shop", "me/shop"), repository(&device, "blog", "me/blog"));
+    for (cwd, asked, answered) in [
+        (&shop, "Where do we keep login sessions?", "They go into redis, with a day's expiry."),
+        (&shop, "Drop redis, it costs too much", "Done. That data is in Memcached now."),
+        (&shop, "Memcached loses all at a restart", "Switched to signed cookies."),
+        (&shop, "Чем отправлять рассылку?", "Берём Mailgun."),
+        (&shop, "Mailgun заблокировал аккаунт", "Теперь письма идут через Postmark."),
+        (&blog, "Replace Mailgun here too", "The blog uses Buttondown."),
+        (&blog, "Where do we keep login sessions here?", "We keep login sessions in files."),
+    ] {
+        window(&device, cwd).turn(asked, answered);
+    }
+    let given = window(&device, &shop).ask("Where do we keep login sessions?");
+    assert_given(&given, &["redis", "signed cookies"], &[]);
+    assert!(
+        given
+            .find("in files")
+            .is_none_or(|other| Some(other) > given.find("redis") && given.contains("another project"))
+    );
+    assert_given(&window(&device, &shop).ask("Чем мы отправляем рассылку?"), &["Postmark"], &["Buttondown"]);
+    assert_given(&device.run(&["recall", "рассылка"]), &["Mailgun", "Postmark"], &[]);
+}
+
+#[test]
+fn days_select_sessions_of_the_released_form_too() {
+    let device = vault_of(&[]);
+    let shop = repository(&device, "shop", "me/shop");
+    released_note(&device, 20, "shop", "Mend the scales", "They report ounces.");
+    released_note(&device, 20, "shop", "Never touch the ledger", "I will not.");
+    released_note(&device, 1, "shop", "Mend the scales again", "They report grams.");
+    released_note(&device, 1, "blog", "Write a post", "It is on kilns.");
+    assert_given(&window(&device, &shop).start("startup"), &["grams", "Never touch the ledger"], &["kilns"]);
+    let ask = |prompt: &str| window(&device, &shop).ask(prompt);
+    for prompt in [
+        "What did we do yesterday?",
+        "Чем мы вчера занимались?",
+        "昨天干了什么",
+        "What did we do to the scales yesterday?",
+    ] {
+        assert_given(&ask(prompt), &["grams"], &["ounces", "kilns"]);
+    }
+    assert_given(&ask("What did we do 20 days ago?"), &["ounces"], &[]);
+    assert_given(&ask("Where did we leave off on blog?"), &["kilns"], &["grams"]);
+    assert_eq!(ask("Plot yesterday's temperatures"), "");
+    assert_given(&device.run(&["recall", "yesterday"]), &["grams", "kilns"], &["ounces"]);
+}
+
+#[test]
+fn a_session_is_filed_under_its_project_and_named_for_its_most_telling_turn() {
+    let card = "---\nrepository: https://example.invalid/me/lavka.git\n---\n## Решения\n\n- Цены в рублях.\n";
+    let other = "---\nrepo: firm/lavka\n---\n## Decisions\n\n- Prices in euros.\n";
+    let device = vault_of(&[("02 - Проекты/Магазин.md", card), ("Projects/lavka.md", other)]);
+    let cwd = repository(&device, "code/x", "git@example.invalid:me/Lavka.git").join("api");
+    fs::create_dir(&cwd).unwrap();
+    let chat = Chat { cwd: &cwd, ..Chat::new(&device, "0a1b2c") };
+    assert_given(&chat.start("startup"), &["в рублях"], &["euros"]);
+    chat.turn("Запусти тесты", "Готово.");
+    chat.turn("Округляй скидки купонов до копеек", "Округлил.");
+    chat.turn("Запусти тесты", "Готово.");
+
+    let listed = device.json(&["sessions", "0a1"]);
+    let path = listed[0]["path"].as_str().unwrap();
+    assert_eq!(listed.as_array().unwrap().len(), 1);
+    assert_eq!((&listed[0]["agent"], &listed[0]["project"]), (&json!("claude"), &json!("lavka")));
+    assert_given(path, &["Memory/Sessions/lavka/20", " Округляй скидки купонов до копеек (desktop "], &[]);
+    let wanted = ["project_note: \"[[02 - Проекты/Магазин]]\"", "\n# Округляй скидки", "**Вопрос**", "branch: main"];
+    assert_given(&device.text(path), &wanted, &["Asked"]);
+    device.run(&["undo", "--session", "0a1b2c"]);
+    assert_eq!((device.json(&["sessions"]), device.files().len()), (json!([]), 2));
+}
+
+#[test]
+fn the_users_own_profile_and_project_notes_get_no_twins() {
+    let device = vault_of(&[
+        ("01 - Профиль/Обо мне.md", "Пишу на Go.\n"),
+        ("02 - Проекты/01 - Лавка/Карточка проекта.md", "Магазин чая.\n\n## Отклонённые идеи\n\n- Продавать кофе.\n"),
+    ]);
+    device.run(&["setup", "claude", "--starter", "en"]);
+    assert_eq!(device.json(&["remember", "Без эмодзи."])["path"], "01 - Профиль/Обо мне.md");
+    let decided = device.json(&["remember", "Продавать кофе.", "--project", "лавка"]);
+    assert_eq!(
+        (&decided["path"], &decided["added"]),
+        (&json!("02 - Проекты/01 - Лавка/Карточка проекта.md"), &json!(true))
+    );
+    assert_eq!(device.json(&["remember", "Только чай.", "--project", "Киоск"])["path"], "02 - Проекты/Киоск.md");
+    assert!(device.files().keys().all(|path| !path.starts_with("Pro")), "{:?}", device.files().keys());
+    let told = Chat::new(&device, "one").start("startup");
+    assert_given(&told, &["Пишу на Go", "Без эмодзи", "first session"], &[]);
+
+    device.write("01 - Профиль/Здоровье.md", "Бегаю.\n");
+    assert_given(&device.run(&["setup", "claude"]), &["--profile PATH"], &[]);
+    device.run(&["setup", "claude", "--profile", "01 - Профиль/Здоровье"]);
+    assert_eq!(device.json(&["remember", "Сплю мало."])["path"], "01 - Профиль/Здоровье.md");
+}
+
+#[test]
+fn the_first_briefing_does_not_take_a_fresh_clone_for_news() {
+    let device = vault_of(&[("Old.md", "From last year.\n")]);
+    device.run(&["setup", "claude"]);
+    device.write("New.md", "Since.\n");
+    assert_given(&Chat::new(&device, "one").start("startup"), &["\"New.md\" written"], &["Old.md"]);
+}
+
+#[test]
+fn one_fact_superseded_two_ways_is_flagged_until_one_goes() {
+    let (desktop, laptop) = paired();
+    desktop.run(&["remember", "The database is MySQL."]);
+    meet(&desktop, &laptop);
+    desktop.run(&["remember", "We moved to Postgres.", "--supersedes", "MySQL"]);
+    laptop.run(&["remember", "SQLite will do.", "--supersedes", "MySQL"]);
+    meet(&desktop, &laptop);
+    let flagged = || desktop.run(&["audit"]).matches("both replaced").count();
+    assert_eq!(flagged(), 2);
+    assert_given(&Chat::new(&desktop, "one").start("startup"), &["one of them may be wrong"], &["<!--"]);
+    desktop.run(&["forget", "SQLite"]);
+    assert_eq!(flagged(), 0);
+}
+
+#[test]
+fn a_start_and_its_first_prompt_stay_under_6000_characters() {
+    let lines =
+        |word: &str| (0..300).map(|number| format!("- The {word} number {number} holds.\n")).collect::<String>();
+    let card = format!("## Decisions\n\n{}", lines("decision"));
+    let device =
+        vault_of(&[("Profile.md", &lines("habit")), ("Projects/shop.md", &card), ("Kiln.md", &lines("kiln glaze"))]);
+    let shop = repository(&device, "shop", "me/shop");
+    for number in 0..60 {
+        released_note(
+            &device,
+            2,
+            "shop",
+            &format!("Never touch the folder old{number}, whatever happens"),
+            "I will not.",
+        );
+    }
+    window(&device, &shop)
+        .turn("Explain the kiln glaze", &format!("{}So: cobalt.", "It is a long story. ".repeat(900)));
+    let chat = window(&device, &shop);
+    let given = chat.start("startup") + &chat.ask("Which kiln glaze holds?");
+    assert_given(
+        &given,
+        &["So: cobalt.", "habit number 0", "decision number 0", "Never touch", "older ones", "Kiln.md"],
+        &[],
+    );
+    assert!(given.chars().count() < 6_000, "{}", given.chars().count());
+}
+
+#[test]
+fn a_damaged_list_of_sessions_is_rebuilt_and_a_missing_git_costs_only_the_branch() {
+    let device = vault_of(&[]);
+    let shop = repository(&device, "shop", "me/shop");
+    window(&device, &shop).turn("Begin on vouchers", "The table is in.");
+    fs::write(device.state.join("cache/sessions-1.db"), "damaged".repeat(99)).unwrap();
+    let event = device.home.join("event.json");
+    fs::write(&event, json!({"hook_event_name": "SessionStart", "session_id": "one", "cwd": shop}).to_string())
+        .unwrap();
+    let told =
+        succeeded(device.command(&["hook"]).env("PATH", "").stdin(fs::File::open(event).unwrap()).output().unwrap());
+    assert_given(&told, &["The table is in."], &["This clone is"]);
+}
