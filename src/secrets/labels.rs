@@ -141,7 +141,8 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
         Kind::Password => (false, mixed || length >= 4 && rest.starts_with('\'') && quoted && !value.contains(' ')),
         Kind::Ambiguous => {
             let is_verb = text[label.at.clone()].eq_ignore_ascii_case("pass");
-            (false, (joined.is_some() || ends_line && !is_verb) && !purpose && looks_like_password(value))
+            let is_word = text[..label.at.start].chars().next_back().is_none_or(char::is_whitespace);
+            (false, (joined.is_some() || ends_line && is_word && !is_verb) && !purpose && looks_like_password(value))
         }
         Kind::Pin => (false, joined.is_some() && is_pin(value)),
         Kind::Key => (joined.is_some() && looks_random(value), looks_random(value) || by_sign && mixed && length >= 12),
