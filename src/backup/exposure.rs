@@ -58,8 +58,12 @@ pub fn refuse_credentials(repository: &Repository, head: &str, pushed: Option<&s
 /// Empty for an attachment or a tree.
 fn text_of(blobs: &mut Blobs, id: &str) -> Result<String> {
     let bytes = blobs.read_start(id, SEARCHED_BYTES)?;
-    let is_binary = bytes[..bytes.len().min(8000)].contains(&0);
-    Ok(if is_binary { String::new() } else { String::from_utf8_lossy(&bytes).into_owned() })
+    if bytes[..bytes.len().min(8000)].contains(&0) {
+        return Ok(String::new());
+    }
+    // One mark for each run of bytes that are no text. One for each byte would make up to three times as much to search.
+    let runs = bytes.utf8_chunks().map(|chunk| chunk.valid()).filter(|text| !text.is_empty());
+    Ok(runs.collect::<Vec<_>>().join("\u{fffd}"))
 }
 
 /// An export runs no filter, so it would put plain text where git-crypt or transcrypt puts ciphertext.
