@@ -107,6 +107,10 @@ pub enum ConflictKind {
     Rescue,
     /// Two copies of a note differed when their devices were paired.
     Join,
+    /// A table's columns or a block of data changed two ways. The file shows the first.
+    Block,
+    /// Two edits merged as text, and change what each other means.
+    Meaning,
     /// A kind that a later release records.
     #[serde(other)]
     Other,

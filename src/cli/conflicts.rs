@@ -49,6 +49,8 @@ fn describe(conflict: &Conflict) -> String {
         ConflictKind::File => "replaced on two devices; the other version is beside it",
         ConflictKind::Name => "its name is wanted twice, so one file has a suffix",
         ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
+        ConflictKind::Block => "a table or a block of data was changed two ways; the note shows the first",
+        ConflictKind::Meaning => "two edits merged, but each changes what the other means",
         ConflictKind::Other => "two versions were merged",
         ConflictKind::Join => "two copies differed; the lines of both are kept",
     };

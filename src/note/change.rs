@@ -8,8 +8,9 @@ use automerge::legacy::{self, ElementId, Key, ObjectId, OpType};
 use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
 use serde::{Deserialize, Serialize};
 
+use super::doubt::Doubt;
 use super::line_end::split_end;
-use super::{BlobRef, ChangeId, DeviceTag, Millis, Mode, NoteId, Patch};
+use super::{BlobRef, ChangeId, DeviceTag, Hash, Millis, Mode, NoteId, Patch};
 use crate::parallel;
 use crate::report::ConflictKind;
 
@@ -143,6 +144,15 @@ pub struct Meta {
     /// What this change makes of the file's mode.
     #[serde(skip_serializing_if = "Mode::is_unset")]
     pub mode: Mode,
+    /// This save writes down a merge that the lines alone read otherwise.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pins: bool,
+    /// The doubts of the merge under this save that it leaves open.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
+    /// The ids of the doubts that it ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closes: Vec<Hash>,
 }
 
 impl Meta {

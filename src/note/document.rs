@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::change::{List, Register};
-use super::merge::view::{Dispute, DisputeKind, Row};
-use super::merge::weave::Weave;
+use super::change::{Actor, Register};
+use super::doubt::{DisputeKind, Doubt};
+use super::merge::view::Dispute;
+use super::merge::weave::{LineIx, Weave};
 use super::merge::words::one_sided;
 use super::{
-    Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Heads, Identity, Meta, Mode, NotePath,
+    Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Hash, Heads, Identity, Meta, Mode, NotePath,
     Rules, State,
 };
 
@@ -22,6 +23,26 @@ pub struct Document {
     depths: HashMap<ChangeId, usize>,
     heads: Heads,
     weave: Weave,
+    /// Worked out when it is first asked for.
+    pub(super) reading: OnceLock<Reading>,
+}
+
+/// How a document reads otherwise than its weave does.
+#[derive(Clone, Default)]
+pub struct Reading {
+    pub text: Option<String>,
+    /// Conflicts that the weave does not have.
+    pub doubts: Vec<Doubt>,
+    /// The lines whose disputes in the weave are none.
+    pub settled: HashSet<LineIx>,
+    /// The weave's own text and disputes, if they were needed on the way. Each takes a merge of every line.
+    pub woven: Option<(String, Vec<Dispute>)>,
+}
+
+impl Reading {
+    pub fn corrects(&self) -> bool {
+        self.text.is_some() || !self.settled.is_empty()
+    }
 }
 
 impl Document {
@@ -35,6 +56,7 @@ impl Document {
             depths: HashMap::new(),
             heads: Vec::new(),
             weave: Weave::replay([], merge_lines)?,
+            reading: OnceLock::new(),
         };
         document.add(changes)?;
         Ok(document)
@@ -75,8 +97,12 @@ impl Document {
         concatenated(self.changes.iter())
     }
 
-    /// The changes that someone who holds `known` lacks. Ids that this document does not hold are passed over.
     pub fn save_since(&self, known: &[ChangeId]) -> Vec<u8> {
+        concatenated(self.changes_since(known).into_iter())
+    }
+
+    /// The changes that someone who holds `known` lacks. Ids that this document does not hold are passed over.
+    pub fn changes_since(&self, known: &[ChangeId]) -> Vec<&Arc<Change>> {
         let [mut held, mut wanted] = [known, &self.heads].map(|ids| ids.iter().copied().collect::<HashSet<_>>());
         let (mut newest_first, mut missing) = (self.changes.iter().rev(), Vec::new());
         // Stops where the two histories meet, so an edit costs the same however long they are.
@@ -89,7 +115,8 @@ impl Document {
                 missing.push(change);
             }
         }
-        concatenated(missing.into_iter().rev())
+        missing.reverse();
+        missing
     }
 
     /// Whether each of these changes, in order, has its parents here or before it.
@@ -121,6 +148,9 @@ impl Document {
             self.changes.push(change);
         }
         self.heads.sort_unstable();
+        if self.changes.len() > before {
+            self.reading.take();
+        }
         let order = |change: &Arc<Change>| (self.depths[&change.id], change.id);
         self.changes[before..].sort_by_cached_key(order);
         if self.changes[before.saturating_sub(1)..].is_sorted_by_key(order) {
@@ -134,15 +164,31 @@ impl Document {
 
     /// Records an edit of the version at `base`, which need not be the newest.
     pub fn commit(&mut self, base: &[ChangeId], author: Author, edit: Edit) -> Result<ChangeId, Damaged> {
-        let (parents, change) = {
-            let base = self.at(base);
-            let counter = base.weave.next_counter();
-            (base.heads.clone(), (counter, base.weave.ops_for(&edit, author.actor, counter)))
-        };
-        let change = Change::new(parents, change.0, author, edit.meta, change.1);
+        let change = self.at(base).change_for(author, edit);
         let id = change.id;
         self.add(vec![Arc::new(change)])?;
         Ok(id)
+    }
+
+    /// Records an edit that every device makes alike, in the name of `cause`. Tells whether it is new here.
+    pub fn derive(&mut self, base: &[ChangeId], cause: &Change, edit: Edit) -> Result<bool, Damaged> {
+        let (base, edit) = (self.at(base), Edit { meta: Meta { brain: true, ..edit.meta }, ..edit });
+        let author = Author { device: cause.meta.device, time: cause.time, actor: Actor::MAX };
+        // The actor follows from all that the change holds, so no two different changes ever share one.
+        let actor = Actor::from_le_bytes(Hash(base.change_for(author, edit.clone()).id.0).start()).max(1);
+        let change = base.change_for(Author { actor, ..author }, edit);
+        self.add(vec![Arc::new(change)])
+    }
+
+    fn change_for(&self, author: Author, mut edit: Edit) -> Change {
+        let mut forced: HashSet<LineIx> = edit.settles.and_then(Dispute::line).into_iter().collect();
+        if let Some(text) = edit.text {
+            self.annotate(&mut edit.meta, text, edit.settles);
+            forced.extend(&self.reading().settled);
+        }
+        let counter = self.weave.next_counter();
+        let ops = self.weave.ops_for(&edit, &forced, author.actor, counter);
+        Change::new(self.heads.clone(), counter, author, edit.meta, ops)
     }
 
     /// Records an edit of the newest version.
@@ -190,6 +236,12 @@ impl Document {
         Cow::Owned(self.subset(|change| held.contains(&change.id)))
     }
 
+    /// The document as far as both of these changes had seen it.
+    pub fn before_both(&self, changes: [ChangeId; 2]) -> Self {
+        let [one, other] = changes.map(|change| self.ancestors(&[change]));
+        self.subset(|change| one.contains(&change.id) && other.contains(&change.id))
+    }
+
     /// The document without the changes that `keep` refuses, and without what builds on them.
     pub fn subset(&self, keep: impl Fn(&Change) -> bool) -> Self {
         let mut kept = HashSet::new();
@@ -227,10 +279,6 @@ impl Document {
         self.heads.iter().copied().chain(older.map(|change| change.id)).collect()
     }
 
-    pub fn text(&self) -> String {
-        self.weave.text()
-    }
-
     /// Whether any two changes were concurrent. If none were, every release shows the same text.
     pub fn has_merged(&self) -> bool {
         self.weave.has_branched()
@@ -240,44 +288,17 @@ impl Document {
         self.weave.identity()
     }
 
-    pub fn disputes(&self) -> Vec<Dispute> {
-        if self.has_merged() { self.weave.disputes() } else { Vec::new() }
-    }
-
     /// The disputes in which one side's text contradicts the other's.
     pub(super) fn contradictions(&self) -> Vec<Dispute> {
         let mut disputes = self.disputes();
         disputes.retain(|dispute| dispute.kind != DisputeKind::Stranded);
         disputes
     }
-
-    /// The text with each of these disputes decided for one of its versions.
-    pub fn text_choosing(&self, choices: &[(&Dispute, usize)]) -> String {
-        let choices: HashMap<_, _> =
-            choices.iter().map(|(dispute, keep)| (dispute.line, (dispute.kind, *keep))).collect();
-        let [properties, lines] = [List::Properties, List::Lines].map(|list| {
-            let mut rows = self.weave.rows(list);
-            rows.dedup_by(|one, other| one.line == other.line && choices.contains_key(&one.line));
-            rows.retain_mut(|Row { line, text }| match choices.get(line) {
-                None => true,
-                Some((DisputeKind::Deleted | DisputeKind::Stranded, keep)) => *keep == 0,
-                Some((_, keep)) => {
-                    self.weave.variants(list, *line).into_iter().nth(*keep).map(|kept| *text = kept.text).is_some()
-                }
-            });
-            for frame in self.weave.frames() {
-                let block = self.weave.frame_rows(frame, &rows);
-                rows.drain(if block.len() == 2 { block } else { 0..0 });
-            }
-            rows
-        });
-        self.weave.text_of(properties, lines)
-    }
 }
 
 /// A property of several lines merges as a note of its own would. The hashes of that note's changes decide their order,
 /// so it names the first rules for good.
-fn merge_lines(base: &str, one: &str, other: &str) -> Option<String> {
+pub(super) fn merge_lines(base: &str, one: &str, other: &str) -> Option<String> {
     if let Some(text) = one_sided(base, one, other) {
         return Some(text.to_owned());
     }

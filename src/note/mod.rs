@@ -1,8 +1,11 @@
 //! A note as an automerge document, and how concurrent edits of it read. Pure: no disk, clock or network.
 
+pub mod canvas;
+pub mod carry;
 mod change;
 pub mod diff;
 mod document;
+mod doubt;
 mod frontmatter;
 mod gist;
 mod ids;
@@ -13,6 +16,7 @@ mod needle;
 mod patch;
 mod path;
 mod purge;
+mod reading;
 mod save;
 mod text;
 mod three_way;
@@ -23,11 +27,12 @@ mod tests;
 
 pub use change::{Author, Change, Credit, Damaged, Declined, Meta, Notice, Rules, Share, Spot};
 pub use document::Document;
+pub use doubt::DisputeKind;
 pub use frontmatter::split as split_properties;
 pub use gist::{Boilerplate, Gist};
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};
 pub use merge::identity::{Identity, State};
-pub use merge::view::{Dispute, DisputeKind};
+pub use merge::view::Dispute;
 pub use merge::words;
 pub use mode::Mode;
 pub use needle::{MAX_NEEDLE_BYTES, Needle};

@@ -320,6 +320,10 @@ fn benchmark_large_merges() {
         (0..16_000).map(|line| (0..10).map(|at| word(line, at)).collect::<String>() + "\n").collect()
     };
     let same = |count: usize| "- the same line\n".repeat(count);
+    let table = |column: &str, cell: &str| {
+        let rows = (0..5000).map(|row| format!("| row {row} | {cell} |{column}\n"));
+        format!("| Name | Cell |{column}\n|-|-|{}\n", column.replace('c', "-")) + &rows.collect::<String>()
+    };
     let every_line = |from: &str, to: &str| prose(0).replace(from, to);
     for (name, texts) in [
         ("1 MB rewritten on both sides", [prose(0), prose(1), prose(2)]),
@@ -334,6 +338,18 @@ fn benchmark_large_merges() {
         (
             "20,000 identical lines, edited on both sides",
             [same(20_000), same(9000) + "left\n" + &same(10_000), same(15_000) + "right\n" + &same(6000)],
+        ),
+        (
+            "1 MB rewrapped on one side, and 300 of its lines edited on the other",
+            [
+                every_line("\n", "and end.\n\n"),
+                every_line("\n", "\nand end.\n\n"),
+                every_line("\n", "and end.\n\n").replacen("end.", "stop.", 300),
+            ],
+        ),
+        (
+            "A table of 5,000 rows: a new column, and a cell of each row edited",
+            [table("", "a"), table(" c |", "a"), table("", "b")],
         ),
         ("20,000 identical lines added on both sides", [String::new(), same(20_000), same(20_001)]),
         (

@@ -86,6 +86,8 @@ fn find(id: NoteId, document: &Document, identity: &Identity) -> Vec<(StoredConf
             DisputeKind::Line => ConflictKind::Line,
             DisputeKind::Property => ConflictKind::Property,
             DisputeKind::Deleted | DisputeKind::Stranded => ConflictKind::Deleted,
+            DisputeKind::Block => ConflictKind::Block,
+            DisputeKind::Meaning => ConflictKind::Meaning,
         };
         let versions = dispute.versions.iter().map(|(change, text)| (&**change, text.clone())).collect();
         add(kind, versions, BTreeSet::new(), Cause::Dispute(dispute.clone()));

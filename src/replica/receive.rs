@@ -177,6 +177,7 @@ impl Replica {
     pub fn write_fetched(&mut self, batch: usize) {
         if self.transient.fetched > batch {
             self.transient.fetched = 0;
+            self.step(Self::merge_canvases).unwrap_or_else(|error| tracing::warn!("{error:#}"));
             self.write_arrivals();
         }
     }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::Replica;
 use super::conflicts::copy_id;
 use super::documents::Prepared;
-use crate::note::{Author, Document, Edit, Hash, Meta, NoteId, NotePath, State};
+use crate::note::{Author, Change, ChangeId, Document, Edit, Hash, Meta, NoteId, NotePath, State};
 
 impl Replica {
     pub(super) fn reconcile(&mut self, mut changed: Vec<NoteId>) -> Result<()> {
@@ -15,12 +15,23 @@ impl Replica {
                 Some(State::Merged(into)) => changed.extend(self.forward(id, into)?),
                 Some(State::Text | State::Blob(_)) => {
                     changed.extend(self.keep_losing_blobs(id)?);
+                    self.merge_canvas(id)?;
                     changed.extend(self.merge_twins(id)?);
                 }
                 Some(State::Gone) | None => {}
             }
         }
-        Ok(())
+        self.follow_moved_text()
+    }
+
+    /// Adds a change that every device derives alike, in the name of `cause`. Tells whether it is new here.
+    pub(super) fn derive(&mut self, id: NoteId, parents: &[ChangeId], cause: &Change, edit: Edit) -> Result<bool> {
+        let Some(mut document) = self.take_document(id)? else { return Ok(false) };
+        let is_new = document.derive(parents, cause, edit)?;
+        if is_new {
+            self.store_document(id, document)?;
+        }
+        Ok(is_new)
     }
 
     /// Two creations of one path become one note, under the lower id. Returns the notes that were marked so.

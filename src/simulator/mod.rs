@@ -9,6 +9,7 @@ mod episodes;
 mod network;
 mod oracle;
 mod person;
+mod reshaping;
 mod stories;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

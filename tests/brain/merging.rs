@@ -94,6 +94,16 @@ fn hard_edits_merge() {
     play(include_str!("../data/hard_merges.toml"));
 }
 
+#[test]
+fn edits_follow_their_words() {
+    play(include_str!("../data/reshaped_merges.toml"));
+}
+
+#[test]
+fn notes_with_structure_merge_by_it() {
+    play(include_str!("../data/structured_merges.toml"));
+}
+
 /// Both devices change one figure, one property and one attachment.
 fn in_conflict() -> (Device, Device) {
     let (desktop, laptop) = paired();

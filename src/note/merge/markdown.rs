@@ -1,5 +1,7 @@
 //! What one line of markdown is, as far as merging cares.
 
+use std::ops::Range;
+
 use crate::note::line_end::split_end;
 
 pub fn is_blank(line: &str) -> bool {
@@ -41,6 +43,17 @@ impl<'a> Fences<'a> {
     }
 }
 
+/// Whether each line is a fence, or between two.
+pub fn code_lines(lines: &[impl AsRef<str>]) -> Vec<bool> {
+    let mut fences = Fences::default();
+    let is_code = lines.iter().map(|line| {
+        let was_open = fences.is_open();
+        fences.advance(line.as_ref());
+        was_open || fences.is_open()
+    });
+    is_code.collect()
+}
+
 fn after_bullet(line: &str) -> Option<&str> {
     let line = line.trim_start_matches([' ', '\t']);
     let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -51,6 +64,17 @@ fn after_bullet(line: &str) -> Option<&str> {
 
 pub fn is_list_item(line: &str) -> bool {
     after_bullet(line).is_some()
+}
+
+/// Where the digits of a numbered item are.
+pub fn number(line: &str) -> Option<Range<usize>> {
+    let item = line.trim_start_matches([' ', '\t', '>']);
+    let (start, digits) = (line.len() - item.len(), item.bytes().take_while(u8::is_ascii_digit).count());
+    (digits > 0 && is_list_item(item.trim_end_matches(['\r', '\n']))).then_some(start..start + digits)
+}
+
+pub fn without_number(line: &str) -> String {
+    number(line).map_or(line.to_owned(), |digits| [&line[..digits.start], &line[digits.end..]].concat())
 }
 
 pub fn is_table_row(line: &str) -> bool {

@@ -4,19 +4,23 @@ use std::collections::HashSet;
 
 use yaml_rust2::{Yaml, YamlLoader};
 
+use super::list_items::{self, Item, holds};
 use super::markdown::{indent, is_blank};
+use super::stamps;
 use super::weave::MergeLines;
 use super::words::one_sided;
-use crate::note::frontmatter;
 use crate::note::line_end::without_marks;
+use crate::note::{Rules, frontmatter};
 
-/// Keys that tools restamp on every save, without spaces, dashes and underscores.
-const STAMPS: &str = "updated modified updatedat modifiedat updatedon modifiedon lastupdated lastupdate lastmodified \
-    lastmod datemodified dateupdated modificationdate modifieddate updateddate edited lastedited обновлено изменено \
-    датаизменения датаобновления 更新 更新时间 更新日期 修改时间 修改日期";
 /// The YAML parser recurses, and aliases multiply; no real property comes near either bound.
 const MAX_BYTES: usize = 64 * 1024;
 const MAX_NESTING: usize = 200;
+
+#[derive(Clone, Copy)]
+pub struct Merging {
+    pub by_line: MergeLines,
+    pub rules: Rules,
+}
 
 fn parse(property: &str) -> Option<Yaml> {
     let has_alias = property.contains(": &") && property.contains('*');
@@ -33,19 +37,19 @@ fn value(property: &str) -> Option<Yaml> {
 }
 
 /// `other` is the later version. With no `base`, both sides added the key.
-pub fn merge(base: Option<&str>, one: &str, other: &str, by_line: MergeLines) -> Option<String> {
+pub fn merge(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
     if let Some(changed) = one_sided(base, Some(one), Some(other)) {
         return changed.map(str::to_owned);
     }
     let (base, one, other) = (base.map(without_marks), without_marks(one), without_marks(other));
     let (Some(_), Some(_)) = (value(&one), value(&other)) else {
         let both_valid = parse(&one).is_some() && parse(&other).is_some();
-        return by_line(base.as_deref()?, &one, &other).filter(|merged| !both_valid || parse(merged).is_some());
+        return (how.by_line)(base.as_deref()?, &one, &other).filter(|merged| !both_valid || parse(merged).is_some());
     };
     let (base, one, other) = (base.as_deref().map(split_comments), split_comments(&one), split_comments(&other));
     let comments =
         one_sided(base.map_or("", |base| base.1), one.1, other.1).map_or([one.1, other.1].concat(), Into::into);
-    let merged = merge_values(base.map(|base| base.0), one.0, other.0, by_line)? + &comments;
+    let merged = merge_values(base.map(|base| base.0), one.0, other.0, how)? + &comments;
     value(&merged).map(|_| merged)
 }
 
@@ -60,33 +64,42 @@ fn split_comments(property: &str) -> (&str, &str) {
     property.split_at(core.len())
 }
 
-fn merge_values(base: Option<&str>, one: &str, other: &str, by_line: MergeLines) -> Option<String> {
+fn merge_values(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
     let (before, ours, theirs) = (base.and_then(value), value(one)?, value(other)?);
     let key: String = frontmatter::key(one).to_lowercase().replace([' ', '-', '_'], "");
-    if STAMPS.split(' ').any(|stamp| stamp == key)
+    let moment = |value| {
+        let spelled = || stamps::spelled_moment(value).filter(|_| how.rules >= Rules::STRUCTURE);
+        stamps::moment(value).or_else(spelled)
+    };
+    if stamps::is_stamp(&key)
         && let (Some(first), Some(second)) = (moment(&ours), moment(&theirs))
     {
         return Some(if first > second { one } else { other }.to_owned());
     }
-    let is_list = |value: &Yaml| value.is_array() || matches!(key.as_str(), "tags" | "aliases" | "cssclasses");
+    let is_list = |value: &Yaml| value.is_array() || is_set(&key);
     let merged = if let Some(changed) = one_sided(before.as_ref(), Some(&ours), Some(&theirs)) {
         // One side only restyled it or changed a comment.
         let linewise =
-            base.and_then(|base| by_line(base, one, other)).filter(|merged| value(merged).as_ref() == changed);
-        let relisted = || (ours.is_array() && theirs.is_array()).then(|| merge_lists(base, one, other)).flatten();
+            base.and_then(|base| (how.by_line)(base, one, other)).filter(|merged| value(merged).as_ref() == changed);
+        let relisted = || (ours.is_array() && theirs.is_array()).then(|| merge_lists(base, one, other, how)).flatten();
         let relisted = || relisted().filter(|merged| value(merged).as_ref() == changed);
         linewise.or_else(relisted).unwrap_or_else(|| if changed == Some(&theirs) { other } else { one }.to_owned())
     } else if ours.is_null() || theirs.is_null() {
         // A template's empty key gives way, but a value that was cleared is a disagreement.
         before.is_none_or(|before| before.is_null()).then(|| if ours.is_null() { other } else { one })?.to_owned()
     } else if is_list(&ours) || is_list(&theirs) {
-        merge_lists(base, one, other)?
+        merge_lists(base, one, other, how)?
     } else if ours.is_hash() && theirs.is_hash() {
-        merge_maps(base, one, other, by_line)?
+        merge_maps(base, one, other, how)?
     } else {
-        by_line(base?, one, other).filter(|_| one.contains('\n') && other.contains('\n'))?
+        (how.by_line)(base?, one, other).filter(|_| one.contains('\n') && other.contains('\n'))?
     };
     keeps_added_words(base.unwrap_or_default(), [one, other], &merged, ours.is_hash()).then_some(merged)
+}
+
+/// Obsidian's own lists, which may be written as one value, and whose order means nothing.
+fn is_set(key: &str) -> bool {
+    matches!(key, "tags" | "aliases" | "cssclasses")
 }
 
 fn keeps_added_words(base: &str, sides: [&str; 2], merged: &str, checked_by_key: bool) -> bool {
@@ -98,34 +111,6 @@ fn keeps_added_words(base: &str, sides: [&str; 2], merged: &str, checked_by_key:
             .iter()
             .flat_map(|side| words(side))
             .all(|word| word.is_empty() || before.contains(&word) || after.contains(&word))
-}
-
-/// The numbers of a date or time, most significant first, if it is written in a way that orders.
-fn moment(value: &Yaml) -> Option<Vec<i64>> {
-    let text = match value {
-        Yaml::Integer(number) => return Some(vec![*number]),
-        other => other.as_str()?,
-    };
-    if let Ok(exact) = text.parse::<jiff::Timestamp>() {
-        let utc = exact.to_zoned_datetime(jiff::tz::TimeZone::UTC).strftime("%Y %m %d %H %M %S %f").to_string();
-        return utc.split(' ').map(|part| part.parse().ok()).collect();
-    }
-    let parts: Vec<&str> = text.split(|c: char| !c.is_ascii_digit()).filter(|part| !part.is_empty()).collect();
-    let mut numbers: Vec<i64> = parts.iter().map(|part| part.parse().ok()).collect::<Option<_>>()?;
-    let twelve_hour = text.to_lowercase().ends_with("am") || text.to_lowercase().ends_with("pm");
-    match parts[..] {
-        _ if twelve_hour => return None,
-        [year, _, _, ..] if year.len() == 4 => {}
-        // With dots the day is always first; with slashes nobody can tell.
-        [day, _, year, ..] if year.len() == 4 && text.starts_with(&format!("{day}.")) => numbers.swap(0, 2),
-        _ => return None,
-    }
-    Some(numbers)
-}
-
-struct Item {
-    value: Yaml,
-    source: String,
 }
 
 /// A list's first line up to the colon, its items as they are written, and the dash of its block style if it has one.
@@ -172,11 +157,9 @@ fn split_flow(flow: &str) -> Vec<&str> {
     items
 }
 
-/// As sets: what either side added stays, and what either side removed goes.
-fn merge_lists(base: Option<&str>, one: &str, other: &str) -> Option<String> {
+fn merge_lists(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
     let (_, before, old_dash) = base.map_or(Some(("", Vec::new(), None)), read_list)?;
     let ((head, ours, our_dash), (_, theirs, their_dash)) = (read_list(one)?, read_list(other)?);
-    let holds = |items: &[Item], item: &Item| items.iter().any(|held| held.value == item.value);
     // Numbers are positions, such as coordinates: two that were replaced two ways are no set.
     let is_number = |item: &Item| matches!(item.value, Yaml::Integer(_) | Yaml::Real(_));
     let replaces =
@@ -184,9 +167,18 @@ fn merge_lists(base: Option<&str>, one: &str, other: &str) -> Option<String> {
     if ours.iter().chain(&theirs).all(is_number) && (base.is_none() || (replaces(&ours) && replaces(&theirs))) {
         return None;
     }
-    let kept = ours.iter().filter(|item| holds(&theirs, item) || !holds(&before, item));
-    let added = theirs.iter().filter(|item| !holds(&ours, item) && !holds(&before, item));
-    let items: Vec<&Item> = kept.chain(added).collect();
+    // An item merges as the value of a key would, at the indent that its dash gives it.
+    let inside = |items: [&Item; 3]| {
+        let margins = [old_dash, our_dash, their_dash].map(|dash| " ".repeat(dash.map_or(1, str::len) + 1));
+        let [base, one, other] = [0, 1, 2].map(|at| format!("item:\n{}{}", margins[at], items[at].source));
+        let merged = merge(Some(&base), &one, &other, how)?;
+        Some(Item { value: value(&merged)?, source: merged.strip_prefix("item:")?.trim().to_owned() })
+    };
+    let lists = [&before[..], &ours, &theirs];
+    let items = match (how.rules >= Rules::STRUCTURE).then(|| list_items::merge_in_order(lists, inside)) {
+        Some(None) if !is_set(&frontmatter::key(one).to_lowercase()) => return None,
+        ordered => ordered.flatten().unwrap_or_else(|| list_items::merge_as_sets(lists)),
+    };
     let sources = || items.iter().map(|item| item.source.as_str());
     let block = |dash: &str| sources().fold(head.to_owned(), |list, source| format!("{list}\n{dash} {source}"));
     let flow = format!("{head} [{}]", sources().collect::<Vec<_>>().join(", "));
@@ -199,7 +191,7 @@ fn merge_lists(base: Option<&str>, one: &str, other: &str) -> Option<String> {
 }
 
 /// Key by key, one level down.
-fn merge_maps(base: Option<&str>, one: &str, other: &str, by_line: MergeLines) -> Option<String> {
+fn merge_maps(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
     fn read(property: &str) -> Option<(&str, &str, Vec<String>)> {
         let (head, rest) = property.split_once('\n').filter(|(head, _)| head.trim_end().ends_with(':'))?;
         let margin = &rest[..indent(rest)];
@@ -215,7 +207,7 @@ fn merge_maps(base: Option<&str>, one: &str, other: &str, by_line: MergeLines) -
     let mut merged = head.to_owned();
     for child in ours.iter().chain(theirs.iter().filter(|child| find(&ours, child).is_none())) {
         let child = match (find(&before, child), find(&ours, child), find(&theirs, child)) {
-            (before, Some(ours), Some(theirs)) => Some(merge(before, ours, theirs, by_line)?),
+            (before, Some(ours), Some(theirs)) => Some(merge(before, ours, theirs, how)?),
             (before, ours, theirs) => one_sided(before, ours, theirs)?.map(str::to_owned),
         };
         merged.extend(child.iter().flat_map(|child| child.split('\n')).flat_map(|line| ["\n", margin, line]));

@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::markdown::{fence, says_something};
+use super::property::Merging;
 use super::weave::{LineIx, SlotIx, ValueIx, Weave};
 use super::{property, words};
-use crate::note::change::{Change, List, Register};
+use crate::note::change::{Change, List, Register, Rules};
+use crate::note::doubt::{DisputeKind, Doubt};
 use crate::note::line_end::without_marks;
 use crate::note::text::{Style, Text};
 
@@ -23,21 +25,23 @@ pub struct Row<'a> {
     pub text: Cow<'a, str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DisputeKind {
-    Line,
-    Property,
-    /// The first version is an edit, and the second its deletion.
-    Deleted,
-    /// The first version is a new line, and the second the deletion of the block that it was added to.
-    Stranded,
-}
-
 #[derive(Clone)]
 pub struct Dispute {
     pub kind: DisputeKind,
     pub versions: Vec<(Arc<Change>, String)>,
-    pub(in crate::note) line: LineIx,
+    pub(in crate::note) place: Place,
+}
+
+#[derive(Clone)]
+pub enum Place {
+    Line(LineIx),
+    Text(Doubt),
+}
+
+impl Dispute {
+    pub(in crate::note) fn line(&self) -> Option<LineIx> {
+        if let Place::Line(line) = self.place { Some(line) } else { None }
+    }
 }
 
 impl Weave {
@@ -119,7 +123,12 @@ impl Weave {
     fn merge(&self, list: List, one: &Variant, other: &Variant) -> Option<String> {
         let merge = |base: Option<&str>| match list {
             List::Lines => words::merge(base?, &one.text, &other.text),
-            List::Properties => property::merge(base, &one.text, &other.text, self.merge_lines),
+            List::Properties => property::merge(
+                base,
+                &one.text,
+                &other.text,
+                Merging { by_line: self.merge_lines, rules: Rules::LINES },
+            ),
         };
         let [ours, theirs] = [one, other].map(|variant| self.ancestry(&variant.values));
         let shared: BTreeSet<ValueIx> = ours.intersection(&theirs).copied().collect();
@@ -170,17 +179,40 @@ impl Weave {
                 };
                 let mut versions: Vec<_> = variants.iter().filter_map(version).collect();
                 if versions.len() > 1 {
-                    disputes.push(Dispute { kind, versions, line });
+                    disputes.push(Dispute { kind, versions, place: Place::Line(line) });
                 } else if let Some(deletion) = self.overruled_deletion(line) {
                     versions.push((deletion, String::new()));
-                    disputes.push(Dispute { kind: DisputeKind::Deleted, versions, line });
+                    disputes.push(Dispute { kind: DisputeKind::Deleted, versions, place: Place::Line(line) });
                 } else if let Some(turn) = stranded_by {
                     versions.push((self.played[turn].change.clone(), String::new()));
-                    disputes.push(Dispute { kind: DisputeKind::Stranded, versions, line });
+                    disputes.push(Dispute { kind: DisputeKind::Stranded, versions, place: Place::Line(line) });
                 }
             }
         }
         disputes
+    }
+
+    /// The text with each of these disputes decided for one of its versions.
+    pub fn text_choosing(&self, choices: &[(&Dispute, usize)]) -> String {
+        let choices: HashMap<_, _> =
+            choices.iter().filter_map(|(dispute, keep)| Some((dispute.line()?, (dispute.kind, *keep)))).collect();
+        let [properties, lines] = [List::Properties, List::Lines].map(|list| {
+            let mut rows = self.rows(list);
+            rows.dedup_by(|one, other| one.line == other.line && choices.contains_key(&one.line));
+            rows.retain_mut(|Row { line, text }| match choices.get(line) {
+                None => true,
+                Some((DisputeKind::Deleted | DisputeKind::Stranded, keep)) => *keep == 0,
+                Some((_, keep)) => {
+                    self.variants(list, *line).into_iter().nth(*keep).map(|kept| *text = kept.text).is_some()
+                }
+            });
+            for frame in self.frames() {
+                let block = self.frame_rows(frame, &rows);
+                rows.drain(if block.len() == 2 { block } else { 0..0 });
+            }
+            rows
+        });
+        self.text_of(properties, lines)
     }
 
     /// The change that deleted this line while another edited it.

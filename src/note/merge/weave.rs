@@ -187,6 +187,10 @@ impl Weave {
         found().ok_or(Damaged("an operation names one that it cannot have seen"))
     }
 
+    pub fn turn_of(&self, change: ChangeId) -> Option<Turn> {
+        self.turn_of_change.get(&change).copied()
+    }
+
     /// Whether `earlier` is `turn` itself or an ancestor of it.
     pub fn knows(&self, turn: Turn, earlier: Turn) -> bool {
         let earlier = &self.played[earlier];

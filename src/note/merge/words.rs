@@ -34,7 +34,7 @@ fn first_bytes(word: &str) -> &[u8] {
     &word.as_bytes()[..word.len().min(3)]
 }
 
-fn is_han(c: char) -> bool {
+pub fn is_han(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
@@ -234,7 +234,7 @@ pub fn merge(base: &str, one: &str, other: &str) -> Option<String> {
 }
 
 /// An indent on one side and a tick on the other.
-fn merge_markers(base: &str, one: &str, other: &str) -> Option<String> {
+pub fn merge_markers(base: &str, one: &str, other: &str) -> Option<String> {
     let [base, one, other] = [base, one, other].map(|marker| marker.split_at(marker.find('[').unwrap_or(marker.len())));
     Some([one_sided(base.0, one.0, other.0)?, one_sided(base.1, one.1, other.1)?].concat())
 }

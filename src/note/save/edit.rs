@@ -1,7 +1,7 @@
 //! Turns a saved text into the operations that make the view show exactly that text.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::note::change::{Actor, List, Op, OpId, Register, Target};
 use crate::note::merge::successors::successors;
@@ -11,12 +11,12 @@ use crate::note::text::Text;
 use crate::note::{Meta, NotePath, State};
 
 /// What one change does. Whatever is `None` stays as it is.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Edit<'a> {
     pub text: Option<&'a str>,
     pub path: Option<&'a NotePath>,
     pub state: Option<State>,
-    /// Rewrites this line even if it reads the same, which ends its dispute.
+    /// Ends this dispute, even if its place reads the same.
     pub settles: Option<&'a Dispute>,
     pub meta: Meta,
 }
@@ -28,7 +28,8 @@ struct Ops<'a> {
 }
 
 impl Weave {
-    pub fn ops_for(&self, edit: &Edit, actor: Actor, counter: u64) -> Vec<Op> {
+    /// The lines in `forced` are written anew even if they read the same, which ends their disputes.
+    pub fn ops_for(&self, edit: &Edit, forced: &HashSet<LineIx>, actor: Actor, counter: u64) -> Vec<Op> {
         let mut ops = Ops { weave: self, ops: Vec::new(), first: OpId { counter, actor } };
         if let Some(path) = edit.path {
             ops.set(Register::Path, path.as_str());
@@ -49,7 +50,6 @@ impl Weave {
                     ops.set(register, value);
                 }
             }
-            let forced = edit.settles.map(|dispute| dispute.line);
             ops.rewrite(List::Properties, &text.properties, forced);
             ops.rewrite(List::Lines, &text.lines, forced);
         }
@@ -63,7 +63,7 @@ impl Ops<'_> {
         self.ops.push(Op { target: Target::Register(register), value: Some(value.into()), replaces });
     }
 
-    fn rewrite(&mut self, list: List, new: &[Cow<str>], forced: Option<LineIx>) {
+    fn rewrite(&mut self, list: List, new: &[Cow<str>], forced: &HashSet<LineIx>) {
         let rows = self.weave.rows(list);
         let old: Vec<&str> = rows.iter().map(|row| &*row.text).collect();
         let new: Vec<&str> = new.iter().map(AsRef::as_ref).collect();
@@ -75,7 +75,7 @@ impl Ops<'_> {
             let block = self.weave.frame_rows(frame, &rows);
             let stands = |at: usize| {
                 let expected = successors[block.start].map(|first| first + at - block.start);
-                forced != Some(rows[at].line)
+                !forced.contains(&rows[at].line)
                     && successors[at].is_some_and(|to| Some(to) == expected && new[to] == old[at])
             };
             if !block.clone().all(stands) {
@@ -89,7 +89,7 @@ impl Ops<'_> {
             let stands = |(offset, row): (usize, &Row)| {
                 own[offset].is_some_and(|at| Some(at) == own[0].map(|first| first + offset) && new[at] == row.text)
             };
-            if forced != Some(line) && !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
+            if !forced.contains(&line) && !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
                 own.iter().flatten().for_each(|&at| sources[at] = Some(line));
                 continue;
             }

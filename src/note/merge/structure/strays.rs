@@ -1,0 +1,73 @@
+//! The last check of a merge: a sentence that both sides moved or reshaped must not stand twice unlisted, nor one that a
+//! side deleted stand at all.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::MAX_CONTESTED;
+use super::passage::{Passage, fingerprint};
+use crate::note::doubt::{DisputeKind, Doubt};
+use crate::note::merge::markdown::says_something;
+
+/// A sentence is known by its runs of this many words, so that an edit in it does not hide it.
+const RUN: usize = 3;
+
+/// Each run of words within a sentence, with its first token.
+fn runs(passage: &Passage) -> Vec<(u64, usize)> {
+    let words = Vec::from_iter((0..passage.tokens.len()).filter(|&at| passage.tokens[at].is_word));
+    let within =
+        words.windows(RUN).filter(|run| passage.tokens[run[0]].sentence == passage.tokens[run[RUN - 1]].sentence);
+    within.map(|run| (fingerprint(run.iter().map(|&at| passage.tokens[at].key)), run[0])).collect()
+}
+
+/// `texts` are the lines of the ancestor, of the two sides and of the merge.
+pub fn strays(texts: [&[&str]; 4], held: &[HashSet<&str>; 2], listed: &HashSet<&str>) -> Vec<Doubt<usize>> {
+    let is_contested = Vec::from_iter(texts[0].iter().map(|line| held.iter().all(|side| !side.contains(line))));
+    let bytes: usize = texts[0].iter().zip(&is_contested).filter(|(_, is)| **is).map(|(line, _)| line.len()).sum();
+    if !(1..=MAX_CONTESTED).contains(&bytes) {
+        return Vec::new();
+    }
+    let passages = texts.map(Passage::new);
+    let (base, merged, mut old_runs) = (&passages[0], &passages[3], runs(&passages[0]));
+    let contested: HashSet<usize> =
+        base.tokens.iter().filter(|it| is_contested[it.line]).map(|it| it.sentence).collect();
+    old_runs.retain(|(_, token)| contested.contains(&base.tokens[*token].sentence));
+    let mut places: HashMap<u64, [Vec<usize>; 4]> =
+        old_runs.iter().map(|(run, _)| (*run, Default::default())).collect();
+    for (version, passage) in passages.iter().enumerate() {
+        for (run, token) in runs(passage) {
+            places.get_mut(&run).into_iter().for_each(|places| places[version].push(token));
+        }
+    }
+    let is_listed = |token: &usize| listed.contains(merged.line(merged.tokens[*token].line));
+    // For each stray sentence of the merge, the side that deleted it, if one did.
+    let mut strays = HashMap::<usize, Option<usize>>::new();
+    for sentence in old_runs.chunk_by(|one, next| base.tokens[one.1].sentence == base.tokens[next.1].sentence) {
+        let rare =
+            sentence.iter().map(|(run, _)| &places[run]).filter(|it| it[..3].iter().all(|found| found.len() <= 1));
+        let deleter = (0..2).find(|side| rare.clone().all(|it| it[side + 1].is_empty()));
+        // One run may be chance, unless the sentence has no more.
+        let found = Vec::from_iter(rare.map(|it| &it[3]).filter(|it| it.len() > usize::from(deleter.is_none())));
+        let copies = found.iter().filter(|_| found.len() >= sentence.len().min(2));
+        let unlisted = copies.filter_map(|copies| copies.iter().rfind(|token| !is_listed(token)));
+        strays.extend(unlisted.map(|&token| (merged.tokens[token].sentence, deleter)));
+    }
+    let all = Vec::from_iter(0..merged.tokens.len());
+    let stray = |token: usize| strays.get(&merged.tokens[token].sentence);
+    let passages = all
+        .chunk_by(|&one, &next| stray(one) == stray(next) && merged.tokens[next].line <= merged.tokens[one].line + 1);
+    passages.filter_map(|run| Some(doubt(merged, run[0]..run[0] + run.len(), *stray(run[0])?, held))).collect()
+}
+
+/// The versions are the lines with these tokens, and without them.
+fn doubt(merged: &Passage, tokens: Range<usize>, deleter: Option<usize>, held: &[HashSet<&str>; 2]) -> Doubt<usize> {
+    let (first, last) = (merged.tokens[tokens.start].line, merged.tokens[tokens.end - 1].line);
+    let (lines, span) = (merged.bytes_of(first..last + 1), merged.span(tokens));
+    let [before, after] = [lines.start..span.start, span.end..lines.end - 1].map(|bytes| &merged.text[bytes]);
+    let without = [before, after.trim_start()].concat().trim_end().to_owned();
+    let (shown, without) =
+        (&merged.text[lines.start..lines.end - 1], if says_something(&without) { without } else { String::new() });
+    let other = deleter.unwrap_or(usize::from(held[0].contains(merged.line(first))));
+    let kind = if deleter.is_some() { DisputeKind::Deleted } else { DisputeKind::Line };
+    Doubt::new(kind, shown, [(1 - other, shown.to_owned()), (other, without)])
+}
