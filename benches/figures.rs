@@ -4,11 +4,20 @@
 //! cargo bench --bench figures                            # 114, 1,140 and 11,400 notes
 //! cargo bench --bench figures -- 114 --saves 500 --merges 10
 //! cargo bench --bench figures -- --sessions 20 --sessions 2000   # the hooks, after so many captured sessions
+//! cargo bench --bench figures -- --model DIR             # recall by meaning, in place of the other rows; Linux only
 //! ```
 
 #[allow(dead_code)]
 #[path = "../tests/brain/rig.rs"]
 mod rig;
+#[cfg(target_os = "linux")]
+#[allow(dead_code)]
+#[path = "../tests/brain/tiny_model.rs"]
+mod tiny_model;
+
+#[cfg(target_os = "linux")]
+#[path = "figures/meaning.rs"]
+mod meaning;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -22,7 +31,8 @@ const RUNS: usize = 21;
 const SETTLE: Duration = Duration::from_secs(4);
 const LONG_NOTE: &str = "Long history.md";
 const LONG_NOTE_LINES: usize = 100;
-const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] | --sessions N...";
+const USAGE: &str =
+    "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] [--model DIR] | --sessions N...";
 const NOTES_BESIDE_SESSIONS: usize = 114;
 const PROJECTS: usize = 5;
 
@@ -32,6 +42,7 @@ struct Options {
     sessions: Vec<usize>,
     saves: usize,
     merges: usize,
+    model: Option<String>,
 }
 
 type Column = Vec<(String, String)>;
@@ -60,12 +71,15 @@ fn main() -> ExitCode {
 }
 
 fn parse<'a>(mut args: impl Iterator<Item = &'a str>) -> Option<Options> {
-    let mut options = Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100 };
+    let mut options = Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100, model: None };
     while let Some(arg) = args.next() {
         match arg {
             "--sessions" => options.sessions.push(args.next()?.parse().ok()?),
             "--saves" => options.saves = args.next()?.parse().ok()?,
             "--merges" => options.merges = args.next()?.parse().ok()?,
+            "--model" if cfg!(target_os = "linux") => {
+                options.model = Some(fs::canonicalize(args.next()?).ok()?.to_str()?.into())
+            }
             notes => options.sizes.push(notes.replace(',', "").parse().ok().filter(|notes| *notes > 0)?),
         }
     }
@@ -88,6 +102,11 @@ fn measure(notes: usize, options: &Options) -> Column {
     }
     row("Size of the vault", megabytes(bytes_below(&desktop.vault)));
     row("`init`", milliseconds(timed(|| desktop.init())));
+    if let Some(_model) = &options.model {
+        #[cfg(target_os = "linux")]
+        meaning::measure(&desktop, notes, _model, &mut row);
+        return column;
+    }
     row("First copy, pairing included", milliseconds(timed(|| drop(desktop.invite(&laptop)))));
     assert!(desktop.files() == laptop.files(), "the first copy differs");
     row("State on disk, before any search", megabytes(bytes_below(&desktop.state)));
@@ -139,15 +158,8 @@ fn prompt_hook(device: &Device, notes: usize) -> String {
     device.run(&["reindex"]);
     let mut injected = 0;
     let figure = repeated(|run| {
-        let note = device.text(&note_path(run * 5 % notes));
-        let quoted: Vec<_> = note.lines().nth(6).unwrap_or_default().split(' ').take(12).collect();
-        let input = serde_json::json!({
-            "hook_event_name": "UserPromptSubmit",
-            "session_id": format!("session-{run}"),
-            "cwd": device.home,
-            "prompt": format!("What did we decide about {}?", quoted.join(" ")),
-        });
-        timed(|| injected += usize::from(!device.run_with_input(&["hook"], &input.to_string()).trim().is_empty()))
+        let input = prompt(device, notes, run, &format!("session-{run}"));
+        timed(|| injected += usize::from(!device.run_with_input(&["hook"], &input).trim().is_empty()))
     });
     assert!(injected > RUNS / 2, "only {injected} of {RUNS} prompts recalled anything");
     figure
@@ -194,6 +206,23 @@ fn measure_hooks(sessions: usize) -> Column {
     assert!(recalled > RUNS * 5 / 2, "only {recalled} hooks named a session");
     let hooks = ["SessionStart", "UserPromptSubmit", "Stop"].into_iter().enumerate();
     hooks.map(|(at, event)| (format!("`{event}` hook, daemon running"), repeated(|run| times[run][at]))).collect()
+}
+
+fn quoted_note(run: usize, notes: usize) -> String {
+    note_path(run * 5 % notes)
+}
+
+/// The hook's input.
+fn prompt(device: &Device, notes: usize, run: usize, session: &str) -> String {
+    let note = device.text(&quoted_note(run, notes));
+    let quoted: Vec<_> = note.lines().nth(6).unwrap_or_default().split(' ').take(12).collect();
+    let input = serde_json::json!({
+        "hook_event_name": "UserPromptSubmit",
+        "session_id": session,
+        "cwd": device.home,
+        "prompt": format!("What did we decide about {}?", quoted.join(" ")),
+    });
+    input.to_string()
 }
 
 /// Each save is taken in by itself. For each merge, the laptop edits the note while it cannot reach the desktop.

@@ -8,6 +8,7 @@ mod backup;
 mod cli;
 mod daemon;
 mod deadline;
+mod embedder;
 mod git;
 mod home;
 mod json_file;

@@ -40,9 +40,9 @@ jobs:
       - name: Allow the tests their network namespaces
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: cargo fmt --check
+      - run: cargo fmt --all --check
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked --no-fail-fast
       - name: Build from the packaged crate
         if: runner.os == 'Linux'
-        run: cargo package --locked
+        run: cargo package --workspace --locked

@@ -28,7 +28,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.fix {
         eprintln!("Made {}.", counted(memory.fix_code_paths()?, "wikilink"));
     }
-    let mut findings = memory.audit()?;
+    let mut findings = if args.judge { memory.audit_with_doubts()? } else { memory.audit()? };
     if args.judge {
         memory.judge(&mut findings, args.command.as_deref(), |plan| eprintln!("{plan}"))?;
     }

@@ -2,7 +2,8 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use super::wording::{last_heard, printable, remarks, waiting_for_absent};
+use super::wording::{embedder_state, last_heard, printable, remarks, waiting_for_absent};
+use crate::memory::{EmbedderStatus, Memory};
 use crate::net::Mode;
 use crate::node::{self, Checkup};
 use crate::report::counted;
@@ -82,6 +83,11 @@ fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup,
     status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
     unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
     agents::find_other_sync(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
+    match Memory::open(&context.home).and_then(|memory| memory.embedder_status()) {
+        Ok(status @ EmbedderStatus::Damaged { .. }) => add(Level::Warning, embedder_state(&status)),
+        Ok(status) => add(Level::Ok, embedder_state(&status)),
+        Err(error) => add(Level::Warning, format!("Recall does not work: {error:#}.")),
+    }
     for (is_fine, message) in agents::claude::diagnose(&context.home) {
         add(if is_fine { Level::Ok } else { Level::Warning }, message);
     }

@@ -8,6 +8,7 @@ mod devices;
 mod diff;
 mod distill;
 mod doctor;
+mod embedder;
 mod export;
 mod forget;
 mod hook;
@@ -85,6 +86,7 @@ enum Command {
     Audit(audit::Args),
     Distill(distill::Args),
     Reindex(reindex::Args),
+    Embedder(embedder::Args),
     Mcp(mcp::Args),
     Hook(hook::Args),
     Completions(completions::Args),
@@ -160,6 +162,7 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Audit(args) => audit::run(args, context),
         Command::Distill(args) => distill::run(args, context),
         Command::Reindex(args) => reindex::run(args, context),
+        Command::Embedder(args) => embedder::run(args, context),
         Command::Mcp(args) => mcp::run(args, context),
         Command::Hook(args) => hook::run(args, context),
         Command::Export(args) => export::run(args, context),

@@ -78,17 +78,23 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let Program::Claude(args) = args.program;
     let (uninstall, dry_run) = (args.uninstall, args.dry_run);
     let may_ask = question::may_ask() && !context.json && !dry_run;
+    let offers_model = may_ask && !uninstall && !args.no_recall;
     let report = if uninstall {
         claude::uninstall(&context.home, dry_run)?
     } else {
         claude::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
     };
     context.report(&report, || describe(&report, uninstall))?;
-    if uninstall || dry_run || report.changes.is_empty() {
-        return Ok(());
+    if !uninstall && !dry_run && !report.changes.is_empty() {
+        hook::count_changes_from_now(&context.home)?;
+        if may_ask {
+            import::offer(context)?;
+        }
     }
-    hook::count_changes_from_now(&context.home)?;
-    if may_ask { import::offer(context) } else { Ok(()) }
+    if offers_model {
+        super::embedder::offer(context);
+    }
+    Ok(())
 }
 
 impl Claude {

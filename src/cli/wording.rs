@@ -1,5 +1,6 @@
 //! Sentences that several commands print.
 
+use crate::memory::EmbedderStatus;
 use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
 
 const RESUME: &str =
@@ -81,4 +82,18 @@ pub fn sync_line(report: &SyncReport) -> String {
     );
     parts.extend(remarks(status));
     printable(&parts.join(" ").replace('\n', " "))
+}
+
+pub fn embedder_state(status: &EmbedderStatus) -> String {
+    match status {
+        EmbedderStatus::Absent => "Recall is by keyword. `brain embedder install` adds recall by meaning.".into(),
+        EmbedderStatus::Damaged { problem } => format!("Recall is by keyword only: {problem}."),
+        EmbedderStatus::Ready { folder, coverage, .. } => {
+            let is_behind = coverage.embedded < coverage.notes;
+            let rest =
+                if is_behind { " The rest follow in the background, or at once with `brain reindex`." } else { "" };
+            let (folder, notes) = (folder.display(), counted(coverage.notes, "note"));
+            format!("The model in {folder} works, and has read {} of {notes}.{rest}", coverage.embedded)
+        }
+    }
 }

@@ -9,6 +9,7 @@ mod compose;
 mod conversations;
 mod credit;
 pub mod distill;
+mod embedding;
 pub mod facts;
 pub mod frame;
 mod instructions;
@@ -37,10 +38,12 @@ use jiff::{Timestamp, ZonedDateTime};
 pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::conversations::forget::describe_forgotten;
 pub use self::credit::on_remember_called;
+pub use self::embedding::EmbedderStatus;
 use self::markdown::canvas;
 use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
 pub use self::model::NESTED;
+pub use self::search::meaning::Urgency;
 pub use self::session::{
     Answer, Imported, Importer, PastSession, Prompt, Session, Start, Turns, on_file_touched, on_prompt,
     on_session_start, on_stop, turns_are_waiting, write_waiting_turns,

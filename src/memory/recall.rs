@@ -57,6 +57,7 @@ impl Memory {
         ensure!(!question.trim().is_empty(), "the query is empty; give some words to look for");
         let query = Query::new(question);
         let snapshot = index::snapshot(self, &query.terms, None)?;
+        self.keep_up_with(&snapshot);
         let register = Register::thorough(self)?;
         let named = timeline::projects_named(&register, &query, &[])?;
         let here = std::env::current_dir().ok().filter(|cwd| repository_root(cwd).is_some());

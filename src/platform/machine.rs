@@ -26,6 +26,21 @@ pub fn release_memory() {
     }
 }
 
+/// Lets all other work go first. On Linux that holds for this thread and those that it starts from now on.
+pub fn lower_priority() {
+    #[cfg(unix)]
+    // SAFETY: the call has no precondition.
+    unsafe {
+        libc::setpriority(libc::PRIO_PROCESS, 0, 19);
+    }
+    #[cfg(windows)]
+    // SAFETY: the handle of the current process is always valid.
+    unsafe {
+        use windows_sys::Win32::System::Threading::{BELOW_NORMAL_PRIORITY_CLASS, GetCurrentProcess, SetPriorityClass};
+        SetPriorityClass(GetCurrentProcess(), BELOW_NORMAL_PRIORITY_CLASS);
+    }
+}
+
 /// How to let other devices reach brain through this system's firewall.
 pub fn firewall_advice(port: u16) -> String {
     let remedy = if cfg!(windows) {

@@ -33,8 +33,10 @@ pub fn spawn_detached(program: &Path, args: &[&str]) -> io::Result<()> {
 /// The same, with exactly this environment.
 pub fn spawn_detached_with(program: &Path, args: &[&str], mut environment: Environment) -> io::Result<()> {
     // The child works elsewhere, so that it never pins a project's folder or disk.
-    if let Some(home) = environment.get_mut(&OsString::from("BRAIN_HOME")).filter(|home| !home.is_empty()) {
-        *home = std::path::absolute(&*home)?.into();
+    for name in ["BRAIN_HOME", "BRAIN_EMBEDDER"] {
+        if let Some(folder) = environment.get_mut(&OsString::from(name)).filter(|folder| !folder.is_empty()) {
+            *folder = std::path::absolute(&*folder)?.into();
+        }
     }
     spawn(&std::path::absolute(program)?, args, &environment)
 }

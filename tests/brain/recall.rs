@@ -64,7 +64,7 @@ pub fn configure(device: &Device, lines: &str) {
     fs::write(&path, format!("{}\n[memory]\n{lines}\n", fs::read_to_string(&path).unwrap())).unwrap();
 }
 
-fn found(device: &Device, query: &str) -> Vec<String> {
+pub fn found(device: &Device, query: &str) -> Vec<String> {
     let rows = device.json(&["recall", query]);
     rows.as_array().unwrap().iter().map(|row| row["path"].as_str().unwrap().to_owned()).collect()
 }
@@ -181,6 +181,37 @@ fn a_passage_is_given_once_a_session_and_again_after_compaction() {
     assert_eq!(chat.ask(question), given);
     device.write("Staging.md", "The box listens on port 9443.\n");
     assert!(chat.ask(question).contains("9443"));
+}
+
+#[test]
+fn in_a_large_vault_an_order_needs_more_than_chance_words() {
+    let manual = "Pick a colour from the sidebar, then save the drawing under another name.\n\n".repeat(70);
+    let device = vault_of(&[
+        ("Grid.md", "Click a column header to resize the table.\n"),
+        ("Сетка.md", "Ширину столбца в таблице меняют мышью.\n"),
+        ("Api.md", "We decided against GraphQL for the public endpoint.\n"),
+    ]);
+    let orders = ["Make the table sortable by its column header", "Отсортируй таблицу по ширине столбца"];
+    let ask = |session: &str, prompt: &str| Chat::new(&device, &format!("{session} {prompt}")).ask(prompt);
+    assert!(orders.iter().all(|order| !ask("small", order).is_empty()));
+
+    (0..110).for_each(|page| device.write(&format!("Manual/{page}.md"), &manual));
+    for (page, word) in ["table", "column", "header", "таблица", "столбца"].repeat(5).into_iter().enumerate()
+    {
+        device.write(&format!("Terms/{page}.md"), word);
+    }
+    device.run(&["reindex"]);
+    for order in orders.into_iter().chain(["Can you make the table sortable by its column header?"]) {
+        assert_eq!(ask("large", order), "", "{order}");
+    }
+    for (prompt, answer) in [
+        ("how would a reader resize a table column", "Click"),
+        ("Resize the table column", "Click"),
+        ("Напомни, чем пользователи меняют ширину столбца", "мышью"),
+        ("Add a GraphQL endpoint for invoices", "against"),
+    ] {
+        assert!(ask("large", prompt).contains(answer), "{prompt}");
+    }
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! Has the user's own model rule on the contradictions that wording alone found.
+//! Has the user's own model rule on the contradictions that the audit found or suspects.
 
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Fault, Finding};
+use super::{Certainty, Fault, Finding};
 use crate::memory::model::parse_reply;
 use crate::memory::{Memory, frame};
 use crate::report::counted;
@@ -21,22 +21,23 @@ struct Ruling {
 }
 
 impl Memory {
-    /// Drops the contradictions that the user's model clears. Pairs past the cap stay, unjudged.
+    /// Drops the contradictions that the user's model clears. Of the pairs past the cap, the sure ones stay.
     pub fn judge(&self, findings: &mut Vec<Finding>, command: Option<&str>, announce: impl FnOnce(&str)) -> Result<()> {
         let (model, cap) = (self.model(command)?, self.cap(None)?);
-        let all: BTreeSet<String> = findings
+        let all: BTreeSet<(Certainty, String)> = findings
             .iter()
             .filter(|finding| finding.kind == Fault::Contradiction)
-            .map(|finding| finding.evidence.clone())
+            .map(|finding| (finding.certainty, finding.evidence.clone()))
             .collect();
         let (mut request, mut pairs) = (REQUEST.to_owned(), Vec::new());
-        for pair in &all {
+        for (_, pair) in &all {
             let entry = format!("\nPair {}\n{}\n", pairs.len() + 1, frame::quoted(pair));
             if request.chars().count() + entry.chars().count() <= cap {
                 request.push_str(&entry);
                 pairs.push(pair);
             }
         }
+        findings.retain(|finding| finding.certainty == Certainty::Sure || pairs.contains(&&finding.evidence));
         if pairs.is_empty() {
             return Ok(());
         }

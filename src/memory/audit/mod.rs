@@ -1,4 +1,4 @@
-//! Finds what rots a memory. It calls no model unless asked to judge, and prefers a miss to a false alarm.
+//! Finds what rots a memory. It sends no text anywhere unless asked to judge, and prefers a miss to a false alarm.
 
 mod contradictions;
 mod dates;
@@ -6,6 +6,8 @@ mod graph;
 mod judge;
 mod page;
 mod report;
+mod reworded;
+mod sentences;
 mod successors;
 
 use anyhow::Result;
@@ -19,6 +21,7 @@ use super::markdown::names::is_one_of;
 use super::markdown::outline::Outline;
 use super::settings::Kind;
 use super::{Memory, frame, today};
+use crate::embedder::Model;
 use crate::note::{self, NotePath};
 use crate::secrets;
 use crate::store::Catalog;
@@ -56,6 +59,13 @@ impl From<Fault> for &str {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Certainty {
+    Sure,
+    /// Too often wrong to be shown, unless the user's model upholds it.
+    Doubtful,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub kind: Fault,
@@ -66,6 +76,8 @@ pub struct Finding {
     /// For a contradiction, both passages as a model is shown them.
     #[serde(skip)]
     evidence: String,
+    #[serde(skip)]
+    certainty: Certainty,
 }
 
 impl std::fmt::Display for Finding {
@@ -77,6 +89,13 @@ impl std::fmt::Display for Finding {
 impl Memory {
     /// By path, then by line.
     pub fn audit(&self) -> Result<Vec<Finding>> {
+        let mut findings = self.audit_with_doubts()?;
+        findings.retain(|finding| finding.certainty == Certainty::Sure);
+        Ok(findings)
+    }
+
+    /// For [`judge`](Self::judge), which settles the doubtful ones.
+    pub fn audit_with_doubts(&self) -> Result<Vec<Finding>> {
         let (files, texts) = (self.files()?, self.audited_texts()?);
         let resolver = Resolver::new(files.iter().map(|(path, _)| path));
         let pages: Vec<Page> =
@@ -103,7 +122,12 @@ impl Memory {
                 findings.extend(dates::stale(page, routed.contains(page.path), today(), self.settings.stale_days));
             }
         }
-        findings.extend(contradictions::find(&pages, &devices));
+        let sentences = sentences::of(&pages);
+        findings.extend(contradictions::find(&sentences, &devices));
+        // Of a model that fails, `brain doctor` tells. The other checks do not depend on it.
+        if let Ok(Some(model)) = Model::prepared(&self.home) {
+            findings.extend(reworded::find(&self.home, &model, &sentences, &devices)?);
+        }
         findings.sort_by(|a, b| (&a.path, a.line, a.kind, &a.message).cmp(&(&b.path, b.line, b.kind, &b.message)));
         findings.dedup_by(|a, b| (&a.path, a.line, &a.message) == (&b.path, b.line, &b.message));
         Ok(findings)

@@ -1,6 +1,6 @@
 //! One note under audit.
 
-use super::{Fault, Finding};
+use super::{Certainty, Fault, Finding};
 use crate::memory::Memory;
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::links::{Markup, title};
@@ -76,6 +76,7 @@ impl<'a> Page<'a> {
             line: self.line_of(at),
             message: secrets::mask(&message),
             evidence: String::new(),
+            certainty: Certainty::Sure,
         }
     }
 

@@ -16,7 +16,6 @@ use crate::home::Home;
 use crate::memory::settings::{Kind, own_name};
 use crate::memory::{Memory, searched_text, state};
 use crate::note::NotePath;
-use crate::platform;
 use crate::vault::Stat;
 
 const FILE: &str = "search.db";
@@ -41,6 +40,8 @@ pub struct Entry {
     pub id: u32,
     pub path: NotePath,
     pub modified: i64,
+    /// The [`content_hash`] of the file when the index read it.
+    pub content: i64,
     /// In words.
     pub length: u32,
     pub kind: Kind,
@@ -49,11 +50,12 @@ pub struct Entry {
 
 impl Entry {
     fn new(memory: &Memory, path: &NotePath, stat: &Stat, row: Row) -> Self {
-        let Row { id, length, names, .. } = row;
+        let Row { id, content, length, names, .. } = row;
         Self {
             id,
             path: path.clone(),
             modified: stat.modified,
+            content,
             length,
             kind: memory.settings.kind(path, row.kind),
             names,
@@ -77,6 +79,7 @@ pub struct Snapshot {
     pub holders: Vec<Vec<(usize, u32)>>,
     /// False if the deadline came before every note was read.
     pub complete: bool,
+    pub deadline: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -94,7 +97,7 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
     let Some(_lock) = lock(&memory.home, deadline)? else {
         let notes =
             memory.searched()?.iter().map(|(path, stat)| Entry::new(memory, path, stat, Row::default())).collect();
-        return Ok(Snapshot { notes, holders: vec![Vec::new(); terms.len()], complete: false });
+        return Ok(Snapshot { notes, holders: vec![Vec::new(); terms.len()], complete: false, deadline });
     };
     let (listing, opened) = thread::scope(|scope| {
         let opening = scope.spawn(|| open(&memory.home));
@@ -108,7 +111,7 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
             |posting: &Posting| Some((notes.binary_search_by_key(&posting.note, |note| note.id).ok()?, posting.count));
         let holders =
             postings::lookup(&db, terms)?.iter().map(|list| list.iter().filter_map(place).collect()).collect();
-        anyhow::Ok(Snapshot { notes, holders, complete })
+        anyhow::Ok(Snapshot { notes, holders, complete, deadline })
     };
     let rebuilt = |_damage| {
         remove(&memory.home)?;
@@ -240,7 +243,7 @@ fn take_in(
     let bytes = memory.folder.read_file(path).ok();
     let seen = if bytes.is_some() && age.abs() > COARSEST_CLOCK_NS { fingerprint(stat) } else { UNSETTLED };
     let bytes = bytes.unwrap_or_default();
-    let content = i64::from_le_bytes(state::digest(&bytes));
+    let content = content_hash(&bytes);
     if let Some(old) = old {
         if old.content == content {
             if old.seen != seen {
@@ -260,6 +263,10 @@ fn take_in(
     Ok(Row { id, seen, content, length, kind, names })
 }
 
+pub fn content_hash(bytes: &[u8]) -> i64 {
+    i64::from_le_bytes(state::digest(bytes))
+}
+
 /// Never [`UNSETTLED`].
 fn fingerprint(stat: &Stat) -> i64 {
     let mix = |hash: u64, part: u64| (hash.rotate_left(29) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -269,19 +276,4 @@ fn fingerprint(stat: &Stat) -> i64 {
 /// For a caller that needs the list of notes more than their latest words.
 pub fn brief_deadline() -> Instant {
     Instant::now() + Duration::from_millis(150)
-}
-
-impl Memory {
-    /// What the index cannot catch up with by the deadline is left to a background process.
-    pub(in crate::memory) fn hurried_snapshot(&self, terms: &[Term], deadline: Instant) -> Result<Snapshot> {
-        let snapshot = snapshot(self, terms, Some(deadline))?;
-        if !snapshot.complete && std::env::var_os("BRAIN_AUTOSTART").is_none_or(|allowed| allowed != "0") {
-            let mut environment = platform::scrubbed_environment();
-            environment.insert("BRAIN_HOME".into(), self.home.dir().into());
-            // If it cannot start, each prompt does a little more of the work.
-            let _ = platform::own_program()
-                .and_then(|brain| platform::spawn_detached_with(&brain, &["reindex", "--update"], environment));
-        }
-        Ok(snapshot)
-    }
 }

@@ -1,17 +1,24 @@
-//! Keyword search: BM25 over whole notes from the index, plus the score of each note's best passage from its file.
+//! Search. By keyword it is BM25 over whole notes from the index, plus the score of each note's best passage from its file.
+//! With a model, the notes that are nearest in meaning are read too, and `fusion` joins the two measures.
 
+mod background;
 mod fields;
+mod fusion;
+mod gate;
 pub mod index;
+pub mod meaning;
 pub mod passages;
 mod postings;
 pub mod query;
+pub mod script;
 pub mod terms;
 pub mod words;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use self::index::{Entry, Snapshot};
-use self::passages::{Passage, Scorer, saturate};
+use self::meaning::Nearness;
+use self::passages::{Near, Passage, Scorer, saturate};
 use self::query::{Query, Vocabulary};
 use self::terms::Analyzer;
 use super::Memory;
@@ -26,6 +33,8 @@ const SPARE_BYTES: usize = 400_000;
 const MOST_ROUTING_ROWS: usize = 3;
 /// A curated note goes before a conversation if it has this share of what the conversation has of the question.
 const AS_GOOD: f32 = 0.7;
+/// What is left of the score of a note that another has replaced.
+const SUPERSEDED: f32 = 0.3;
 
 pub struct Hit<'a> {
     pub note: &'a Entry,
@@ -34,6 +43,8 @@ pub struct Hit<'a> {
     pub score: f32,
     /// The best first. Never empty.
     pub passages: Vec<Passage>,
+    /// Its stretch that is nearest in meaning, if it has vectors.
+    near: Option<Near>,
 }
 
 /// Best first. `snapshot` was taken for the query's terms.
@@ -65,15 +76,16 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a Snapshot, limit: u
 
     let mut order: Vec<usize> = (0..notes.len()).filter(|&note| scores[note] > 0.0).collect();
     order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(a.cmp(&b)));
-    // Each sort has its own places, or a long history of conversations would crowd the curated notes out.
-    let best = |conversations: bool| {
-        let of_sort = order.iter().filter(move |&&note| notes[note].kind.is_conversation() == conversations);
-        of_sort.take(limit.saturating_add(if conversations { SPARE_CANDIDATES / 2 } else { SPARE_CANDIDATES }))
-    };
-    let mut candidates: Vec<_> = best(false).enumerate().chain(best(true).enumerate()).collect();
+    let nearness = Nearness::to(&query.text, &memory.home, snapshot);
+    let mut candidates = leaders(notes, &order, limit, SPARE_CANDIDATES);
+    if let Some(nearness) = &nearness {
+        candidates.extend(leaders(notes, &nearness.order(notes), limit, SPARE_CANDIDATES / 2));
+    }
     candidates.sort_by_key(|&(rank, _)| rank);
+    let mut taken = HashSet::new();
+    candidates.retain(|&(_, place)| taken.insert(place));
     let (mut hits, mut bytes_read) = (Vec::new(), 0);
-    for (rank, &place) in candidates {
+    for (rank, place) in candidates {
         if rank >= limit && bytes_read > SPARE_BYTES {
             break;
         }
@@ -81,16 +93,22 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a Snapshot, limit: u
         let Some(text) = memory.shown_text(&note.path) else { continue };
         bytes_read += text.len();
         let row = rows.get(&place).map_or("", |(_, row)| row);
-        let passages = scorer.passages(analyzer, &note.path, &Outline::of(&text), note.kind, row);
+        let outline = Outline::of(&text);
+        let near = nearness.as_ref().map_or(Vec::new(), |nearness| nearness.within(note, &outline));
+        let passages = scorer.passages(analyzer, note, &outline, row, &near);
         let standing = match note.kind {
             Kind::Summary => 0.9,
             Kind::Captured => 0.8,
-            Kind::Superseded => 0.3,
+            Kind::Superseded => SUPERSEDED,
             // A row is a pointer, and the note that it points to is the answer.
             _ if !rows.is_empty() && memory.settings.is_routing_note(note.path.as_str()) => 0.4,
             _ => 1.0,
         };
-        hits.push(Hit { note, score: (scores[place] + passages[0].score) * standing, text, passages });
+        let score = (scores[place] + passages.iter().map(|passage| passage.score).fold(0.0, f32::max)) * standing;
+        hits.push(Hit { note, score, text, passages, near: Near::nearest(&near).cloned() });
+    }
+    if nearness.is_some() {
+        fusion::fuse(&mut hits);
     }
     put_curated_first(&mut hits);
     hits.sort_by(|a, b| {
@@ -100,16 +118,29 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a Snapshot, limit: u
     hits
 }
 
+/// The first of `order`, each with its rank. Each sort has its own ranks, or a long history of conversations would crowd
+/// the curated notes out.
+fn leaders(notes: &[Entry], order: &[usize], limit: usize, spare: usize) -> Vec<(usize, usize)> {
+    let best = |conversations: bool| {
+        let of_sort = order.iter().copied().filter(move |&note| notes[note].kind.is_conversation() == conversations);
+        of_sort.take(limit.saturating_add(if conversations { spare / 2 } else { spare }))
+    };
+    best(false).enumerate().chain(best(true).enumerate()).collect()
+}
+
 /// A conversation repeats the words of its question, which would otherwise beat the note that holds the answer.
 fn put_curated_first(hits: &mut [Hit]) {
-    let share = |hit: &Hit| hit.passages[0].relevance.share;
     let curated = hits.iter().filter(|hit| !hit.note.kind.is_conversation() && hit.note.kind != Kind::Superseded);
-    let curated: Vec<(f32, f32)> = curated.map(|hit| (share(hit), hit.score)).collect();
+    let curated: Vec<_> = curated.map(|hit| (hit.passages[0].relevance, hit.score)).collect();
     for hit in hits.iter_mut().filter(|hit| hit.note.kind.is_conversation()) {
-        let rivals = curated.iter().filter(|(covered, _)| *covered >= share(hit) * AS_GOOD);
+        let own = hit.passages[0].relevance;
+        let rivals = curated.iter().filter(|(other, _)| {
+            let as_near = other.closeness.zip(own.closeness).is_none_or(|(other, own)| other >= own * AS_GOOD);
+            other.share >= own.share * AS_GOOD && as_near && (other.enough || !own.enough)
+        });
         if let Some(rival) = rivals.map(|&(_, score)| score).reduce(f32::max) {
             // Stays under the rival, and keeps conversations in their order.
-            hit.score = hit.score.min(rival * (0.9 + 0.09 * hit.score / (hit.score + rival)));
+            hit.score = hit.score.min(rival * (0.9 + 0.09 * hit.score / (hit.score + rival).max(f32::MIN_POSITIVE)));
         }
     }
 }

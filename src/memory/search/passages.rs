@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::fields;
-use super::query::{Presence, Query, Relevance, Vocabulary};
+use super::gate::Relevance;
+use super::index::Entry;
+use super::query::{Presence, Query, Vocabulary};
+use super::script::Script;
 use super::terms::{Analyzer, Form};
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::outline::{Block, Outline};
 use crate::memory::settings::Kind;
-use crate::note::NotePath;
 
 const BLOCKS_IN_A_PASSAGE: usize = 3;
 /// In words.
@@ -42,6 +44,30 @@ pub struct Passage {
     pub parts: Vec<Part>,
     pub score: f32,
     pub relevance: Relevance,
+}
+
+impl Passage {
+    pub fn text(&self) -> String {
+        join(&self.parts)
+    }
+}
+
+/// A stretch of a note that has a vector, and how near that is to the query's.
+#[derive(Clone, Debug)]
+pub struct Near {
+    /// Places among the note's blocks.
+    pub blocks: Range<usize>,
+    pub script: Script,
+    /// About 0 for an unrelated text, and 1 for an equal one.
+    pub closeness: f32,
+    /// The same, less what all stretches of its script have over the others.
+    pub fair: f32,
+}
+
+impl Near {
+    pub fn nearest(all: &[Self]) -> Option<&Self> {
+        all.iter().max_by(|a, b| a.closeness.total_cmp(&b.closeness))
+    }
 }
 
 /// The places in the query of the terms that a text has, once for each time, and the text's length in words.
@@ -100,12 +126,12 @@ impl Scorer<'_> {
     pub fn passages(
         &self,
         analyzer: &mut Analyzer,
-        path: &NotePath,
+        note: &Entry,
         outline: &Outline,
-        kind: Kind,
         row: &str,
+        near: &[Near],
     ) -> Vec<Passage> {
-        let blocks = outline.blocks();
+        let (path, kind, blocks) = (&note.path, note.kind, outline.blocks());
         let names = self.matches(analyzer, &format!("{}\n{row}", fields::names(path, outline, kind)));
         let about = self.matches(analyzer, &fields::about(path, outline, kind));
         let properties = outline.frontmatter();
@@ -116,7 +142,7 @@ impl Scorer<'_> {
             let headings = headings_over(&blocks, window.start).filter(|_| kind != Kind::Captured);
             headings.chain(window.clone()).map(|block| &found[block]).chain([&about]).collect::<Vec<_>>()
         };
-        let scored = windows(&blocks, kind).into_iter().map(|window| {
+        let with_score = |window: Range<usize>| {
             let words: usize = found[window.clone()].iter().map(|matches| matches.words).sum();
             // A short passage earns no bonus for its shortness, or every stray line would win.
             let length = (words as f32 / TYPICAL_PASSAGE_WORDS).clamp(0.75, 3.0);
@@ -125,16 +151,15 @@ impl Scorer<'_> {
                     + self.closeness(&found[window.clone()]),
                 window,
             )
-        });
-        let mut scored: Vec<_> = scored.collect();
+        };
+        let mut scored: Vec<_> = windows(&blocks, kind).into_iter().map(with_score).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let (top, best) = scored[0].clone();
         let whole = kind != Kind::Captured && outline.text[outline.body..].chars().nth(SHORT_NOTE).is_none();
         let second = scored.into_iter().find(|(score, window)| {
-            let apart = window.end <= best.start || window.start >= best.end;
             !whole
-                && apart
+                && !overlap(window, &best)
                 && *score >= top * RUNNER_UP
                 && found[window.clone()].iter().any(|found| !found.places.is_empty())
         });
@@ -161,10 +186,28 @@ impl Scorer<'_> {
             {
                 parts.insert(0, Part { text: properties.replace('\r', ""), follows: false, answers: true });
             }
-            Passage { parts, score, relevance: self.query.relevance(&self.vocabulary, &presence) }
+            let inside = near.iter().filter(|near| whole || overlap(&near.blocks, &window));
+            let closeness = inside.map(|near| near.closeness).reduce(f32::max);
+            Passage { parts, score, relevance: self.query.relevance(&self.vocabulary, &presence, closeness) }
         };
-        [(top, best.clone())].into_iter().chain(second).map(passage).collect()
+        let mut chosen: Vec<_> = [(top, best.clone())].into_iter().chain(second).collect();
+        let Some(nearest) = Near::nearest(near).filter(|_| !whole) else {
+            return chosen.into_iter().map(passage).collect();
+        };
+        // The nearest stretch is always given. It takes in the passages that it touches, so that no text comes twice.
+        let (mut score, mut window) = with_score(nearest.blocks.clone());
+        for (other_score, other) in chosen.extract_if(.., |(_, other)| overlap(other, &nearest.blocks)) {
+            (score, window) = (score.max(other_score), window.start.min(other.start)..window.end.max(other.end));
+        }
+        let worded = chosen.into_iter().filter(|(other, _)| *other > score);
+        let mut passages: Vec<_> = worded.take(1).chain([(score, window)]).map(passage).collect();
+        passages.sort_by_key(|passage| !passage.relevance.enough);
+        passages
     }
+}
+
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start < other.end && other.start < one.end
 }
 
 /// Innermost first.

@@ -1,11 +1,12 @@
-//! What a question asks for, and whether a passage says enough of it to be worth a prompt's space.
+//! What a question asks for, and how much of that a passage has.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::terms::{Analyzer, Form, Term, Token, fold};
+use super::gate::{Evidence, Relevance};
+use super::terms::{Analyzer, Form, Term, Token, fold, is_name};
 use super::words;
 
 /// Of a long prompt, this many bytes from each end are read: the request stands before or after what was pasted.
@@ -17,6 +18,9 @@ const SMALLEST_VAULT: f32 = 40.0;
 /// The share of a word's weight that it keeps if nearly any request has it.
 const EVERYDAY_WEIGHT: f32 = 0.3;
 
+/// A name this rare is in at most 5 notes of 600, or 10 of 10,000.
+const RARE: f32 = 0.75;
+
 /// A word of the question that names part of its subject.
 struct Subject {
     /// Places in `Query::terms`: the word itself, and the wider spellings that include it.
@@ -25,15 +29,24 @@ struct Subject {
     beginning: Option<usize>,
     han: bool,
     everyday: bool,
+    is_name: bool,
+}
+
+struct Sentence {
+    subjects: Vec<Subject>,
+    /// It is a question, and no order.
+    asks: bool,
 }
 
 #[derive(Default)]
 pub struct Query {
+    /// Without the middle of a long one.
+    pub text: String,
     pub terms: Vec<Term>,
     /// How much each term counts in ranking.
     pub emphasis: Vec<f32>,
     places: HashMap<Term, usize>,
-    sentences: Vec<Vec<Subject>>,
+    sentences: Vec<Sentence>,
     /// Every word in order, to find names in.
     spelling: Vec<Term>,
     /// Finds these terms in a text, and no others.
@@ -50,13 +63,6 @@ pub enum Presence {
     Name,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Relevance {
-    /// The share of the best sentence's subject that the passage has.
-    pub share: f32,
-    pub enough: bool,
-}
-
 impl Query {
     pub fn new(text: &str) -> Self {
         let mut analyzer = Analyzer::default();
@@ -65,9 +71,10 @@ impl Query {
         let text = if head < tail { format!("{}\n{}", &text[..head], &text[tail..]) } else { text.to_owned() };
         let mut query = Self { spelling: analyzer.spelling(&text), ..Self::default() };
         for sentence in text.split_sentence_bounds() {
+            let asks = words::asks(sentence);
             let sentence =
                 words::HAN_FILLERS.iter().fold(sentence.to_owned(), |text, filler| text.replace(filler, " "));
-            query.add_sentence(&sentence, analyzer.tokens(&sentence));
+            query.add_sentence(&sentence, analyzer.tokens(&sentence), asks);
         }
         if query.terms.is_empty() {
             // Someone who searches for "The Who" means those words.
@@ -75,10 +82,10 @@ impl Query {
                 query.add_term(&token);
             }
         }
-        Self { reader: analyzer.narrowed(), ..query }
+        Self { text, reader: analyzer.narrowed(), ..query }
     }
 
-    fn add_sentence(&mut self, text: &str, mut tokens: Vec<Token>) {
+    fn add_sentence(&mut self, text: &str, mut tokens: Vec<Token>, asks: bool) {
         static EVERYDAY: LazyLock<HashSet<Term>> =
             LazyLock::new(|| Analyzer::default().spelling(words::EVERYDAY).into_iter().collect());
         tokens.retain(|token| token.form != Form::Word || !words::is_grammar(&fold(&text[token.at.clone()])));
@@ -106,11 +113,12 @@ impl Query {
                     beginning: over(&[Form::Beginning]).pop(),
                     han: token.form == Form::Han,
                     everyday: EVERYDAY.contains(&token.term) || han_everyday.contains(&token.at.start),
+                    is_name: is_name(text, token),
                 });
             }
         }
         if !subjects.is_empty() {
-            self.sentences.push(subjects);
+            self.sentences.push(Sentence { subjects, asks });
         }
     }
 
@@ -134,7 +142,7 @@ impl Query {
 
     /// The words that say what it is about.
     pub fn subject_terms(&self) -> Vec<Term> {
-        self.sentences.iter().flatten().map(|subject| self.terms[subject.own]).collect()
+        self.sentences.iter().flat_map(|sentence| &sentence.subjects).map(|subject| self.terms[subject.own]).collect()
     }
 
     /// False for "ok, continue".
@@ -143,12 +151,12 @@ impl Query {
     }
 
     /// Judged by sentence, since the rest of a prompt may be about anything.
-    pub fn relevance(&self, vocabulary: &Vocabulary, presence: &[Presence]) -> Relevance {
+    pub fn relevance(&self, vocabulary: &Vocabulary, presence: &[Presence], closeness: Option<f32>) -> Relevance {
         let rarity = &vocabulary.rarity;
-        let mut best = Relevance::default();
+        let mut all = Vec::new();
         for sentence in &self.sentences {
-            let mut evidence = Evidence::default();
-            for subject in sentence {
+            let mut evidence = Evidence { asks: sentence.asks, ..Evidence::default() };
+            for subject in &sentence.subjects {
                 let wider = subject.wider.iter().map(|&place| presence[place]).max().unwrap_or_default();
                 let seen = presence[subject.own].max(wider);
                 // Two characters make a Chinese word, and its commonest pair is the likeliest to be that word.
@@ -164,38 +172,16 @@ impl Query {
                 } else {
                     evidence.found += weight;
                     evidence.words += size;
+                    let is_rare = |&place: &usize| presence[place] != Presence::Absent && rarity[place] >= RARE;
+                    // A part of an identifier is no name.
+                    let whole = subject.wider.first().unwrap_or(&subject.own);
+                    evidence.has_rare_name |= subject.is_name && is_rare(whole);
                     evidence.named += if seen == Presence::Name { weight } else { 0.0 };
                 }
             }
-            best.share = best.share.max(evidence.share());
-            best.enough |= evidence.is_enough(self.sentences.len() == 1);
+            all.push(evidence);
         }
-        best
-    }
-}
-
-/// What a passage has of one sentence. Each sum is of rarities, so a word that few notes have is worth nearly 1.
-#[derive(Default)]
-struct Evidence {
-    found: f32,
-    missing: f32,
-    named: f32,
-    words: f32,
-}
-
-impl Evidence {
-    fn share(&self) -> f32 {
-        self.found / (self.found + self.missing)
-    }
-
-    fn is_enough(&self, only_sentence: bool) -> bool {
-        let strength = (self.found + self.named / 2.0) * self.share();
-        match self.words {
-            ..1.0 => false,
-            // One word is easily a coincidence, and more so in a prompt that is about other things too.
-            ..2.0 => strength >= if only_sentence { 0.7 } else { 0.875 },
-            _ => strength >= 0.5 && self.share() >= 0.4,
-        }
+        Relevance::judge(&all, closeness, vocabulary.words)
     }
 }
 
@@ -205,6 +191,8 @@ pub struct Vocabulary {
     rarity: Vec<f32>,
     /// How much a missing word tells. A small vault lacks most words, and seldom has one by chance.
     breadth: f32,
+    /// The length of all notes together.
+    words: f32,
 }
 
 impl Vocabulary {
@@ -212,6 +200,6 @@ impl Vocabulary {
         let notes = (notes as f32).max(SMALLEST_VAULT) + 1.0;
         let rarity = holders.map(|holders| ((notes / (holders as f32).max(1.0)).ln() / notes.ln()).max(0.01));
         // A third at a thousand words, and all at a hundred thousand.
-        Self { rarity: rarity.collect(), breadth: ((words.log10() - 2.0) / 3.0).clamp(1.0 / 3.0, 1.0) }
+        Self { words, rarity: rarity.collect(), breadth: ((words.log10() - 2.0) / 3.0).clamp(1.0 / 3.0, 1.0) }
     }
 }

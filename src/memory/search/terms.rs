@@ -139,6 +139,16 @@ impl Analyzer {
     }
 }
 
+/// Whether a word of a sentence is written as a name or as code: with a capital that no sentence needs, as a part of an
+/// identifier, or in Latin letters among others.
+pub fn is_name(sentence: &str, token: &Token) -> bool {
+    let (before, word, after) = (&sentence[..token.at.start], &sentence[token.at.clone()], &sentence[token.at.end..]);
+    let is_capital = word.starts_with(char::is_uppercase) && before.contains(char::is_alphabetic);
+    let is_code = before.ends_with(['_', '`']) || after.starts_with(|c: char| c == '_' || c.is_ascii_uppercase());
+    let is_foreign = word.is_ascii() && sentence.contains(|c| is_han(c) || is_cyrillic(c));
+    token.form == Form::Word && word.starts_with(char::is_alphabetic) && (is_capital || is_code || is_foreign)
+}
+
 /// The first two letters, which every form of a word shares. None unless they are plain ones.
 fn initials(word: &str) -> Option<Initials> {
     let mut letters = word.chars().map(|c| match c {

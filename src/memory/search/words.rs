@@ -25,6 +25,14 @@ const CHATTER: &str = "ok okay yes yeah yep sure nope please thanks thank hi hel
     теперь сейчас готово стоп подожди попробуй скажи расскажи подскажи напомни помнишь знаешь решили договорились хочу нужно надо \
     можно можешь сделай сделать делай покажи помоги раз";
 
+/// A sentence that begins with one of these asks for something known, with a question mark or without.
+const ASKING: &str = "what where when which who whom whose why how did does is are was were remind recall tell \
+    что где когда куда откуда кто чей почему зачем как какой какая какое какие какую каком сколько напомни вспомни расскажи подскажи";
+const HAN_ASKING: &[&str] =
+    &["什么", "怎么", "怎样", "如何", "多少", "多久", "哪", "谁", "吗", "是否", "是不是", "有没有", "告诉我"];
+/// With these beginnings a question is a polite order.
+const POLITE: [&str; 6] = ["can you ", "could you ", "would you ", "will you ", "можешь ", "能不能"];
+
 /// Words of nearly any request to a coding agent. They are far commoner in prompts than a vault's own counts suggest.
 pub const EVERYDAY: &str = "add again app branch broken bug build call change check class clean code command commit convert \
     create data delete diff error explain fail fast faster file find first fix folder function implement issue last line list look \
@@ -121,6 +129,17 @@ pub fn is_grammar(word: &str) -> bool {
 pub fn is_chatter(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| CHATTER.split(' ').collect());
     WORDS.contains(word)
+}
+
+/// Whether a sentence is a question, and no order.
+pub fn asks(sentence: &str) -> bool {
+    let sentence = sentence.trim().to_lowercase();
+    let request = POLITE.iter().find_map(|opening| sentence.strip_prefix(opening));
+    let mut words = request.unwrap_or(&sentence).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let is_asking = |word: &str| ASKING.split(' ').any(|asking| asking == word);
+    words.next().is_some_and(is_asking)
+        || request.is_none() && sentence.contains(['?', '？'])
+        || HAN_ASKING.iter().any(|word| sentence.contains(word))
 }
 
 pub fn regular_form(word: &str) -> &str {

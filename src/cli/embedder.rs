@@ -1,0 +1,94 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::Context;
+use super::question::ask;
+use super::wording::{embedder_state, printable};
+use crate::embedder::{self, GRANITE, Source};
+use crate::memory::Memory;
+
+/// Manage the model that lets recall search by meaning, and across languages
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  brain embedder install")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Download the model from Hugging Face, or from the mirror that HF_ENDPOINT names
+    #[command(after_help = "Example:\n  brain embedder install --from /media/stick/embedder")]
+    Install {
+        /// Copy it from this folder, and download nothing
+        #[arg(long, value_name = "DIR", value_parser = super::arguments::folder)]
+        from: Option<PathBuf>,
+    },
+    /// Delete the model and the vectors; recall goes on by keyword
+    #[command(after_help = "Example:\n  brain embedder remove")]
+    Remove,
+    /// Check the model, and say how many notes have their vectors
+    #[command(after_help = "Example:\n  brain embedder status")]
+    Status,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<()> {
+    match args.action {
+        Action::Install { from } => install(context, &from.map_or(Source::Hub, Source::Folder)),
+        Action::Remove => {
+            let removed = embedder::remove(&context.home)?;
+            warn_if_overruled();
+            let text = if removed { "The model and the vectors are removed." } else { "No model is installed." };
+            context.report(&json!({"removed": removed}), || text.into())
+        }
+        Action::Status => {
+            let status = Memory::open(&context.home)?.embedder_status()?;
+            context.report(&status, || printable(&embedder_state(&status)))
+        }
+    }
+}
+
+/// For the end of a set-up at a terminal. The set-up stands, whatever comes of this.
+pub fn offer(context: &Context) {
+    if embedder::folder(&context.home).is_some() {
+        return;
+    }
+    let question = format!(
+        "\nRecall can also search by meaning, and across languages, with a model that runs on this computer.\n\
+         Download it from Hugging Face now? It takes {} MB.",
+        GRANITE.bytes() / 1_000_000
+    );
+    match ask(&question, &["no", "yes"]) {
+        Ok("yes") => install(context, &Source::Hub).unwrap_or_else(|error| eprintln!("warning: {error:#}")),
+        _ => eprintln!("`brain embedder install` does it at any time."),
+    }
+}
+
+fn install(context: &Context, source: &Source) -> Result<()> {
+    if matches!(source, Source::Hub) {
+        eprintln!("The model is {}, {} MB.", GRANITE.repository, GRANITE.bytes() / 1_000_000);
+    }
+    let style = ProgressStyle::with_template("Downloading {bar:40} {decimal_bytes}/{decimal_total_bytes}, {eta} left")?;
+    let bar = ProgressBar::new(GRANITE.bytes()).with_style(style);
+    let changed = embedder::install(&context.home, source, &mut |bytes| bar.set_position(bytes));
+    bar.finish_and_clear();
+    let changed = changed?;
+    warn_if_overruled();
+    // A model may be installed before there is a vault.
+    if let Ok(memory) = Memory::open(&context.home) {
+        memory.catch_up_in_background();
+    }
+    context.report(&json!({"changed": changed}), || {
+        let done = if changed { "The model is installed." } else { "The model was installed already." };
+        format!("{done} Notes get their vectors in the background; `brain reindex` makes them now.")
+    })
+}
+
+fn warn_if_overruled() {
+    if let Some(folder) = embedder::named_folder() {
+        eprintln!("warning: {} is set, so recall uses the model in {}.", embedder::VARIABLE, folder.display());
+    }
+}
