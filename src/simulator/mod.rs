@@ -7,6 +7,7 @@ mod device;
 mod disk;
 mod episodes;
 mod network;
+mod old_texts;
 mod oracle;
 mod person;
 mod reshaping;

@@ -13,29 +13,29 @@ use crate::report::ConflictKind;
 use crate::sync::Session;
 use crate::sync::wire::{self, Frame, Hello, frame::Body};
 
-const SHOP: &str = "# Shop\n\nSells tea.\n\nOpens at nine.\n";
+pub const SHOP: &str = "# Shop\n\nSells tea.\n\nOpens at nine.\n";
 
-fn path(path: &str) -> NotePath {
+pub fn path(path: &str) -> NotePath {
     NotePath::new(path).unwrap()
 }
 
 impl Device {
-    fn save(&mut self, name: &str, text: &str) {
+    pub fn save(&mut self, name: &str, text: &str) {
         self.clock.advance(20_000);
         self.disk.save(&path(name), text.into());
     }
 
-    fn text(&self, name: &str) -> String {
+    pub fn text(&self, name: &str) -> String {
         self.files().remove(name).unwrap_or_default()
     }
 
-    fn meet(&mut self, other: &mut Self) {
+    pub fn meet(&mut self, other: &mut Self) {
         self.clock.advance(5000);
         assert!(meet([self, other]));
     }
 }
 
-fn with_shop<const N: usize>() -> [Device; N] {
+pub fn with_shop<const N: usize>() -> [Device; N] {
     let mut all = devices(N, &mut Rng::with_seed(1));
     let (first, others) = all.split_first_mut().unwrap();
     first.save("Shop.md", SHOP);
