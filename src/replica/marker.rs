@@ -20,6 +20,14 @@ impl Replica {
         self.mark(self.ledger.generation)
     }
 
+    /// Takes the count past any that a backup of the folder may hold, which a rebuilt or restored store would otherwise
+    /// reach again. No count grows as fast as the clock does.
+    pub(super) fn count_afresh(&mut self) {
+        let marked = self.marker_objection().map_or(0, |marker| marker.generation);
+        self.ledger.generation = self.ledger.generation.max(marked).max(self.now().unsigned_abs()).next_multiple_of(2);
+        self.folder_changed = true;
+    }
+
     pub(super) fn marker_objection(&self) -> Result<Marker, String> {
         match self.disk.marker() {
             Ok(Some(marker)) if marker.vault == self.ledger.vault => Ok(marker),

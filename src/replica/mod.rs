@@ -29,6 +29,7 @@ mod save;
 mod scan;
 mod scrub;
 mod status;
+mod strays;
 mod take_in;
 mod undo;
 mod unseen;

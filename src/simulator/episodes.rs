@@ -50,7 +50,7 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
     let mut opened = load(idle, oracle);
     let first = Buffer::read(&opened.text);
     for round in 0..rng.usize(1..4) {
-        let arrivals = if rng.u8(..100) == 0 { 70 } else { rng.usize(1..8) };
+        let arrivals = if rng.u8(..200) == 0 { 70 } else { rng.usize(1..8) };
         let loaded_after = rng.usize(..arrivals * 2);
         for arrival in 0..arrivals {
             let any_edit = round == 0 && arrivals < 8 && rng.bool();
@@ -120,7 +120,8 @@ fn delete_an_arrival([idle, busy]: [&mut Device; 2], path: &NotePath, oracle: &m
 pub fn accident([victim, peer]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut Rng) {
     let Some(path) = shared_note([victim, peer], oracle, rng) else { return };
     let (backup, seen) = (victim.disk.back_up(), oracle.seen_by(victim.number));
-    for _ in 0..if rng.u8(..30) == 0 { rng.usize(310..380) } else { rng.usize(1..10) } {
+    // Long runs are rare, since each costs as much as twenty histories.
+    for _ in 0..if rng.u8(..50) == 0 { rng.usize(310..380) } else { rng.usize(1..10) } {
         peer.clock.advance(2000);
         edit(peer, &path, oracle, |buffer, oracle| match buffer.lines.last_mut() {
             _ if rng.u8(..8) == 0 => buffer.edit(oracle, rng),

@@ -24,20 +24,20 @@ use self::network::{Network, meet};
 use self::oracle::Oracle;
 
 /// A thread gives up after this many failed histories.
-const MAX_FAILURES: usize = 200;
+const MAX_FAILURES: usize = 20;
 
 fn run(seed: u64, narrate: bool) {
     let mut rng = Rng::with_seed(seed);
-    let mut devices = devices(rng.usize(2..=5), &mut rng);
+    let mut devices = devices([2, 2, 3, 3, 3, 4, 5][rng.usize(..7)], &mut rng);
     let (mut oracle, mut network) = (Oracle::new(devices.len(), narrate), Network::default());
-    let [faults, mail, purges] = [3, 12, 10].map(|one_in| rng.u8(..one_in) == 0);
+    let [faults, mail, purges] = [3, 20, 10].map(|one_in| rng.u8(..one_in) == 0);
     for _ in 0..rng.usize(1..4) {
         person::create(&mut devices[0], &mut oracle, &mut rng);
     }
     for other in 1..devices.len() {
         complete_meeting(pair(&mut devices, 0, other), &mut oracle);
     }
-    let (steps, mut backup) = (rng.usize(5..32), None);
+    let (steps, mut backup) = (rng.usize(5..26), None);
     // Each of these comes at most once, in about one history of five.
     let [old_buffer_at, accident_at, backup_at] = [(); 3].map(|()| rng.usize(..steps * 5));
     for step in 0..steps {

@@ -106,6 +106,22 @@ fn a_file_far_behind_deletes_only_what_its_user_deleted() {
 }
 
 #[test]
+fn a_folder_that_is_restored_after_a_rebuild_is_known_for_a_backup() {
+    for saves in 0..4 {
+        let [mut desktop, mut laptop] = with_shop();
+        (0..=saves).for_each(|count| laptop.type_in(&tasks(count)));
+        let backup = laptop.disk.back_up();
+        laptop.meet(&mut desktop);
+        desktop.save("Shop.md", &tasks(9));
+        laptop.rebuild();
+        (0..2).for_each(|_| desktop.meet(&mut laptop));
+        laptop.disk.restore(backup);
+        (0..2).for_each(|_| desktop.meet(&mut laptop));
+        assert_eq!(desktop.text("Shop.md"), tasks(9));
+    }
+}
+
+#[test]
 fn a_restored_line_that_may_be_an_edit_of_a_newer_one_is_kept_beside_it_and_listed() {
     let [mut desktop, mut laptop] = with_shop();
     desktop.save("Shop.md", &format!("{SHOP}- Buy fresh milk\n"));

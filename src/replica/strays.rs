@@ -1,0 +1,90 @@
+//! Finds the notes of adopted files that are no version of the note at their path.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+
+use super::adopt::Adopted;
+use super::scan::Found;
+use super::{Replica, renames};
+use crate::note::{Boilerplate, Gist, Hash, NoteId, NotePath, State};
+
+impl Replica {
+    /// Each is an old name of another note, an edited version, or a new file.
+    pub(super) fn adopt_strays(
+        &mut self,
+        strays: Vec<Found>,
+        homeless: &BTreeMap<NotePath, NoteId>,
+        restored: bool,
+        report: &mut Adopted,
+    ) -> Result<()> {
+        let (by_content, former) = (self.by_content(homeless.values().copied())?, self.former_paths()?);
+        let mut edited = Vec::new();
+        for found in strays {
+            let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
+            candidates.extend(by_content.get(&found.hash).filter(|_| found.stat.size > 0));
+            candidates.extend(self.named_by_suffix(&found.path));
+            let mut known = None;
+            for &id in &candidates {
+                if self.index.record(id).is_none() && self.is_version_of(id, &found)? {
+                    known = Some(id);
+                }
+            }
+            match known {
+                Some(id) => self.adopt_version(id, &found, report)?,
+                None => edited.push((found, candidates)),
+            }
+            self.cache.trim();
+        }
+        for (found, candidates) in edited {
+            let at_path = homeless.get(&found.path).copied().filter(|id| self.index.record(*id).is_none());
+            let mut likeliest = None;
+            if restored && !candidates.is_empty() {
+                likeliest = self.likeliest_origin(candidates.into_iter().chain(at_path), &found)?;
+            }
+            match likeliest.or(at_path) {
+                Some(id) => self.adopt_edited(id, &found, restored, report)?,
+                None => report.only_here.push(found.path),
+            }
+            self.cache.trim();
+        }
+        Ok(())
+    }
+
+    /// The notes that may once have shown at `path` because another had their name.
+    fn named_by_suffix(&self, path: &NotePath) -> Vec<NoteId> {
+        let Some((_, suffix)) = path.name().rsplit_once(" (") else { return Vec::new() };
+        let Some(bucket) = suffix.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) else {
+            return Vec::new();
+        };
+        self.index.bucket(bucket).map(|(id, _)| id).filter(|id| suffix.starts_with(&format!("{id:.6})"))).collect()
+    }
+
+    /// The live note that the file reads most like an edit of. Of equals, the last.
+    fn likeliest_origin(&mut self, notes: impl Iterator<Item = NoteId>, found: &Found) -> Result<Option<NoteId>> {
+        let Some(text) = found.text() else { return Ok(None) };
+        let gist = |text: &str| Gist::of(text, &Boilerplate::default());
+        let mut origins = Vec::new();
+        for id in notes {
+            let is_free =
+                self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
+            let Some(document) = self.document(id)?.filter(|_| is_free) else { continue };
+            let likeness = gist(&document.ancestor_of(text)).likeness(&gist(text), renames::ALIKE);
+            origins.extend(likeness.map(|likeness| (id, likeness)));
+        }
+        Ok(origins.into_iter().max_by_key(|(_, likeness)| *likeness).map(|(id, _)| id))
+    }
+
+    fn by_content(&mut self, notes: impl Iterator<Item = NoteId>) -> Result<HashMap<Hash, NoteId>> {
+        let mut hashes = HashMap::new();
+        for id in notes {
+            let hash = match self.index.note(id).map(|note| note.state) {
+                Some(State::Blob(blob)) => Some(blob.hash),
+                _ => self.document(id)?.map(|document| Hash::of(document.text().as_bytes())),
+            };
+            hashes.extend(hash.map(|hash| (hash, id)));
+            self.cache.trim();
+        }
+        Ok(hashes)
+    }
+}
