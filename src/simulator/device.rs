@@ -133,7 +133,7 @@ impl Device {
     }
 
     pub fn activity(&mut self) -> (u64, usize) {
-        (self.replica().ledger().sequence, self.disk.contents().writes.0)
+        (self.replica().ledger().sequence, self.disk.contents().writes)
     }
 
     pub fn files(&self) -> BTreeMap<NotePath, String> {

@@ -35,14 +35,20 @@ pub enum Fault {
 /// What a killed process unwinds with.
 pub struct Killed;
 
+/// Brain's last write, if it replaced a file.
+pub struct Replacement {
+    pub path: NotePath,
+    pub old: Vec<u8>,
+    pub new: Stat,
+}
+
 #[derive(Default)]
 pub struct Contents {
     pub files: BTreeMap<NotePath, (Vec<u8>, Stat)>,
     pub staged: BTreeMap<String, (Vec<u8>, Stat)>,
-    /// How often brain has changed the folder, and when it last did.
-    pub writes: (usize, Millis),
-    /// The file that brain last replaced, and what it held.
-    pub replaced: Option<(NotePath, Vec<u8>)>,
+    /// How often brain has changed the folder.
+    pub writes: usize,
+    pub replaced: Option<Replacement>,
     marker: Option<Marker>,
     armed: Option<(Fault, usize)>,
     full: bool,
@@ -137,8 +143,7 @@ impl MemoryDisk {
     fn change<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         self.step(true)?;
         let changed = change()?;
-        self.contents().writes.0 += 1;
-        self.contents().writes.1 = self.clock.now();
+        self.contents().writes += 1;
         self.step(false).map(|()| changed)
     }
 
@@ -228,7 +233,11 @@ impl Disk for MemoryDisk {
         self.change(|| {
             self.expect(path, expected)?;
             let (bytes, stat) = self.contents().staged.remove(name).ok_or(io::ErrorKind::NotFound)?;
-            let old = self.contents().files.get(path).map(|(old, _)| (path.clone(), old.clone()));
+            let old = self.contents().files.get(path).map(|(old, _)| Replacement {
+                path: path.clone(),
+                old: old.clone(),
+                new: stat,
+            });
             self.contents().replaced = old;
             self.contents().files.insert(path.clone(), (bytes, stat));
             Ok(stat)

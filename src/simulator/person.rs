@@ -6,6 +6,7 @@ use fastrand::Rng;
 
 use super::buffer::{Buffer, new_line};
 use super::device::Device;
+use super::disk::Replacement;
 use super::oracle::{Deed, Oracle, Seen, Words, words};
 use crate::note::NotePath;
 
@@ -164,10 +165,9 @@ pub fn act(devices: &mut [Device], one: usize, other: usize, oracle: &mut Oracle
 /// An editor that has not noticed brain's last write saves its older text with one more line.
 fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     let replaced = device.disk.contents().replaced.take();
-    let written = device.disk.contents().writes.1;
-    let Some((path, old)) = replaced.filter(|(path, _)| path.name().ends_with(".md")) else { return };
-    let is_untouched =
-        device.disk.contents().files.get(&path).is_some_and(|(_, stat)| stat.modified_millis() == written);
+    let Some(Replacement { path, old, new }) = replaced.filter(|it| it.path.name().ends_with(".md")) else { return };
+    let written = new.modified_millis();
+    let is_untouched = device.disk.contents().files.get(&path).is_some_and(|(_, stat)| *stat == new);
     let text = String::from_utf8(old).unwrap();
     // A purge erases the older version by which a stale save is known.
     if is_untouched && !oracle.was_purged(&words(&text)) && device.clock.now() - written < 5000 && device.is_settled() {
