@@ -45,11 +45,6 @@ pub fn differing_lines<'a>(one: &'a str, other: &'a str) -> [Vec<&'a str>; 2] {
     sides
 }
 
-/// How many lines are removed or added between two texts.
-pub fn line_distance(one: &str, other: &str) -> usize {
-    differing_lines(one, other).iter().map(Vec::len).sum()
-}
-
 /// The lines that two texts share, which stand in for an ancestor where none is known: both sides then only add.
 pub fn common_text(one: &str, other: &str) -> String {
     let [lines, others] = [one, other].map(|text| super::plain_lines(text).collect::<Vec<_>>());

@@ -86,7 +86,8 @@ fn save_old_buffer(device: &mut Device, opened: Opened, first: &Buffer, oracle: 
             let rows = on_disk.lines.iter().filter(|row| line_name(row) == line_name(&line));
             rivals = &rows.flat_map(|row| words(row)).collect::<Words>() - &words(&line);
             let touched = buffer.reword(at, oracle, rng);
-            if !first.lines.contains(&line) {
+            // Nothing shows that the editor had loaded a line that arrived or moved, if that very line is then changed.
+            if !first.lines.windows(2).any(|pair| pair[1] == line && pair[0] == buffer.lines[at - 1]) {
                 oracle.unplaced.extend(touched.clone());
             }
             touched

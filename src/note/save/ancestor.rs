@@ -77,12 +77,12 @@ impl<'a> Search<'a> {
     }
 
     fn closest(&self) -> (Cut, String) {
-        let rank = |cut: &Cut| (self.estimate(cut), size(cut));
-        let nothing = vec![0; self.chains.len()];
-        let mut cut = self.neighbours(&nothing).min_by_key(rank).unwrap_or(nothing);
-        while let Some(better) = self.neighbours(&cut).min_by_key(rank).filter(|other| rank(other) < rank(&cut)) {
-            cut = better;
-        }
+        // A descent can stall where two branches help only together, so it is tried from both ends and from the file.
+        let (nothing, all) = (vec![0; self.chains.len()], Vec::from_iter(self.chains.iter().map(Vec::len)));
+        let starts =
+            [self.neighbours(&nothing).min_by_key(|cut| self.rank(cut)), Some(self.proven_part(&all)), Some(all)];
+        let ends = starts.into_iter().flatten().filter(|cut| size(cut) > 1).map(|cut| self.descend(cut));
+        let mut cut = ends.min_by_key(|cut| self.rank(cut)).unwrap_or(nothing);
         let mut shown = self.show(&cut);
         while !same_lines(&shown, self.text) {
             let mut near: Vec<Cut> = self.neighbours(&cut).collect();
@@ -94,6 +94,19 @@ impl<'a> Search<'a> {
             }
         }
         (cut, shown)
+    }
+
+    fn descend(&self, mut cut: Cut) -> Cut {
+        let best_near = |cut: &Cut| self.neighbours(cut).min_by_key(|other| self.rank(other));
+        while let Some(better) = best_near(&cut).filter(|other| self.rank(other) < self.rank(&cut)) {
+            cut = better;
+        }
+        cut
+    }
+
+    /// Of two versions that are equally far, the older is the safer ancestor.
+    fn rank(&self, cut: &Cut) -> (i64, usize) {
+        (self.estimate(cut), size(cut))
     }
 
     /// The versions with one more edit and all before it, or without one and all after it.
@@ -263,6 +276,15 @@ mod tests {
             *head = save(&mut document, &[*head], text);
         }
         merges.iter().for_each(|text| assert!(document.once_held(text), "{text}"));
+    }
+
+    #[test]
+    fn two_branches_that_only_fit_together_are_found() {
+        let mut document = history(&["One.\n".into(), "One.\nTwo.\n".into()]);
+        let fork = document.heads().clone();
+        let tips = ["One.\n", "One.\nTwo.\nThree.\n"].map(|text| save(&mut document, &fork, text));
+        save(&mut document, &tips, "One more.\nThree.\n");
+        assert!(document.once_held("One.\nThree.\n"));
     }
 
     #[test]

@@ -31,7 +31,14 @@ pub struct Origin {
 pub fn origin(held: &[String], has_gap: bool, saved: &str) -> Origin {
     let proven = newest_seen(held, has_gap, saved);
     let safe = (proven..held.len()).filter(|&at| !drops_arrivals(&held[proven], &held[at], saved));
-    Origin { proven, likely: safe.min_by_key(|&at| diff::line_distance(&held[at], saved)).unwrap_or(proven) }
+    Origin { proven, likely: safe.min_by_key(|&at| distance(&held[at], saved)).unwrap_or(proven) }
+}
+
+/// In lines, then in places: an edit of a line that has just moved is one place, and not a second move.
+fn distance(version: &str, saved: &str) -> (usize, usize) {
+    let [version, saved] = [version, saved].map(|text| plain_lines(text).collect::<Vec<_>>());
+    let hunks = diff::hunks(&version, &saved);
+    (hunks.iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum(), hunks.len())
 }
 
 /// Whether the save holds all that came since `oldest`, and proves that it has seen what came after `previous`.
@@ -246,6 +253,7 @@ mod tests {
         assert_eq!(read(&[DAY, &one], ""), None);
         assert_eq!(read(&[DAY, &two], &one.replace("nine", "ten")), None);
         assert_eq!(read(&[DAY, &two], &two.replace("milk", "eggs")), None);
+        assert_eq!(read(&["Tea.\nRain.\nSun.\n", "Rain.\nSun.\nTea.\n"], "Rain.\nSun.\nTea and cake.\n"), None);
         assert_eq!(read(&[DAY, &one, &two], &format!("{DAY}Rain.\n")), None);
     }
 
