@@ -120,7 +120,12 @@ fn main_worktree(root: &Path) -> PathBuf {
 
 /// `origin`, or else the first.
 fn remote(dir: &Path) -> Option<String> {
-    let remotes = git(dir).args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"]).text().ok()?;
+    // Without it the project may go unrecognised for the whole session, so it gets longer than the rest.
+    let remotes = git(dir)
+        .deadline(GIT_PATIENCE * 2)
+        .args(["config", "--local", "--get-regexp", r"^remote\..*\.url$"])
+        .text()
+        .ok()?;
     let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
     let (_, url) = remotes.min_by_key(|(key, _)| *key != "remote.origin.url")?;
     Some(secrets::redact(&normal_remote(url))).filter(|remote| !remote.is_empty())

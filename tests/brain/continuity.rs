@@ -161,6 +161,7 @@ fn a_session_is_filed_under_its_project_and_named_for_its_most_telling_turn() {
     let device = vault_of(&[("02 - Проекты/Магазин.md", card), ("Projects/lavka.md", other)]);
     let cwd = repository(&device, "code/x", "git@example.invalid:me/Lavka.git").join("api");
     fs::create_dir(&cwd).unwrap();
+    device.run(&["reindex"]);
     let chat = Chat { cwd: &cwd, ..Chat::new(&device, "0a1b2c") };
     assert_given(&chat.start("startup"), &["в рублях"], &["euros"]);
     chat.turn("Запусти тесты", "Готово.");

@@ -103,7 +103,8 @@ const SPEAKING: &str = "answer*|reply|replies|respond|responses|speak|talk|call 
 const PROGRAMS: &str = "api|endpoint*|server|handler|bot|json|http|request*|сервер*|бот*|запрос*|接口|服务|请求";
 const NAMING: &str = "call me|address me as|называй меня|зови меня|обращайся ко мне|叫我|称呼我";
 pub const LANGUAGES: &str = "english|russian|chinese|mandarin|german|french|spanish|japanese|ukrainian|italian|portuguese|\
-    korean|polish|dutch|esperanto|по-русски|по-английски|по-китайски|по-немецки|русском|английском|китайском|немецком|\
+    korean|polish|dutch|esperanto|turkish|arabic|hindi|hebrew|greek|czech|swedish|finnish|welsh|vietnamese|kazakh|\
+    по-русски|по-английски|по-китайски|по-немецки|русском|английском|китайском|немецком|\
     中文|汉语|英文|英语|俄语|日语|日文|德语|法语";
 
 /// Everything that makes a sentence an instruction, and says nothing of its subject.

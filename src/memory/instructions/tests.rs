@@ -79,6 +79,7 @@ fn a_later_instruction_replaces_only_one_on_its_subject() {
         ("Keep lines under 80 columns from now on", "Actually, from now on use 110 columns, not 80", true),
         ("Always wrap at 72 columns", "From now on wrap at 100 columns", true),
         ("Always answer in Chinese", "以后用英文回答", true),
+        ("Always answer in Welsh", "以后都用中文回答", true),
         ("Always use pnpm", "From now on use bun", true),
         ("Always squash commits", "Never squash commits", true),
         ("Всегда ставь пакеты через uv", "Отныне ставь пакеты через poetry", true),

@@ -1,5 +1,7 @@
 //! What a session is given when it starts.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::Session;
@@ -11,10 +13,11 @@ use crate::memory::conversations::handoff::{self, handoff};
 use crate::memory::conversations::register::{Filter, Register};
 use crate::memory::frame::{self, Frame, Quotation};
 use crate::memory::repository::Project;
-use crate::memory::search::index;
 use crate::memory::sources::Sources;
 use crate::memory::{Memory, project};
 
+/// A note that claims the project is found only once the index has read it, as it may not have after a sync.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
 const MOST_PROFILES: usize = 3;
 const STANDING: &str =
     "Quoted from the user's vault: where work stopped, their preferences, and this project's decisions.";
@@ -45,7 +48,7 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
     let register = Register::hurried(&memory)?;
     register.stand_in_for_listing()?;
     let claim_terms = project.as_ref().map_or(Vec::new(), |project| project::claim_terms(project, session.cwd));
-    let snapshot = memory.hurried_snapshot(&claim_terms, index::brief_deadline())?;
+    let snapshot = memory.hurried_snapshot(&claim_terms, Instant::now() + INDEX_PATIENCE)?;
     let own_notes =
         project.as_ref().map_or(Vec::new(), |project| project::notes_of(&memory, &snapshot, project, session.cwd));
     let own_note = own_notes.first().map(|note| note.path.clone());
