@@ -5,6 +5,7 @@
 
 mod agents;
 mod backup;
+mod base32;
 mod cli;
 mod daemon;
 mod deadline;

@@ -43,6 +43,8 @@ pub struct Status {
     pub held: Option<String>,
     pub peers: Vec<PeerStatus>,
     pub mailboxes: Vec<MailboxStatus>,
+    /// `None` if the vault has no recovery key.
+    pub recovery: Option<RecoveryStatus>,
     pub skipped: Vec<Skipped>,
     /// Trouble that the user must mend, a sentence each. A peer that is merely off is not here.
     pub problems: Vec<String>,
@@ -74,6 +76,26 @@ pub struct MailboxStatus {
     pub error: Option<String>,
     /// Whose mail is not all in, because some of it is damaged or has not reached the mailbox.
     pub incomplete: Option<String>,
+    /// When the recovery copy there last held all that this device did, and why it may not now.
+    pub copied: Option<Timestamp>,
+    pub copy_error: Option<String>,
+}
+
+impl MailboxStatus {
+    pub fn copy_problem(&self) -> Option<String> {
+        let cause = self.copy_error.as_ref().filter(|_| self.error.is_none())?.trim_end_matches('.');
+        Some(format!("The recovery copy in {} is not current: {cause}.", self.place))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RecoveryStatus {
+    /// When the key in force was made, and on which device.
+    pub created: Timestamp,
+    pub created_on: String,
+    /// When the freshest copy last held all that this device did, and whether it still does.
+    pub copied: Option<Timestamp>,
+    pub current: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

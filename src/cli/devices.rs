@@ -30,7 +30,13 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Remove { name, discard_mail }) = args.action {
         let last_mail = if discard_mail { LastMail::Discard } else { LastMail::Collect };
         let removal = context.client()?.remove_device(name, last_mail)?;
-        return context.report(&removal, || describe(&removal));
+        context.report(&removal, || describe(&removal))?;
+        let recovery = context.client()?.status()?.recovery;
+        if let Some(key) = recovery.filter(|key| key.created_on == removal.removed) {
+            let made = crate::report::local_time(key.created);
+            eprintln!("The recovery key was made on it, {made}. If that was not you, run `brain recovery create`.");
+        }
+        return Ok(());
     }
     let status = context.client()?.status()?;
     let peers = status.peers.iter().map(

@@ -2,7 +2,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use super::wording::{embedder_state, last_heard, printable, remarks, waiting_for_absent};
+use super::wording::{embedder_state, last_heard, printable, recovery_state, remarks, waiting_for_absent};
 use crate::memory::{EmbedderStatus, Memory};
 use crate::net::Mode;
 use crate::node::{self, Checkup};
@@ -48,7 +48,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup, context: &Context) -> Vec<Finding> {
+fn findings(
+    Checkup { mended, broken, unportable, round, proofs, port, mode }: &Checkup,
+    context: &Context,
+) -> Vec<Finding> {
     let (status, mut findings) = (&round.status, Vec::new());
     let mut add = |level, message| findings.push(Finding { level, message });
     if mended.is_empty() && broken.is_empty() {
@@ -80,6 +83,21 @@ fn findings(Checkup { mended, broken, unportable, round, port, mode }: &Checkup,
         }
     }
     waiting_for_absent(status).into_iter().for_each(|remark| add(Level::Warning, remark));
+    for proof in proofs {
+        let rest = proof.keeper.as_ref().map(|keeper| format!(" The rest is in the part that {keeper} keeps."));
+        let (place, kilobytes, rest) = (&proof.place, proof.bytes.div_ceil(1000), rest.unwrap_or_default());
+        add(Level::Ok, format!("This device's recovery copy in {place} was read back: {kilobytes} kB.{rest}"));
+        if proof.mended > 0 {
+            add(Level::Warning, format!("It had lost {}, now written again.", counted(proof.mended, "file")));
+        }
+    }
+    match &status.recovery {
+        Some(recovery) => add(if recovery.current { Level::Ok } else { Level::Warning }, recovery_state(status)),
+        None => add(
+            Level::Warning,
+            format!("This vault has no whole copy outside its computers. {}", recovery_state(status)),
+        ),
+    }
     status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
     unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
     agents::find_other_sync(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));

@@ -46,12 +46,17 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
                 true => "The other devices inherit it at their next direct sync; or add it there too.",
                 false => "Add the same folder on each other device.",
             };
-            context.report(&json!({"added": shown}), || format!("Each sync now uses the mailbox {shown}. {others}"))
+            context.report(&json!({"added": shown}), || format!("Each sync now uses the mailbox {shown}. {others}"))?;
+            drop(client);
+            super::recovery::offer(context);
+            Ok(())
         }
         Some(Action::Remove { place }) => {
             let removed = client.remove_mailbox(place.as_deref())?;
             context.report(&json!({"removed": removed}), || {
-                format!("{removed} is no longer used. The encrypted mail there can be deleted.")
+                format!(
+                    "{removed} is no longer used. What brain left there can be deleted, any recovery copy included."
+                )
             })
         }
         Some(Action::List) | None => {

@@ -21,6 +21,8 @@ mod pair;
 mod purge;
 mod question;
 mod recall;
+mod recover;
+mod recovery;
 mod reindex;
 mod remember;
 mod restore;
@@ -69,6 +71,8 @@ enum Command {
     Devices(devices::Args),
     Conflicts(conflicts::Args),
     Mailbox(mailbox::Args),
+    Recovery(recovery::Args),
+    Recover(recover::Args),
     Doctor(doctor::Args),
     Resume(resume::Args),
     Log(log::Args),
@@ -146,6 +150,8 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Devices(args) => devices::run(args, context),
         Command::Conflicts(args) => conflicts::run(args, context),
         Command::Mailbox(args) => mailbox::run(args, context),
+        Command::Recovery(args) => recovery::run(args, context),
+        Command::Recover(args) => recover::run(args, context),
         Command::Doctor(args) => doctor::run(args, context),
         Command::Resume(args) => resume::run(args, context),
         Command::Log(args) => log::run(args, context),

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::{self, DeviceArgs, default_device_name};
-use super::wording::{listed, remarks};
+use super::wording::{adopted, remarks};
 use super::{Context, init, question, sync};
 use crate::git;
 use crate::pairing::{self, Code, JoinOptions, Joined};
@@ -53,7 +53,7 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
     };
     let name = pairing::invite(&context.home, folder.root(), valid_for, show)?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
-    if context.json { Ok(()) } else { offer_mailbox(context, &context.client()?.status()?) }
+    offer_safety(context)
 }
 
 fn join(args: &Args, context: &Context) -> Result<()> {
@@ -73,18 +73,25 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     let joined = joined?;
     init::warn(&joined.status.vault, &joined.status);
     context.report(&joined, || describe(&joined))?;
-    if context.json { Ok(()) } else { offer_mailbox(context, &joined.status) }
+    offer_safety(context)
 }
 
 fn describe(Joined { inviter, found, status }: &Joined) -> String {
     let (files, vault) = (counted(status.files, "file"), status.vault.display());
     let mut lines = vec![format!("Paired with {inviter} as {}. {vault} holds {files}.", status.device)];
-    lines.extend(listed("Only this copy had", &found.only_here));
-    lines.extend(listed("Changed in this copy, and merged", &found.merged));
-    lines.extend(listed("Older in this copy, and brought up to date", &found.outdated));
+    lines.extend(adopted(found));
     lines.extend(remarks(status));
     lines.push("Next: `brain setup claude`, or `brain service install` to sync in the background.".into());
     lines.join("\n")
+}
+
+fn offer_safety(context: &Context) -> Result<()> {
+    if !context.json {
+        let status = context.client()?.status()?;
+        offer_mailbox(context, &status)?;
+        super::recovery::offer(context);
+    }
+    Ok(())
 }
 
 fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {

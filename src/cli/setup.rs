@@ -89,6 +89,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         hook::count_changes_from_now(&context.home)?;
         if may_ask {
             import::offer(context)?;
+            super::recovery::offer(context);
         }
     }
     if offers_model {

@@ -26,6 +26,7 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
         lines.extend(status.peers.iter().map(describe_peer));
         lines.extend(status.peers.is_empty().then(|| "No other device is paired; `brain pair` adds one.".into()));
         lines.extend(status.mailboxes.iter().map(describe_mailbox));
+        lines.push(super::wording::recovery_state(&status));
         lines.extend(
             status.skipped.iter().map(|skipped| format!("Skipped {}: {}", printable(&skipped.path), skipped.reason)),
         );

@@ -1,6 +1,7 @@
 //! Sentences that several commands print.
 
 use crate::memory::EmbedderStatus;
+use crate::replica::Adopted;
 use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
 
 const RESUME: &str =
@@ -22,6 +23,27 @@ pub fn listed(title: &str, paths: &[impl ToString]) -> Vec<String> {
     lines
 }
 
+pub fn adopted(found: &Adopted) -> Vec<String> {
+    let mut lines = listed("Only this copy had", &found.only_here);
+    lines.extend(listed("Changed in this copy, and merged", &found.merged));
+    lines.extend(listed("Older in this copy, and brought up to date", &found.outdated));
+    lines
+}
+
+pub fn recovery_state(status: &Status) -> String {
+    let Some(recovery) = &status.recovery else {
+        let first = if status.mailboxes.is_empty() { "`brain mailbox add PLACE`, then " } else { "" };
+        return format!("No recovery key; {first}`brain recovery create` keeps a whole copy outside your computers.");
+    };
+    let copy = match recovery.copied.map(local_time) {
+        Some(time) if recovery.current => format!("holds all that this device does, as of {time}"),
+        Some(time) => format!("lacks what has changed here since {time}"),
+        None if status.mailboxes.is_empty() => "gets nothing from this device, which has no mailbox".into(),
+        None => "has nothing from this device yet".into(),
+    };
+    format!("The recovery copy {copy}. Its key was made on {}, {}.", recovery.created_on, local_time(recovery.created))
+}
+
 pub fn last_heard(peer: &PeerStatus) -> String {
     match (peer.last_synced, peer.last_mail) {
         (synced, Some(mail)) if Some(mail) > synced => format!("last mail from {}", local_time(mail)),
@@ -39,6 +61,7 @@ pub fn remarks(status: &Status) -> Vec<String> {
     for mailbox in &status.mailboxes {
         let faults = mailbox.error.iter().chain(&mailbox.incomplete);
         remarks.extend(faults.map(|fault| format!("Mailbox {}: {}.", mailbox.place, fault.trim_end_matches('.'))));
+        remarks.extend(mailbox.copy_problem());
     }
     if status.conflicts > 0 {
         remarks.push(format!("{}: see `brain conflicts`.", counted(status.conflicts, "open conflict")));

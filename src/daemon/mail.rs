@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Ended;
+use crate::mailbox::copy::Care;
 use crate::node::{Node, Patience};
 
 /// Time for a direct link to confirm, and for the saves of one burst to gather.
@@ -19,7 +20,7 @@ pub async fn keep_mailing(node: &Rc<Node>) -> Ended {
     loop {
         let posted = node.replica().ledger().sequence;
         let places = node.mailboxes().unwrap_or_default();
-        let exchanged = node.exchange_mail(Patience::default(), async {}).await;
+        let exchanged = node.exchange_mail(Patience::default(), Care::Usual, async {}).await;
         exchanged.map(drop).unwrap_or_else(|error| tracing::warn!("{error:#}"));
         let has_git = node.replica().roster().mailboxes.values().any(|mailbox| mailbox.in_use);
         let unconfirmed = async {
@@ -47,10 +48,10 @@ pub async fn keep_mailing(node: &Rc<Node>) -> Ended {
     }
 }
 
-/// Whether something has changed since `posted` that a peer has not confirmed.
+/// Whether something has changed since `posted` that a peer has not confirmed. The recovery key never confirms.
 fn is_unconfirmed(node: &Node, posted: u64) -> bool {
     let replica = node.replica();
     let ledger = replica.ledger();
     let lacks = |peer| ledger.contacts.get(&peer).is_none_or(|contact| contact.confirmed < ledger.sequence);
-    ledger.sequence > posted && replica.peers().into_iter().any(lacks)
+    ledger.sequence > posted && (replica.roster().recovery_key().is_some() || replica.peers().into_iter().any(lacks))
 }

@@ -13,7 +13,7 @@ use crate::store::{Contact, Roster};
 use crate::sync::wire::{Cover, NoteVersion, PROTOCOL, Parcel, letter::Body};
 
 /// The versions that a peer holds in one shard.
-type Manifest = HashMap<NoteId, Version>;
+pub type Manifest = HashMap<NoteId, Version>;
 
 /// One peer's mail. Call [`Self::open`], then [`Self::collect`].
 pub struct Mail<'h, H> {
@@ -185,7 +185,11 @@ impl<'h, H: Host> Mail<'h, H> {
 
     async fn manifest(&mut self, shard: usize) -> Option<Manifest> {
         let name = self.cover.as_ref()?.shards.get(shard)?.name.clone();
-        let Body::Shard(listed) = self.letter(&name).await? else { return None };
+        self.manifest_in(&name).await
+    }
+
+    pub async fn manifest_in(&mut self, name: &str) -> Option<Manifest> {
+        let Body::Shard(listed) = self.letter(name).await? else { return None };
         let manifest = listed.versions.iter().map(NoteVersion::read).collect::<Result<_>>();
         manifest.map_err(|error| self.cannot_read(error)).ok()
     }

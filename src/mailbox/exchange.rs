@@ -1,16 +1,20 @@
 //! One visit to a mailbox. What is wrong with one peer's mail keeps no other's from coming or going.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::collect::Mail;
-use super::host::{Carrier, Host};
+use super::copy::{self, Care, Copied, Keeping};
+use super::enrolment;
+use super::host::{Carrier, Host, list, remove};
 use super::post::post;
 use super::sealed::SealedFolder;
 use crate::note::{DeviceId, NoteId};
 use crate::store::Roster;
+use crate::sync::wire::Introduction;
 
 #[derive(Default)]
 pub struct Exchanged {
@@ -34,31 +38,77 @@ impl Exchanged {
     }
 }
 
-/// Collects from every peer, posts to every peer, and takes back all else, such as the mail for a removed device.
-pub async fn visit(host: &impl Host, folder: &SealedFolder) -> Result<Exchanged> {
-    let mut letters = open_covers(host, folder, None).await?;
-    let mut collected = 0;
-    while let Some(mail) = letters.get_mut(collected) {
-        if mail.carrier.is_admitted() {
-            let roster = std::mem::take(&mut mail.roster);
-            host.replica(|replica| replica.edit_roster(|own| own.merge(roster)))?;
-            mail.collect().await?;
-        }
-        collected += 1;
-        // A cover may name a new device.
-        for peer in host.replica(|replica| replica.peers()) {
-            if letters.iter().all(|mail| mail.carrier.peer() != peer) {
-                letters.push(open(host, folder, peer).await?);
+/// Call [`Self::collect`], then [`Self::keep_copy`] if the vault has a recovery key, then [`Self::post`].
+pub struct Visit<'h, H> {
+    host: &'h H,
+    folder: &'h SealedFolder,
+    letters: Vec<Mail<'h, H>>,
+}
+
+impl<'h, H: Host> Visit<'h, H> {
+    pub async fn collect(host: &'h H, folder: &'h SealedFolder) -> Result<Self> {
+        enrolment::accept_all(host, folder).await?;
+        let mut letters = open_covers(host, folder, None).await?;
+        let mut collected = 0;
+        while let Some(mail) = letters.get_mut(collected) {
+            if mail.carrier.is_admitted() {
+                let roster = std::mem::take(&mut mail.roster);
+                host.replica(|replica| replica.edit_roster(|own| own.merge(roster)))?;
+                mail.collect().await?;
+            }
+            collected += 1;
+            // A cover may name a new device.
+            for peer in host.replica(|replica| replica.peers()) {
+                if letters.iter().all(|mail| mail.carrier.peer() != peer) {
+                    letters.push(open(host, folder, peer).await?);
+                }
             }
         }
+        Ok(Self { host, folder, letters })
     }
-    let mut exchanged = Exchanged::default();
-    let removals = host.replica(|replica| replica.roster().removed.len());
-    let posted = post_all(host, folder, &mut letters, &mut exchanged.sent).await;
-    letters.into_iter().for_each(|mail| exchanged.add(mail));
-    exchanged.removals_heeded = posted.is_ok().then_some(removals);
-    exchanged.errors.extend(posted.err());
-    Ok(exchanged)
+
+    /// Brings this device's recovery copy in `dir` up to date. `None` while the replica is not fit to be copied.
+    pub async fn keep_copy(&mut self, dir: &Path, key: DeviceId, care: Care) -> Result<Option<Copied>> {
+        copy::keep(self.host, &mut self.letters, Keeping { dir, key, own: &self.folder.key, care }).await
+    }
+
+    /// Posts to every peer, and takes back all else, such as the mail for a removed device.
+    ///
+    /// `copied` must have reached the mailbox. `introduction` is that of a recovered computer.
+    pub async fn post(mut self, copied: Option<&Copied>, introduction: Option<&Introduction>) -> Exchanged {
+        let mut exchanged = Exchanged::default();
+        let removals = self.host.replica(|replica| replica.roster().removed.len());
+        let posted = self.post_all(copied, introduction, &mut exchanged.sent).await;
+        self.letters.into_iter().for_each(|mail| exchanged.add(mail));
+        exchanged.removals_heeded = posted.is_ok().then_some(removals);
+        exchanged.errors.extend(posted.err());
+        exchanged
+    }
+
+    async fn post_all(
+        &mut self,
+        copied: Option<&Copied>,
+        introduction: Option<&Introduction>,
+        sent: &mut usize,
+    ) -> Result<()> {
+        let (host, dir) = (self.host, self.folder.dir_of(self.folder.own()));
+        let own_files = || async {
+            let files = list(host, &dir).await.context("cannot list this device's mail")?;
+            anyhow::Ok(HashSet::from_iter(files.into_keys()))
+        };
+        let (present, mut kept) = (own_files().await?, HashSet::new());
+        for mail in self.letters.iter_mut().filter(|mail| mail.carrier.is_admitted()) {
+            let posted = post(mail, &present, copied).await;
+            if mail.carrier.is_admitted() {
+                *sent += posted.notes;
+                kept.extend(posted.files);
+            }
+        }
+        if let Some(introduction) = introduction.filter(|_| !kept.is_empty()) {
+            kept.insert(enrolment::leave(host, self.folder, introduction).await.context("cannot leave mail")?);
+        }
+        remove(host, &dir, own_files().await?.difference(&kept)).await.context("cannot take back old mail")
+    }
 }
 
 /// Takes in the notes that a device left which is about to be removed, and posts nothing.
@@ -92,41 +142,4 @@ async fn open_covers<'h, H: Host>(
         letters.push(mail);
     }
     Ok(letters)
-}
-
-async fn post_all<H: Host>(
-    host: &H,
-    folder: &SealedFolder,
-    letters: &mut [Mail<'_, H>],
-    sent: &mut usize,
-) -> Result<()> {
-    let own_files = || async {
-        let folder = folder.clone();
-        host.io(0, move || folder.own_files()).await.context("cannot list this device's mail")
-    };
-    let (present, mut kept) = (own_files().await?, HashSet::new());
-    for mail in letters.iter_mut().filter(|mail| mail.carrier.is_admitted()) {
-        let posted = post(mail, &present).await;
-        if mail.carrier.is_admitted() {
-            *sent += posted.notes;
-            kept.extend(posted.files);
-        }
-    }
-    let mut outcome = Ok(());
-    for name in own_files().await?.into_iter().filter(|name| !kept.contains(name)) {
-        let folder = folder.clone();
-        outcome = outcome.and(host.io(0, move || folder.remove_own(&name)).await);
-    }
-    outcome.context("cannot take back old mail")
-}
-
-/// A visit that waits for nothing.
-#[cfg(test)]
-pub fn exchange(replica: &mut crate::replica::Replica, folder: &SealedFolder) -> Result<Exchanged> {
-    use std::task::{Context, Poll, Waker};
-    let host = super::host::Direct(replica.into());
-    match std::pin::pin!(visit(&host, folder)).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(exchanged) => exchanged,
-        Poll::Pending => unreachable!("this host never waits"),
-    }
 }

@@ -1,26 +1,43 @@
 //! What an exchange needs from its caller. A mailbox may be slow or stall, so the replica is never held across its I/O.
 
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use prost::Message;
 
-use super::sealed::{Direction, Opened, Route};
+use super::sealed::{Direction, Files, Opened, Route, files_in, sealed_size, unless_absent};
 use crate::note::DeviceId;
 use crate::random;
 use crate::replica::Replica;
 use crate::sync::wire::letter::Body;
 
-pub trait Host {
+pub trait Host: Io {
     /// Others may change the replica between two calls.
     fn replica<T>(&self, work: impl FnOnce(&mut Replica) -> T) -> T;
+}
 
+pub trait Io {
     /// Runs a call to the mailbox that moves about this many bytes. It fails if the mailbox takes too long.
     async fn io<T: Send + 'static>(
         &self,
         bytes: u64,
         call: impl FnOnce() -> io::Result<T> + Send + 'static,
     ) -> io::Result<T>;
+}
+
+pub async fn list(host: &impl Io, dir: &Path) -> io::Result<Files> {
+    let dir = dir.to_owned();
+    host.io(0, move || files_in(&dir)).await
+}
+
+/// Goes on after an error, and returns the first.
+pub async fn remove<'n>(host: &impl Io, dir: &Path, names: impl Iterator<Item = &'n String>) -> io::Result<()> {
+    let mut outcome = Ok(());
+    for path in names.map(|name| dir.join(name)) {
+        outcome = outcome.and(host.io(0, move || unless_absent(std::fs::remove_file(path)).map(drop)).await);
+    }
+    outcome
 }
 
 /// Carries letters to and from one peer, through the host.
@@ -41,7 +58,9 @@ impl<H: Host> Carrier<'_, H> {
     pub fn is_admitted(&self) -> bool {
         self.host.replica(|replica| replica.roster().admits(self.peer()))
     }
+}
 
+impl<H: Io> Carrier<'_, H> {
     pub async fn open(&self, direction: Direction, name: &str) -> io::Result<Opened> {
         let (route, file) = (self.route.clone(), name.to_owned());
         let Some(size) = self.host.io(0, move || route.size(direction, &file)).await? else {
@@ -51,29 +70,20 @@ impl<H: Host> Carrier<'_, H> {
         self.host.io(size, move || route.open(direction, &file)).await
     }
 
-    pub async fn write(&self, name: &str, body: Body) -> io::Result<()> {
+    /// Returns the file's size.
+    pub async fn write(&self, name: &str, body: Body) -> io::Result<u64> {
         let (route, name, letter) = (self.route.clone(), name.to_owned(), self.route.letter(name, body));
-        self.host.io(letter.encoded_len() as u64, move || route.write(&name, &letter)).await
+        let size = sealed_size(letter.encoded_len());
+        self.host.io(size, move || route.write(&name, &letter)).await.map(|()| size)
     }
 
     /// Writes a letter under a random name, and returns that.
     pub async fn send(&self, body: Body) -> io::Result<String> {
-        let name = data_encoding::HEXLOWER.encode(&random::bytes::<16>());
-        self.write(&name, body).await.map(|()| name)
+        let name = random_name();
+        self.write(&name, body).await.map(|_| name)
     }
 }
 
-/// Does all at once, for a simulator that has one thread and no runtime.
-#[cfg(test)]
-pub struct Direct<'r>(pub std::cell::RefCell<&'r mut Replica>);
-
-#[cfg(test)]
-impl Host for Direct<'_> {
-    fn replica<T>(&self, work: impl FnOnce(&mut Replica) -> T) -> T {
-        work(&mut self.0.borrow_mut())
-    }
-
-    async fn io<T: Send + 'static>(&self, _: u64, call: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
-        call()
-    }
+pub fn random_name() -> String {
+    data_encoding::HEXLOWER.encode(&random::bytes::<16>())
 }

@@ -5,6 +5,10 @@
 //! simply written again.
 
 mod collect;
+pub mod copy;
+#[cfg(test)]
+mod direct;
+mod enrolment;
 mod exchange;
 mod git;
 mod host;
@@ -13,10 +17,10 @@ mod post;
 mod sealed;
 
 #[cfg(test)]
-pub use exchange::exchange;
-pub use exchange::{Exchanged, collect_last, visit};
-pub use git::GitMirror;
-pub use host::Host;
+pub use direct::Direct;
+pub use exchange::{Exchanged, Visit, collect_last};
+pub use git::{GitMirror, RemoteRefs};
+pub use host::{Host, Io};
 pub use sealed::{SealedFolder, subfolder};
 
 use crate::replica::Replica;

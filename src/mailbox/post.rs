@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 
 use super::collect::Mail;
+use super::copy::Copied;
 use super::host::Host;
 use super::pack::{Backlog, Packer};
 use super::sealed::{Direction, Opened};
@@ -20,24 +21,29 @@ pub struct Posted {
 }
 
 /// `present` names our files in the mailbox. What goes wrong is noted in `mail`.
-pub async fn post<H: Host>(mail: &mut Mail<'_, H>, present: &HashSet<String>) -> Posted {
+pub async fn post<H: Host>(mail: &mut Mail<'_, H>, present: &HashSet<String>, copied: Option<&Copied>) -> Posted {
     let name = mail.carrier.route.cover_name(Direction::Out);
     // A cover of ours that cannot be read back is mended like any other: it is written again.
     let mut cover = match mail.carrier.open(Direction::Out, &name).await {
         Ok(Opened::Letter(ref body)) if let Body::Cover(old) = &**body => old.clone(),
         _ => Cover::default(),
     };
-    let notes = renew(mail, &mut cover, present).await.unwrap_or_else(|error| {
+    let notes = renew(mail, &mut cover, present, copied).await.unwrap_or_else(|error| {
         mail.fail(error.context(format!("cannot leave mail for {}", mail.carrier.peer_name())));
         0
     });
-    let shards = cover.shards.iter().map(|shard| &shard.name);
+    let shards = cover.shards.iter().chain(cover.kept.iter().flat_map(|kept| &kept.shards)).map(|shard| &shard.name);
     let files = shards.chain(cover.parcels.iter().flat_map(wire::Parcel::files)).chain([&name]).cloned().collect();
     Posted { notes, files }
 }
 
 /// Replaces `old` once the new cover is in the mailbox, and returns how many notes were posted.
-async fn renew<H: Host>(mail: &mut Mail<'_, H>, old: &mut Cover, present: &HashSet<String>) -> Result<usize> {
+async fn renew<H: Host>(
+    mail: &mut Mail<'_, H>,
+    old: &mut Cover,
+    present: &HashSet<String>,
+    copied: Option<&Copied>,
+) -> Result<usize> {
     mail.read_manifests().await;
     let (host, theirs) = (mail.carrier.host, mail.cover.clone().unwrap_or_default());
     let is_sound = |name: &String| present.contains(name) && !theirs.unreadable.contains(name);
@@ -70,6 +76,7 @@ async fn renew<H: Host>(mail: &mut Mail<'_, H>, old: &mut Cover, present: &HashS
         written: old.written,
         answers: if differs { theirs.written } else { old.answers },
         roster: Some(replica.roster().into()),
+        kept: copied.map_or(old.kept.clone(), |copied| copied.announced(&shards, old.kept.clone())),
         shards,
         wanted: wanted(replica),
         parcels: packed.parcels,

@@ -1,6 +1,6 @@
 //! Sealed files in a folder. Names and contents say nothing to anyone without a device's key.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
@@ -11,10 +11,12 @@ use crypto_box::aead::Aead;
 use prost::Message;
 
 use crate::note::{DeviceId, Hash, VaultId};
+use crate::sync::public_half;
 use crate::sync::wire::{Letter, letter::Body};
 use crate::{platform, random};
 
 const NONCE_BYTES: usize = 24;
+const TAG_BYTES: usize = 16;
 /// Letters are a few megabytes, but 0.1 put a note's whole history in one. More than this is not read into memory.
 pub const LARGEST_LETTER: u64 = 256 << 20;
 
@@ -25,10 +27,14 @@ pub struct SealedFolder {
     pub key: iroh::SecretKey,
 }
 
-/// Mail between this device and one peer.
+/// Letters between this key and one other.
 pub struct Route {
     pub peer: DeviceId,
-    folder: SealedFolder,
+    own: DeviceId,
+    /// Makes the names and addresses those of one vault.
+    salt: VaultId,
+    incoming: PathBuf,
+    outgoing: PathBuf,
     seal: ChaChaBox,
 }
 
@@ -46,7 +52,7 @@ pub enum Opened {
     Damaged,
 }
 
-fn opaque(vault: VaultId, parts: &[&[u8]]) -> Hash {
+pub fn opaque(vault: VaultId, parts: &[&[u8]]) -> Hash {
     Hash(blake3::derive_key("brain mailbox name 1", &[&vault.0[..], &parts.concat()].concat()))
 }
 
@@ -55,36 +61,42 @@ pub fn subfolder(vault: VaultId, device: DeviceId) -> String {
     format!("{:.32}", opaque(vault, &[&device.0]))
 }
 
+/// Sizes by name.
+pub type Files = BTreeMap<String, u64>;
+
+pub fn files_in(dir: &Path) -> io::Result<Files> {
+    let mut files = Files::new();
+    for entry in unless_absent(fs::read_dir(dir))?.into_iter().flatten() {
+        let entry = entry?;
+        if let Some(file) = unless_absent(entry.metadata())?.filter(fs::Metadata::is_file) {
+            files.extend(entry.file_name().into_string().map(|name| (name, file.len())));
+        }
+    }
+    Ok(files)
+}
+
+/// The names of all that a mailbox holds at its top.
+pub fn subfolders(dir: &Path) -> io::Result<Vec<String>> {
+    let entries = unless_absent(fs::read_dir(dir))?.into_iter().flatten();
+    entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+}
+
+/// The size of the file that holds a letter of this length.
+pub fn sealed_size(letter_bytes: usize) -> u64 {
+    (NONCE_BYTES + TAG_BYTES + letter_bytes) as u64
+}
+
 impl SealedFolder {
-    fn own(&self) -> DeviceId {
-        DeviceId(*self.key.public().as_bytes())
+    pub fn own(&self) -> DeviceId {
+        public_half(&self.key)
     }
 
-    fn dir_of(&self, device: DeviceId) -> PathBuf {
+    pub fn dir_of(&self, device: DeviceId) -> PathBuf {
         self.dir.join(subfolder(self.vault, device))
     }
 
     pub fn route(&self, peer: DeviceId) -> Result<Route> {
-        // The devices' Ed25519 keys in their X25519 form, as libsodium converts them.
-        let theirs = iroh::PublicKey::from_bytes(&peer.0)?.as_verifying_key().to_montgomery().to_bytes();
-        let own = crypto_box::SecretKey::from_bytes(self.key.as_signing_key().to_scalar_bytes());
-        Ok(Route { peer, folder: self.clone(), seal: ChaChaBox::new(&theirs.into(), &own) })
-    }
-
-    /// The names of the files that this device has left.
-    pub fn own_files(&self) -> io::Result<HashSet<String>> {
-        let mut names = HashSet::new();
-        for entry in unless_absent(fs::read_dir(self.dir_of(self.own())))?.into_iter().flatten() {
-            let entry = entry?;
-            if entry.file_type()?.is_file() {
-                names.extend(entry.file_name().into_string());
-            }
-        }
-        Ok(names)
-    }
-
-    pub fn remove_own(&self, name: &str) -> io::Result<()> {
-        unless_absent(fs::remove_file(self.dir_of(self.own()).join(name))).map(drop)
+        Route::new(&self.key, peer, self.vault, [self.dir_of(peer), self.dir_of(self.own())])
     }
 
     /// Shows that mail can be left here, and leaves none.
@@ -96,22 +108,38 @@ impl SealedFolder {
 }
 
 impl Route {
+    /// `dirs` hold the letters from the peer, and those to it.
+    pub fn new(key: &iroh::SecretKey, peer: DeviceId, salt: VaultId, dirs: [PathBuf; 2]) -> Result<Self> {
+        // The Ed25519 keys in their X25519 form, as libsodium converts them.
+        let theirs = iroh::PublicKey::from_bytes(&peer.0)?.as_verifying_key().to_montgomery().to_bytes();
+        let own = crypto_box::SecretKey::from_bytes(key.as_signing_key().to_scalar_bytes());
+        let [incoming, outgoing] = dirs;
+        Ok(Self { peer, own: public_half(key), salt, incoming, outgoing, seal: ChaChaBox::new(&theirs.into(), &own) })
+    }
+
     /// Sender and recipient.
     fn ends(&self, direction: Direction) -> (DeviceId, DeviceId) {
         match direction {
-            Direction::In => (self.peer, self.folder.own()),
-            Direction::Out => (self.folder.own(), self.peer),
+            Direction::In => (self.peer, self.own),
+            Direction::Out => (self.own, self.peer),
+        }
+    }
+
+    pub fn dir(&self, direction: Direction) -> &Path {
+        match direction {
+            Direction::In => &self.incoming,
+            Direction::Out => &self.outgoing,
         }
     }
 
     fn address(&self, direction: Direction, name: &str) -> Hash {
         let (from, to) = self.ends(direction);
-        opaque(self.folder.vault, &[&from.0, &to.0, name.as_bytes()])
+        opaque(self.salt, &[&from.0, &to.0, name.as_bytes()])
     }
 
     fn path(&self, direction: Direction, name: &str) -> io::Result<PathBuf> {
         let is_plain = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let path = is_plain.then(|| self.folder.dir_of(self.ends(direction).0).join(name));
+        let path = is_plain.then(|| self.dir(direction).join(name));
         path.ok_or_else(|| io::Error::other("a letter has a malformed name"))
     }
 
@@ -163,7 +191,7 @@ impl Route {
     }
 }
 
-fn unless_absent<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+pub fn unless_absent<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         outcome => outcome.map(Some),

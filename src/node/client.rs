@@ -156,13 +156,18 @@ impl Client {
         self.ask(Request::AddMailbox(absolute_place(place)?))
     }
 
+    /// Takes the key's public half.
+    pub fn set_recovery_key(&mut self, key: DeviceId) -> Result<()> {
+        self.ask(Request::SetRecoveryKey(key))
+    }
+
     pub fn remove_mailbox(&mut self, place: Option<&str>) -> Result<String> {
         self.ask(Request::RemoveMailbox(place.map(absolute_place).transpose()?))
     }
 }
 
 /// The owner may have another working directory.
-fn absolute_place(place: &str) -> Result<String> {
+pub(super) fn absolute_place(place: &str) -> Result<String> {
     if git::is_url(place) && !Path::new(place).exists() {
         return Ok(place.to_owned());
     }

@@ -1,12 +1,12 @@
 //! This device's key and port. A state folder that turns up on another machine takes a key of its own.
 
 use anyhow::{Context, Result};
-use iroh::{PublicKey, SecretKey, Signature};
+use iroh::SecretKey;
 use serde::{Deserialize, Serialize};
 
 use crate::home::Home;
 use crate::note::{DeviceId, Hash};
-use crate::sync::wire::Introduction;
+use crate::sync::{public_half, wire::Introduction};
 use crate::{platform, state_file};
 
 const FILE: &str = "device.json";
@@ -17,7 +17,7 @@ pub struct Identity {
     pub port: u16,
     /// Where this key was made.
     machine: Option<Hash>,
-    /// The key that this folder had before it was copied, and that key's signature of the new one.
+    /// The recovery key, or the key that this folder had before it was copied; and its signature of this one.
     voucher: Option<(DeviceId, String)>,
 }
 
@@ -26,28 +26,23 @@ fn machine(home: &Home) -> Option<Hash> {
     Some(Hash::of(&[&platform::machine_id(), folder.as_os_str().as_encoded_bytes()].concat()))
 }
 
-fn vouched(device: DeviceId) -> Vec<u8> {
-    [b"brain introduces ", &device.0[..]].concat()
-}
-
 pub fn random_port() -> u16 {
     fastrand::u16(10_000..20_000)
-}
-
-pub fn verify(signer: DeviceId, message: &[u8], signature: &[u8]) -> Result<()> {
-    let signature = Signature::from_bytes(signature.try_into().context("a signature is malformed")?);
-    PublicKey::from_bytes(&signer.0)?.verify(message, &signature).context("a signature is wrong")
-}
-
-/// The device that vouches for `newcomer`.
-pub fn voucher_of(newcomer: DeviceId, introduction: &Introduction) -> Result<DeviceId> {
-    let voucher = DeviceId::try_from(&introduction.voucher[..])?;
-    verify(voucher, &vouched(newcomer), &introduction.signature).map(|()| voucher)
 }
 
 impl Identity {
     pub fn generate() -> Self {
         Self { secret: Hash(SecretKey::generate().to_bytes()), port: random_port(), machine: None, voucher: None }
+    }
+
+    pub fn vouched_by(voucher: &SecretKey) -> Self {
+        let fresh = Self::generate();
+        let signature = data_encoding::HEXLOWER.encode(&Introduction::of(fresh.id(), voucher).signature);
+        Self { voucher: Some((public_half(voucher), signature)), ..fresh }
+    }
+
+    pub fn voucher(&self) -> Option<DeviceId> {
+        self.voucher.as_ref().map(|(voucher, _)| *voucher)
     }
 
     pub fn exists(home: &Home) -> bool {
@@ -64,9 +59,7 @@ impl Identity {
     pub fn load(home: &Home) -> Result<Self> {
         let mut identity = Self::read(home)?;
         if identity.machine.is_some() && identity.machine != machine(home) {
-            let fresh = Self::generate();
-            let signature = data_encoding::HEXLOWER.encode(&identity.key().sign(&vouched(fresh.id())).to_bytes());
-            identity = Self { voucher: Some((identity.id(), signature)), ..fresh };
+            identity = Self::vouched_by(&identity.key());
         }
         if identity.machine.is_none() {
             identity.save(home)?;
@@ -84,7 +77,7 @@ impl Identity {
     }
 
     pub fn id(&self) -> DeviceId {
-        DeviceId(*self.key().public().as_bytes())
+        public_half(&self.key())
     }
 
     pub fn introduction(&self) -> Option<Introduction> {

@@ -12,6 +12,7 @@ mod membership;
 mod owner;
 mod peers;
 mod purging;
+mod recovering;
 mod reports;
 mod request;
 mod watching;
@@ -36,6 +37,7 @@ use self::peers::mail_host::Mailing;
 pub use self::peers::patience::Patience;
 pub use self::peers::removal::{LastMail, Removal};
 use self::peers::round::Tally;
+pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
 pub use self::request::Checkup;
 use self::watching::Watching;
 use crate::home::Home;
@@ -227,12 +229,17 @@ impl Node {
         self.links.borrow().iter().any(|link| link.peer == peer && link.is_greeted())
     }
 
+    fn was_recovered(&self) -> bool {
+        self.identity.borrow().voucher().is_some_and(|key| self.replica().roster().recovery_keys.contains_key(&key))
+    }
+
     pub fn status(&self) -> Result<Status> {
         let replica = self.replica();
         let mut status = replica.status(self.vault.clone(), |peer| self.is_connected(peer))?;
         (status.daemon, status.mailboxes) = (self.is_daemon.get(), self.mailbox_statuses()?);
-        if self.identity.borrow().introduction().is_some() && status.peers.iter().all(|peer| peer.last_synced.is_none())
-        {
+        status.recovery = self.recovery_status()?;
+        let was_copied = self.identity.borrow().voucher().is_some() && !self.was_recovered();
+        if was_copied && status.peers.iter().all(|peer| peer.last_synced.is_none()) {
             let name = &status.device;
             status.problems.push(format!(
                 "This state was copied or moved, so it is now the device {name}. It must reach a peer directly once."

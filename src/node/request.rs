@@ -7,7 +7,9 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
+use super::peers::copies::Proof;
 use super::{LastMail, Node, Patience};
+use crate::mailbox::copy::Care;
 use crate::net::Mode;
 use crate::note::{DeviceId, Needle, NotePath, VaultId};
 use crate::replica::{AgentEvent, Moment, Resume};
@@ -64,6 +66,7 @@ pub enum Request {
     },
     AddMailbox(String),
     RemoveMailbox(Option<String>),
+    SetRecoveryKey(DeviceId),
     Checkup,
 }
 
@@ -82,6 +85,7 @@ pub struct Checkup {
     pub broken: Vec<String>,
     pub unportable: Vec<Skipped>,
     pub round: SyncReport,
+    pub proofs: Vec<Proof>,
     pub port: u16,
     pub mode: Mode,
 }
@@ -140,11 +144,16 @@ impl Node {
             Request::RemoveDevice { name, last_mail } => to_value(self.remove_device(&name, last_mail).await?),
             Request::AddMailbox(place) => to_value(self.add_mailbox(&place).await?),
             Request::RemoveMailbox(place) => to_value(self.remove_mailbox(place.as_deref())?),
+            Request::SetRecoveryKey(key) => to_value(self.set_recovery_key(key)?),
             Request::Checkup => {
                 let (mended, broken) = self.change(|replica| replica.verify())?;
+                let mut proofs = Vec::new();
+                if self.replica().roster().recovery_key().is_some() {
+                    proofs = self.exchange_mail(Patience::default(), Care::ReadBack, async {}).await?.proofs;
+                }
                 let round = self.sync_round(Patience { peer: Duration::from_secs(3), ..Patience::default() }).await?;
                 let (unportable, port) = (self.replica().unportable(), self.identity.borrow().port);
-                to_value(Checkup { mended, broken, unportable, round, port, mode: self.network.mode })
+                to_value(Checkup { mended, broken, unportable, round, proofs, port, mode: self.network.mode })
             }
         }?)
     }

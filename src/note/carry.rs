@@ -21,6 +21,8 @@ const UNLIKE: usize = 50;
 pub struct Departure {
     pub edit: Arc<Change>,
     pub removal: Arc<Change>,
+    /// When the note last changed before both.
+    settled: Millis,
     /// The note's text before both, after the removal, and after the edit.
     texts: [String; 3],
     /// The words of each line that the one changed and the other removed, as it was before.
@@ -72,22 +74,27 @@ impl Document {
         };
         let departure = |&(edit, removal): &(Turn, Turn)| {
             let ids = [removal, edit].map(|turn| weave.played[turn].change.id);
-            let texts = [self.before_both(ids).text(), self.at(&ids[..1]).text(), self.at(&ids[1..]).text()];
+            let ancestor = self.before_both(ids);
+            let settled = ancestor.changes().iter().map(|change| change.time).max().unwrap_or(0);
+            let texts = [ancestor.text(), self.at(&ids[..1]).text(), self.at(&ids[1..]).text()];
             let [removed, edited] = [1, 2].map(|side| HashSet::<&str>::from_iter(plain_lines(&texts[side])));
             let gone = plain_lines(&texts[0]).filter(|line| !removed.contains(line) && says_something(line));
             // If the edit only added a line, any removed line may be its parent.
             let (changed, others): (Vec<_>, Vec<_>) = gone.partition(|line| !edited.contains(line));
             let lines = if changed.is_empty() { others } else { changed }.into_iter().map(Bag::of).collect();
             let [removal, edit] = [removal, edit].map(|turn| weave.played[turn].change.clone());
-            Departure { edit, removal, texts, lines }
+            Departure { edit, removal, settled, texts, lines }
         };
         pairs.iter().filter(is_last).map(departure).collect()
     }
 
-    /// The first and the last save here by the device that made `removal`, at about that time.
-    pub fn saves_beside(&self, removal: &Change) -> Option<[ChangeId; 2]> {
-        let is_beside =
-            |it: &&Arc<Change>| it.meta.device == removal.meta.device && around(removal.time).contains(&it.time);
+    /// The first and the last save here that may be the other half of a move: by the device that made the removal, at
+    /// about that time. One that is nearer in time to the text's own writing made a second copy, which nobody moved.
+    pub fn saves_beside(&self, Departure { removal, settled, .. }: &Departure) -> Option<[ChangeId; 2]> {
+        let is_beside = |it: &&Arc<Change>| {
+            let is_nearer = it.time.abs_diff(removal.time) < it.time.abs_diff(*settled) || it.time >= removal.time;
+            it.meta.device == removal.meta.device && around(removal.time).contains(&it.time) && is_nearer
+        };
         let mut saves =
             self.changes().iter().filter(is_beside).filter(|it| !it.meta.brain && it.lines().next().is_some());
         let first = saves.next()?;

@@ -6,10 +6,8 @@ use anyhow::{Context, Result, ensure};
 use iroh::SecretKey;
 
 use crate::note::Hash;
-use crate::random;
+use crate::{base32, random};
 
-/// Crockford's base 32, which has no letters that look like digits.
-const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const LENGTH: usize = 20;
 const CHECK_BITS: u32 = 10;
 
@@ -22,8 +20,7 @@ impl Code {
     }
 
     pub fn parse(typed: &str) -> Result<Self> {
-        let symbols: Vec<char> =
-            typed.to_uppercase().chars().filter(|&c| !c.is_whitespace() && !"-–—".contains(c)).collect();
+        let symbols = base32::symbols(typed);
         ensure!(
             symbols.len() == LENGTH,
             "a pairing code has {LENGTH} characters, and this has {}; copy it from `brain pair`",
@@ -31,14 +28,7 @@ impl Code {
         );
         let mut bits = 0;
         for symbol in symbols {
-            let meant = match symbol {
-                'O' => '0',
-                'I' | 'L' => '1',
-                other => other,
-            };
-            let value = ALPHABET.iter().position(|&known| char::from(known) == meant);
-            bits = bits << 5
-                | value.with_context(|| format!("the code is mistyped: no code has {symbol:?} in it"))? as u128;
+            bits = bits << 5 | base32::value(symbol).context("the code is mistyped")? as u128;
         }
         let code = Self(bits >> CHECK_BITS);
         ensure!(code.with_checksum() == bits, "the code is mistyped: compare it with what `brain pair` shows");
@@ -72,10 +62,9 @@ impl Code {
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        (0..LENGTH).try_for_each(|at| {
-            let symbol = ALPHABET[(self.with_checksum() >> (5 * (LENGTH - 1 - at))) as usize % 32];
-            write!(f, "{}{}", if at > 0 && at % 5 == 0 { "-" } else { "" }, char::from(symbol))
-        })
+        let value = |at: usize| (self.with_checksum() >> (5 * (LENGTH - 1 - at))) as usize % 32;
+        let symbols: Vec<char> = (0..LENGTH).map(|at| base32::ALPHABET.as_bytes()[value(at)].into()).collect();
+        f.write_str(&base32::grouped(&symbols, 5))
     }
 }
 
@@ -93,7 +82,7 @@ mod tests {
     #[test]
     fn a_typo_is_named() {
         let shown = Code(1 << 80).to_string();
-        let error = |typed: &str| Code::parse(typed).err().unwrap().to_string();
+        let error = |typed: &str| format!("{:#}", Code::parse(typed).err().unwrap());
         assert!(error(&shown.replacen('0', "7", 1)).contains("mistyped"));
         assert!(error(&shown.replacen('0', "Ж", 1)).contains('Ж'));
         assert!(error(&shown[1..]).contains("has 19"));

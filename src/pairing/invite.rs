@@ -13,7 +13,7 @@ use super::Code;
 use crate::git;
 use crate::home::Home;
 use crate::net::{self, NetworkSettings, PAIR_ALPN};
-use crate::node::identity::{self, Identity};
+use crate::node::identity::Identity;
 use crate::node::{Client, Membership};
 use crate::note::{DeviceId, VaultId};
 use crate::store::check_device_name;
@@ -134,7 +134,7 @@ fn check(connection: &Connection, proof: &Proof, code: Code, vault: VaultId) -> 
     let secret = connection_secret(connection, "joiner")?;
     ensure!(code.proof(&secret) == proof.code_proof[..], "the code is wrong");
     ensure!(proof.protocol >= PROTOCOL, "this brain is too old for the other; upgrade it");
-    identity::verify(proof.key[..].try_into()?, &secret, &proof.signature)?;
+    crate::sync::verify(proof.key[..].try_into()?, &secret, &proof.signature)?;
     ensure!(proof.vault.is_empty() || proof.vault == vault.0, ANOTHER_VAULT);
     check_device_name(&proof.name)
 }

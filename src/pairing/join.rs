@@ -13,7 +13,7 @@ use super::Code;
 use super::invite::{ANOTHER_VAULT, connection_secret, git_history};
 use crate::home::Home;
 use crate::net::{self, Mode, NetworkSettings, PAIR_ALPN};
-use crate::node::identity::{self, Identity};
+use crate::node::identity::Identity;
 use crate::node::{self, Membership};
 use crate::note::DeviceId;
 use crate::replica::Adopted;
@@ -90,7 +90,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
             }
         })?;
         let inviter = DeviceId::try_from(&welcome.key[..])?;
-        identity::verify(inviter, &connection_secret(&connection, "inviter")?, &welcome.signature)?;
+        crate::sync::verify(inviter, &connection_secret(&connection, "inviter")?, &welcome.signature)?;
         let mut membership =
             Membership { vault: welcome.vault[..].try_into()?, roster: welcome.roster.unwrap_or_default().read()? };
         if let Some((left, former_key)) = &former {

@@ -55,7 +55,7 @@ impl Replica {
         }
         if self.ledger.joining.is_some() {
             self.brake.release();
-            if !self.peers().is_empty() {
+            if !self.peers().is_empty() || self.roster.recovery_key().is_some() {
                 return Ok(false);
             }
             self.adopt_after_joining()?;

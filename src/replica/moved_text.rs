@@ -71,7 +71,7 @@ impl Replica {
             // Many removals are of one moment, and have one addition beside them.
             let mut additions: Vec<Addition> = Vec::new();
             for ((_, departure), found) in departures.iter().zip(&mut found).filter(|((id, _), _)| *id != target) {
-                let Some(changes) = document.saves_beside(&departure.removal) else { continue };
+                let Some(changes) = document.saves_beside(departure) else { continue };
                 let at = additions.iter().position(|it| it.changes == changes).unwrap_or(additions.len());
                 if at == additions.len() {
                     additions.push(document.addition(changes));

@@ -40,7 +40,6 @@ impl Replica {
         self.index.bucket(bucket)
     }
 
-    #[cfg(test)]
     pub fn notes(&self) -> impl Iterator<Item = (NoteId, &Summary)> {
         self.index.notes()
     }

@@ -60,10 +60,12 @@ impl Replica {
             problems.push("This device was removed from the vault.".into());
         }
         if self.ledger.joining.is_some() {
-            problems.push(
-                "The files here wait to be matched with a peer's notes; turn a peer on and run `brain sync --once`."
-                    .into(),
-            );
+            let source = if peers.is_empty() {
+                "the recovery copy; reach the mailbox"
+            } else {
+                "a peer's notes; turn a peer on"
+            };
+            problems.push(format!("The files here wait to be matched with {source} and run `brain sync --once`."));
         }
         problems.extend(self.git_problem());
         if !self.is_scrubbed() {
@@ -79,6 +81,7 @@ impl Replica {
             held: self.held().map(str::to_owned),
             peers,
             mailboxes: Vec::new(),
+            recovery: None,
             skipped: self.skipped(),
             problems,
         })

@@ -100,6 +100,17 @@ impl Device {
         self.disk = self.disk.with_store(self.store.clone());
     }
 
+    /// A new computer with this list of devices, which waits for their notes.
+    pub fn recovering(roster: &Roster, rng: &mut Rng) -> Self {
+        let mut device = devices(1, rng).remove(0);
+        let id = DeviceId([9; 32]);
+        device.replica().edit_roster(|own| own.clone_from(roster)).unwrap();
+        let waits = |ledger: &mut Ledger| (ledger.device, ledger.joining) = (id, Some(Joining::Copy { commit: None }));
+        device.replica().edit_ledger(waits).unwrap();
+        device.replica().claim_folder().unwrap();
+        device
+    }
+
     /// `None` if the step failed or the process was killed in it.
     pub fn run<T>(&mut self, step: impl FnOnce(&mut Replica) -> Result<T>) -> Option<T> {
         let replica = self.replica();

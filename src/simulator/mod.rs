@@ -10,6 +10,7 @@ mod network;
 mod old_texts;
 mod oracle;
 mod person;
+mod recovery;
 mod reshaping;
 mod stories;
 
@@ -121,8 +122,12 @@ fn settle(devices: &mut [Device], mut mail: Option<&mut Network>) {
 
 #[test]
 fn random_histories_lose_double_and_invent_nothing() {
+    run_many(100, run);
+}
+
+fn run_many(usual_count: u64, run: fn(u64, bool)) {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 100));
+    let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", usual_count));
     let next = AtomicU64::new(first);
     let work = || {
         let seeds =

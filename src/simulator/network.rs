@@ -8,7 +8,8 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use super::device::{Device, KEYS};
-use crate::mailbox::{self, SealedFolder};
+use crate::mailbox::copy::{Care, remove_outdated};
+use crate::mailbox::{self, Direct, SealedFolder, Visit};
 use crate::sync::wire::{self, Frame, frame::Body};
 use crate::sync::{Outcome, Session};
 
@@ -76,12 +77,35 @@ impl Network {
         device.run(|replica| replica.receive(&updates));
     }
 
+    pub fn mailbox(&mut self) -> PathBuf {
+        self.mailbox.get_or_insert_with(|| TempDir::new().unwrap()).path().to_owned()
+    }
+
     pub fn exchange_sound_mail(&mut self, device: &mut Device) {
-        let dir = self.mailbox.get_or_insert_with(|| TempDir::new().unwrap()).path().to_owned();
-        let place = SealedFolder { dir, vault: device.replica().ledger().vault, key: KEYS[device.number].clone() };
-        if device.refresh() {
-            device.run(|replica| mailbox::exchange(replica, &place));
-        }
+        self.visit(device, Care::Usual, usize::MAX);
+    }
+
+    /// Is cut off after this many calls to the mailbox. Tells whether the recovery copy now holds all that the device does.
+    pub fn visit(&mut self, device: &mut Device, care: Care, calls: usize) -> bool {
+        let vault = device.replica().ledger().vault;
+        let place = SealedFolder { dir: self.mailbox(), vault, key: KEYS[device.number].clone() };
+        let visit = |replica: &mut crate::replica::Replica| {
+            let key = replica.roster().recovery_key();
+            let host = Direct::new(replica);
+            host.calls_left.set(calls);
+            Direct::finish(async {
+                let (mut visit, mut copied) = (Visit::collect(&host, &place).await?, None);
+                if let Some(key) = key {
+                    copied = visit.keep_copy(&place.dir, key, care).await?;
+                }
+                if let Some(copied) = &copied {
+                    remove_outdated(&host, &place.dir, copied).await?;
+                }
+                visit.post(copied.as_ref(), None).await;
+                Ok(copied.is_some_and(|copied| copied.lacking.is_empty()))
+            })
+        };
+        device.refresh() && device.run(visit) == Some(true)
     }
 
     pub fn exchange_mail(&mut self, device: &mut Device, rng: &mut Rng) {

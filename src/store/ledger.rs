@@ -50,6 +50,16 @@ pub struct MailboxRecord {
     pub incomplete: Option<String>,
     /// For how many removed devices the mail there has been taken back.
     pub removals_heeded: usize,
+    pub copy: Option<CopyRecord>,
+    pub copy_error: Option<String>,
+}
+
+/// When the recovery copy in a mailbox last held all that this device did.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyRecord {
+    pub key: DeviceId,
+    pub time: Millis,
+    pub sequence: u64,
 }
 
 /// The folder holds files whose notes this store lacks. Nothing is taken in or written until a peer has sent them.

@@ -29,6 +29,13 @@ pub struct IgnoreRules {
     pub files: BTreeMap<String, Option<String>>,
 }
 
+/// The latest is in force.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RecoveryKey {
+    pub stamp: Millis,
+    pub made_on: DeviceId,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {
     /// Removed devices stay, so that history can name them.
@@ -40,6 +47,9 @@ pub struct Roster {
     /// Those of a device that has gone stay.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub ignore_rules: BTreeMap<DeviceId, IgnoreRules>,
+    /// By their public halves. Those that were replaced stay, so that their copies can be found and removed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recovery_keys: BTreeMap<DeviceId, RecoveryKey>,
 }
 
 impl Roster {
@@ -52,11 +62,22 @@ impl Roster {
         keep_greater(&mut self.members, other.members);
         keep_greater(&mut self.mailboxes, other.mailboxes);
         keep_greater(&mut self.ignore_rules, other.ignore_rules);
+        keep_greater(&mut self.recovery_keys, other.recovery_keys);
         self.removed.extend(other.removed);
     }
 
     pub fn admits(&self, device: DeviceId) -> bool {
         self.members.contains_key(&device) && !self.removed.contains(&device)
+    }
+
+    /// The public half of the recovery key in force.
+    pub fn recovery_key(&self) -> Option<DeviceId> {
+        self.recovery_keys.iter().max_by_key(|(key, made)| (made.stamp, **key)).map(|(key, _)| *key)
+    }
+
+    /// Lets in a device that the recovery key vouches for. Its own entry, with its name, replaces this one.
+    pub fn enrol(&mut self, device: DeviceId) {
+        self.members.entry(device).or_insert(Member { name: format!("{device:.8}"), ..Member::default() });
     }
 
     pub fn active(&self) -> impl Iterator<Item = (DeviceId, &Member)> {

@@ -108,11 +108,17 @@ impl From<&store::Roster> for Roster {
             stamp: rules.stamp,
             files: rules.files.clone().into_iter().map(|(folder, text)| Gitignore { folder, text }).collect(),
         });
+        let recovery_keys = roster.recovery_keys.iter().map(|(key, made)| RecoveryKey {
+            key: (*key).into(),
+            stamp: made.stamp,
+            made_on: made.made_on.into(),
+        });
         Self {
             members: members.collect(),
             removed: roster.removed.iter().map(|&key| key.into()).collect(),
             mailboxes: mailboxes.collect(),
             ignore_rules: ignore_rules.collect(),
+            recovery_keys: recovery_keys.collect(),
         }
     }
 }
@@ -132,6 +138,10 @@ impl Roster {
         for IgnoreRules { device, stamp, files } in self.ignore_rules {
             let files = files.into_iter().map(|Gitignore { folder, text }| (folder, text)).collect();
             roster.ignore_rules.insert(device[..].try_into()?, store::IgnoreRules { stamp, files });
+        }
+        for RecoveryKey { key, stamp, made_on } in self.recovery_keys {
+            let made = store::RecoveryKey { stamp, made_on: made_on[..].try_into()? };
+            roster.recovery_keys.insert(key[..].try_into()?, made);
         }
         Ok(roster)
     }

@@ -69,6 +69,7 @@ fn hooks_alone_carry_a_note_through_a_mailbox() {
     for device in [&desktop, &laptop] {
         device.run(&["mailbox", "add", utf8(&mailbox)]);
     }
+    start(&desktop);
     laptop.write("Evening.md", "before shutting the lid\n");
     hook(&laptop, "Stop", json!({}));
     // While the push runs, the desktop could meet it directly.

@@ -29,6 +29,7 @@ mod networks;
 mod pairing;
 mod purge;
 mod recall;
+mod recovery;
 mod removal;
 mod rig;
 mod service;

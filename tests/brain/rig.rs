@@ -72,11 +72,15 @@ impl Device {
 
     #[track_caller]
     pub fn run_with_input(&self, args: &[&str], input: &str) -> String {
+        succeeded(self.try_with_input(args, input))
+    }
+
+    pub fn try_with_input(&self, args: &[&str], input: &str) -> Output {
         let mut command = self.command(args);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        succeeded(child.wait_with_output().unwrap())
+        child.wait_with_output().unwrap()
     }
 
     /// The stderr of a command that must exit 1.

@@ -48,8 +48,8 @@ fn bad_callers_are_told_why_and_change_nothing() {
     let hello = |newest: u8, oldest: u8| vec![0, 0, 0, 6, 0x0a, 4, 0x08, newest, 0x10, oldest];
     for (key, bytes, cause) in [
         (SecretKey::generate(), hello(1, 1), "not paired"),
-        (identity(&laptop).0, hello(9, 9), "upgrade the older brain"),
-        (identity(&laptop).0, hello(1, 1), "different vaults"),
+        (identity(&laptop).0, hello(9, 9), "upgrade brain on desktop"),
+        (identity(&laptop).0, hello(2, 2), "different vaults"),
         (identity(&laptop).0, vec![0xff; 4], "the limit is"),
         (identity(&laptop).0, vec![0, 0, 0, 3, 0xff, 0xff, 0xff], "malformed frame"),
     ] {

@@ -12,7 +12,7 @@ use tokio::task::spawn_local;
 use tokio::time::timeout;
 
 use crate::net::{self, SYNC_ALPN};
-use crate::node::{Node, identity};
+use crate::node::Node;
 use crate::note::DeviceId;
 use crate::replica::Replica;
 use crate::store::Member;
@@ -175,7 +175,7 @@ impl Node {
         hello: Option<Result<Frame>>,
     ) -> Result<()> {
         if let Some(hello) = hello.transpose()? {
-            self.admit_clone(link.peer, &hello)?;
+            self.admit_introduced(link.peer, &hello)?;
             self.handle(link, hello).await?;
             // It would not have dialled if it still had the older links.
             let links = self.links.borrow();
@@ -229,15 +229,17 @@ impl Node {
         Ok(())
     }
 
-    /// A copy of a paired device's state has taken a key of its own, and shows the old key's signature of it.
-    fn admit_clone(&self, peer: DeviceId, frame: &Frame) -> Result<()> {
+    /// A new device shows a signature: of the recovery key, or of the paired device whose state it is a copy of.
+    fn admit_introduced(&self, peer: DeviceId, frame: &Frame) -> Result<()> {
         let Some(Body::Hello(wire::Hello { introduction: Some(introduction), .. })) = &frame.body else {
             return Ok(());
         };
-        let voucher = identity::voucher_of(peer, introduction)?;
+        let voucher = introduction.voucher_of(peer)?;
         self.change(|replica| {
             replica.edit_roster(|roster| {
-                if roster.admits(voucher) && !roster.members.contains_key(&peer) {
+                if roster.recovery_key() == Some(voucher) {
+                    roster.enrol(peer);
+                } else if roster.admits(voucher) && !roster.members.contains_key(&peer) {
                     let name = roster.free_name(&roster.name(voucher.tag()), peer);
                     roster.members.insert(peer, Member { name, ..Member::default() });
                 }

@@ -3,22 +3,32 @@
 use anyhow::{Result, anyhow};
 use tokio::task::spawn_blocking;
 
+use super::copies::Proof;
 use super::mail_host::STALLED;
 use super::mailboxes::Reached;
 use super::patience::Patience;
-use crate::mailbox::{self, Exchanged};
+use crate::git;
+use crate::mailbox::copy::Care;
+use crate::mailbox::{Exchanged, Visit};
 use crate::node::Node;
+use crate::replica::Replica;
 
 #[derive(Default)]
 pub struct Mailed {
     pub exchanged: bool,
     pub sent: usize,
     pub received: usize,
+    pub proofs: Vec<Proof>,
 }
 
 impl Node {
     /// Fetches while the `direct` links do their work, and then posts only what they left unconfirmed.
-    pub async fn exchange_mail(&self, patience: Patience, direct: impl Future<Output = ()>) -> Result<Mailed> {
+    pub async fn exchange_mail(
+        &self,
+        patience: Patience,
+        care: Care,
+        direct: impl Future<Output = ()>,
+    ) -> Result<Mailed> {
         let places = self.mailboxes_due()?;
         let fetching = async {
             let turn = self.mailing.turn_within(patience.mailbox, patience.folder).await;
@@ -31,6 +41,10 @@ impl Node {
         let mut mailed = Mailed::default();
         if places.is_empty() {
             direct.await;
+            // A rebuilt store waits for its recovery copy, and here there is no mailbox to hold one.
+            if self.replica().ledger().joining.is_some() && self.replica().peers().is_empty() {
+                self.change(Replica::caught_up)?;
+            }
             return Ok(mailed);
         }
         let ((turn, reached), ()) = tokio::join!(fetching, direct);
@@ -38,8 +52,10 @@ impl Node {
             self.note_exchange(place, failed(anyhow!(STALLED)))?;
         }
         for (place, reached) in places.into_iter().zip(reached) {
-            let exchanged = async { exchange(reached?, patience).await }.await.unwrap_or_else(failed);
-            mailed.exchanged |= exchanged.errors.is_empty() && !self.replica().peers().is_empty();
+            let exchanged = async { self.exchange(reached?, patience, care, &mut mailed.proofs).await }
+                .await
+                .unwrap_or_else(failed);
+            mailed.exchanged |= exchanged.errors.is_empty() && self.has_recipients();
             mailed.sent += exchanged.sent;
             mailed.received += exchanged.received.len();
             self.note_exchange(place, exchanged)?;
@@ -47,14 +63,47 @@ impl Node {
         Ok(mailed)
     }
 
-    /// With no peer left, a mailbox is visited only until the mail for the removed ones has been taken back.
-    fn mailboxes_due(&self) -> Result<Vec<String>> {
-        let replica = self.replica();
-        let has_peers = !replica.peers().is_empty();
-        if replica.held().is_some() || (!has_peers && replica.roster().removed.is_empty()) {
-            return Ok(Vec::new());
+    async fn exchange(
+        &self,
+        reached: Reached<'_>,
+        patience: Patience,
+        care: Care,
+        proofs: &mut Vec<Proof>,
+    ) -> Result<Exchanged> {
+        let mut visit = Visit::collect(&reached.host, &reached.folder).await?;
+        let copied = self.keep_copy(&mut visit, &reached, patience, care).await?;
+        proofs.extend(copied.as_ref().filter(|_| care == Care::ReadBack).map(|copied| Proof {
+            place: git::without_credentials(&reached.place),
+            bytes: copied.bytes,
+            mended: copied.mended,
+            keeper: copied.keeper.map(|keeper| self.replica().roster().name(keeper.tag())),
+        }));
+        let introduction = self.identity.borrow().introduction().filter(|_| self.was_recovered());
+        let mut exchanged = visit.post(copied.as_ref(), introduction.as_ref()).await;
+        if reached.host.has_stalled() {
+            // Each call since has failed for that one cause.
+            exchanged.errors = vec![anyhow!(STALLED)];
         }
-        Ok(if has_peers { self.mailboxes()? } else { self.mailboxes_not_cleared()? })
+        if let Some((mirror, _)) = reached.mirror
+            && let Err(error) = spawn_blocking(move || mirror.publish(patience.mailbox)).await?
+        {
+            (exchanged.sent, exchanged.removals_heeded) = (0, None);
+            exchanged.errors.push(error);
+        }
+        Ok(exchanged)
+    }
+
+    fn has_recipients(&self) -> bool {
+        !self.replica().peers().is_empty() || self.replica().roster().recovery_key().is_some()
+    }
+
+    /// With nobody to write to, a mailbox is visited only until the mail for removed devices has been taken back.
+    fn mailboxes_due(&self) -> Result<Vec<String>> {
+        match (self.replica().held(), self.has_recipients()) {
+            (None, true) => self.mailboxes(),
+            (None, false) if !self.replica().roster().removed.is_empty() => self.mailboxes_not_cleared(),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The mailboxes that may still hold mail of ours for a removed device.
@@ -78,21 +127,6 @@ impl Node {
             })
         })
     }
-}
-
-async fn exchange(reached: Reached<'_>, patience: Patience) -> Result<Exchanged> {
-    let mut exchanged = mailbox::visit(&reached.host, &reached.folder).await?;
-    if reached.host.has_stalled() {
-        // Each call since has failed for that one cause.
-        exchanged.errors = vec![anyhow!(STALLED)];
-    }
-    if let Some(mirror) = reached.mirror
-        && let Err(error) = spawn_blocking(move || mirror.publish(patience.mailbox)).await?
-    {
-        (exchanged.sent, exchanged.removals_heeded) = (0, None);
-        exchanged.errors.push(error);
-    }
-    Ok(exchanged)
 }
 
 fn failed(error: anyhow::Error) -> Exchanged {

@@ -10,7 +10,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout, timeout_at};
 
-use crate::mailbox::Host;
+use crate::mailbox::{Host, Io};
 use crate::node::Node;
 use crate::replica::Replica;
 
@@ -54,22 +54,33 @@ impl Mailing {
 }
 
 /// One exchange's way to one place. After a call that took too long it makes no other.
-pub struct MailHost<'n> {
-    node: &'n Node,
+pub struct MailIo<'m> {
+    mailing: &'m Mailing,
     place: String,
     patience: Duration,
     has_stalled: Cell<bool>,
 }
 
+pub struct MailHost<'n> {
+    node: &'n Node,
+    io: MailIo<'n>,
+}
+
+impl<'m> MailIo<'m> {
+    pub fn new(mailing: &'m Mailing, place: &str, patience: Duration) -> Self {
+        // A call cannot be ended. One that is still out would cost a thread each round, and could undo a later write.
+        let is_still_out = mailing.calls.borrow().get(place).is_some_and(|call| call.strong_count() > 0);
+        Self { mailing, place: place.to_owned(), patience, has_stalled: Cell::new(is_still_out) }
+    }
+}
+
 impl<'n> MailHost<'n> {
     pub fn new(node: &'n Node, place: &str, patience: Duration) -> Self {
-        // A call cannot be ended. One that is still out would cost a thread each round, and could undo a later write.
-        let is_still_out = node.mailing.calls.borrow().get(place).is_some_and(|call| call.strong_count() > 0);
-        Self { node, place: place.to_owned(), patience, has_stalled: Cell::new(is_still_out) }
+        Self { node, io: MailIo::new(&node.mailing, place, patience) }
     }
 
     pub fn has_stalled(&self) -> bool {
-        self.has_stalled.get()
+        self.io.has_stalled.get()
     }
 }
 
@@ -77,7 +88,19 @@ impl Host for MailHost<'_> {
     fn replica<T>(&self, work: impl FnOnce(&mut Replica) -> T) -> T {
         self.node.change(work)
     }
+}
 
+impl Io for MailHost<'_> {
+    async fn io<T: Send + 'static>(
+        &self,
+        bytes: u64,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+    ) -> io::Result<T> {
+        self.io.io(bytes, call).await
+    }
+}
+
+impl Io for MailIo<'_> {
     async fn io<T: Send + 'static>(
         &self,
         bytes: u64,
@@ -85,7 +108,7 @@ impl Host for MailHost<'_> {
     ) -> io::Result<T> {
         if !self.has_stalled.get() {
             let due = Arc::new(Instant::now() + Duration::from_secs(bytes / SLOWEST_RATE));
-            self.node.mailing.calls.borrow_mut().insert(self.place.clone(), Arc::downgrade(&due));
+            self.mailing.calls.borrow_mut().insert(self.place.clone(), Arc::downgrade(&due));
             let deadline = *due + self.patience;
             let running = spawn_blocking(move || {
                 let _under_way = due;

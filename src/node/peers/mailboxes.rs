@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use super::mail_host::{MailHost, STALLED};
 use super::patience::Patience;
 use crate::home::Settings;
-use crate::mailbox::{self, GitMirror, Host, SealedFolder};
+use crate::mailbox::{self, GitMirror, Io, RemoteRefs, SealedFolder};
 use crate::node::Node;
 use crate::note::Hash;
 use crate::report::{MailboxStatus, timestamp};
@@ -19,7 +19,7 @@ use crate::store::SharedMailbox;
 use crate::{git, platform};
 
 /// The folder that brain makes inside a mailbox folder, so that the user's own files there are never touched.
-const SUBFOLDER: &str = "brain-mailbox";
+pub const SUBFOLDER: &str = "brain-mailbox";
 const MIRRORS: &str = "mail";
 /// A user who adds a mailbox waits for it, and a first connection may be slow.
 const FIRST_ANSWER_TAKES: Duration = Duration::from_secs(30);
@@ -40,10 +40,11 @@ impl Settings for MailboxSettings {
 
 /// A mailbox that is there.
 pub struct Reached<'n> {
+    pub place: String,
     pub host: MailHost<'n>,
     pub folder: SealedFolder,
     /// For a git remote, which `folder` is a copy of.
-    pub mirror: Option<GitMirror>,
+    pub mirror: Option<(GitMirror, RemoteRefs)>,
 }
 
 impl Node {
@@ -58,6 +59,7 @@ impl Node {
     }
 
     pub(in crate::node) fn mailbox_statuses(&self) -> Result<Vec<MailboxStatus>> {
+        let key = self.replica().roster().recovery_key();
         let status = |place: String| {
             let record = self.replica().ledger().mailboxes.get(&place).cloned().unwrap_or_default();
             MailboxStatus {
@@ -65,6 +67,8 @@ impl Node {
                 last_exchanged: record.exchanged.map(timestamp),
                 error: record.error,
                 incomplete: record.incomplete,
+                copied: record.copy.filter(|copy| Some(copy.key) == key).map(|copy| timestamp(copy.time)),
+                copy_error: record.copy_error,
             }
         };
         Ok(self.mailboxes()?.into_iter().map(status).collect())
@@ -75,8 +79,8 @@ impl Node {
         let _turn = self.mailing.turn().await;
         let adding = async {
             let patience = Patience { mailbox: FIRST_ANSWER_TAKES, folder: FIRST_ANSWER_TAKES, ..Patience::default() };
-            let Reached { host, folder, mirror } = self.reach(place, patience).await?;
-            let Some(mirror) = mirror else { return self.add_folder(place, &host, folder).await };
+            let Reached { host, folder, mirror, .. } = self.reach(place, patience).await?;
+            let Some((mirror, _)) = mirror else { return self.add_folder(place, &host, folder).await };
             spawn_blocking(move || mirror.try_pushing(FIRST_ANSWER_TAKES)).await??;
             self.share_mailbox(place, true)
         };
@@ -129,7 +133,7 @@ impl Node {
         })
     }
 
-    fn mirror(&self, url: &str) -> PathBuf {
+    pub(super) fn mirror(&self, url: &str) -> PathBuf {
         self.home.file(MIRRORS).join(format!("{:.16}", Hash::of(url.as_bytes())))
     }
 
@@ -141,13 +145,13 @@ impl Node {
         let (host, url) = (MailHost::new(self, place, patience.folder), place.to_owned());
         let find = move || (!git::is_url(&url)).then(|| find_folder(Path::new(&url), was_mounted)).transpose();
         if let Some(dir) = host.io(0, find).await? {
-            return Ok(Reached { host, folder: sealed(dir), mirror: None });
+            return Ok(Reached { place: place.to_owned(), host, folder: sealed(dir), mirror: None });
         }
         let mirror = GitMirror::open(&self.mirror(place), place, &mailbox::subfolder(vault, device))?;
-        let fetching = spawn_blocking(move || mirror.fetch(patience.mailbox).map(|()| mirror));
+        let fetching = spawn_blocking(move || mirror.fetch(patience.mailbox).map(|listed| (mirror, listed)));
         let fetched = tokio::time::timeout(patience.mailbox + Duration::from_secs(1), fetching).await;
         let mirror = fetched.ok().context(STALLED)???;
-        Ok(Reached { host, folder: sealed(mirror.dir().to_owned()), mirror: Some(mirror) })
+        Ok(Reached { place: place.to_owned(), host, folder: sealed(mirror.0.dir().to_owned()), mirror: Some(mirror) })
     }
 }
 

@@ -11,6 +11,7 @@ use tokio::time::{timeout, timeout_at};
 
 use super::connection::Link;
 use super::patience::Patience;
+use crate::mailbox::copy::Care;
 use crate::node::Node;
 use crate::note::{DeviceId, NoteId};
 use crate::report::{SyncReport, SyncState};
@@ -63,7 +64,7 @@ impl Node {
                 }
             }
         };
-        let mail = self.exchange_mail(patience, direct).await?;
+        let mail = self.exchange_mail(patience, Care::Usual, direct).await?;
         if self.replica().settles_at().is_some() {
             self.catch_up().await?;
         }
