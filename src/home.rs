@@ -28,10 +28,11 @@ impl Home {
     pub fn locate() -> Result<Self> {
         let dir = match env::var_os("BRAIN_HOME").filter(|dir| !dir.is_empty()) {
             Some(dir) => std::path::absolute(dir)?,
-            None => directories::ProjectDirs::from("", "", "brain")
-                .context("this account has no home folder; set BRAIN_HOME")?
-                .data_local_dir()
-                .to_owned(),
+            None => {
+                let dirs = directories::ProjectDirs::from("", "", "brain").zip(directories::BaseDirs::new());
+                let (own, user) = dirs.context("this account has no home folder; set BRAIN_HOME")?;
+                platform::default_home(own.data_local_dir(), user.home_dir())
+            }
         };
         Ok(Self::at(dir))
     }

@@ -25,6 +25,8 @@ pub struct SyncReport {
     pub received: usize,
     /// The peers that confirmed in this round.
     pub reached: Vec<String>,
+    /// Why a peer that was not reached may be on all the same.
+    pub relay: Option<String>,
     /// How things stand after the round.
     #[serde(flatten)]
     pub status: Status,

@@ -10,9 +10,11 @@ use crate::home::{Home, Settings};
 use crate::node::{self, Client};
 use crate::platform::{self, Environment, LoginService};
 use crate::report::Status;
+use crate::state_file;
 use crate::store::Catalog;
 use crate::vault::Folder;
 
+const FAILURE: &str = "daemon-failure.json";
 const START_PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +52,7 @@ pub fn status(home: &Home) -> Result<ServiceStatus> {
 }
 
 pub fn install(home: &Home) -> Result<()> {
-    Folder::open(home)?;
+    Folder::unfiltered(home)?;
     let entry = LoginService::new(home.dir())?;
     entry.install().context("cannot register the daemon for login; `brain service start` still runs it for now")?;
     if may_linger() {
@@ -73,18 +75,31 @@ pub fn start(home: &Home) -> Result<()> {
         return Ok(());
     }
     ensure!(may_linger(), "BRAIN_AUTOSTART=0 forbids a background process; unset it, or run `brain sync` instead");
-    Folder::open(home)?;
+    Folder::unfiltered(home)?;
     let entry = LoginService::new(home.dir())?;
+    std::fs::remove_file(home.file(FAILURE)).ok();
     // The manager may be out of reach, as over ssh, and the daemon is wanted all the same.
     if !(entry.is_supervised() && entry.is_current() && entry.start().is_ok()) {
         run_detached(home, &["sync", "--background"], platform::scrubbed_environment())?;
     }
     let began = Instant::now();
     while !answers(home)? {
+        if let Some(failure) = last_failure(home) {
+            anyhow::bail!("the daemon did not start: {failure}");
+        }
         ensure!(began.elapsed() < START_PATIENCE, "the daemon did not start; run `brain sync` to see why");
         thread::sleep(Duration::from_millis(50));
     }
     Ok(())
+}
+
+/// A daemon that the system starts may lack a right that the terminal has, so only it can say what is wrong.
+pub fn note_failure(home: &Home, error: &anyhow::Error) {
+    state_file::write(&home.file(FAILURE), &format!("{error:#}")).ok();
+}
+
+fn last_failure(home: &Home) -> Option<String> {
+    state_file::read_if_sound(&home.file(FAILURE))
 }
 
 pub fn stop(home: &Home) -> Result<()> {
@@ -138,6 +153,8 @@ pub fn diagnose(home: &Home) -> Result<Vec<(bool, String)>> {
         (true, "No daemon runs, and none is needed.")
     };
     findings.push((fine, finding.into()));
+    let failure = last_failure(home).filter(|_| !status.running);
+    findings.extend(failure.map(|failure| (false, format!("When it last ran in the background, {failure}."))));
     Ok(findings)
 }
 

@@ -72,14 +72,9 @@ fn findings(
         } else if status.held.is_none() {
             let firewall =
                 if *mode == Mode::Loopback { String::new() } else { format!(" {}", platform::firewall_advice(*port)) };
-            add(
-                Level::Warning,
-                format!(
-                    "{} is not reached ({}). It is off, or `brain sync` does not run there.{firewall}",
-                    peer.name,
-                    last_heard(peer)
-                ),
-            );
+            let guess = format!("It is off, or `brain sync` does not run there.{firewall}");
+            let cause = round.relay.as_ref().unwrap_or(&guess);
+            add(Level::Warning, format!("{} is not reached ({}). {cause}", peer.name, last_heard(peer)));
         }
     }
     waiting_for_absent(status).into_iter().for_each(|remark| add(Level::Warning, remark));

@@ -45,13 +45,15 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
     if args.device.name.is_some() || args.device.names_network() {
         eprintln!("{}", init::apply(&args.device, folder.root(), context)?.1);
     }
+    let flags = crate::net::NetworkSettings::load(&context.home)?.as_flags();
     let show = |code: Code| {
         context.report(&json!({"code": code.to_string()}), || {
             let minutes = valid_for.as_secs().div_ceil(60);
-            format!("On the other computer, run:\n\n  brain pair {code} --vault ~/Vault\n\nThe code works once, for {minutes} min. Waiting...")
+            format!("On the other computer, run:\n\n  brain pair {code} --vault ~/Vault{flags}\n\nThe code works once, for {minutes} min. Waiting...")
         })
     };
-    let name = pairing::invite(&context.home, folder.root(), valid_for, show)?;
+    let name =
+        pairing::invite(&context.home, folder.root(), valid_for, show, |trouble| eprintln!("warning: {trouble}"))?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
     offer_safety(context)
 }

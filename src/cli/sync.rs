@@ -52,6 +52,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let ended = daemon::run(&context.home, args.background);
     if let (Err(error), true) = (&ended, args.background) {
         tracing::error!("{error:#}");
+        crate::service::note_failure(&context.home, error);
     }
     match ended? {
         Ended::AlreadyRunning if !args.background => bail!("the daemon already runs; `brain service stop` ends it"),

@@ -95,6 +95,7 @@ pub fn sync_line(report: &SyncReport) -> String {
     }];
     let absent = status.peers.iter().filter(|peer| !report.reached.contains(&peer.name));
     parts.extend(absent.map(|peer| format!("{}: {}, so this copy may be stale.", peer.name, last_heard(peer))));
+    parts.extend(report.relay.clone());
     parts.extend(status.peers.is_empty().then(|| "No other device is paired.".into()));
     parts.extend(
         (status.pending > 0).then(|| format!("{} not written or taken in yet.", counted(status.pending, "file"))),

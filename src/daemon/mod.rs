@@ -15,6 +15,7 @@ pub use log::BoundedLog;
 
 use crate::home::Home;
 use crate::node::{DAEMON_LOCK, Node, Owner, try_lock};
+use crate::vault::{Denied, Disk, Folder};
 use crate::{backup, platform};
 
 const TICK: Duration = Duration::from_secs(10);
@@ -32,6 +33,9 @@ pub enum Ended {
 }
 
 pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
+    if Folder::unfiltered(home)?.marker().is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied) {
+        return Err(Denied.into());
+    }
     // A command that asks whether a daemon runs holds this lock for an instant.
     let mut alone = None;
     for _ in 0..20 {
@@ -48,6 +52,7 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
         let termination = signals::termination()?;
         node.watch();
         node.is_daemon.set(true);
+        node.mdns.slow_down();
         // Whoever sees that the daemon runs can also reach it.
         if !node.replica().peers().is_empty() {
             node.endpoint().await?;
@@ -57,14 +62,15 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
             () = termination => Ended::Asked,
             () = node.stop.notified() => Ended::Asked,
             () = tick(node, give_way) => Ended::Upgraded,
-            never = follow_folder(node) => never,
+            denied = follow_folder(node) => return Err(denied),
             never = peers::stay_linked(node) => never,
             never = mail::keep_mailing(node) => never,
         })
     })
 }
 
-async fn follow_folder(node: &Node) -> Ended {
+/// Returns if the system shuts this process out of the vault. It must then give up the lock.
+async fn follow_folder(node: &Node) -> anyhow::Error {
     let mut reported = None;
     loop {
         // Arrivals set and move the replica's timer, so it is read again whenever anything has happened.
@@ -76,7 +82,10 @@ async fn follow_folder(node: &Node) -> Ended {
             () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
             () = progress => continue,
         }
-        let trouble = node.refresh().err().map(|error| format!("{error:#}"));
+        let trouble = match node.refresh() {
+            Err(error) if error.is::<Denied>() => return error,
+            outcome => outcome.err().map(|error| format!("{error:#}")),
+        };
         let trouble =
             trouble.or(node.replica().held().map(|reason| format!("the brake is on: {reason}; see `brain status`")));
         if let Some(trouble) = trouble.as_ref().filter(|_| trouble != reported) {

@@ -9,10 +9,9 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::Ended;
-use crate::node::Node;
+use crate::node::{Node, Patience};
 use crate::note::DeviceId;
 
-const DIAL_TAKES: Duration = Duration::from_secs(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// iroh can stay off its relay for hours; a new endpoint gets back on.
 const RELAY_DOWN_AT_MOST: Duration = Duration::from_secs(300);
@@ -37,7 +36,7 @@ async fn keep(node: Rc<Node>, peer: DeviceId) {
     while node.replica().roster().admits(peer) {
         let link = match node.link_to(peer) {
             Some(link) => Some(link),
-            None => timeout(DIAL_TAKES, node.dial(peer)).await.ok().and_then(Result::ok),
+            None => timeout(Patience::UNWATCHED_DIAL, node.dial(peer)).await.ok().and_then(Result::ok),
         };
         if let Some(link) = link {
             link.start_round(true);
@@ -51,23 +50,32 @@ async fn keep(node: Rc<Node>, peer: DeviceId) {
     }
 }
 
-/// Publishes this device's addresses as they change, and replaces an endpoint that has lost its relay.
+/// Publishes this device's addresses as they change, keeps mDNS alive, and replaces an endpoint that has lost its relay.
 async fn look_after_endpoint(node: Rc<Node>) {
-    let mut relay_seen = Instant::now();
+    let (mut relay_seen, mut told) = (Instant::now(), None);
     loop {
         let Ok(endpoint) = node.endpoint().await.inspect_err(|error| tracing::warn!("{error:#}")) else {
             sleep(LONGEST_PAUSE).await;
             continue;
         };
         let mut address = endpoint.watch_addr();
+        let before = address.get();
         node.publish_addresses(&endpoint).unwrap_or_else(|error| tracing::warn!("{error:#}"));
-        if timeout(LONGEST_PAUSE, address.updated()).await.is_ok() {
+        let has_changed = timeout(LONGEST_PAUSE, address.updated()).await.is_ok();
+        let is_linked = node.replica().peers().into_iter().all(|peer| node.is_connected(peer));
+        if before.ip_addrs().ne(address.get().ip_addrs()) || !(has_changed || is_linked) {
+            node.mdns.restart();
+        }
+        if has_changed {
             node.network_changed.notify_waiters();
             sleep(Duration::from_millis(200)).await;
         }
-        let relays = endpoint.home_relay_status().get();
-        let is_linked = node.replica().peers().into_iter().all(|peer| node.is_connected(peer));
-        if relays.is_empty() || is_linked || relays.iter().any(|relay| relay.is_connected()) {
+        let trouble = if has_changed || is_linked { None } else { node.network.try_relay(&endpoint).await };
+        if let Some(trouble) = trouble.as_ref().filter(|_| trouble != told) {
+            tracing::warn!("{trouble}");
+        }
+        told = trouble;
+        if is_linked || node.network.relay_trouble(&endpoint).is_none() {
             relay_seen = Instant::now();
         } else if relay_seen.elapsed() > RELAY_DOWN_AT_MOST {
             relay_seen = Instant::now();
@@ -83,6 +91,7 @@ pub async fn wake(node: &Rc<Node>) {
         && let Ok(endpoint) = node.endpoint().await
     {
         endpoint.network_change().await;
+        node.mdns.restart();
     }
     node.network_changed.notify_waiters();
     node.nudged.notify_one();

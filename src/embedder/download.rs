@@ -97,7 +97,7 @@ impl Transfer<'_> {
             written += piece.len() as u64;
             progress(written.min(self.file.bytes));
         }
-        out.sync_all().with_context(unwritable)
+        crate::platform::sync_file(&out).with_context(unwritable)
     }
 
     fn held(&self) -> u64 {

@@ -84,7 +84,7 @@ fn copy(from: &Path, staging: &Path) -> Result<()> {
         // Not `fs::copy`, which would keep a read-only file so.
         let copied = fs::File::create(staging.join(name)).and_then(|mut out| {
             io::copy(&mut fs::File::open(from.join(name))?, &mut out)?;
-            out.sync_all()
+            crate::platform::sync_file(&out)
         });
         copied.with_context(|| format!("cannot copy {name} to {}", staging.display()))?;
     }

@@ -1,9 +1,16 @@
 //! iroh: endpoints and framed streams.
 
 mod endpoint;
+mod mdns;
+mod proxy;
+mod relay;
+mod resolver;
+mod settings;
 mod stream;
 
-pub use endpoint::{Mode, NetworkSettings, PAIR_ALPN, SYNC_ALPN, close};
+pub use endpoint::{PAIR_ALPN, SYNC_ALPN, close};
+pub use mdns::Mdns;
+pub use settings::{Mode, NetworkSettings};
 pub use stream::{receive, send};
 
 /// Its one worker keeps connections alive while the calling thread is busy.

@@ -41,7 +41,7 @@ pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
 pub use self::request::Checkup;
 use self::watching::Watching;
 use crate::home::Home;
-use crate::net::{self, NetworkSettings, SYNC_ALPN};
+use crate::net::{self, Mdns, NetworkSettings, SYNC_ALPN};
 use crate::note::{DeviceId, Millis};
 use crate::random;
 pub use crate::replica::{AgentEvent, AgentWrite};
@@ -75,8 +75,9 @@ pub struct Node {
     pub nudged: Notify,
     /// Cuts short the pauses between dials.
     pub network_changed: Notify,
+    pub network: NetworkSettings,
+    pub mdns: Mdns,
     identity: RefCell<Identity>,
-    network: NetworkSettings,
     links: RefCell<Vec<Rc<Link>>>,
     /// One for each round that is under way.
     tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
@@ -108,6 +109,7 @@ impl Node {
             network_changed: Notify::new(),
             identity: RefCell::new(identity),
             network,
+            mdns: Mdns::default(),
             links: RefCell::default(),
             tallies: RefCell::default(),
             watching: Watching::default(),
@@ -185,13 +187,13 @@ impl Node {
             return Ok(endpoint.clone());
         }
         let mut identity = self.identity.borrow().clone();
-        let mut bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port).await;
+        let mut bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port, &self.mdns).await;
         for attempt in 0..8 {
             if bound.is_err() {
                 // A process that was just killed may hold the port a moment longer; any other holder means a new port.
                 tokio::time::sleep(std::time::Duration::from_millis(25)).await;
                 identity.port = if attempt < 4 { identity.port } else { random_port() };
-                bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port).await;
+                bound = self.network.bind(identity.key(), SYNC_ALPN, identity.port, &self.mdns).await;
             }
         }
         let endpoint = slot.insert(bound?).clone();

@@ -14,6 +14,7 @@ use super::request::Request;
 use super::{Node, ipc};
 use crate::home::Home;
 use crate::net;
+use crate::vault::Denied;
 
 /// How long an owner that is done stays for the questions it has already taken. Their askers would start over.
 const LINGERS: Duration = Duration::from_secs(3);
@@ -48,8 +49,17 @@ impl Owner {
                     let request = serde_json::from_str::<Request>(&request);
                     let request = request
                         .context("the running brain is of another version; restart it with `brain service start`");
-                    let reply = async { node.answer(request?).await }.await.map_err(|error| format!("{error:#}"));
-                    answer.send(serde_json::to_string(&reply).unwrap_or_default()).ok();
+                    match async { node.answer(request?).await }.await {
+                        // With no answer the asker takes the lock itself, and a terminal may have the access.
+                        Err(error) if error.is::<Denied>() && node.is_daemon.get() => {
+                            node.scan_next();
+                            drop(answer);
+                        }
+                        reply => {
+                            let reply = reply.map_err(|error| format!("{error:#}"));
+                            answer.send(serde_json::to_string(&reply).unwrap_or_default()).ok();
+                        }
+                    }
                     delivered.await.ok();
                     answering.update(|count| count - 1);
                 });

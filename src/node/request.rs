@@ -151,7 +151,11 @@ impl Node {
                 if self.replica().roster().recovery_key().is_some() {
                     proofs = self.exchange_mail(Patience::default(), Care::ReadBack, async {}).await?.proofs;
                 }
-                let round = self.sync_round(Patience { peer: Duration::from_secs(3), ..Patience::default() }).await?;
+                let mut round =
+                    self.sync_round(Patience { peer: Duration::from_secs(3), ..Patience::default() }).await?;
+                if round.relay.is_some() {
+                    round.relay = self.network.try_relay(&self.endpoint().await?).await;
+                }
                 let (unportable, port) = (self.replica().unportable(), self.identity.borrow().port);
                 to_value(Checkup { mended, broken, unportable, round, proofs, port, mode: self.network.mode })
             }

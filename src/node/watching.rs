@@ -95,7 +95,7 @@ impl Node {
     /// Takes in every save made before this call, and waits out those that may be half done.
     pub async fn catch_up(&self) -> Result<()> {
         self.read_reports(None)?;
-        if !self.is_watching() {
+        if !self.is_watching() || !crate::platform::WATCHER_KEEPS_ORDER {
             self.scan_next();
         } else if !self.flush_watcher().await {
             self.watch();

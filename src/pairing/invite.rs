@@ -48,14 +48,27 @@ struct Joiner {
 }
 
 /// Shows a code, admits the one device that knows it, and returns that device's name once it has its first copy.
-pub fn invite(home: &Home, vault: &Path, valid_for: Duration, show: impl FnOnce(Code) -> Result<()>) -> Result<String> {
+pub fn invite(
+    home: &Home,
+    vault: &Path,
+    valid_for: Duration,
+    show: impl FnOnce(Code) -> Result<()>,
+    warn: impl FnOnce(String),
+) -> Result<String> {
     let (network, membership) = (NetworkSettings::load(home)?, Membership::read(home)?);
     let commits = git_history(vault)?;
     let runtime = net::runtime()?;
     let (code, endpoint) = runtime.block_on(listen(&network))?;
     show(code)?;
     let paired = (|| {
-        let waiting = async { timeout(valid_for, wait_for_joiner(&endpoint, code, membership.vault)).await };
+        let warning = async {
+            network.try_relay(&endpoint).await.map(warn);
+            std::future::pending().await
+        };
+        let joining = wait_for_joiner(&endpoint, code, membership.vault);
+        let waiting = async {
+            tokio::select! { joiner = timeout(valid_for, joining) => joiner, never = warning => never }
+        };
         let mut joiner =
             runtime.block_on(waiting).ok().flatten().context("the code has expired; run `brain pair` for a new one")?;
         let device = DeviceId::try_from(&joiner.proof.key[..])?;
@@ -91,7 +104,7 @@ async fn listen(network: &NetworkSettings) -> Result<(Code, Endpoint)> {
     let mut attempts = 0;
     loop {
         let code = Code::generate();
-        match network.bind(code.rendezvous_key(), PAIR_ALPN, code.port()).await {
+        match network.bind(code.rendezvous_key(), PAIR_ALPN, code.port(), &net::Mdns::default()).await {
             Err(_) if attempts < 10 => attempts += 1,
             bound => return Ok((code, bound?)),
         }

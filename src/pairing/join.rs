@@ -54,8 +54,8 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
     let has_files = || Folder::at(dir.clone(), None).files().is_ok_and(|listing| !listing.files.is_empty());
     let commits = if has_files() { git_history(&dir)? } else { Vec::new() };
     let hosts = resolve(options.host, network.mode, code.port())?;
-    let runtime = net::runtime()?;
-    let endpoint = runtime.block_on(network.bind(SecretKey::generate(), PAIR_ALPN, 0))?;
+    let (runtime, mdns) = (net::runtime()?, net::Mdns::default());
+    let endpoint = runtime.block_on(network.bind(SecretKey::generate(), PAIR_ALPN, 0, &mdns))?;
     let joined = (|| {
         let (connection, mut send, welcome) = runtime.block_on(async {
             let address = network.address_of(
@@ -65,7 +65,12 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
             );
             let patience = Duration::from_secs(if network.mode == Mode::Loopback { 3 } else { 20 });
             let connection = timeout(patience, endpoint.connect(address, PAIR_ALPN)).await.ok().and_then(Result::ok);
-            let connection = connection.ok_or_else(|| nobody_there(network.mode, code))?;
+            let Some(connection) = connection else {
+                return Err(match network.try_relay(&endpoint).await {
+                    Some(trouble) => anyhow!("no device was reached with this code. {trouble}"),
+                    None => nobody_there(network.mode, code),
+                });
+            };
             let (mut send, mut receive) = connection.open_bi().await?;
             let secret = connection_secret(&connection, "joiner")?;
             let proof = wire::Proof {
@@ -180,7 +185,10 @@ fn another_vault(code: Code) -> anyhow::Error {
 fn nobody_there(mode: Mode, code: Code) -> anyhow::Error {
     let advice = match mode {
         Mode::Loopback => String::new(),
-        _ => format!(" If it is waiting, add `--at` and its IP address. {}", platform::firewall_advice(code.port())),
+        _ => format!(
+            " If it is waiting, copy the whole command that it shows, or add `--at` and its IP address. {}",
+            platform::firewall_advice(code.port())
+        ),
     };
     anyhow!("no device answers to this code: it is used or expired, or `brain pair` no longer runs there.{advice}")
 }

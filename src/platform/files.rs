@@ -18,7 +18,7 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    file.as_file().sync_all()?;
+    sync_file(file.as_file())?;
     // Kept first, since that clears the mark of a temporary file on Windows.
     let temporary = file.into_temp_path().keep()?;
     when_free(|| fs::rename(&temporary, path)).inspect_err(|_| drop(fs::remove_file(&temporary)))?;
@@ -38,13 +38,40 @@ pub fn when_free<T>(mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     act()
 }
 
+/// Makes a file durable. On a Mac `sync_all` also empties the drive's cache, which a network disk refuses to do.
+pub fn sync_file(file: &File) -> io::Result<()> {
+    or_plain_flush(file.sync_all(), file)
+}
+
+/// The same for a file whose size and dates do not matter.
+pub fn sync_data(file: &File) -> io::Result<()> {
+    or_plain_flush(file.sync_data(), file)
+}
+
+fn or_plain_flush(flushed: io::Result<()>, _file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    if flushed.as_ref().is_err_and(is_unsupported) {
+        // SAFETY: the descriptor is open for the length of the call.
+        let failed = unsafe { libc::fsync(std::os::fd::AsRawFd::as_raw_fd(_file)) };
+        return if failed == 0 { Ok(()) } else { Err(io::Error::last_os_error()) };
+    }
+    flushed
+}
+
+fn is_unsupported(error: &io::Error) -> bool {
+    // On a Mac the standard library has no kind for these.
+    #[cfg(unix)]
+    if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY)) {
+        return true;
+    }
+    matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported)
+}
+
 /// Makes the renames and removals in a folder durable. Windows journals them by itself.
 pub fn sync_dir(folder: &Path) -> io::Result<()> {
-    match cfg!(unix).then(|| File::open(folder)?.sync_all()) {
+    match cfg!(unix).then(|| sync_file(&File::open(folder)?)) {
         // Some network and FUSE disks cannot.
-        Some(Err(error)) if !matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
-            Err(error)
-        }
+        Some(Err(error)) if !is_unsupported(&error) => Err(error),
         _ => Ok(()),
     }
 }
@@ -77,7 +104,7 @@ pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
         last
     };
     // A file may be read-only by now, and only Windows needs the right to write for this.
-    paths.iter().try_for_each(|path| File::options().read(true).write(cfg!(windows)).open(path)?.sync_all())
+    paths.iter().try_for_each(|path| sync_file(&File::options().read(true).write(cfg!(windows)).open(path)?))
 }
 
 /// The high half follows a file through renames, or is zero. The low half changes when its dates are forged.
@@ -228,6 +255,15 @@ pub fn is_shared_disk(folder: &Path) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(unix)]
+    fn a_disk_that_refuses_the_full_flush_gets_a_plain_one_and_other_errors_stand() {
+        let file = tempfile::tempfile().unwrap();
+        let after = |code| or_plain_flush(Err(io::Error::from_raw_os_error(code)), &file);
+        assert!(after(libc::ENOTSUP).is_ok() && after(libc::ENOTTY).is_ok());
+        assert_eq!(after(libc::EIO).unwrap_err().raw_os_error(), Some(libc::EIO));
+    }
 
     #[test]
     fn a_new_name_replaces_nothing_however_long_its_path() {

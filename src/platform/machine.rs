@@ -1,5 +1,8 @@
 //! Facts about this computer and this process.
 
+use std::env::consts::OS;
+use std::path::{Path, PathBuf};
+
 /// What tells this installation of the system from any other. Empty where nothing does.
 pub fn machine_id() -> Vec<u8> {
     #[cfg(target_os = "macos")]
@@ -41,14 +44,75 @@ pub fn lower_priority() {
     }
 }
 
+/// FSEvents keeps no order under load, so the return of one event says nothing of those before it.
+pub const WATCHER_KEEPS_ORDER: bool = !cfg!(target_os = "macos");
+
+/// Where a home goes that `BRAIN_HOME` does not name. `usual` is the system's place for an application's data.
+pub fn default_home(usual: &Path, profile: &Path) -> PathBuf {
+    home_on(OS, usual, profile)
+}
+
+/// What a child of Claude Desktop makes under `AppData` goes to a private store, which terminals do not see and an uninstall
+/// removes. A home that is there already stays, since its key belongs to its path.
+fn home_on(system: &str, usual: &Path, profile: &Path) -> PathBuf {
+    let outside = profile.join(".brain");
+    let is_in_use = |home: &Path| home.join("config.toml").exists();
+    if system == "windows" && (is_in_use(&outside) || !is_in_use(usual)) { outside } else { usual.to_owned() }
+}
+
 /// How to let other devices reach brain through this system's firewall.
 pub fn firewall_advice(port: u16) -> String {
-    let remedy = if cfg!(windows) {
-        "allow brain.exe on private networks under Windows Security > Firewall > Allow an app".to_owned()
-    } else if cfg!(target_os = "macos") {
-        "allow incoming connections for brain under System Settings > Network > Firewall".to_owned()
-    } else {
-        format!("open the port, for example with `sudo ufw allow {port}/udp`")
-    };
-    format!("A firewall may block UDP port {port}: {remedy}.")
+    format!("A firewall may block UDP port {port}: {}.", firewall_remedy(OS, port))
+}
+
+fn firewall_remedy(system: &str, port: u16) -> String {
+    match system {
+        "windows" => "allow brain.exe on private networks under Windows Security > Firewall > Allow an app. \
+            A prompt that was cancelled has left a rule that blocks it: delete that under Advanced settings > Inbound Rules"
+            .into(),
+        "macos" => "allow incoming connections for brain under System Settings > Network > Firewall. \
+            The background service also needs Privacy & Security > Local Network, which Terminal does not"
+            .into(),
+        _ => format!("open the port, for example with `sudo ufw allow {port}/udp`"),
+    }
+}
+
+/// What to do when the system refuses brain a folder.
+pub fn access_advice() -> &'static str {
+    access_remedy(OS)
+}
+
+fn access_remedy(system: &str) -> &'static str {
+    match system {
+        "macos" => {
+            "allow brain that folder under System Settings > Privacy & Security > Files & Folders, or Full Disk Access"
+        }
+        "windows" => "check its permissions, and Windows Security > Ransomware protection > Controlled folder access",
+        _ => "check its owner and its permissions",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_home_on_windows_is_outside_appdata_and_an_old_one_stays() {
+        let profile = tempfile::tempdir().unwrap();
+        let (usual, outside) = (profile.path().join("AppData/Local/brain/data"), profile.path().join(".brain"));
+        let home = |system| home_on(system, &usual, profile.path());
+        assert_eq!((home("windows"), home("linux")), (outside.clone(), usual.clone()));
+        for (used, expected) in [(&usual, &usual), (&outside, &outside)] {
+            std::fs::create_dir_all(used).unwrap();
+            std::fs::write(used.join("config.toml"), "").unwrap();
+            assert_eq!(&home("windows"), expected);
+        }
+    }
+
+    #[test]
+    fn advice_names_each_systems_own_obstacle() {
+        assert!(firewall_remedy("windows", 1).contains("cancelled"));
+        assert!(firewall_remedy("macos", 1).contains("Local Network"));
+        assert!(access_remedy("macos").contains("Privacy & Security"));
+    }
 }

@@ -56,8 +56,10 @@ pub fn own_program() -> io::Result<PathBuf> {
     let real = dunce::canonicalize(env::current_exe()?)?;
     let name = format!("brain{}", env::consts::EXE_SUFFIX);
     let path = env::var_os("PATH").unwrap_or_default();
-    let mut on_path = env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(&name));
-    Ok(on_path.find(|link| dunce::canonicalize(link).is_ok_and(|target| target == real)).unwrap_or(real))
+    let on_path = env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(&name));
+    let called_as = env::args_os().next().and_then(|called| std::path::absolute(called).ok());
+    let ways = on_path.chain(called_as).filter(|way| dunce::canonicalize(way).is_ok_and(|target| target == real));
+    Ok(ways.min_by_key(|way| *way == real).unwrap_or(real.clone()))
 }
 
 /// One command line, which a Windows program splits back into exactly these words.

@@ -12,6 +12,20 @@ mod definition;
 #[cfg(test)]
 mod tests;
 
+const INHERITED: [&str; 11] = [
+    "BRAIN_NETWORK",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+const TOOL_TAKES: std::time::Duration = std::time::Duration::from_secs(60);
 const RUN_KEY: &str = r"HKCU\Software\Microsoft\Windows\CurrentVersion\Run";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,7 +46,8 @@ pub struct LoginService {
     home: String,
     /// Where the manager's tool is found, and where the daemon will find git.
     search_path: String,
-    network: Option<String>,
+    /// The network mode and the proxy, which the manager would not pass on.
+    inherited: Vec<(String, String)>,
 }
 
 impl LoginService {
@@ -51,7 +66,7 @@ impl LoginService {
             program: plain_path(&own_program()?)?,
             home,
             search_path: env::var("PATH").unwrap_or_default(),
-            network: env::var("BRAIN_NETWORK").ok(),
+            inherited: INHERITED.iter().filter_map(|&name| Some((name.to_owned(), env::var(name).ok()?))).collect(),
         })
     }
 
@@ -162,7 +177,8 @@ impl LoginService {
         };
         let mut command = Command::new(tool);
         command.env("PATH", &self.search_path).args(scope).args(args).stdin(Stdio::null());
-        let output = command.output().with_context(|| format!("cannot run {tool}"))?;
+        let output = crate::deadline::within(TOOL_TAKES, move || Ok(command.output()?));
+        let output = output.with_context(|| format!("cannot run {tool}"))?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "`{tool} {}` failed: {}", args[0], complaint.trim());
         Ok(())

@@ -83,12 +83,17 @@ mod imp {
     use std::process::{Child, Command};
     use std::{io, ptr};
 
+    use windows_sys::Win32::System::Diagnostics::ToolHelp::{
+        CreateToolhelp32Snapshot, TH32CS_SNAPTHREAD, THREADENTRY32, Thread32First, Thread32Next,
+    };
     use windows_sys::Win32::System::JobObjects::{
         AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
         JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
         TerminateJobObject,
     };
-    use windows_sys::Win32::System::Threading::CREATE_NO_WINDOW;
+    use windows_sys::Win32::System::Threading::{
+        CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenThread, ResumeThread, THREAD_SUSPEND_RESUME,
+    };
 
     pub struct Tree {
         job: OwnedHandle,
@@ -98,19 +103,38 @@ mod imp {
         if result == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
+    fn owned(handle: *mut std::ffi::c_void) -> io::Result<OwnedHandle> {
+        checked(i32::from(!handle.is_null() && handle as isize != -1))?;
+        // SAFETY: the handle is new and valid, and nothing else owns it.
+        Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+    }
+
+    /// The standard library keeps no handle of a child's thread.
+    fn resume(process: u32) -> io::Result<()> {
+        let mut entry = THREADENTRY32 { dwSize: size_of::<THREADENTRY32>() as u32, ..THREADENTRY32::default() };
+        // SAFETY: each handle is open while it is used, and `entry` has its size set.
+        unsafe {
+            let threads = owned(CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0))?;
+            checked(Thread32First(threads.as_raw_handle(), &raw mut entry))?;
+            while entry.th32OwnerProcessID != process {
+                checked(Thread32Next(threads.as_raw_handle(), &raw mut entry))?;
+            }
+            let thread = owned(OpenThread(THREAD_SUSPEND_RESUME, 0, entry.th32ThreadID))?;
+            checked(i32::from(ResumeThread(thread.as_raw_handle()) != u32::MAX))
+        }
+    }
+
     impl Tree {
         pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             // SAFETY: both arguments may be null.
-            let job = unsafe { CreateJobObjectW(ptr::null(), ptr::null()) };
-            if job.is_null() {
-                return Err(io::Error::last_os_error());
-            }
-            // SAFETY: the handle is new, and nothing else owns it.
-            let tree = Self { job: unsafe { OwnedHandle::from_raw_handle(job) } };
+            let tree = Self { job: owned(unsafe { CreateJobObjectW(ptr::null(), ptr::null()) })? };
+            let job = tree.job.as_raw_handle();
             tree.limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
-            let mut child = command.creation_flags(CREATE_NO_WINDOW).spawn()?;
+            // Suspended, so that it starts nothing before it is in the job.
+            let mut child = command.creation_flags(CREATE_NO_WINDOW | CREATE_SUSPENDED).spawn()?;
             // SAFETY: both handles are open.
-            if let Err(error) = checked(unsafe { AssignProcessToJobObject(job, child.as_raw_handle()) }) {
+            let assigned = checked(unsafe { AssignProcessToJobObject(job, child.as_raw_handle()) });
+            if let Err(error) = assigned.and_then(|()| resume(child.id())) {
                 let _ = child.kill();
                 let _ = child.wait();
                 return Err(error);

@@ -3,11 +3,13 @@
 //! The store's generation is even. The marker goes to the odd number above before a commit and to the next even one
 //! after, so a crash leaves the two at most one apart, and any greater distance means that one of them was restored.
 
+use std::io::ErrorKind;
+
 use anyhow::{Context, Result};
 
 use super::Replica;
 use crate::store::{Intent, Joining};
-use crate::vault::Marker;
+use crate::vault::{Denied, Marker};
 
 impl Replica {
     pub(super) fn mark(&mut self, generation: u64) -> Result<()> {
@@ -39,8 +41,10 @@ impl Replica {
 
     /// Whether files may be taken in and written now.
     pub(super) fn folder_is_ready(&mut self) -> Result<bool> {
+        let is_denied = || self.disk.marker().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
         let marker = match self.marker_objection() {
             Ok(marker) => marker,
+            Err(_) if is_denied() => return Err(Denied.into()),
             Err(reason) => {
                 self.brake.hold_for_folder(reason);
                 self.transient.scanned = false;

@@ -96,6 +96,8 @@ pub struct Contact {
     pub address: Option<String>,
     /// The newest protocol that it has used, on a link or in mail.
     pub protocol: Option<u32>,
+    /// How long this device's last dial to it took.
+    pub dial_took: Millis,
 }
 
 impl Contact {

@@ -142,12 +142,19 @@ pub fn without_own_rules(text: &str) -> String {
     kept
 }
 
-/// Removes a folder that is empty but for a `.gitignore` of brain's.
+/// Removes a folder that holds nothing but brain's own rule and what Finder or Explorer left there.
 pub(super) fn remove_folder(folder: &Path) -> io::Result<()> {
-    let file = folder.join(GITIGNORE);
     let is_own = |text: String| text.starts_with(OWN_FILE.comment) && without_own_rules(&text).is_empty();
-    if fs::read_to_string(&file).is_ok_and(is_own) && fs::read_dir(folder)?.nth(1).is_none() {
-        fs::remove_file(file)?;
+    let mut litter = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_litter = [".ds_store", "._.ds_store", "thumbs.db", "desktop.ini"].contains(&name.as_str());
+        if !is_litter && (name != GITIGNORE || !fs::read_to_string(entry.path()).is_ok_and(is_own)) {
+            return Err(io::ErrorKind::DirectoryNotEmpty.into());
+        }
+        litter.push(entry.path());
     }
+    litter.iter().try_for_each(fs::remove_file)?;
     fs::remove_dir(folder)
 }

@@ -112,6 +112,11 @@ impl Raced {
     }
 }
 
+/// The system keeps this process out of the vault. That says nothing of the files, and another process may get in.
+#[derive(Debug, thiserror::Error)]
+#[error("the system denies brain the vault's folder, and no file was touched; {}", crate::platform::access_advice())]
+pub struct Denied;
+
 /// What the replica needs of a folder. The simulator hands in one that lives in memory and fails on demand.
 pub trait Disk {
     fn marker(&self) -> io::Result<Option<Marker>>;

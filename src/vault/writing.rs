@@ -37,7 +37,7 @@ impl Folder {
             }
             let temporary = tempfile::Builder::new().make_in(self.own(""), create_temporary);
             let (mut file, temporary) = temporary.with_context(context)?.into_parts();
-            file.write_all(new.as_bytes()).and_then(|()| file.sync_all()).with_context(context)?;
+            file.write_all(new.as_bytes()).and_then(|()| platform::sync_file(&file)).with_context(context)?;
             drop(file);
             self.open_up(&temporary, stat.map(|_| path), Mode::default()).with_context(context)?;
             match platform::when_free(|| self.clone().put(&temporary, path, stat)) {
@@ -151,7 +151,7 @@ impl Folder {
         let (mut file, copy) = tempfile::Builder::new().make_in(self.own(""), create_temporary)?.into_parts();
         file.set_permissions(displaced.metadata()?.permissions())?;
         io::copy(&mut displaced, &mut file)?;
-        file.sync_all().map(|()| copy)
+        platform::sync_file(&file).map(|()| copy)
     }
 
     /// Gives a save a name of its own, unless the file at `target` has all its words.
@@ -244,7 +244,7 @@ fn remove_empty_folders(folder: &Path) -> io::Result<()> {
             remove_empty_folders(&entry.path())?;
         }
     }
-    fs::remove_dir(folder)
+    remove_folder(folder)
 }
 
 impl Disk for Folder {
@@ -268,7 +268,7 @@ impl Disk for Folder {
             // The mark before a commit must outlast a power cut, or the folder would look restored.
             Ok(mut file) => file
                 .write_all(text.as_bytes())
-                .and_then(|()| if generation % 2 == 1 { file.sync_data() } else { Ok(()) }),
+                .and_then(|()| if generation % 2 == 1 { platform::sync_data(&file) } else { Ok(()) }),
             Err(_) => {
                 fs::create_dir_all(self.own(""))?;
                 fs::write(self.own(".gitignore"), "*\n")?;

@@ -25,6 +25,10 @@ mod merging;
 #[cfg(unix)]
 mod modes;
 #[cfg(target_os = "linux")]
+mod namespaces;
+#[cfg(target_os = "linux")]
+mod nat;
+#[cfg(target_os = "linux")]
 mod networks;
 mod pairing;
 mod purge;
@@ -36,6 +40,8 @@ mod service;
 mod setup;
 mod strangers;
 mod syncing;
+#[cfg(target_os = "linux")]
+mod systems;
 mod tiny_model;
 mod undo;
 mod usage;

@@ -9,7 +9,9 @@ use anyhow::Result;
 use super::{Agent, trouble};
 use crate::deadline::within;
 use crate::home::Home;
+use crate::net::{Mode, NetworkSettings};
 use crate::node::{Client, Patience};
+use crate::report::SyncReport;
 use crate::{daemon, memory, platform, service};
 
 const PUSH_DEADLINE: Duration = Duration::from_secs(30 * 60);
@@ -64,8 +66,22 @@ fn one_at_a_time(home: &Home, name: &str, job: fn(&Home) -> Result<()>) -> Resul
     job(home)
 }
 
+/// Whether a round with more patience may reach a peer that this one missed. The daemon keeps dialling by itself.
+pub fn may_reach_more(home: &Home, SyncReport { reached, status, .. }: &SyncReport) -> bool {
+    let has_missed = reached.len() < status.peers.len() && status.held.is_none() && !status.daemon;
+    has_missed && NetworkSettings::load(home).is_ok_and(|network| network.mode == Mode::Internet)
+}
+
 fn push(home: &Home) -> Result<()> {
-    let round = Client::connect(home).and_then(|mut client| client.sync_once(Patience::default()));
+    let round = Client::connect(home).and_then(|mut client| {
+        // The mail goes first, since the lid may close at any moment.
+        let round = client.sync_once(Patience::default())?;
+        if may_reach_more(home, &round) {
+            client.sync_once(Patience::up_to(Patience::UNWATCHED_DIAL))
+        } else {
+            Ok(round)
+        }
+    });
     daemon::start_export_if_due(home);
     trouble::record(home, &round)?;
     service::start_if_needed(home, &round?.status)

@@ -37,6 +37,7 @@ pub fn describe(round: &SyncReport) -> Vec<String> {
         lines.push(format!("- {}: {synced}{}.", peer.name, mail.unwrap_or_default()));
     }
     if !missed.is_empty() {
+        lines.extend(round.relay.clone());
         lines.extend(by_mail(round, &missed));
     }
     lines.extend(status.problems.iter().cloned());

@@ -119,8 +119,11 @@ impl Call {
         let round = self.step(SYNC_DEADLINE, move |call| Client::connect(&call.home)?.sync_once(patience));
         logged(trouble::record(&self.home, &round));
         match &round {
-            Ok(round) => logged(service::start_if_needed(&self.home, &round.status)),
-            Err(_) => logged(background::start_push(&self.home)),
+            // A peer may be slower to reach than a start can wait.
+            Ok(round) if !background::may_reach_more(&self.home, round) => {
+                logged(service::start_if_needed(&self.home, &round.status))
+            }
+            _ => logged(background::start_push(&self.home)),
         };
 
         let news = briefing::compose(&self.home, &folder, &round, compacted);

@@ -25,6 +25,9 @@ const HELLO_TAKES: Duration = Duration::from_secs(10);
 /// Two links made this close together are both ends dialling at once, and not a restart.
 const SAME_MOMENT: Duration = Duration::from_secs(3);
 
+/// How long a link may acknowledge nothing before it is taken for a dead peer's.
+const DOUBT_AFTER: Duration = Duration::from_millis(250);
+
 pub struct Link {
     pub peer: DeviceId,
     pub session: RefCell<Session>,
@@ -44,6 +47,17 @@ impl Link {
     pub fn start_round(&self, fresh: bool) -> u64 {
         self.wake.notify_one();
         self.session.borrow_mut().start_round(fresh)
+    }
+
+    /// Call it just after sending. A peer that is merely busy still acknowledges packets.
+    pub async fn until_found_dead(&self) {
+        let round_trip = self.connection.paths().iter().filter_map(|path| self.connection.rtt(path.id())).max();
+        let received = || self.connection.stats().udp_rx.datagrams;
+        let before = received();
+        tokio::time::sleep(DOUBT_AFTER.max(round_trip.unwrap_or_default() * 3)).await;
+        if received() > before {
+            std::future::pending().await
+        }
     }
 
     pub async fn until_closed(&self) {

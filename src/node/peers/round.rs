@@ -13,12 +13,10 @@ use super::connection::Link;
 use super::patience::Patience;
 use crate::mailbox::copy::Care;
 use crate::node::Node;
-use crate::note::{DeviceId, NoteId};
+use crate::note::{DeviceId, Millis, NoteId};
 use crate::report::{SyncReport, SyncState};
 use crate::sync::{Outcome, Session};
 
-/// How long a link that was open before the round may stay silent before it is taken for a dead peer's.
-const DOUBT_AFTER: Duration = Duration::from_millis(250);
 /// How long a peer that was reached may stay silent, while it hashes or stores something large.
 const STALLED_AFTER: Duration = Duration::from_secs(20);
 
@@ -48,8 +46,9 @@ impl Node {
             self.endpoint().await?;
         }
         let meet = |&peer: &DeviceId| {
-            let node = self.clone();
-            spawn_local(async move { node.meet(peer, patience.peer).await })
+            let took = self.replica().ledger().contacts.get(&peer).map_or(0, |contact| contact.dial_took);
+            let (node, patience) = (self.clone(), patience.for_peer(Duration::from_millis(took.unsigned_abs())));
+            spawn_local(async move { node.meet(peer, patience).await })
         };
         let meetings: Vec<_> = peers.iter().map(meet).collect();
         let (mut reached, mut busy) = (Vec::new(), Vec::new());
@@ -81,36 +80,23 @@ impl Node {
             () => SyncState::Offline,
         };
         reached.sort();
+        let mut relay = None;
+        if reached.len() + busy.len() < peers.len() {
+            relay = self.network.relay_trouble(&self.endpoint().await?);
+        }
         let (sent, received) = (tally.borrow().sent.len(), tally.borrow().received.len());
-        Ok(SyncReport { state, sent: sent + mail.sent, received: received + mail.received, reached, status })
+        Ok(SyncReport { state, sent: sent + mail.sent, received: received + mail.received, reached, relay, status })
     }
 
     /// `patience` bounds the wait for the peer to answer. Once it has, the round runs for as long as it moves.
     pub async fn meet(self: &Rc<Self>, peer: DeviceId, patience: Duration) -> Option<Outcome> {
         let (started, mut outcome) = (Instant::now(), None);
         if let Some(link) = self.link_to(peer) {
-            let silent = async {
-                tokio::time::sleep(DOUBT_AFTER.min(patience / 2)).await;
-                if link.heard.get() >= Some(started) {
-                    return std::future::pending().await;
-                }
-                let dialled = timeout_at((started + patience).into(), self.keep_dialling(peer)).await.ok();
-                if dialled.is_none() && link.heard.get() >= Some(started) {
-                    std::future::pending().await
-                } else {
-                    dialled
-                }
-            };
-            outcome = tokio::select! {
-                outcome = self.round_on(&link) => outcome,
-                redialled = silent => {
-                    let Some(fresh) = redialled else {
-                        link.close();
-                        return None;
-                    };
-                    self.round_on(&fresh).await
-                }
-            };
+            tokio::select! {
+                ended = self.round_on(&link) => outcome = ended,
+                // A dial beside a dead link would try only that link's path.
+                () = link.until_found_dead() => link.close(),
+            }
         }
         // A link also ends when the peer restarts or both dial at once, which is worth one more try.
         for _ in 0..2 {
@@ -119,6 +105,7 @@ impl Node {
             if outcome.is_none()
                 && let Ok(link) = timeout_at((started + patience).into(), self.keep_dialling(peer)).await
             {
+                self.note_dial(peer, started.elapsed());
                 outcome = self.round_on(&link).await;
             }
             if is_refused {
@@ -126,6 +113,12 @@ impl Node {
             }
         }
         outcome
+    }
+
+    fn note_dial(&self, peer: DeviceId, took: Duration) {
+        // Whole seconds, so that the usual quick dial changes nothing in the store.
+        let took = Millis::from(u16::try_from(took.as_secs_f32().round() as u64).unwrap_or(u16::MAX)) * 1000;
+        self.change(|replica| replica.edit_contact(peer, |contact| contact.dial_took = took)).ok();
     }
 
     async fn round_on(&self, link: &Link) -> Option<Outcome> {

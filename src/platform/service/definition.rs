@@ -9,8 +9,8 @@ use crate::platform::process::windows_command_line;
 pub const LONGEST_RUN_LINE: usize = 260;
 
 fn variables(service: &LoginService) -> impl Iterator<Item = (&str, &str)> {
-    let network = service.network.as_deref().map(|mode| ("BRAIN_NETWORK", mode));
-    [("BRAIN_HOME", service.home.as_str()), ("PATH", &service.search_path)].into_iter().chain(network)
+    let inherited = service.inherited.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    [("BRAIN_HOME", service.home.as_str()), ("PATH", &service.search_path)].into_iter().chain(inherited)
 }
 
 /// It restarts after a clean exit too: that is how the daemon gives way to an upgrade, or to one run by hand.

@@ -8,7 +8,7 @@ fn service(manager: Manager, folder: &Path) -> LoginService {
         program: "/opt/100% <мой> & co/brain".into(),
         home: r#"/data/a "b"\c"#.into(),
         search_path: folder.to_str().unwrap().into(),
-        network: Some("loopback".into()),
+        inherited: vec![("BRAIN_NETWORK".into(), "loopback".into())],
     }
 }
 

@@ -42,7 +42,8 @@ fn size(text: &str) -> usize {
 /// Never none: a note with no text has its name and its properties.
 pub fn of(path: &NotePath, outline: &Outline, kind: Kind) -> Vec<Chunk> {
     let blocks = outline.blocks();
-    let texts: Vec<String> = (0..blocks.len()).map(|block| plain_text(outline, &blocks, block)).collect();
+    let texts: Vec<String> =
+        (0..blocks.len()).map(|block| plain_text(outline, &blocks, block, kind == Kind::Captured)).collect();
     let name = title(path.as_str());
     let mut chunks = Vec::new();
     for section in sections(&blocks) {
@@ -99,9 +100,10 @@ fn stretches(texts: &[String], section: Range<usize>) -> Vec<Range<usize>> {
 }
 
 /// A block as it would be quoted, less the marks of headings and quotations, and the labels of a captured turn.
-fn plain_text(outline: &Outline, blocks: &[Block], block: usize) -> String {
+fn plain_text(outline: &Outline, blocks: &[Block], block: usize, is_captured: bool) -> String {
     let shown = passages::join(&passages::parts(outline, blocks, [block], |_| true));
-    let lines = shown.lines().filter(|line| !["**Asked**", "**Answered**"].contains(line));
+    let is_label = |line: &str| is_captured && line.starts_with("**") && line.ends_with("**");
+    let lines = shown.lines().filter(|line| !is_label(line));
     joined(lines.map(|line| line.trim_start_matches(['#', '>', ' ']).trim_end()))
 }
 
