@@ -155,6 +155,7 @@ pub struct LogEntry {
     pub device: String,
     pub by: Writer,
     pub session: Option<String>,
+    pub agent: Option<String>,
     pub action: Action,
 }
 

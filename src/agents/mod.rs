@@ -1,23 +1,32 @@
 //! The coding agents that brain serves: hooks, set-up and the MCP server. Each agent's own files and wire format are
 //! known only in its folder.
 
+mod agent;
 pub mod claude;
+mod codex;
+mod gemini;
 pub mod hook;
 pub mod mcp;
+mod opencode;
 mod routing;
 pub mod scope;
 pub mod setup;
 
 use std::path::Path;
 
+pub use self::agent::Agent;
 use crate::other_sync::{self, OtherSync};
-use hook::Agent;
 
-pub const AGENTS: [&Agent; 1] = [&claude::AGENT];
+/// A hook that names no agent is the first one's.
+pub const AGENTS: [&Agent; 4] = [&claude::AGENT, &codex::AGENT, &gemini::AGENT, &opencode::AGENT];
 
-/// The session whose agent has run this command, if one has.
-pub fn calling_session() -> Option<String> {
-    AGENTS.iter().find_map(|agent| std::env::var(agent.session_variable).ok())
+pub fn named(name: &str) -> Option<&'static Agent> {
+    AGENTS.into_iter().find(|agent| agent.name == name)
+}
+
+/// The session whose agent has run this command, if one has, and that agent's name.
+pub fn calling_session() -> Option<(String, &'static str)> {
+    AGENTS.iter().find_map(|agent| Some((std::env::var(agent.session_variable?).ok()?, agent.name)))
 }
 
 /// Whatever else syncs the vault, the agents' own hooks included.

@@ -20,7 +20,7 @@ pub fn read(home: &Home, folder: &Folder) -> Result<Option<(NotePath, String)>> 
         return Ok(Some((expected, text)));
     }
     let Some(path) = find(folder, &settings)?.or(settings.routing_note.map(|_| expected)) else { return Ok(None) };
-    let context = || format!("cannot read {path}; `brain setup claude --routing-note PATH` names another routing note");
+    let context = || format!("cannot read {path}; `--routing-note PATH` of `brain setup` names another routing note");
     let text = text_of(&path).with_context(context)?;
     Ok(Some((path, text)))
 }

@@ -7,7 +7,10 @@ use anyhow::{Context as _, Result};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
 use super::Context;
+use crate::agents::{self, AGENTS, Agent};
 use crate::net::{Mode, NetworkSettings};
 use crate::note::NotePath;
 use crate::paths::{real_path, with_home};
@@ -41,6 +44,11 @@ impl DeviceArgs {
             ..known
         })
     }
+}
+
+pub fn agent() -> impl TypedValueParser<Value = &'static Agent> {
+    let names = AGENTS.map(|agent| PossibleValue::new(agent.name).help(agent.title));
+    PossibleValuesParser::new(names).map(|name| agents::named(&name).unwrap_or(AGENTS[0]))
 }
 
 pub fn default_device_name() -> String {

@@ -101,7 +101,8 @@ fn findings(
         Ok(status) => add(Level::Ok, embedder_state(&status)),
         Err(error) => add(Level::Warning, format!("Recall does not work: {error:#}.")),
     }
-    for (is_fine, message) in agents::claude::diagnose(&context.home) {
+    let daemon = crate::service::diagnose(&context.home).unwrap_or_else(|error| vec![(false, format!("{error:#}"))]);
+    for (is_fine, message) in agents::setup::diagnose(&context.home).into_iter().chain(daemon) {
         add(if is_fine { Level::Ok } else { Level::Warning }, message);
     }
     findings

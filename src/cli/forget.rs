@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let lines = |text: &str| text.lines().map(printable).collect::<Vec<_>>().join("\n");
-    let memory = Memory::open(&context.home)?.writing_for(agents::calling_session().as_deref());
+    let memory = Memory::open(&context.home)?.writing_for(agents::calling_session());
     let forgotten = memory.forget(&args.text, args.note.as_deref(), args.all);
     let forgotten = forgotten.map_err(|error| anyhow!(lines(&format!("{error:#}"))))?;
     context.report(&forgotten, || lines(&memory::describe_forgotten(&forgotten)))

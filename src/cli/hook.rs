@@ -4,17 +4,20 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Context;
-use crate::agents::claude;
 use crate::agents::hook::{self, Job};
+use crate::agents::{self, AGENTS};
 use crate::home::Home;
 
-/// Handle the Claude Code event that arrives as JSON on stdin. Always exits 0
+/// Handle the agent's event that arrives as JSON on stdin. Always exits 0
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  echo '{\"hook_event_name\": \"SessionStart\"}' | brain hook")]
 pub struct Args {
     /// The folder of configuration and state, in place of BRAIN_HOME
     #[arg(long, value_name = "DIR")]
     home: Option<PathBuf>,
+    /// Whose event it is [default: claude]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
     #[arg(long, hide = true)]
     job: Option<Job>,
     /// Words that a hand-written hook adds must not fail it.
@@ -27,7 +30,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(job) = args.job {
         return hook::run_job(&home, job);
     }
-    if let Some(output) = hook::respond(&home, &claude::AGENT) {
+    let Some(agent) = args.agent.map_or(Some(AGENTS[0]), |name| agents::named(&name)) else {
+        eprintln!("brain hook: --agent must be one of {}", AGENTS.map(|agent| agent.name).join(", "));
+        return Ok(());
+    };
+    if let Some(output) = hook::respond(&home, agent) {
         // The client may have stopped listening.
         let _ = writeln!(io::stdout(), "{output}");
     }

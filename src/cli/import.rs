@@ -3,7 +3,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Context;
 use super::question::ask;
-use crate::agents::claude;
+use crate::agents::{Agent, claude};
 use crate::memory::MemorySettings;
 use crate::report::counted;
 
@@ -43,8 +43,8 @@ pub fn run(Args { program: Program::Claude, dry_run }: Args, context: &Context) 
 }
 
 /// For a set-up at a terminal.
-pub fn offer(context: &Context) -> Result<()> {
-    let kept = claude::transcripts()?.len();
+pub fn offer(context: &Context, agent: &Agent) -> Result<()> {
+    let kept = if agent.name == claude::AGENT.name { claude::transcripts()?.len() } else { 0 };
     if kept == 0 || !context.home.settings::<MemorySettings>()?.capture {
         return Ok(());
     }

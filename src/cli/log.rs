@@ -24,8 +24,9 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     })
 }
 
-fn describe(LogEntry { id, path, time, device, by, session, action }: &LogEntry) -> String {
-    let session = session.as_ref().map(|session| format!(" (session {session})")).unwrap_or_default();
+fn describe(LogEntry { id, path, time, device, by, session, agent, action }: &LogEntry) -> String {
+    let session =
+        agent.as_ref().zip(session.as_ref()).map(|(agent, id)| format!(" ({agent} session {id})")).unwrap_or_default();
     let [by, action] = [format!("{by:?}"), format!("{action:?}")].map(|word| word.to_lowercase());
     printable(&format!("{id}  {}  {device}  {by}{session}  {action} {path}", local_time(*time))) + "\n"
 }

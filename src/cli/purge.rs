@@ -17,7 +17,7 @@ const UNREACHABLE: [&str; 5] = [
     "git history and exports",
     "disk backups",
     "Obsidian's file recovery",
-    "Claude Code's transcripts",
+    "the agents' own transcripts",
     "removed devices",
 ];
 

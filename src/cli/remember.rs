@@ -34,7 +34,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         existing.map(|typed| arguments::from_working_folder(context, typed)).transpose()?.flatten().or(args.note);
     let destination = Destination::of(args.project.as_deref(), note.as_deref());
     let session = agents::calling_session();
-    let memory = Memory::open(&context.home)?.writing_for(session.as_deref());
+    let memory = Memory::open(&context.home)?.writing_for(session);
     let remembered = memory.remember(&memory.without_removed(&args.text)?, destination, args.supersedes.as_deref())?;
     context.report(&remembered, || remembered.to_string())
 }

@@ -30,7 +30,7 @@ enum Action {
     Stop,
     /// Say whether it runs, and what starts it
     Status,
-    /// Allow or forbid Claude Code's hooks to start it
+    /// Allow or forbid the agents' hooks to start it
     Autostart {
         #[arg(
             value_name = "SWITCH",

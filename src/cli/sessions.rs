@@ -40,7 +40,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     rows.truncate(limit);
     let lines = rows.iter().map(|row| {
         let project = row.project.as_ref().map_or(String::new(), |project| format!("{project}: "));
-        format!("{:SHORT_ID$.SHORT_ID$}  {}  {}  {project}{}", row.id, minute(row.ended), row.device, row.subject)
+        format!(
+            "{:SHORT_ID$.SHORT_ID$}  {}  {}  {}  {project}{}",
+            row.id,
+            minute(row.ended),
+            row.device,
+            row.agent,
+            row.subject
+        )
     });
     context.report(&rows, || listed(lines, "No such session is captured. `brain import claude` brings in past ones."))
 }

@@ -4,27 +4,16 @@ use anyhow::Result;
 
 use super::question::{self, ask};
 use super::{Context, arguments, import};
-use crate::agents::setup::{Ask, Choices, GitSync, Language, Report};
-use crate::agents::{claude, hook};
+use crate::agents::setup::{self, Ask, Choices, GitSync, Language, Report};
+use crate::agents::{Agent, hook};
 
-/// Wire a program to the vault
+/// Give a coding agent the vault as its memory: hooks, access, rules and the MCP server
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  brain setup claude")]
+#[command(after_help = "Example:\n  brain setup claude --replace --starter ru --no-capture\n  brain setup codex")]
 pub struct Args {
-    #[command(subcommand)]
-    program: Program,
-}
-
-#[derive(clap::Subcommand)]
-enum Program {
-    /// Give Claude Code the vault as its memory: hooks, access, rules and the MCP server
-    #[command(after_help = "Example:\n  brain setup claude --replace --starter ru --no-capture")]
-    Claude(Claude),
-}
-
-#[derive(clap::Args)]
-struct Claude {
-    /// Put Claude Code's files back as they were; notes stay
+    #[arg(value_parser = arguments::agent())]
+    agent: &'static Agent,
+    /// Put the agent's files back as they were; notes stay
     #[arg(long)]
     uninstall: bool,
     /// Say what would change, and change nothing
@@ -39,7 +28,7 @@ struct Claude {
     /// With several vaults, give this one the sessions that start under DIR. May be repeated
     #[arg(long = "for", value_name = "DIR", value_parser = arguments::folder, conflicts_with = "uninstall")]
     folders: Vec<PathBuf>,
-    /// Add no rules to CLAUDE.md
+    /// Add nothing to the agent's rules
     #[arg(long)]
     no_rules: bool,
     /// Undo an earlier --no-rules
@@ -75,20 +64,20 @@ struct Claude {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let Program::Claude(args) = args.program;
+    let agent = args.agent;
     let (uninstall, dry_run) = (args.uninstall, args.dry_run);
     let may_ask = question::may_ask() && !context.json && !dry_run;
     let offers_model = may_ask && !uninstall && !args.no_recall;
     let report = if uninstall {
-        claude::uninstall(&context.home, dry_run)?
+        setup::uninstall(&context.home, agent, dry_run)?
     } else {
-        claude::install(&context.home, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
+        setup::install(&context.home, agent, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
     };
-    context.report(&report, || describe(&report, uninstall))?;
+    context.report(&report, || describe(&report, agent, uninstall))?;
     if !uninstall && !dry_run && !report.changes.is_empty() {
         hook::count_changes_from_now(&context.home)?;
         if may_ask {
-            import::offer(context)?;
+            import::offer(context, agent)?;
             super::recovery::offer(context);
         }
     }
@@ -98,7 +87,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-impl Claude {
+impl Args {
     fn choices(self) -> Choices {
         let switch = |on: bool, off: bool| (on || off).then_some(on);
         Choices {
@@ -120,20 +109,20 @@ impl Claude {
     }
 }
 
-fn describe(report: &Report, uninstall: bool) -> String {
+fn describe(report: &Report, Agent { title, .. }: &Agent, uninstall: bool) -> String {
     let mut lines = Vec::new();
     for changes in report.changes.chunk_by(|one, next| one.path == next.path) {
         lines.push(changes[0].path.clone());
         lines.extend(changes.iter().map(|change| format!("  {}", change.what)));
     }
     let outcome = match (report.changes.is_empty(), uninstall) {
-        (true, true) => "Claude Code is not wired to this vault; nothing to remove.",
-        (true, false) => "Claude Code is already wired to this vault; nothing to change.",
-        _ if report.dry_run => "This was a dry run; nothing was changed.",
-        (false, true) => "Claude Code is no longer wired to this vault. The notes are untouched.",
-        (false, false) => "Claude Code is wired to the vault, from its next session on.",
+        (true, true) => format!("{title} is not wired to this vault; nothing to remove."),
+        (true, false) => format!("{title} is already wired to this vault; nothing to change."),
+        _ if report.dry_run => "This was a dry run; nothing was changed.".into(),
+        (false, true) => format!("{title} is no longer wired to this vault. The notes are untouched."),
+        (false, false) => format!("{title} is wired to the vault, from its next session on."),
     };
-    lines.push(outcome.into());
+    lines.push(outcome);
     lines.extend(report.remarks.iter().map(|remark| format!("\n{remark}")));
     lines.join("\n")
 }

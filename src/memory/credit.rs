@@ -17,8 +17,8 @@ use crate::state_file;
 const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_WAITING_CALLS: usize = 16;
 
-/// The digest of each fact that is about to be remembered, with its session. Oldest first.
-type Calls = Vec<([u8; 16], String)>;
+/// The digest of each fact that is about to be remembered, with its session and agent. Oldest first.
+type Calls = Vec<([u8; 16], (String, String))>;
 
 /// A write that is on disk, and that the replica is yet to credit.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,9 +34,9 @@ enum WhenBusy {
 }
 
 /// An MCP server outlives `/clear`, so only the hook before a call knows which session makes it.
-pub fn on_remember_called(home: &Home, session: &str, fact: &str) -> Result<()> {
+pub fn on_remember_called(home: &Home, session: &str, agent: &str, fact: &str) -> Result<()> {
     with_calls(home, |calls| {
-        calls.push((state::digest(fact.as_bytes()), session.to_owned()));
+        calls.push((state::digest(fact.as_bytes()), (session.to_owned(), agent.to_owned())));
         calls.drain(..calls.len().saturating_sub(MOST_WAITING_CALLS));
     })
 }
@@ -46,12 +46,14 @@ fn with_calls<R>(home: &Home, change: impl FnOnce(&mut Calls) -> R) -> Result<R>
 }
 
 impl Memory {
-    pub fn writing_for(self, session: Option<&str>) -> Self {
-        Self { author: session.filter(|id| !id.is_empty()).map(str::to_owned), ..self }
+    /// `author` is a session's id and its agent's name.
+    pub fn writing_for(self, author: Option<(impl Into<String>, impl Into<String>)>) -> Self {
+        let (author, agent) = author.map(|(id, agent)| (id.into(), agent.into())).unzip();
+        Self { author: author.filter(|id| !id.is_empty()), agent: agent.unwrap_or_default(), ..self }
     }
 
     /// The session that [`on_remember_called`] last heard this fact from. It is given out once.
-    pub fn take_caller(&self, fact: &str) -> Result<Option<String>> {
+    pub fn take_caller(&self, fact: &str) -> Result<Option<(String, String)>> {
         let digest = state::digest(fact.as_bytes());
         with_calls(&self.home, |calls| Some(calls.extract_if(.., |(called, _)| *called == digest).last()?.1))
     }
@@ -76,7 +78,15 @@ impl Memory {
     /// Fails only with [`TooSlow`], and can then be tried again.
     pub(super) fn credit(&self, Announced { path, write }: Announced) -> Result<()> {
         let original = if let AgentWrite::Edit { old, .. } = &write { Some(old.clone()) } else { None };
-        self.report(|session| AgentEvent::Wrote { session, sub_agent: None, path, write, original }).map(drop)
+        self.report(|session| AgentEvent::Wrote {
+            session,
+            agent: self.agent.clone(),
+            sub_agent: None,
+            path,
+            write,
+            original,
+        })
+        .map(drop)
     }
 
     /// Has the replica scan the folder, so that it takes a moved file for the same note before that changes again.

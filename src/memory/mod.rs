@@ -62,8 +62,9 @@ pub struct Memory {
     home: Home,
     folder: Folder,
     settings: MemorySettings,
-    /// The session that its writes are credited to.
+    /// The session that its writes are credited to, and that one's agent.
     author: Option<String>,
+    agent: String,
     /// The files in the sessions' folder, if a hook knows them without listing it.
     session_files: OnceLock<Vec<(NotePath, Stat)>>,
 }
@@ -71,7 +72,14 @@ pub struct Memory {
 impl Memory {
     pub fn open(home: &Home) -> Result<Self> {
         let (folder, settings) = (Folder::open(home)?, home.settings()?);
-        Ok(Self { home: home.clone(), folder, settings, author: None, session_files: OnceLock::new() })
+        Ok(Self {
+            home: home.clone(),
+            folder,
+            settings,
+            author: None,
+            agent: String::new(),
+            session_files: OnceLock::new(),
+        })
     }
 
     /// Every file that syncs.

@@ -36,7 +36,8 @@ pub struct Reindexed {
 
 impl Recalled {
     pub(super) fn quotation(self) -> Quotation {
-        let sort = if self.captured { "captured conversation, " } else { "" };
+        let with = self.agent.map_or(String::new(), |agent| format!(" with {agent}"));
+        let sort = if self.captured { format!("captured conversation{with}, ") } else { String::new() };
         Quotation {
             source: format!("{} ({sort}{}, {})", self.path, self.date, self.device),
             text: self.text,

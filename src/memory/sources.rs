@@ -28,6 +28,9 @@ pub struct Recalled {
     pub date: Date,
     pub device: String,
     pub captured: bool,
+    /// Given in a handoff.
+    #[serde(skip)]
+    pub agent: Option<String>,
     pub caveats: Vec<String>,
 }
 
@@ -128,6 +131,7 @@ impl Sources {
             text: text.split('\n').map(fact_lines::without_replacing_mark).collect::<Vec<_>>().join("\n"),
             device,
             captured,
+            agent: None,
             caveats,
         }
     }

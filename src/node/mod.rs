@@ -44,7 +44,7 @@ use crate::home::Home;
 use crate::net::{self, Mdns, NetworkSettings, SYNC_ALPN};
 use crate::note::{DeviceId, Millis};
 use crate::random;
-pub use crate::replica::{AgentEvent, AgentWrite};
+pub use crate::replica::{AgentEvent, AgentWrite, PatchHunk};
 use crate::replica::{Replica, World};
 use crate::report::Status;
 use crate::store::{Blobs, DATABASE_FILE, Member, Store};

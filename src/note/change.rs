@@ -204,10 +204,17 @@ pub enum Declined {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credit {
     pub session: String,
+    #[serde(default = "agent_of_release_0_1")]
+    pub agent: String,
     pub change: ChangeId,
     /// Given if the change holds more than this one write: a person's save, or another write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub share: Option<Share>,
+}
+
+/// It served only this one, and so stored no name.
+pub fn agent_of_release_0_1() -> String {
+    "claude".into()
 }
 
 /// The file's lines just before and after an agent's write, each as a patch of those that the change shows.

@@ -25,7 +25,7 @@ mod timeline;
 #[cfg(test)]
 mod tests;
 
-pub use change::{Author, Change, Credit, Damaged, Declined, Meta, Notice, Rules, Share, Spot};
+pub use change::{Author, Change, Credit, Damaged, Declined, Meta, Notice, Rules, Share, Spot, agent_of_release_0_1};
 pub use document::Document;
 pub use doubt::DisputeKind;
 pub use frontmatter::split as split_properties;

@@ -8,7 +8,7 @@ use std::{fmt, fs};
 use serde_json::Value;
 
 pub use self::script::{Shell, syncs_vault};
-use crate::json_file::{JsonFile, items};
+use crate::config_file::{JsonFile, items};
 
 pub const OBSIDIAN_GIT: &str = "obsidian-git";
 const SYNC_PLUGINS: [(&str, &str); 2] =

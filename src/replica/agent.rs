@@ -32,6 +32,7 @@ pub enum AgentEvent {
     /// `original` is the file just before the write, if that is known.
     Wrote {
         session: String,
+        agent: String,
         sub_agent: Option<String>,
         path: NotePath,
         write: AgentWrite,
@@ -57,8 +58,8 @@ impl Replica {
                 self.take_in_file(&path)?;
                 self.views.announce(&reader, &path, now, &write)?;
             }
-            AgentEvent::Wrote { session, path, write, original, .. } => {
-                return self.wrote(&reader, Claim { session, path, time, write, original });
+            AgentEvent::Wrote { session, agent, path, write, original, .. } => {
+                return self.wrote(&reader, Claim { session, agent, path, time, write, original });
             }
         }
         Ok(None)

@@ -9,12 +9,25 @@ use crate::note::{Hash, Millis, NotePath, merge_texts, plain_lines};
 pub enum AgentWrite {
     Whole { content: String },
     Edit { old: String, new: String, all: bool },
+    Patch { hunks: Vec<PatchHunk> },
+    Delete,
+}
+
+/// Lines to replace, at their first place after the hunk before. With no `old`, the new ones go to the end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PatchHunk {
+    /// A line that stands somewhere above them.
+    pub after: Option<String>,
+    pub old: Vec<String>,
+    pub new: Vec<String>,
+    pub is_at_end: bool,
 }
 
 /// A session's word that it has written to a file. It becomes a credit once that save is a change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub session: String,
+    pub agent: String,
     pub path: NotePath,
     pub time: Millis,
     pub write: AgentWrite,
@@ -41,6 +54,34 @@ fn replaced(text: &str, old: &str, new: &str, all: bool) -> String {
     as_read(&as_read(text).replacen(&old.replace("\r\n", "\n"), new, if all { usize::MAX } else { 1 }))
 }
 
+/// An exact match goes before one that differs in its outer spaces.
+fn find_lines(lines: &[&str], wanted: &[String], from: usize) -> Option<usize> {
+    let last = lines.len().checked_sub(wanted.len())?;
+    let forms: [fn(&str) -> &str; 3] = [|line| line, str::trim_end, str::trim];
+    forms.into_iter().find_map(|plain| {
+        (from..=last).find(|&at| lines[at..].iter().zip(wanted).all(|(line, wanted)| plain(line) == plain(wanted)))
+    })
+}
+
+fn patched(text: &str, hunks: &[PatchHunk]) -> Option<String> {
+    let (lines, mut result, mut appended) = (Vec::from_iter(plain_lines(text)), Vec::new(), Vec::new());
+    let (mut copied, mut from) = (0, 0);
+    for PatchHunk { after, old, new, is_at_end } in hunks {
+        if let Some(anchor) = after {
+            from = find_lines(&lines, std::slice::from_ref(anchor), from)? + 1;
+        }
+        if old.is_empty() {
+            appended.extend(new.iter().map(String::as_str));
+            continue;
+        }
+        let at =
+            find_lines(&lines, old, if *is_at_end { from.max(lines.len().saturating_sub(old.len())) } else { from })?;
+        result.extend(lines[copied..at].iter().copied().chain(new.iter().map(String::as_str)));
+        (copied, from) = (at + old.len(), at + old.len());
+    }
+    Some(result.iter().chain(&lines[copied..]).chain(&appended).flat_map(|line| [line, "\n"]).collect())
+}
+
 impl AgentWrite {
     /// The content, if the write replaces the whole file.
     pub fn whole(&self) -> Option<&str> {
@@ -51,6 +92,8 @@ impl AgentWrite {
         match self {
             Self::Whole { content } => as_read(content),
             Self::Edit { old, new, all } => replaced(text, old, new, *all),
+            Self::Patch { hunks } => patched(text, hunks).unwrap_or_else(|| as_read(text)),
+            Self::Delete => String::new(),
         }
     }
 }

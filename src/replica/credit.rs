@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Replica;
-use super::agent_write::{Claim, Written, as_read};
-use crate::note::{Change, Credit, Edit, Meta, Millis, Patch, Share, State};
+use super::agent_write::{AgentWrite, Claim, Written, as_read};
+use crate::note::{Change, Credit, Edit, Meta, Millis, NoteId, NotePath, Patch, Share, State};
 
 /// How long before its report a write may have been taken in. Hooks start slowly on a busy machine.
 const REPORTED_WITHIN: Millis = 120_000;
@@ -38,22 +38,29 @@ impl Replica {
         !self.is_complete() || self.transient.waiting.contains(path) || self.transient.retry.contains_key(path)
     }
 
+    fn last_deleted_at(&self, path: &NotePath) -> Option<NoteId> {
+        let gone = self.index.notes().filter(|(_, note)| note.path == *path && note.state == State::Gone);
+        gone.max_by_key(|(_, note)| note.time).map(|(id, _)| id)
+    }
+
     fn credit(&mut self, claim: &Claim) -> Result<bool> {
-        let Some(id) = self.index.file_at(claim.path.as_str()) else { return Ok(false) };
+        let deletes = matches!(claim.write, AgentWrite::Delete);
+        let id = if deletes { self.last_deleted_at(&claim.path) } else { self.index.file_at(claim.path.as_str()) };
+        let Some(id) = id else { return Ok(false) };
         let Some(document) = self.document(id)? else { return Ok(false) };
         let credits = document.changes().iter().filter_map(|change| change.meta.credit.as_ref());
         let taken: HashSet<_> = credits.filter(|credit| credit.share.is_none()).map(|credit| credit.change).collect();
         let may_hold_it = |change: &&Change| {
             change.meta.device == self.ledger.device.tag()
                 && !change.meta.brain
-                && change.state().is_some_and(State::is_alive)
+                && change.state().is_some_and(|state| state.is_alive() != deletes)
                 && change.time >= claim.time - REPORTED_WITHIN
                 && !taken.contains(&change.id)
         };
         let mut saves: Vec<&Change> = document.changes().iter().rev().map(AsRef::as_ref).filter(may_hold_it).collect();
         saves.sort_by_key(|change| change.time.abs_diff(claim.time));
         for change in saves {
-            let share = if let Some(State::Blob(_)) = change.state() {
+            let share = if let Some(State::Blob(_) | State::Gone) = change.state() {
                 // Its bytes are not compared: the save nearest in time is the write.
                 None
             } else {
@@ -64,7 +71,8 @@ impl Replica {
                 (before != parent || after != saved)
                     .then(|| Share { before: Patch::between(&text, &before), after: Patch::between(&text, &after) })
             };
-            let credit = Some(Credit { session: claim.session.clone(), change: change.id, share });
+            let credit =
+                Some(Credit { session: claim.session.clone(), agent: claim.agent.clone(), change: change.id, share });
             self.amend(id, Edit { meta: Meta { credit, ..Meta::default() }, ..Edit::default() })?;
             // An agent is no typist, so nothing need wait for it.
             self.edit_record(id, |record| record.saved = 0);

@@ -8,7 +8,9 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
-use crate::note::{Author, BlobRef, Change, ChangeId, Declined, Document, Edit, Millis, NoteId, NotePath, State};
+use crate::note::{
+    Author, BlobRef, Change, ChangeId, Credit, Declined, Document, Edit, Millis, NoteId, NotePath, State,
+};
 use crate::paths::did_you_mean;
 use crate::report::{Action, LogEntry, Writer, timestamp};
 
@@ -40,12 +42,12 @@ fn action(change: &Change) -> Option<Action> {
     }
 }
 
-fn sessions(document: &Document) -> HashMap<ChangeId, &String> {
+fn sessions(document: &Document) -> HashMap<ChangeId, &Credit> {
     document
         .changes()
         .iter()
         .filter_map(|change| change.meta.credit.as_ref())
-        .map(|credit| (credit.change, &credit.session))
+        .map(|credit| (credit.change, credit))
         .collect()
 }
 
@@ -148,7 +150,8 @@ impl Replica {
                     change.parents.iter().filter_map(|parent| after.get(parent)).max().cloned().unwrap_or_default();
                 let (order, path) = (change.time.max(earlier), change.path().map_or(path, |(path, _)| path.into()));
                 after.insert(change.id, (order, path.clone()));
-                let session = sessions.get(&change.id).map(|session| (*session).clone());
+                let (session, agent) =
+                    sessions.get(&change.id).map(|it| (it.session.clone(), it.agent.clone())).unzip();
                 let by = if session.is_some() {
                     Writer::Agent
                 } else if change.meta.brain {
@@ -159,7 +162,8 @@ impl Replica {
                 let (id, time, device) =
                     (change.id.short(), timestamp(change.time), self.roster.name(change.meta.device));
                 entries.extend(
-                    action(change).map(|action| (order, LogEntry { id, path, time, device, by, session, action })),
+                    action(change)
+                        .map(|action| (order, LogEntry { id, path, time, device, by, session, agent, action })),
                 );
             }
             entries[start..].reverse();

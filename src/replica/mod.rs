@@ -43,7 +43,7 @@ use anyhow::Result;
 
 pub use adopt::Adopted;
 pub use agent::AgentEvent;
-pub use agent_write::AgentWrite;
+pub use agent_write::{AgentWrite, PatchHunk};
 pub use history::{Moment, Past};
 pub use index::BUCKETS;
 pub use purge_text::TextPurged;

@@ -168,7 +168,7 @@ impl Replica {
         if runs.is_empty() {
             return Ok(false);
         }
-        if !note.state.is_alive() {
+        if !note.state.is_alive() && runs.last().is_some_and(|run| run.last.state() != Some(State::Gone)) {
             skip("it has been deleted since");
             return Ok(false);
         }

@@ -1,6 +1,7 @@
 //! Black-box tests of the `brain` program. One binary, since each would link iroh again.
 
 mod accidents;
+mod agents;
 mod audit;
 mod brake;
 mod capture;

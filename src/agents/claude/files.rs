@@ -4,9 +4,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-
-use crate::json_file::items;
 
 /// Holds the folder that the session started in.
 pub const FOLDER_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
@@ -41,19 +38,8 @@ pub fn project_settings(project: &Path) -> [PathBuf; 2] {
     ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name))
 }
 
-/// Each hook of a settings file, with its event.
-pub fn handlers(settings: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    settings["hooks"].as_object().into_iter().flatten().flat_map(|(event, groups)| {
-        items(groups).flat_map(|group| items(&group["hooks"])).map(move |handler| (event.as_str(), handler))
-    })
-}
-
-/// A hook's program and arguments, or its one line for a shell.
-pub fn command_words(handler: &Value) -> Vec<&str> {
-    [&handler["command"]].into_iter().chain(items(&handler["args"])).filter_map(Value::as_str).collect()
-}
-
-/// For matching and for messages.
-pub fn command_line(handler: &Value) -> String {
-    command_words(handler).join(" ")
+/// The home that a hook written by set-up serves.
+pub fn home_of(handler: &serde_json::Value) -> Option<&str> {
+    let args = &handler["args"];
+    args[2].as_str().filter(|_| args[0] == "hook" && args[1] == "--home")
 }

@@ -3,9 +3,9 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::files::{ClaudeFiles, FOLDER_VARIABLE, command_line, command_words, handlers, project_settings};
-use super::wiring::home_of;
-use crate::json_file::JsonFile;
+use super::files::{ClaudeFiles, FOLDER_VARIABLE, home_of, project_settings};
+use crate::agents::setup::hook_lists::{command_line, command_words, handlers};
+use crate::config_file::JsonFile;
 use crate::other_sync::{OtherSync, Shell, syncs_vault};
 
 pub fn git_hooks(vault: &Path) -> Vec<OtherSync> {

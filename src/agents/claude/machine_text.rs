@@ -1,5 +1,6 @@
 //! Tells what was said in a turn from what programs added to it.
 
+use crate::agents::hook::typed::{typed_by_user, without_elements};
 use crate::memory::{Prompt, frame};
 
 /// What the client and other hooks add to a prompt, and what a model may quote back.
@@ -43,23 +44,12 @@ const MACHINE_OPENINGS: [&str; 10] = [
 ];
 
 pub fn prompt_of(text: &str) -> Prompt {
-    match typed_by_user(text) {
+    let is_typed = |typed: &String| !MACHINE_OPENINGS.iter().any(|opening| typed.starts_with(opening));
+    match typed_by_user(text, &ADDED_BY_MACHINE).filter(is_typed) {
         Some(typed) => Prompt::Typed(typed),
         None if text.contains("<task-notification") => Prompt::TaskEnded,
         None => Prompt::Automatic,
     }
-}
-
-/// What a person typed of a prompt. None if a program made all of it, or it is a bare slash command.
-fn typed_by_user(prompt: &str) -> Option<String> {
-    let typed = without_elements(prompt, &ADDED_BY_MACHINE);
-    let typed = typed.trim();
-    let starts_with_tag =
-        typed.strip_prefix('<').is_some_and(|tag| ADDED_BY_MACHINE.iter().any(|name| tag.starts_with(name)));
-    let bare_command = typed.strip_prefix('/').is_some_and(|name| !name.contains([' ', '\n', '/']));
-    let by_machine =
-        starts_with_tag || bare_command || MACHINE_OPENINGS.iter().any(|opening| typed.starts_with(opening));
-    (!typed.is_empty() && !by_machine).then(|| typed.to_owned())
 }
 
 /// An answer without the memory and the reminders that it quotes back.
@@ -67,23 +57,13 @@ pub fn said_by_model(answer: &str) -> String {
     without_elements(answer, &ADDED_BY_MACHINE[..2])
 }
 
-fn without_elements(text: &str, names: &[&str]) -> String {
-    names.iter().fold(text.to_owned(), |text, name| {
-        let (open, close) = (format!("<{name}"), format!("</{name}>"));
-        let (mut kept, mut rest) = (String::new(), text.as_str());
-        while let Some((before, after)) =
-            rest.split_once(&open).and_then(|(before, inside)| Some((before, inside.split_once(&close)?.1)))
-        {
-            kept.push_str(before);
-            rest = after;
-        }
-        kept + rest
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn typed_by_user(text: &str) -> Option<String> {
+        if let Prompt::Typed(typed) = prompt_of(text) { Some(typed) } else { None }
+    }
 
     #[test]
     fn only_what_a_person_typed_is_a_prompt() {

@@ -1,34 +1,31 @@
 //! Claude Code: its hook events, its configuration files, and what it adds to a prompt.
 
-mod diagnose;
 mod files;
 mod git_hooks;
 mod import;
-mod install;
 mod machine_text;
-mod receipt;
 mod remarks;
-mod replace;
 mod transcript;
 mod wire;
 mod wiring;
 
-pub use diagnose::diagnose;
 pub use git_hooks::git_hooks;
 pub use import::{import, transcripts};
-pub use install::{install, uninstall};
 
-use super::hook::Agent;
+use super::agent::Agent;
 
 const NAME: &str = "claude";
 
 pub const AGENT: Agent = Agent {
     name: NAME,
+    title: "Claude Code",
     parse: wire::parse,
-    render: wire::render,
-    context_cap: wire::CAP,
-    session_variable: "CLAUDE_CODE_SESSION_ID",
-    folder_variable: files::FOLDER_VARIABLE,
+    render: |kind, reply| wire::NAMES.render(kind, reply),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    folder_variable: Some(files::FOLDER_VARIABLE),
+    folder: || Ok(files::ClaudeFiles::locate()?.dir),
+    wire: wiring::wire,
+    unwire: wiring::unwire,
     wired_homes: wiring::wired_homes,
     other_session_variables: &[
         "CLAUDECODE",

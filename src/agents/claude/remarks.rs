@@ -6,19 +6,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::files::{command_line, handlers};
-use super::wiring::home_of;
+use super::files::home_of;
+use crate::agents::setup::hook_lists::{command_line, handlers};
 
 static MEMORY_TOOL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)everos|evermem|memor(y|ies)|mem0|memsearch|[\W_]mem\b|remember|hindsight").unwrap()
 });
 static BRAIN_BY_HAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"\bbrain(\.exe)?["']? (hook|sync)\b"#).unwrap());
 
-pub const HOOKS_DISABLED: &str =
-    "`disableAllHooks` is set in Claude Code's settings, so no hook runs until you remove it.";
-
 pub fn on_settings(settings: &Value) -> Vec<String> {
-    let mut remarks = Vec::from_iter((settings["disableAllHooks"] == true).then(|| HOOKS_DISABLED.to_owned()));
+    let mut remarks = Vec::new();
     let others = handlers(settings).filter(|(_, handler)| home_of(handler).is_none());
     let commands: BTreeSet<String> = others.map(|(_, handler)| command_line(handler)).collect();
     let also_remembers = |what: String| {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::machine_text::{prompt_of, said_by_model};
 use crate::agents::hook::input;
-use crate::json_file::items;
+use crate::config_file::items;
 use crate::memory::{Answer, PastSession, Prompt, Turns};
 
 #[derive(Default, Deserialize)]

@@ -4,17 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::machine_text::{prompt_of, said_by_model};
-use crate::agents::hook::{Event, EventKind, Reply};
+use crate::agents::hook::output::EventNames;
+use crate::agents::hook::{Event, EventKind};
 use crate::loose_json::as_text;
 use crate::memory::Answer;
-use crate::memory::frame::clip;
 use crate::node::AgentWrite;
 
-/// The most that the client takes from one hook, in UTF-16 units.
-pub const CAP: usize = 10_000;
+pub const NAMES: EventNames =
+    EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
 
 #[derive(Deserialize)]
 enum EventName {
@@ -44,6 +44,7 @@ struct Input {
     last_assistant_message: Option<String>,
     #[serde(default)]
     background_tasks: Value,
+    cursor_version: Option<Value>,
     tool_name: Option<String>,
     #[serde(default)]
     tool_input: Value,
@@ -65,6 +66,8 @@ pub fn parse(mut input: Value) -> Result<Event> {
     let input = Input::deserialize(input).context("stdin is not a Claude Code hook event")?;
     let turn = input.prompt_id.clone();
     let kind = match input.event {
+        // Cursor runs these hooks too, with other tools and another meaning of a session.
+        _ if input.cursor_version.is_some() => EventKind::Other,
         EventName::SessionStart => EventKind::SessionStart { compacted: input.source.as_deref() == Some("compact") },
         EventName::UserPromptSubmit => {
             EventKind::Prompt { turn, prompt: prompt_of(input.prompt.as_deref().unwrap_or_default()) }
@@ -85,34 +88,10 @@ pub fn parse(mut input: Value) -> Result<Event> {
     Ok(Event { session: input.session_id, sub_agent: input.agent_id, cwd: input.cwd, kind })
 }
 
-pub fn render(kind: &EventKind, reply: &Reply) -> Option<String> {
-    let takes_context = match kind {
-        EventKind::SessionStart { .. } => Some("SessionStart"),
-        EventKind::Prompt { .. } => Some("UserPromptSubmit"),
-        EventKind::WillWrite { .. } | EventKind::WillRemember { .. } => Some("PreToolUse"),
-        EventKind::Read { .. } | EventKind::Wrote { .. } => Some("PostToolUse"),
-        _ => None,
-    };
-    let mut output = serde_json::Map::new();
-    if let Some(name) = takes_context.filter(|_| !reply.context.is_empty()) {
-        let specific = json!({"hookEventName": name, "additionalContext": clip(&reply.context, CAP)});
-        output.insert("hookSpecificOutput".into(), specific);
-    }
-    if !reply.messages.is_empty() {
-        output.insert("systemMessage".into(), clip(&reply.messages.join("\n"), CAP).into());
-    }
-    (!output.is_empty()).then(|| Value::Object(output).to_string())
-}
-
 impl Input {
     fn before_tool(&self) -> Option<EventKind> {
-        if ["__remember", "__forget"]
-            .iter()
-            .any(|tool| self.tool_name.as_ref().is_some_and(|name| name.ends_with(tool)))
-        {
-            return Some(EventKind::WillRemember { fact: self.tool_input["text"].as_str()?.to_owned() });
-        }
-        Some(EventKind::WillWrite { file: self.file()?, write: self.write()? })
+        let write = || Some(EventKind::WillWrite { file: self.file()?, write: self.write()? });
+        EventKind::memory_tool(self.tool_name.as_ref()?, &self.tool_input).or_else(write)
     }
 
     fn after_tool(&self) -> Option<EventKind> {
@@ -157,6 +136,8 @@ impl Input {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn after_read(response: Value) -> Option<(String, bool)> {

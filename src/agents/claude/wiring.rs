@@ -1,20 +1,23 @@
-//! brain's entries in Claude Code's JSON files: hooks, permissions and the MCP server.
+//! brain's entries in Claude Code's files: hooks, permissions, rules and the MCP server.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::files::{ClaudeFiles, handlers};
-use super::receipt::{AutoMemory, Receipt};
-use crate::agents::hook::CLIENT_TIMEOUT_SECONDS;
+use super::files::{ClaudeFiles, home_of};
+use super::remarks;
 use crate::agents::setup::documents::Document;
+use crate::agents::setup::hook_lists::{self, handlers};
+use crate::agents::setup::json_places::{grant, register, revoke};
+use crate::agents::setup::receipt::{AutoMemory, Receipt};
+use crate::agents::setup::wiring::{HOOK_TIMEOUT_SECONDS, Own, Wiring, servers_in};
+use crate::config_file::{JsonFile, items};
 use crate::home::Home;
-use crate::json_file::{JsonFile, items};
-use crate::platform::{self, plain_path};
+use crate::platform::plain_path;
 
 /// Each event, and the tools that it is limited to. `{}` stands for the MCP server's name.
-pub const EVENTS: [(&str, Option<&str>); 7] = [
+const EVENTS: [(&str, Option<&str>); 7] = [
     ("SessionStart", None),
     ("UserPromptSubmit", None),
     ("PreToolUse", Some("Edit|Write|mcp__{}__remember|mcp__{}__forget")),
@@ -25,161 +28,86 @@ pub const EVENTS: [(&str, Option<&str>); 7] = [
 ];
 const AUTO_MEMORY: &str = "autoMemoryDirectory";
 
-pub struct Wiring {
-    pub program: String,
-    /// Named in every entry, since Claude Code may be started where `BRAIN_HOME` is not set.
-    home: String,
+const LISTS: [&str; 2] = ["additionalDirectories", "allow"];
+
+pub fn wire(wiring: &mut Wiring) -> Result<()> {
+    let (files, own, vault) = (ClaudeFiles::locate()?, wiring.own.clone(), wiring.vault.clone());
+    let servers = wiring.documents.json(&files.servers)?;
+    let server = own.server_name(&servers_in(&servers.file.value["mcpServers"], "env"));
+    let entry = json!({"type": "stdio", "command": own.program, "args": ["mcp"], "env": {"BRAIN_HOME": own.home}});
+    register(servers, &mut wiring.receipt, "mcpServers", &server, entry)?;
+
+    let (edits, tools) = (edit_rule(&vault), format!("mcp__{server}"));
+    let wanted = [&[vault.as_str()][..], &[&edits, &tools]];
+    let outdated = [0, 1].map(|at| wiring.outdated_grants(LISTS[at], wanted[at]));
+    let (settings, receipt) = (wiring.documents.json(&files.settings())?, &mut wiring.receipt);
+    let groups =
+        EVENTS.map(|(event, tools)| (event, group(&own, event, tools.map(|tools| tools.replace("{}", &server)))));
+    hook_lists::add(settings, receipt, groups, |handler| home_of(handler) == Some(&own.home))?;
+    for ((list, wanted), outdated) in LISTS.into_iter().zip(wanted).zip(outdated) {
+        for entry in wanted {
+            if grant(settings, receipt, &["permissions", list], entry)? {
+                receipt.permissions.insert((list.into(), (*entry).into()));
+            }
+        }
+        outdated.iter().for_each(|entry| revoke(settings, receipt, &["permissions", list], entry));
+    }
+    if let Some(memory) = wiring.built_in_memory.take() {
+        point_auto_memory(settings, receipt, &memory)?;
+        wiring.remarks.push("What the built-in memory already holds stays in Claude Code's `projects` folder.".into());
+    }
+    wiring.remarks.extend(remarks::on_settings(&settings.file.value));
+    if settings.file.value["disableAllHooks"] == true {
+        wiring
+            .obstacles
+            .push("`disableAllHooks` is set in Claude Code's settings, so no hook runs until you remove it.".into());
+    }
+    let is_shared = serves_another_vault(&own, &settings.file.value);
+    wiring.offer_rules(&files.rules(), is_shared)
 }
 
-impl Wiring {
-    pub fn new(home: &Home) -> Result<Self> {
-        Ok(Self { program: plain_path(&platform::own_program()?)?, home: plain_path(home.dir())? })
-    }
+pub fn unwire(wiring: &mut Wiring) -> Result<()> {
+    let (files, own, receipt) = (ClaudeFiles::locate()?, &wiring.own, &wiring.receipt);
+    let servers = wiring.documents.json(&files.servers)?;
+    let server = own.server_among(&servers_in(&servers.file.value["mcpServers"], "env"));
+    server.iter().for_each(|server| revoke(servers, receipt, &["mcpServers"], server));
 
-    /// By its arguments alone, so that it is found after the program has moved.
-    pub fn owns(&self, handler: &Value) -> bool {
-        home_of(handler) == Some(&self.home)
+    let settings = wiring.documents.json(&files.settings())?;
+    hook_lists::remove(settings, receipt, |handler| home_of(handler) == Some(&own.home));
+    let tools = server.map(|server| ("allow".to_owned(), format!("mcp__{server}")));
+    for (list, entry) in receipt.permissions.iter().chain(&tools) {
+        revoke(settings, receipt, &["permissions", list], entry);
     }
-
-    pub fn serves_another_vault(&self, settings: &Value) -> bool {
-        handlers(settings).any(|(_, handler)| home_of(handler).is_some_and(|home| home != self.home))
-    }
-
-    pub fn server_in<'a>(&self, servers: &'a Value) -> Option<&'a String> {
-        let is_ours = |server: &Value| server["args"] == json!(["mcp"]) && server["env"]["BRAIN_HOME"] == self.home;
-        servers["mcpServers"].as_object()?.iter().find(|(_, server)| is_ours(server)).map(|(name, _)| name)
-    }
-
-    /// Returns the server's name.
-    pub fn add_server(&self, servers: &mut Document, receipt: &mut Receipt) -> Result<String> {
-        let name = match self.server_in(&servers.file.value) {
-            Some(name) => name.clone(),
-            None if servers.file.value["mcpServers"].get("brain").is_none() => "brain".into(),
-            None => format!("brain-{}", platform::home_tag(&self.home)),
+    if let (Some(memory), Some(table)) = (&receipt.auto_memory, settings.file.value.as_object_mut())
+        && table.get(AUTO_MEMORY).is_some_and(|folder| *folder == memory.set)
+    {
+        match &memory.before {
+            Some(before) => table.insert(AUTO_MEMORY.into(), before.clone()),
+            None => table.shift_remove(AUTO_MEMORY),
         };
-        let new = json!({"type": "stdio", "command": "", "args": ["mcp"], "env": {"BRAIN_HOME": self.home}});
-        let server = reach(servers, receipt, &["mcpServers"], json!({}))?.as_object_mut().context("no table")?;
-        let command = &mut server.entry(&name).or_insert(new)["command"];
-        if *command != self.program {
-            *command = self.program.as_str().into();
-            servers.done.push(format!("register the MCP server `{name}`"));
-        }
-        Ok(name)
+        settings.done.push("point the built-in memory back where it was".into());
     }
-
-    pub fn remove_server(&self, servers: &mut Document, receipt: &Receipt) -> Option<String> {
-        let name = self.server_in(&servers.file.value)?.clone();
-        servers.file.value["mcpServers"].as_object_mut()?.shift_remove(&name);
-        prune(&mut servers.file.value, receipt, &["mcpServers"]);
-        servers.done.push(format!("remove the MCP server `{name}`"));
-        Some(name)
-    }
-
-    pub fn add_to_settings(
-        &self,
-        settings: &mut Document,
-        receipt: &mut Receipt,
-        vault: &Path,
-        server: &str,
-    ) -> Result<()> {
-        let mut added = Vec::new();
-        for (event, tools) in EVENTS {
-            let groups = reach_list(settings, receipt, &["hooks", event])?;
-            let group = self.group(event, tools.map(|tools| tools.replace("{}", server)));
-            let own = groups.iter().flat_map(|group| items(&group["hooks"])).filter(|handler| self.owns(handler));
-            if own.count() != 1 || !groups.contains(&group) {
-                self.remove_from_groups(groups);
-                groups.push(group);
-                added.push(event);
-            }
-        }
-        if !added.is_empty() {
-            settings.done.push(format!("run `brain hook` at {}", added.join(", ")));
-        }
-
-        let vault = plain_path(vault)?;
-        let wanted = [
-            ("additionalDirectories", vault.clone()),
-            ("allow", edit_rule(&vault)),
-            ("allow", format!("mcp__{server}")),
-        ]
-        .map(|(list, entry)| (list.to_owned(), entry));
-        // The vault may have moved since the last set-up.
-        for outdated in receipt.permissions.extract_if(.., |granted| !wanted.contains(granted)) {
-            revoke(settings, &outdated);
-        }
-        for (list, entry) in wanted {
-            let entries = reach_list(settings, receipt, &["permissions", &list])?;
-            if !entries.iter().any(|listed| *listed == entry) {
-                entries.push(entry.as_str().into());
-                settings.done.push(format!("add `{entry}` to permissions.{list}"));
-                receipt.permissions.insert((list, entry));
-            }
-        }
-        Ok(())
-    }
-
-    pub fn remove_from_settings(&self, settings: &mut Document, receipt: &Receipt, server: Option<&str>) {
-        let own = handlers(&settings.file.value).filter(|(_, handler)| self.owns(handler));
-        let events: Vec<String> = own.map(|(event, _)| event.to_owned()).collect();
-        for event in &events {
-            if let Some(Value::Array(groups)) = settings.file.value.pointer_mut(&format!("/hooks/{event}")) {
-                self.remove_from_groups(groups);
-            }
-            prune(&mut settings.file.value, receipt, &["hooks", event]);
-        }
-        settings.done.extend((!events.is_empty()).then(|| "remove brain's hooks".into()));
-
-        let tools = server.map(|server| ("allow".to_owned(), format!("mcp__{server}")));
-        for granted in receipt.permissions.iter().chain(&tools) {
-            if revoke(settings, granted) {
-                prune(&mut settings.file.value, receipt, &["permissions", &granted.0]);
-            }
-        }
-
-        if let (Some(memory), Some(table)) = (&receipt.auto_memory, settings.file.value.as_object_mut())
-            && table.get(AUTO_MEMORY).is_some_and(|folder| *folder == memory.set)
-        {
-            match &memory.before {
-                Some(before) => table.insert(AUTO_MEMORY.into(), before.clone()),
-                None => table.shift_remove(AUTO_MEMORY),
-            };
-            settings.done.push("point the built-in memory back where it was".into());
-        }
-    }
-
-    /// In exec form, so that no shell is needed and no character of a path is special.
-    fn group(&self, event: &str, tools: Option<String>) -> Value {
-        let mut handler = json!({
-            "type": "command",
-            "command": self.program,
-            "args": ["hook", "--home", self.home],
-            "timeout": CLIENT_TIMEOUT_SECONDS,
-        });
-        if event == "SessionStart" {
-            handler["statusMessage"] = "Syncing the vault".into();
-        }
-        match tools {
-            Some(tools) => json!({"matcher": tools, "hooks": [handler]}),
-            None => json!({"hooks": [handler]}),
-        }
-    }
-
-    fn remove_from_groups(&self, groups: &mut Vec<Value>) {
-        groups.retain_mut(|group| match group.get_mut("hooks") {
-            Some(Value::Array(handlers)) if !handlers.is_empty() => {
-                handlers.retain(|handler| !self.owns(handler));
-                !handlers.is_empty()
-            }
-            _ => true,
-        });
-    }
+    let is_shared = serves_another_vault(own, &settings.file.value);
+    wiring.remove_rules(&files.rules(), is_shared);
+    Ok(())
 }
 
-/// The home that a hook written by set-up serves.
-pub fn home_of(handler: &Value) -> Option<&str> {
-    let args = &handler["args"];
-    args[2].as_str().filter(|_| args[0] == "hook" && args[1] == "--home")
+fn serves_another_vault(own: &Own, settings: &Value) -> bool {
+    handlers(settings).any(|(_, handler)| home_of(handler).is_some_and(|home| home != own.home))
+}
+
+/// In exec form, so that no shell is needed and no character of a path is special.
+fn group(own: &Own, event: &str, tools: Option<String>) -> Value {
+    let mut handler = json!({
+        "type": "command",
+        "command": own.program,
+        "args": ["hook", "--home", own.home],
+        "timeout": HOOK_TIMEOUT_SECONDS,
+    });
+    if event == "SessionStart" {
+        handler["statusMessage"] = "Syncing the vault".into();
+    }
+    hook_lists::group(tools, handler)
 }
 
 /// The homes whose hooks are in the user's settings, the one that was wired first before the others.
@@ -198,7 +126,7 @@ pub fn wired_homes() -> Vec<Home> {
     homes.into_iter().map(|dir| Home::at(dir.into())).collect()
 }
 
-pub fn point_auto_memory(settings: &mut Document, receipt: &mut Receipt, folder: &Path) -> Result<()> {
+fn point_auto_memory(settings: &mut Document, receipt: &mut Receipt, folder: &Path) -> Result<()> {
     let set = plain_path(folder)?;
     let table = settings.file.value.as_object_mut().context("the settings are not a table")?;
     let old = table.insert(AUTO_MEMORY.into(), set.as_str().into());
@@ -221,63 +149,6 @@ pub fn edit_rule(vault: &str) -> String {
     };
     let escape = |letter: char| if r"\[]*?()".contains(letter) { format!("\\{letter}") } else { letter.into() };
     format!("Edit(/{}/**)", path.trim_end_matches('/').chars().map(escape).collect::<String>())
-}
-
-fn revoke(settings: &mut Document, (list, entry): &(String, String)) -> bool {
-    let Some(Value::Array(entries)) = settings.file.value.pointer_mut(&format!("/permissions/{list}")) else {
-        return false;
-    };
-    let found = entries.iter().position(|listed| listed == entry).map(|at| entries.remove(at)).is_some();
-    settings.done.extend(found.then(|| format!("remove `{entry}` from permissions.{list}")));
-    found
-}
-
-pub(super) fn reach_list<'a>(
-    document: &'a mut Document,
-    receipt: &mut Receipt,
-    keys: &[&str],
-) -> Result<&'a mut Vec<Value>> {
-    reach(document, receipt, keys, json!([]))?.as_array_mut().context("no list")
-}
-
-/// The list or table at `keys`, made as `empty` if it is absent. Anything else there is the user's, and is refused.
-fn reach<'a>(document: &'a mut Document, receipt: &mut Receipt, keys: &[&str], empty: Value) -> Result<&'a mut Value> {
-    let path = &document.file.path;
-    let misshapen = |depth: usize| {
-        let place = if depth == 0 { "the top level".into() } else { format!("`{}`", keys[..depth].join(".")) };
-        let kind = if depth == keys.len() && empty.is_array() { "a list" } else { "an object" };
-        format!("{place} in {} should be {kind}; mend it and try again", path.display())
-    };
-    let mut value = &mut document.file.value;
-    for (depth, key) in keys.iter().enumerate() {
-        let table = value.as_object_mut().with_context(|| misshapen(depth))?;
-        if table.get(*key).is_some_and(is_empty) {
-            receipt.were_empty.insert(pointer(&keys[..=depth]));
-        }
-        value = table.entry(*key).or_insert_with(|| if depth + 1 == keys.len() { empty.clone() } else { json!({}) });
-    }
-    let is_right = value.is_array() && empty.is_array() || value.is_object() && empty.is_object();
-    is_right.then_some(value).with_context(|| misshapen(keys.len()))
-}
-
-/// Removes the lists and tables on the way to `keys` that set-up made and that are empty again.
-fn prune(root: &mut Value, receipt: &Receipt, keys: &[&str]) {
-    for depth in (0..keys.len()).rev() {
-        if let Some(Value::Object(table)) = root.pointer_mut(&pointer(&keys[..depth]))
-            && table.get(keys[depth]).is_some_and(is_empty)
-            && !receipt.were_empty.contains(&pointer(&keys[..=depth]))
-        {
-            table.shift_remove(keys[depth]);
-        }
-    }
-}
-
-fn is_empty(value: &Value) -> bool {
-    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
-}
-
-fn pointer(keys: &[&str]) -> String {
-    keys.iter().map(|key| format!("/{key}")).collect()
 }
 
 #[cfg(test)]

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Agent, trouble};
+use super::trouble;
+use crate::agents::agent::Agent;
 use crate::deadline::within;
 use crate::home::Home;
 use crate::net::{Mode, NetworkSettings};
@@ -34,7 +35,7 @@ pub fn start_writing_turns(home: &Home) -> Result<()> {
 /// The user's model command needs the user's keys, but must not take itself for a part of the session that has ended.
 pub fn start_chores(home: &Home, agent: &Agent) -> Result<()> {
     let marks_session =
-        |name: &OsStr| name == agent.session_variable || agent.other_session_variables.iter().any(|mark| name == *mark);
+        |name: &OsStr| agent.session_variable.iter().chain(agent.other_session_variables).any(|mark| name == *mark);
     let kept = env::vars_os().filter(|(name, _)| !marks_session(name));
     service::run_detached(home, &["hook", "--job", "chores"], kept.collect())
 }

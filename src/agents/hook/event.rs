@@ -2,31 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use serde_json::Value;
-
-use crate::home::Home;
 use crate::memory::{Answer, Prompt};
 use crate::node::AgentWrite;
-
-/// What the hooks must know of an agent.
-pub struct Agent {
-    /// As captured notes and `brain sessions` give it.
-    pub name: &'static str,
-    pub parse: fn(Value) -> Result<Event>,
-    /// What to print. `None` if there is nothing to say.
-    pub render: fn(&EventKind, &Reply) -> Option<String>,
-    /// The most context that it takes from one hook, in UTF-16 units.
-    pub context_cap: usize,
-    /// Holds the session's id in the commands that the agent runs.
-    pub session_variable: &'static str,
-    /// Holds the folder that the session started in, for its hooks and MCP servers.
-    pub folder_variable: &'static str,
-    /// The homes that set-up has wired it to, the first one first.
-    pub wired_homes: fn() -> Vec<Home>,
-    /// The other variables that mark a process as a part of a session.
-    pub other_session_variables: &'static [&'static str],
-}
 
 #[derive(Clone)]
 pub struct Event {
@@ -62,6 +39,8 @@ pub enum EventKind {
         write: AgentWrite,
         original: Option<String>,
     },
+    /// One patch changes several files. Each of these is a `WillWrite`, or each a `Wrote`.
+    Several(Vec<EventKind>),
     /// The MCP tool `remember` or `forget` is about to be called.
     WillRemember {
         fact: String,
@@ -81,4 +60,16 @@ pub enum EventKind {
 pub struct Reply {
     pub context: String,
     pub messages: Vec<String>,
+}
+
+impl EventKind {
+    pub fn write(is_done: bool, file: PathBuf, write: AgentWrite, original: Option<String>) -> Self {
+        if is_done { Self::Wrote { file, write, original } } else { Self::WillWrite { file, write } }
+    }
+
+    /// If the tool is one of brain's that write. Each agent puts another prefix before their names.
+    pub fn memory_tool(name: &str, arguments: &serde_json::Value) -> Option<Self> {
+        let fact = arguments["text"].as_str().filter(|_| name.ends_with("_remember") || name.ends_with("_forget"))?;
+        Some(Self::WillRemember { fact: fact.to_owned() })
+    }
 }

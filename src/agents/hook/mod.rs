@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::agent::Agent;
 use super::scope::{self, Scope};
 use crate::deadline::within;
 use crate::home::Home;
@@ -21,11 +22,14 @@ mod briefing;
 mod event;
 mod freshness;
 pub(super) mod input;
+pub(super) mod output;
+pub(super) mod patch;
 mod trouble;
+pub(super) mod typed;
 
 pub use background::{Job, run_job};
 pub use briefing::count_changes_from_now;
-pub use event::{Agent, Event, EventKind, Reply};
+pub use event::{Event, EventKind, Reply};
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(2);
 const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
@@ -40,15 +44,14 @@ const SCOPE_DEADLINE: Duration = Duration::from_secs(6);
 const GLANCE_DEADLINE: Duration = Duration::from_millis(200);
 /// For a disk that does not answer at all.
 const LAST_DEADLINE: Duration = Duration::from_secs(20);
-/// The client's own time-out, which must never be the one that strikes: it drops what was printed.
-pub const CLIENT_TIMEOUT_SECONDS: u64 = 30;
-/// What a prompt's recall leaves of the agent's cap, so that the frame is never cut.
+
+/// What a prompt's recall leaves of the cap, so that the frame is never cut.
 const PROMPT_MARGIN: usize = 1_000;
 
 /// Reads the event on stdin, and returns what to print.
 pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
     let event = logged(within(INPUT_DEADLINE, || (agent.parse)(input::read(BufReader::new(io::stdin()))?)))?;
-    if std::env::var_os(memory::NESTED).is_some() {
+    if std::env::var_os(memory::NESTED).is_some() || matches!(event.kind, EventKind::Other) {
         return None;
     }
     let mut call = Call { home: home.clone(), agent, event: Arc::new(event), scope: Scope::default() };
@@ -75,7 +78,7 @@ struct Call {
 impl Call {
     fn find_scope(&self) -> Result<Scope> {
         let Event { session, cwd, .. } = &*self.event;
-        let named = std::env::var_os(self.agent.folder_variable).filter(|folder| !folder.is_empty());
+        let named = self.agent.folder_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
         let folder = named.map_or(cwd.clone(), PathBuf::from);
         let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
         scope::scope(&self.home, &(self.agent.wired_homes)(), &start, cwd)
@@ -94,9 +97,11 @@ impl Call {
             EventKind::Read { .. }
             | EventKind::WillWrite { .. }
             | EventKind::Wrote { .. }
-            | EventKind::WillRemember { .. } => {
-                Reply { context: self.step(STEP_DEADLINE, Self::tool_use)?.unwrap_or_default(), messages: Vec::new() }
-            }
+            | EventKind::Several(_)
+            | EventKind::WillRemember { .. } => Reply {
+                context: self.step(STEP_DEADLINE, |call| call.tool_use(call.event.kind.clone()))?.unwrap_or_default(),
+                messages: Vec::new(),
+            },
             EventKind::TurnEnded { turn, answer } => self.stop(turn, answer),
             kind @ (EventKind::TurnFailed | EventKind::SessionEnd) => {
                 logged(self.step(STEP_DEADLINE, |call| memory::on_stop(&call.home, &call.session(), None, None)));
@@ -128,7 +133,7 @@ impl Call {
 
         let news = briefing::compose(&self.home, &folder, &round, compacted);
         let mut context = news.clone() + &briefing::routing(&self.home, &folder);
-        let room = self.agent.context_cap.saturating_sub(memory::frame::units(&context) + 1);
+        let room = output::CAP.saturating_sub(memory::frame::units(&context) + 1);
         let start = Start { compacted, briefing: memory::frame::units(&news), room };
         let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
         match self.step(RECALL_DEADLINE, recall) {
@@ -142,16 +147,21 @@ impl Call {
 
     fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
         let recalled = self.step(RECALL_DEADLINE, move |call| {
-            let room = call.agent.context_cap - PROMPT_MARGIN;
+            let room = output::CAP - PROMPT_MARGIN;
             memory::on_prompt(&call.home, &call.session(), turn.as_deref(), &prompt, room)
         });
         Reply { context: logged(recalled).unwrap_or_default(), messages: self.news() }
     }
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
-    fn tool_use(&self) -> Result<Option<String>> {
+    fn tool_use(&self, kind: EventKind) -> Result<Option<String>> {
         let (session, sub_agent) = (self.event.session.clone(), self.event.sub_agent.clone());
-        match self.event.kind.clone() {
+        let agent = self.agent.name.to_owned();
+        match kind {
+            EventKind::Several(kinds) => {
+                let notes: Vec<String> = kinds.into_iter().filter_map(|kind| logged(self.tool_use(kind))?).collect();
+                Ok(Some(notes.join("\n")))
+            }
             EventKind::Read { file, text, whole } => {
                 self.report(&file, |path| AgentEvent::Read { session, sub_agent, path, text, whole })
             }
@@ -160,9 +170,11 @@ impl Call {
             }
             EventKind::Wrote { file, write, original } => {
                 logged(memory::on_file_touched(&self.home, &self.session(), &file));
-                self.report(&file, |path| AgentEvent::Wrote { session, sub_agent, path, write, original })
+                self.report(&file, |path| AgentEvent::Wrote { session, agent, sub_agent, path, write, original })
             }
-            EventKind::WillRemember { fact } => memory::on_remember_called(&self.home, &session, &fact).map(|()| None),
+            EventKind::WillRemember { fact } => {
+                memory::on_remember_called(&self.home, &session, &agent, &fact).map(|()| None)
+            }
             _ => Ok(None),
         }
     }

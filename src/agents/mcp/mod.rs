@@ -2,7 +2,7 @@
 
 mod arguments;
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rmcp::model::{
@@ -17,6 +17,7 @@ use tokio::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use self::arguments::Fitted;
 use super::AGENTS;
+use super::agent::Agent;
 use super::scope::scope;
 use crate::home::Home;
 use crate::loose_json::without_lone_surrogates;
@@ -33,10 +34,10 @@ const LONGEST_RESULT: usize = 20_000;
 const MOST_ROWS: usize = 50;
 
 /// Serves until stdin closes.
-pub fn serve(home: &Home) -> Result<()> {
+pub fn serve(home: &Home, agent: Option<&'static Agent>) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
-        match (Server { home: home.clone() }).serve((mended_stdin(), io::stdout())).await {
+        match (Server { home: home.clone(), agent }).serve((mended_stdin(), io::stdout())).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             started => Ok(started.context("the MCP client did not start a session")?.waiting().await.map(drop)?),
         }
@@ -57,8 +58,11 @@ fn mended_stdin() -> DuplexStream {
     reader
 }
 
+#[derive(Clone)]
 struct Server {
     home: Home,
+    /// The one that started it, if its entry says.
+    agent: Option<&'static Agent>,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +82,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("brain", env!("CARGO_PKG_VERSION")));
-        if admit(&self.home).is_ok() { config.with_instructions(INSTRUCTIONS) } else { config }
+        if admit(self).is_ok() { config.with_instructions(INSTRUCTIONS) } else { config }
     }
 
     async fn list_tools(
@@ -86,7 +90,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(if admit(&self.home).is_ok() { tools() } else { Vec::new() }))
+        Ok(ListToolsResult::with_all_items(if admit(self).is_ok() { tools() } else { Vec::new() }))
     }
 
     async fn call_tool(
@@ -96,10 +100,10 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = tools().into_iter().find(|tool| tool.name == request.name);
         let Fitted { arguments, ignored } = arguments::fit(request.arguments.unwrap_or_default(), tool.as_ref());
-        let (home, call) = (self.home.clone(), json!({"name": request.name, "arguments": arguments}));
+        let (server, call) = (self.clone(), json!({"name": request.name, "arguments": arguments}));
         // Not on the runtime's own pool: `Client` starts a runtime, which tokio forbids inside another.
         let (sender, receiver) = tokio::sync::oneshot::channel();
-        std::thread::spawn(move || sender.send(answer(&home, call)));
+        std::thread::spawn(move || sender.send(answer(&server, call)));
         let answer = receiver.await.map_err(|_| ErrorData::internal_error("brain met an internal error", None))?;
         let remark = (!ignored.is_empty())
             .then(|| for_model(&format!("Ignored, as the tool's schema has no such value: {}.", ignored.join(", "))));
@@ -113,14 +117,14 @@ impl ServerHandler for Server {
 }
 
 /// Fails if the vault is closed to whoever started this server.
-fn admit(home: &Home) -> Result<()> {
+fn admit(Server { home, agent }: &Server) -> Result<()> {
     // A model that distills reads text from anywhere, and must not be talked into reading or writing the vault.
     ensure!(std::env::var_os(memory::NESTED).is_none(), "the vault is closed to a model that brain itself has started");
-    for agent in AGENTS {
-        if let Some(folder) = std::env::var_os(agent.folder_variable) {
-            let scope = scope(home, &(agent.wired_homes)(), Path::new(&folder), Path::new(&folder))?;
-            ensure!(scope.served, "this session belongs to another vault; use that vault's tools");
-        }
+    let by_variable = |agent: &'static Agent| Some((agent, PathBuf::from(std::env::var_os(agent.folder_variable?)?)));
+    let by_folder = agent.zip(std::env::current_dir().ok());
+    if let Some((agent, folder)) = by_folder.or_else(|| AGENTS.into_iter().find_map(by_variable)) {
+        let scope = scope(home, &(agent.wired_homes)(), &folder, &folder)?;
+        ensure!(scope.served, "this session belongs to another vault; use that vault's tools");
     }
     Ok(())
 }
@@ -146,8 +150,8 @@ impl Answer {
     }
 }
 
-fn answer(home: &Home, call: Value) -> Result<Answer> {
-    admit(home)?;
+fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<Answer> {
+    admit(server)?;
     let call = serde_json::from_value(call).context("the call does not fit the tool's schema")?;
     let memory = Memory::open(home)?;
     let rows = |limit: Option<usize>, usual: usize| limit.unwrap_or(usual).clamp(1, MOST_ROWS);
@@ -158,14 +162,14 @@ fn answer(home: &Home, call: Value) -> Result<Answer> {
             ensure!(project.is_none() || path.is_none(), "give `project` or `path`, not both");
             let (caller, destination) =
                 (memory.take_caller(&text)?, Destination::of(project.as_deref(), path.as_deref()));
-            let memory = memory.writing_for(caller.as_deref());
+            let memory = memory.writing_for(caller);
             Answer::Text(
                 memory.remember(&memory.without_removed(&text)?, destination, supersedes.as_deref())?.to_string(),
             )
         }
         Call::Forget { text, path } => {
             let caller = memory.take_caller(&text)?;
-            let forgotten = memory.writing_for(caller.as_deref()).forget(&text, path.as_deref(), false)?;
+            let forgotten = memory.writing_for(caller).forget(&text, path.as_deref(), false)?;
             Answer::Text(memory::describe_forgotten(&forgotten))
         }
         Call::Sessions { project, limit } => {

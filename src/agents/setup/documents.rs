@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::Change;
-use crate::json_file::{JsonFile, read_optional};
+use crate::config_file::{JsonFile, TomlFile, read_optional};
 use crate::platform;
 
 #[derive(Default)]
 pub struct Documents {
     json: Vec<Document>,
+    toml: Vec<Document<TomlFile>>,
     text: Vec<Write>,
 }
 
-pub struct Document {
-    pub file: JsonFile,
+pub struct Document<File = JsonFile> {
+    pub file: File,
     /// What was done to it, for the report.
     pub done: Vec<String>,
 }
@@ -32,14 +33,26 @@ pub struct Writes(Vec<Write>);
 
 impl Documents {
     pub fn json(&mut self, path: &Path) -> Result<&mut Document> {
+        self.json_by(path, JsonFile::read)
+    }
+
+    pub fn toml(&mut self, path: &Path) -> Result<&mut Document<TomlFile>> {
+        let at = self.toml.iter().position(|document| document.file.path == path).unwrap_or(self.toml.len());
+        if at == self.toml.len() {
+            self.toml.push(Document { file: TomlFile::read(path)?, done: Vec::new() });
+        }
+        Ok(&mut self.toml[at])
+    }
+
+    pub fn json_by(&mut self, path: &Path, read: fn(&Path) -> Result<JsonFile>) -> Result<&mut Document> {
         let at = self.json.iter().position(|document| document.file.path == path).unwrap_or(self.json.len());
         if at == self.json.len() {
-            self.json.push(Document { file: JsonFile::read(path)?, done: Vec::new() });
+            self.json.push(Document { file: read(path)?, done: Vec::new() });
         }
         Ok(&mut self.json[at])
     }
 
-    pub fn edit_text(&mut self, path: &Path, what: &str, change: fn(&str) -> Result<String>) -> Result<()> {
+    pub fn edit_text(&mut self, path: &Path, what: &str, change: impl FnOnce(&str) -> Result<String>) -> Result<()> {
         let before = read_optional(path)?;
         let after = change(before.as_deref().unwrap_or_default()).with_context(|| path.display().to_string())?;
         let after = (before.is_some() || !after.is_empty()).then_some(after);
@@ -47,12 +60,33 @@ impl Documents {
         Ok(())
     }
 
-    /// A file among `disposable` is removed if nothing is left in it.
-    pub fn finish(self, disposable: &[PathBuf]) -> Result<Writes> {
+    /// For a file that is all brain's. With no text it is removed.
+    pub fn own_file(&mut self, path: &Path, what: &str, text: Option<String>) -> Result<()> {
+        self.text.push(Write {
+            path: path.to_owned(),
+            before: read_optional(path)?,
+            after: text,
+            done: vec![what.into()],
+        });
+        Ok(())
+    }
+
+    /// What would be written.
+    pub fn pending(self) -> Result<Writes> {
         let mut writes = self.text;
         for Document { file, done } in self.json {
             writes.push(Write { after: file.render()?, before: file.text, path: file.path, done });
         }
+        for Document { file, done } in self.toml {
+            writes.push(Write { after: file.render(), before: file.text, path: file.path, done });
+        }
+        writes.retain(|write| write.before != write.after);
+        Ok(Writes(writes))
+    }
+
+    /// The same, if it can be. A file among `disposable` is removed if nothing is left in it.
+    pub fn finish(self, disposable: &[PathBuf]) -> Result<Writes> {
+        let Writes(mut writes) = self.pending()?;
         for write in writes.iter_mut().filter(|write| disposable.contains(&write.path)) {
             write.after.take_if(|text| ["", "{}"].contains(&text.trim()));
         }

@@ -5,12 +5,21 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+mod diagnose;
 pub(super) mod documents;
+pub(super) mod hook_lists;
+mod install;
+pub(super) mod json_places;
+pub(super) mod receipt;
+mod replace;
 pub(super) mod rules;
 pub(super) mod sessions;
 mod starter;
 pub(super) mod vault_side;
+pub(super) mod wiring;
 
+pub use diagnose::diagnose;
+pub use install::{install, uninstall};
 pub use starter::Language;
 
 /// `None` leaves a matter as it is, or to a question.

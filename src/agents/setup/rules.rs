@@ -1,4 +1,4 @@
-//! The marked block in the user's CLAUDE.md. It names no path, so it holds for every device and vault.
+//! The marked block in the user's rules for an agent. It names no path, so it holds for every device and vault.
 
 use std::ops::Range;
 
@@ -6,13 +6,14 @@ use anyhow::{Result, bail};
 
 use crate::newline::usual_line_end;
 
-const BEGIN: &str = "<!-- brain:begin (`brain setup claude` rewrites this block; write your own rules outside it) -->";
 const BEGIN_MARK: &str = "<!-- brain:begin";
 const END: &str = "<!-- brain:end -->";
 
-pub fn add(text: &str) -> Result<String> {
+pub fn add(text: &str, agent: &str) -> Result<String> {
+    let begin =
+        format!("{BEGIN_MARK} (`brain setup {agent}` rewrites this block; write your own rules outside it) -->");
     let end = usual_line_end(text);
-    let lines: Vec<&str> = [BEGIN].into_iter().chain(include_str!("rules.md").lines()).chain([END]).collect();
+    let lines: Vec<&str> = [begin.as_str()].into_iter().chain(include_str!("rules.md").lines()).chain([END]).collect();
     let block = lines.join(end);
     Ok(match find(text)? {
         Some(old) => format!("{}{block}{}", &text[..old.start], &text[old.end..]),
@@ -43,6 +44,10 @@ fn find(text: &str) -> Result<Option<Range<usize>>> {
 mod tests {
     use super::*;
 
+    fn add(text: &str) -> Result<String> {
+        super::add(text, "any")
+    }
+
     #[test]
     fn adding_is_repeatable_and_removing_gives_the_same_bytes() {
         for own in ["", "no line end", "Мои правила\n", "\u{feff}one\r\ntwo\r\n", "gap\n\n", "\u{feff}"] {
@@ -61,6 +66,6 @@ mod tests {
 
     #[test]
     fn a_block_that_lost_its_end_is_not_guessed_at() {
-        assert!(add(&format!("{BEGIN}\nThe user's own rule.\n")).is_err());
+        assert!(add(&format!("{BEGIN_MARK}\nThe user's own rule.\n")).is_err());
     }
 }

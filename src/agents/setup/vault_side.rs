@@ -139,9 +139,7 @@ impl VaultSide {
         }
 
         let auto_memory = choices.auto_memory.as_deref().map(|name| subfolder(folder, name)).transpose()?;
-        if auto_memory.is_some() {
-            remarks.push("What the built-in memory already holds stays in Claude Code's `projects` folder.".into());
-        }
+
         Ok(Self { settings: (settings != saved).then_some(settings), notes, mailbox, auto_memory, remarks })
     }
 
@@ -194,7 +192,7 @@ fn existing_note(folder: &Folder, name: &str) -> Result<NotePath> {
     found.with_context(|| format!("{name} is not a note in {}; give its path from there", folder.root().display()))
 }
 
-/// Never the vault's top: Claude Code rewrites the frontmatter of every note that it saves in its memory folder.
+/// Never the vault's top: an agent rewrites the frontmatter of every note that it saves in its memory folder.
 fn subfolder(folder: &Folder, name: &str) -> Result<PathBuf> {
     let index = folder.locate(&folder.root().join(name).join("MEMORY.md"));
     let inside = index.as_ref().and_then(|index| index.as_str().strip_suffix("/MEMORY.md"));

@@ -34,6 +34,7 @@ pub fn handoff(
         let text = excerpts.collect::<Vec<_>>().join("\n");
         if !text.is_empty() {
             let mut row = sources.attribute_turns(&path, &session.device, text);
+            row.agent = Some(session.agent.clone());
             let clone = session.clone.as_ref().filter(|_| rows.is_empty());
             row.caveats.extend(clone.map(|clone| clone.compared(&session.device, cwd)));
             rows.push(row);

@@ -90,7 +90,7 @@ impl Conversation {
         };
         Self {
             session: value("session").unwrap_or_default(),
-            agent: value("agent").unwrap_or_else(|| "claude".into()),
+            agent: value("agent").unwrap_or_else(crate::note::agent_of_release_0_1),
             subject: value("subject").unwrap_or_default(),
             project: project.map(|name| Project {
                 name,

@@ -90,7 +90,7 @@ impl Importer {
             self.report.removed += 1;
             return Ok(());
         }
-        let memory = Memory::open(&self.home)?.writing_for(Some(&past.id));
+        let memory = Memory::open(&self.home)?.writing_for(Some((&past.id, past.agent)));
         let register = Register::hurried(&memory)?;
         // The device may have had another name, or the records may have been copied from another.
         for listed in register.of_session(&past.id)? {

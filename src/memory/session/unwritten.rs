@@ -22,7 +22,8 @@ const RETRY_AFTER: Duration = Duration::from_millis(200);
 pub fn write_waiting_turns(home: &Home) -> Result<()> {
     let mut outcome = Ok(());
     for id in sessions_with_turns_due(home) {
-        let memory = Memory::open(home)?.writing_for(Some(&id));
+        let agent = state::with_session(home, &id, |state| Ok(state.agent.clone()))?;
+        let memory = Memory::open(home)?.writing_for(Some((&id, agent)));
         outcome = outcome.and(patiently(|| memory.write_turns(&id)).map(drop));
     }
     outcome

@@ -1,14 +1,13 @@
 //! What set-up did that cannot be told from the files afterwards. `--uninstall` reads it.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::files::ClaudeFiles;
 use crate::home::Home;
 use crate::{platform, state_file};
 
@@ -18,11 +17,13 @@ pub struct Receipt {
     pub created: BTreeSet<PathBuf>,
     /// JSON pointers to lists and tables that the user had, empty, before set-up filled them.
     pub were_empty: BTreeSet<String>,
-    /// Each list under `permissions`, with an entry that set-up put there.
+    /// Each list or table that gives access, with an entry that set-up put there.
     pub permissions: BTreeSet<(String, String)>,
     pub auto_memory: Option<AutoMemory>,
     pub disabled: Vec<Disabled>,
     pub without_rules: bool,
+    /// The trust that the user had given to hooks which set-up has changed since, by hook.
+    pub lapsed_trust: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,25 +51,24 @@ pub enum Disabled {
 }
 
 impl Receipt {
-    pub fn load(home: &Home, files: &ClaudeFiles) -> Result<Option<Self>> {
-        let path = Self::path(home, files);
-        state_file::read(&path).with_context(|| format!("{} is damaged; delete it and try again", path.display()))
+    pub fn load(path: &Path) -> Result<Option<Self>> {
+        state_file::read(path).with_context(|| format!("{} is damaged; delete it and try again", path.display()))
     }
 
-    pub fn save(&self, home: &Home, files: &ClaudeFiles) -> Result<()> {
-        state_file::write(&Self::path(home, files), self)
+    pub fn save(&self, path: &Path) -> Result<()> {
+        state_file::write(path, self)
     }
 
-    pub fn remove(home: &Home, files: &ClaudeFiles) -> io::Result<()> {
-        match fs::remove_file(Self::path(home, files)) {
+    pub fn remove(path: &Path) -> io::Result<()> {
+        match fs::remove_file(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => removed,
         }
     }
 
     /// One for each configuration folder: a person may keep two accounts.
-    fn path(home: &Home, files: &ClaudeFiles) -> PathBuf {
-        let folder: PathBuf = files.dir.components().collect();
-        home.file(&format!("claude-setup-{}.json", platform::home_tag(&folder.to_string_lossy())))
+    pub fn path(home: &Home, agent: &str, folder: &Path) -> PathBuf {
+        let folder: PathBuf = folder.components().collect();
+        home.file(&format!("{agent}-setup-{}.json", platform::home_tag(&folder.to_string_lossy())))
     }
 }

@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::files::command_line;
+use super::hook_lists::command_line;
+use super::json_places::reach_list;
 use super::receipt::{Disabled, Receipt};
-use super::wiring::reach_list;
 use crate::agents::setup::documents::{Document, Documents};
-use crate::json_file::items;
+use crate::config_file::items;
 use crate::other_sync::{OBSIDIAN_GIT, OtherSync};
 
 const RESTART_OBSIDIAN: &str = "If Obsidian is open, restart it: it reads its list of plugins only at start.";

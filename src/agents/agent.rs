@@ -1,0 +1,35 @@
+//! One row of the table of agents: all that the rest of brain knows of one.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::hook::{Event, EventKind, Reply};
+use super::setup::wiring::Wiring;
+use crate::home::Home;
+
+pub struct Agent {
+    /// As commands, captured notes and `brain log` give it.
+    pub name: &'static str,
+    /// As people know it.
+    pub title: &'static str,
+
+    pub parse: fn(Value) -> Result<Event>,
+    /// What to print. `None` if there is nothing to say.
+    pub render: fn(&EventKind, &Reply) -> Option<String>,
+    /// Holds the session's id in the commands that the agent runs.
+    pub session_variable: Option<&'static str>,
+    /// Holds the folder that the session started in, for its hooks and MCP servers.
+    pub folder_variable: Option<&'static str>,
+    /// The other variables that mark a process as a part of a session.
+    pub other_session_variables: &'static [&'static str],
+
+    /// The folder of its configuration.
+    pub folder: fn() -> Result<PathBuf>,
+    /// The homes that set-up has wired it to, the first one first.
+    pub wired_homes: fn() -> Vec<Home>,
+    /// Adds brain's entries where they are missing or outdated.
+    pub wire: fn(&mut Wiring) -> Result<()>,
+    pub unwire: fn(&mut Wiring) -> Result<()>,
+}

@@ -1,0 +1,21 @@
+//! Codex CLI: its hook events and its configuration files.
+
+mod trust;
+mod wire;
+mod wiring;
+
+use super::agent::Agent;
+
+pub const AGENT: Agent = Agent {
+    name: "codex",
+    title: "Codex",
+    parse: wire::parse,
+    render: |kind, reply| wire::NAMES.render(kind, reply),
+    session_variable: Some("CODEX_SESSION_ID"),
+    folder_variable: None,
+    other_session_variables: &["CODEX_THREAD_ID", "CODEX_SANDBOX"],
+    folder: wiring::folder,
+    wired_homes: wiring::wired_homes,
+    wire: wiring::wire,
+    unwire: wiring::unwire,
+};

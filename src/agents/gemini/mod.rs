@@ -1,0 +1,20 @@
+//! Gemini CLI: its hook events and its configuration files.
+
+mod wire;
+mod wiring;
+
+use super::agent::Agent;
+
+pub const AGENT: Agent = Agent {
+    name: "gemini",
+    title: "Gemini CLI",
+    parse: wire::parse,
+    render: |kind, reply| wire::NAMES.render(kind, reply),
+    session_variable: None,
+    folder_variable: None,
+    other_session_variables: &["GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "GEMINI_CLI"],
+    folder: wiring::folder,
+    wired_homes: wiring::wired_homes,
+    wire: wiring::wire,
+    unwire: wiring::unwire,
+};

@@ -1,0 +1,20 @@
+//! OpenCode: the plugin that stands in for hooks there, and its configuration files.
+
+mod wire;
+mod wiring;
+
+use super::agent::Agent;
+
+pub const AGENT: Agent = Agent {
+    name: "opencode",
+    title: "OpenCode",
+    parse: wire::parse,
+    render: wire::render,
+    session_variable: Some("OPENCODE_SESSION_ID"),
+    folder_variable: None,
+    other_session_variables: &["OPENCODE", "OPENCODE_PID"],
+    folder: wiring::folder,
+    wired_homes: wiring::wired_homes,
+    wire: wiring::wire,
+    unwire: wiring::unwire,
+};

@@ -1,0 +1,109 @@
+//! brain's entries in OpenCode's files: the plugin, rules, the MCP server and access to the vault.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::agents::setup::json_places::{grant, reach, register, revoke};
+use crate::agents::setup::wiring::{Own, Server, Wiring, folder_from, homes_of, servers_in};
+use crate::config_file::JsonFile;
+use crate::home::Home;
+use crate::platform::{home_tag, plain_path};
+
+/// OpenCode merges the two.
+const CONFIGS: [&str; 2] = ["opencode.jsonc", "opencode.json"];
+/// An `AGENTS.md` here would hide the rules that OpenCode reads from elsewhere.
+const RULES: &str = "brain-rules.md";
+const OUTSIDE: [&str; 2] = ["permission", "external_directory"];
+const SCHEMA: &str = "$schema";
+
+pub fn folder() -> Result<PathBuf> {
+    Ok(folder_from("XDG_CONFIG_HOME", ".config")?.join("opencode"))
+}
+
+fn servers_of(config: &Value) -> Vec<Server> {
+    servers_in(&config["mcp"], "environment")
+}
+
+fn servers(folder: &Path) -> Result<Vec<Server>> {
+    let each = CONFIGS.iter().map(|name| Ok(servers_of(&JsonFile::read_lenient(&folder.join(name))?.value)));
+    Ok(each.collect::<Result<Vec<_>>>()?.concat())
+}
+
+pub fn wired_homes() -> Vec<Home> {
+    homes_of(folder().and_then(|folder| servers(&folder)).unwrap_or_default())
+}
+
+fn plugin_path(wiring: &Wiring) -> PathBuf {
+    wiring.folder.join("plugins").join(format!("brain-{}.js", home_tag(&wiring.own.home)))
+}
+
+fn plugin(own: &Own) -> String {
+    let command = json!([own.program, "hook", "--agent", own.agent, "--home", own.home]);
+    include_str!("plugin.js").replacen(r#"["brain", "hook"]"#, &command.to_string(), 1)
+}
+
+pub fn wire(wiring: &mut Wiring) -> Result<()> {
+    let (own, servers, rules) = (wiring.own.clone(), servers(&wiring.folder)?, wiring.folder.join(RULES));
+    wiring.documents.own_file(&plugin_path(wiring), "write the plugin that runs `brain hook`", Some(plugin(&own)))?;
+    wiring.offer_rules(&rules, own.shares_agent(&servers))?;
+
+    let pattern = format!("{}/*", wiring.vault.replace('\\', "/"));
+    let outdated = wiring.outdated_grants(OUTSIDE[1], &[&pattern]);
+    let paths = CONFIGS.map(|name| wiring.folder.join(name));
+    let is_wired = |path: &&PathBuf| {
+        JsonFile::read_lenient(path).is_ok_and(|config| own.server_among(&servers_of(&config.value)).is_some())
+    };
+    let path = paths.iter().find(is_wired).or(paths.iter().find(|path| path.exists())).unwrap_or(&paths[1]);
+    let (config, receipt) = (wiring.documents.json_by(path, JsonFile::read_lenient)?, &mut wiring.receipt);
+    let command = [&[own.program.as_str()][..], &own.server_arguments()].concat();
+    let server = json!({"type": "local", "command": command, "environment": {"BRAIN_HOME": own.home}});
+    register(config, receipt, "mcp", &own.server_name(&servers), server)?;
+    if !receipt.without_rules {
+        grant(config, receipt, &["instructions"], &plain_path(&rules)?)?;
+    } else if !own.shares_agent(&servers) {
+        revoke(config, receipt, &["instructions"], &plain_path(&rules)?);
+    }
+
+    // One word in place of a table is the user's rule for every folder.
+    let permissions = &config.file.value[OUTSIDE[0]];
+    let own_rule = [permissions, &permissions[OUTSIDE[1]], &permissions[OUTSIDE[1]][&pattern]];
+    let own_rule = own_rule.into_iter().find_map(Value::as_str).map(str::to_owned);
+    match own_rule.as_deref() {
+        Some("allow") => {}
+        None if !wiring.vault.contains(['*', '?']) => {
+            reach(config, receipt, &OUTSIDE, json!({}))?[&pattern] = "allow".into();
+            config.done.push(format!("allow `{pattern}` in {}", OUTSIDE.join(".")));
+            receipt.permissions.insert((OUTSIDE[1].into(), pattern));
+        }
+        _ => wiring.remarks.push(format!(
+            "`permission` in {} was left as it is, so OpenCode may ask before it opens a note.",
+            path.display()
+        )),
+    }
+    outdated.iter().for_each(|pattern| revoke(config, receipt, &OUTSIDE, pattern));
+    Ok(())
+}
+
+pub fn unwire(wiring: &mut Wiring) -> Result<()> {
+    let (is_shared, rules) = (wiring.own.shares_agent(&servers(&wiring.folder)?), wiring.folder.join(RULES));
+    wiring.documents.own_file(&plugin_path(wiring), "remove brain's plugin", None)?;
+    if !is_shared {
+        wiring.documents.own_file(&rules, "remove brain's rules", None)?;
+    }
+    for path in CONFIGS.map(|name| wiring.folder.join(name)) {
+        let (config, receipt) = (wiring.documents.json_by(&path, JsonFile::read_lenient)?, &wiring.receipt);
+        let server = wiring.own.server_among(&servers_of(&config.file.value));
+        server.iter().for_each(|name| revoke(config, receipt, &["mcp"], name));
+        receipt.permissions.iter().for_each(|(_, pattern)| revoke(config, receipt, &OUTSIDE, pattern));
+        if !is_shared {
+            revoke(config, receipt, &["instructions"], &plain_path(&rules)?);
+        }
+        // OpenCode adds this to any file that it finds.
+        let table =
+            config.file.value.as_object_mut().filter(|table| table.len() == 1 && receipt.created.contains(&path));
+        table.and_then(|table| table.shift_remove(SCHEMA));
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! Wires an agent to the vault, and unwires it. Everything is read and checked before anything is written.
+
+use anyhow::{Result, bail, ensure};
+
+use super::receipt::Receipt;
+use super::sessions::Sessions;
+use super::vault_side::VaultSide;
+use super::wiring::Wiring;
+use super::{Ask, Choices, GitSync, Report, replace};
+use crate::agents::agent::Agent;
+use crate::agents::find_other_sync;
+use crate::home::Home;
+use crate::other_sync::OtherSync;
+use crate::platform::plain_path;
+use crate::vault::Folder;
+
+pub fn install(home: &Home, agent: &Agent, mut choices: Choices, ask: Option<Ask>, dry_run: bool) -> Result<Report> {
+    let (folder, own_folder) = (Folder::open(home)?, (agent.folder)()?);
+    let receipt_path = Receipt::path(home, agent.name, &own_folder);
+    let receipt = Receipt::load(&receipt_path)?;
+    let (by_git, others): (Vec<_>, Vec<_>) = find_other_sync(folder.root()).into_iter().partition(OtherSync::is_git);
+    if !by_git.is_empty() && choices.git_sync == GitSync::Stop {
+        bail!(
+            "git already syncs this vault, and two channels put conflict markers in notes:\n{}\
+             Nothing was changed. `brain setup {} --replace` turns these off, and `--uninstall` back on. \
+             If they do not sync this vault, pass `--keep-git`.",
+            by_git.iter().map(|channel| format!("  {}\n", channel.name())).collect::<String>(),
+            agent.name
+        );
+    }
+    // A second set-up keeps the first one's answers.
+    if let Some(ask) = ask.filter(|_| receipt.is_none()) {
+        VaultSide::interview(home, &folder, &mut choices, ask)?;
+    }
+    let vault_side = VaultSide::plan(home, &folder, &choices)?;
+    let sessions = Sessions::plan(home, &(agent.wired_homes)(), &choices.folders)?;
+
+    // Its files are read only now: a running agent may have saved them while the user was answering.
+    let mut wiring = Wiring::new(home, agent.name, own_folder, receipt.unwrap_or_default())?;
+    (wiring.vault, wiring.built_in_memory) = (plain_path(folder.root())?, vault_side.auto_memory.clone());
+    wiring.receipt.without_rules = choices.rules.map_or(wiring.receipt.without_rules, |rules| !rules);
+    (agent.wire)(&mut wiring)?;
+    let Wiring { built_in_memory, mut documents, mut receipt, mut remarks, obstacles, .. } = wiring;
+    ensure!(built_in_memory.is_none(), "{} has no built-in memory that --auto-memory could move", agent.title);
+    match choices.git_sync {
+        GitSync::Replace => remarks.extend(replace::disable(&by_git, &mut documents, &mut receipt)?),
+        _ => remarks.extend(by_git.iter().map(OtherSync::to_string)),
+    }
+    remarks.extend(others.iter().map(OtherSync::to_string));
+    remarks.extend(vault_side.remarks.iter().chain(&sessions.remarks).cloned().chain(obstacles));
+
+    let writes = documents.finish(&[])?;
+    let changes = writes.changes().chain(vault_side.changes(home, &folder)).chain(sessions.change(home)).collect();
+    if !dry_run {
+        // The one step that needs a network goes first, so that its failure leaves all else as it was.
+        vault_side.apply(home, &folder)?;
+        sessions.apply(home)?;
+        // Before the files, so that a set-up that is cut short can still be undone.
+        receipt.created.extend(writes.new_files());
+        receipt.save(&receipt_path)?;
+        writes.apply()?;
+    }
+    Ok(Report { dry_run, changes, remarks })
+}
+
+/// Works without a vault or a receipt too. Notes stay.
+pub fn uninstall(home: &Home, agent: &Agent, dry_run: bool) -> Result<Report> {
+    let own_folder = (agent.folder)()?;
+    let receipt_path = Receipt::path(home, agent.name, &own_folder);
+    let mut wiring = Wiring::new(home, agent.name, own_folder, Receipt::load(&receipt_path)?.unwrap_or_default())?;
+    wiring.remarks = replace::restore(&wiring.receipt, &mut wiring.documents)?;
+    (agent.unwire)(&mut wiring)?;
+    let writes = wiring.documents.finish(&Vec::from_iter(wiring.receipt.created))?;
+    let changes = writes.changes().collect();
+    if !dry_run {
+        writes.apply()?;
+        Receipt::remove(&receipt_path)?;
+    }
+    Ok(Report { dry_run, changes, remarks: wiring.remarks })
+}
