@@ -35,7 +35,9 @@ mod simulator;
 mod state_file;
 mod store;
 mod sync;
+mod ui;
 mod vault;
+mod wording;
 
 /// Runs the `brain` command with these arguments, of which the first is the program's name.
 ///

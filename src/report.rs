@@ -167,6 +167,36 @@ pub enum Writer {
     Brain,
 }
 
+impl Writer {
+    pub fn of(is_credited: bool, is_brains: bool) -> Self {
+        match (is_credited, is_brains) {
+            (true, _) => Self::Agent,
+            (_, true) => Self::Brain,
+            _ => Self::Editor,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BlamedLine {
+    /// Counted from 1.
+    pub line: usize,
+    pub text: String,
+    /// The latest first. Several if edits merged in it, and none if only a merge made it.
+    pub writers: Vec<Authorship>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Authorship {
+    /// The version, as in `brain log`.
+    pub id: String,
+    pub time: Timestamp,
+    pub device: String,
+    pub by: Writer,
+    pub session: Option<String>,
+    pub agent: Option<String>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {

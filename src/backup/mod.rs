@@ -23,7 +23,9 @@ use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-pub use schedule::{export_due, export_if_due, export_problem, interval, saved_job, start_schedule, stop_schedule};
+pub use schedule::{
+    export_due, export_if_due, export_problem, interval, saved_job, schedule, start_schedule, stop_schedule,
+};
 
 use self::changes::Comparison;
 use self::repository::Repository;

@@ -162,6 +162,12 @@ fn cursor(home: &Home) -> Option<u64> {
     Catalog::open(home).and_then(|catalog| catalog.cursor()).ok()
 }
 
+/// What is exported, how often, and when that was last tried.
+pub fn schedule(home: &Home) -> Option<(Job, String, Option<Timestamp>)> {
+    let ExportSettings { every, job } = home.settings().ok()?;
+    Some((job, every?, Attempt::load(home).map(|attempt| attempt.time)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::printable;
 use crate::memory::{Memory, audit};
 use crate::report::counted;
+use crate::wording::printable;
 
 /// Find what rots a memory: broken links, relative dates, contradictions, secrets and more
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let memory = Memory::open(&context.home)?;
     if args.fix {
-        eprintln!("Made {}.", counted(memory.fix_code_paths()?, "wikilink"));
+        eprintln!("Made {}.", counted(memory.fix_code_paths(None)?, "wikilink"));
     }
     let mut findings = if args.judge { memory.audit_with_doubts()? } else { memory.audit()? };
     if args.judge {

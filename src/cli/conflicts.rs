@@ -2,8 +2,9 @@ use anyhow::Result;
 
 use super::Context;
 use super::word_diff::{Mark, highlight};
-use super::wording::printable;
-use crate::report::{Conflict, ConflictKind, local_time};
+use crate::replica::Decision;
+use crate::report::{Conflict, local_time};
+use crate::wording::{conflict_cause, printable};
 
 /// Show the places where two devices changed the same thing
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Resolve { id, keep }) = args.action {
-        let resolved = context.client()?.resolve(id, keep)?;
+        let resolved = context.client()?.resolve(id, keep.map_or(Decision::Accept, Decision::Keep))?;
         let kept = keep.map_or("it stays as it reads".into(), |keep| format!("kept version {keep}"));
         return context.report(&resolved, || format!("Resolved in {}: {kept}.", printable(&resolved.path)));
     }
@@ -42,18 +43,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 }
 
 fn describe(conflict: &Conflict) -> String {
-    let cause = match conflict.kind {
-        ConflictKind::Line => "one line was changed two ways; the note shows both",
-        ConflictKind::Property => "one property was set two ways; the note shows the first",
-        ConflictKind::Deleted => "edited on one device and deleted on another; the edit stays",
-        ConflictKind::File => "replaced on two devices; the other version is beside it",
-        ConflictKind::Name => "its name is wanted twice, so one file has a suffix",
-        ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
-        ConflictKind::Block => "a table or a block of data was changed two ways; the note shows the first",
-        ConflictKind::Meaning => "two edits merged, but each changes what the other means",
-        ConflictKind::Other => "two versions were merged",
-        ConflictKind::Join => "two copies differed; the lines of both are kept",
-    };
+    let cause = conflict_cause(conflict.kind);
     let mut text = format!("{}  {}: {cause}\n", conflict.id, printable(&conflict.path));
     for (at, version) in conflict.versions.iter().enumerate() {
         let other = conflict.versions.get(usize::from(at == 0)).map_or("", |other| &other.text);

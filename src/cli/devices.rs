@@ -3,8 +3,8 @@ use serde_json::json;
 
 use super::Context;
 use super::status::describe_peer;
-use super::wording::listed;
 use crate::node::{LastMail, Removal};
+use crate::wording::listed;
 
 /// List the paired devices, or shut one out
 #[derive(clap::Args)]

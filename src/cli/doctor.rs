@@ -2,11 +2,11 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
-use super::wording::{embedder_state, last_heard, printable, recovery_state, remarks, waiting_for_absent};
 use crate::memory::{EmbedderStatus, Memory};
 use crate::net::Mode;
 use crate::node::{self, Checkup};
 use crate::report::counted;
+use crate::wording::{embedder_state, last_heard, printable, recovery_state, remarks, waiting_for_absent};
 use crate::{agents, backup, platform};
 
 /// Check the store, the folder, the peers and the hooks, and say how to mend what is wrong

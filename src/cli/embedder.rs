@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::Context;
 use super::question::ask;
-use super::wording::{embedder_state, printable};
 use crate::embedder::{self, GRANITE, Source};
 use crate::memory::Memory;
+use crate::wording::{embedder_state, printable};
 
 /// Manage the model that lets recall search by meaning, and across languages
 #[derive(clap::Args)]

@@ -4,11 +4,11 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::wording::printable;
 use super::{Context, arguments};
 use crate::backup::{self, Exported, Job};
 use crate::git;
 use crate::report::counted;
+use crate::wording::printable;
 
 const LISTED_SKIPS: usize = 10;
 

@@ -1,9 +1,9 @@
 use anyhow::{Result, anyhow};
 
 use super::Context;
-use super::wording::printable;
 use crate::agents;
 use crate::memory::{self, Memory};
+use crate::wording::printable;
 
 /// Strike through the one fact, standing instruction or captured turn that holds some words
 #[derive(clap::Args)]

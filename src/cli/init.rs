@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::Context;
 use super::arguments::{self, DeviceArgs, default_device_name};
-use super::wording::printable;
 use crate::report::Status;
 use crate::report::counted;
 use crate::vault::{Disk, Folder};
+use crate::wording::printable;
 use crate::{agents, node};
 
 /// Make a folder a vault and take in what it holds. No note is changed

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
-use super::wording::printable;
 use super::{Context, arguments};
 use crate::report::{LogEntry, local_time};
+use crate::wording::printable;
 
 /// Show who changed what, newest first
 #[derive(clap::Args)]

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod audit;
+mod blame;
 mod completions;
 mod conflicts;
 mod devices;
@@ -33,9 +34,9 @@ mod setup;
 mod show;
 mod status;
 mod sync;
+mod ui;
 mod undo;
 mod word_diff;
-mod wording;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -68,6 +69,7 @@ enum Command {
     Sync(sync::Args),
     Service(service::Args),
     Status(status::Args),
+    Ui(ui::Args),
     Devices(devices::Args),
     Conflicts(conflicts::Args),
     Mailbox(mailbox::Args),
@@ -78,6 +80,7 @@ enum Command {
     Log(log::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Blame(blame::Args),
     Restore(restore::Args),
     Purge(purge::Args),
     Undo(undo::Args),
@@ -156,6 +159,8 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Resume(args) => resume::run(args, context),
         Command::Log(args) => log::run(args, context),
         Command::Show(args) => show::run(args, context),
+        Command::Blame(args) => blame::run(args, context),
+        Command::Ui(args) => ui::run(args, context),
         Command::Diff(args) => diff::run(args, context),
         Command::Restore(args) => restore::run(args, context),
         Command::Purge(args) => purge::run(args, context),

@@ -6,13 +6,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::arguments::{self, DeviceArgs, default_device_name};
-use super::wording::{adopted, remarks};
 use super::{Context, init, question, sync};
 use crate::git;
 use crate::pairing::{self, Code, JoinOptions, Joined};
 use crate::report::Status;
 use crate::report::counted;
 use crate::vault::Folder;
+use crate::wording::{adopted, remarks};
 
 /// Show a code for another computer, or join with one
 #[derive(clap::Args)]

@@ -3,13 +3,13 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
-use super::wording::printable;
 use super::{Context, arguments, question};
 use crate::node::{Client, Patience, SET_ASIDE};
 use crate::note::{MAX_NEEDLE_BYTES, Needle};
 use crate::replica::{Moment, Past, TextPurged};
 use crate::report::counted;
 use crate::secrets;
+use crate::wording::printable;
 
 /// A text in more notes than this may be an ordinary word, typed by mistake.
 const USUAL_NOTES: usize = 5;

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::printable;
 use crate::memory::{Memory, recall};
 use crate::report::counted;
+use crate::wording::printable;
 
 /// Search the notes, in English, Russian or Chinese
 #[derive(clap::Args)]

@@ -6,11 +6,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::arguments::{self, DeviceArgs, default_device_name};
-use super::wording::{adopted, listed, printable, remarks};
 use super::{Context, init, question};
 use crate::mailbox::copy::Key;
 use crate::node::{self, RecoverOptions, Recovered, Rival, Watcher};
 use crate::report::counted;
+use crate::wording::{adopted, listed, printable, remarks};
 
 /// Bring a vault back from its mailbox and recovery key
 #[derive(clap::Args)]

@@ -3,10 +3,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Context;
-use super::wording::printable;
 use crate::memory::recall::Reindexed;
 use crate::memory::{Memory, Urgency};
 use crate::report::counted;
+use crate::wording::printable;
 
 /// Rebuild the search index from the markdown, and make the vectors that are missing
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::wording::printable;
 use super::{Context, arguments};
 use crate::note::NotePath;
 use crate::replica::Moment;
+use crate::wording::printable;
 
 /// Bring back a version, or a deleted note or folder, as a new change
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::printable;
 use crate::memory::Memory;
 use crate::report::local_time;
+use crate::wording::printable;
 
 /// Enough of an id to tell it from the others.
 const SHORT_ID: usize = 8;

@@ -1,10 +1,10 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::{last_heard, printable, remarks, waiting_for_absent};
 use crate::backup;
 use crate::report::counted;
 use crate::report::{MailboxStatus, PeerStatus, local_time};
+use crate::wording::{last_heard, printable, remarks, waiting_for_absent};
 
 /// Show how fresh this copy is
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
         lines.extend(status.peers.iter().map(describe_peer));
         lines.extend(status.peers.is_empty().then(|| "No other device is paired; `brain pair` adds one.".into()));
         lines.extend(status.mailboxes.iter().map(describe_mailbox));
-        lines.push(super::wording::recovery_state(&status));
+        lines.push(crate::wording::recovery_state(&status));
         lines.extend(
             status.skipped.iter().map(|skipped| format!("Skipped {}: {}", printable(&skipped.path), skipped.reason)),
         );

@@ -7,9 +7,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
-use super::{Context, wording};
+use super::Context;
 use crate::daemon::{self, BoundedLog, Ended};
 use crate::node::Patience;
+use crate::wording;
 use crate::{backup, platform};
 
 /// Keep the vault in step with the other devices, or do one round

@@ -1,8 +1,8 @@
 use anyhow::Result;
 
 use super::Context;
-use super::wording::printable;
 use crate::replica::Undone;
+use crate::wording::printable;
 
 /// Revert what one agent session wrote, and keep all other edits
 #[derive(clap::Args)]

@@ -12,6 +12,7 @@ use anyhow::Result;
 use tokio::time::sleep;
 
 pub use log::BoundedLog;
+pub use signals::termination;
 
 use crate::home::Home;
 use crate::node::{DAEMON_LOCK, Node, Owner, try_lock};
@@ -67,6 +68,27 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
             never = mail::keep_mailing(node) => never,
         })
     })
+}
+
+/// Holds the replica and follows the folder while no daemon does, so that many requests in a row are quick. It syncs nothing
+/// by itself.
+pub fn stand_in(home: &Home, is_over: impl Fn() -> bool) {
+    const LOOKS_EVERY: Duration = Duration::from_millis(200);
+    let is_wanted = || !is_over() && !crate::node::daemon_runs(home);
+    while !is_over() {
+        if let Some(Ok(Some(owner))) = is_wanted().then(|| Owner::if_free(home)) {
+            owner.run(async {
+                owner.node.watch();
+                let relieved = async {
+                    while is_wanted() {
+                        sleep(LOOKS_EVERY).await;
+                    }
+                };
+                tokio::select! { () = relieved => {}, _ = follow_folder(&owner.node) => {} }
+            });
+        }
+        std::thread::sleep(LOOKS_EVERY);
+    }
 }
 
 /// Returns if the system shuts this process out of the vault. It must then give up the lock.

@@ -49,7 +49,34 @@ impl std::fmt::Display for Remembered {
     }
 }
 
+/// A current fact of a profile or a project.
+pub struct Fact {
+    pub path: NotePath,
+    pub date: Option<Date>,
+    pub text: String,
+}
+
 impl Memory {
+    /// The profile's first, and the newest first within a note.
+    pub fn facts(&self) -> Result<Vec<Fact>> {
+        let mut notes = index::snapshot(self, &[], Some(index::brief_deadline()))?.notes;
+        notes.retain(|note| {
+            matches!(note.kind, Kind::Profile | Kind::Project) && !super::settings::is_template(&note.path)
+        });
+        notes.sort_by_key(|note| (note.kind != Kind::Profile, note.path.clone()));
+        let mut facts = Vec::new();
+        for note in notes {
+            let (text, start) = (self.shown_text(&note.path).unwrap_or_default(), facts.len());
+            for line in project::deciding_lines(&Outline::of(&text), note.kind) {
+                let (date, said) = dated(line).map_or((None, item_text(line)), |(date, said)| (Some(date), said));
+                let is_fact = said != line.trim() && said.contains(char::is_alphanumeric) && superseded(line).is_none();
+                facts.extend(is_fact.then(|| Fact { path: note.path.clone(), date, text: said.to_owned() }));
+            }
+            facts[start..].sort_by_key(|fact| std::cmp::Reverse(fact.date));
+        }
+        Ok(facts)
+    }
+
     /// `supersedes` is some words of the one older line that this fact replaces.
     pub fn remember(&self, text: &str, destination: Destination, supersedes: Option<&str>) -> Result<Remembered> {
         ensure!(

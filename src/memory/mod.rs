@@ -45,8 +45,8 @@ use self::markdown::links::Resolver;
 pub use self::model::NESTED;
 pub use self::search::meaning::Urgency;
 pub use self::session::{
-    Answer, Imported, Importer, PastSession, Prompt, Session, Start, Turns, on_file_touched, on_prompt,
-    on_session_start, on_stop, turns_are_waiting, write_waiting_turns,
+    Answer, Considered, Imported, Importer, PastSession, Prompt, Session, Start, Turns, Verdict, given,
+    on_file_touched, on_prompt, on_session_start, on_stop, turns_are_waiting, write_waiting_turns,
 };
 pub use self::settings::MemorySettings;
 use crate::home::Home;
@@ -65,6 +65,8 @@ pub struct Memory {
     /// The session that its writes are credited to, and that one's agent.
     author: Option<String>,
     agent: String,
+    /// The replica follows the folder, so the store tells which sessions have changed.
+    is_followed: bool,
     /// The files in the sessions' folder, if a hook knows them without listing it.
     session_files: OnceLock<Vec<(NotePath, Stat)>>,
 }
@@ -78,8 +80,14 @@ impl Memory {
             settings,
             author: None,
             agent: String::new(),
+            is_followed: false,
             session_files: OnceLock::new(),
         })
+    }
+
+    /// For a caller that keeps the replica running.
+    pub fn followed(self) -> Self {
+        Self { is_followed: true, ..self }
     }
 
     /// Every file that syncs.

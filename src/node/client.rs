@@ -9,15 +9,15 @@ use serde_json::Value;
 use tokio::task::{JoinError, JoinHandle};
 
 use super::identity::Identity;
-use super::lock::{DAEMON_LOCK, Lock, try_lock};
-use super::request::{Admitted, Checkup, Request};
+use super::lock::{DAEMON_LOCK, try_lock};
+use super::request::{Admitted, Checkup, Request, Sight};
 use super::{LastMail, Owner, Patience, Removal, ipc, reports};
 use crate::git;
 use crate::home::Home;
-use crate::note::{DeviceId, Needle, NotePath};
+use crate::note::{DeviceId, Hash, Needle, NotePath};
 use crate::paths::real_path;
-use crate::replica::{AgentEvent, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
-use crate::report::{Conflict, LogEntry, Status, SyncReport};
+use crate::replica::{AgentEvent, Decision, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
+use crate::report::{BlamedLine, Conflict, LogEntry, Status, SyncReport};
 
 /// An owner that is starting or leaving holds the lock for a moment without listening.
 const HANDOVER_TAKES: Duration = Duration::from_secs(10);
@@ -26,15 +26,20 @@ const HANDOVER_TAKES: Duration = Duration::from_secs(10);
 pub struct Client {
     home: Home,
     owner: Option<Owner>,
+    condition: Option<(Sight, Hash)>,
 }
 
 impl Client {
     pub fn connect(home: &Home) -> Result<Self> {
         Identity::read(home)?;
-        Ok(Self { home: home.clone(), owner: None })
+        Ok(Self { home: home.clone(), owner: None, condition: None })
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
+        let request = match self.condition.take() {
+            Some((sight, seen)) => Request::IfStill(sight, seen, Box::new(request)),
+            None => request,
+        };
         let mut waiting_since = Instant::now();
         loop {
             if let Some(owner) = self.own_if_free()? {
@@ -55,7 +60,7 @@ impl Client {
 
     fn own_if_free(&mut self) -> Result<Option<&Owner>> {
         if self.owner.is_none() {
-            self.owner = Lock::try_take(&self.home)?.map(|lock| Owner::open(&self.home, lock)).transpose()?;
+            self.owner = Owner::if_free(&self.home)?;
         }
         Ok(self.owner.as_ref())
     }
@@ -91,8 +96,27 @@ impl Client {
         self.ask(Request::Log { within: within.cloned(), limit })
     }
 
-    pub fn resolve(&mut self, id: String, keep: Option<usize>) -> Result<Conflict> {
-        self.ask(Request::Resolve { id, keep })
+    pub fn resolve(&mut self, id: String, decision: Decision) -> Result<Conflict> {
+        self.ask(Request::Resolve { id, decision })
+    }
+
+    /// Ask for it before what the user is shown.
+    pub fn seal(&mut self, sight: Sight) -> Result<Hash> {
+        self.ask(Request::Seal(sight))
+    }
+
+    /// The next request fails unless the seal is still `seen`.
+    pub fn if_still(&mut self, sight: Sight, seen: Hash) -> &mut Self {
+        self.condition = Some((sight, seen));
+        self
+    }
+
+    pub fn session_log(&mut self, session: &str) -> Result<Vec<LogEntry>> {
+        self.ask(Request::SessionLog(session.to_owned()))
+    }
+
+    pub fn blame(&mut self, path: &NotePath) -> Result<Vec<BlamedLine>> {
+        self.ask(Request::Blame(path.clone()))
     }
 
     pub fn show(&mut self, path: &NotePath, at: Moment) -> Result<Past> {

@@ -38,7 +38,7 @@ pub use self::peers::patience::Patience;
 pub use self::peers::removal::{LastMail, Removal};
 use self::peers::round::Tally;
 pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
-pub use self::request::Checkup;
+pub use self::request::{Checkup, Sight};
 use self::watching::Watching;
 use crate::home::Home;
 use crate::net::{self, Mdns, NetworkSettings, SYNC_ALPN};

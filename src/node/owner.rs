@@ -33,6 +33,11 @@ impl Owner {
         Self::open(home, Lock::wait_for(home, Duration::MAX)?)
     }
 
+    /// `None` if another process is the owner.
+    pub fn if_free(home: &Home) -> Result<Option<Self>> {
+        Lock::try_take(home)?.map(|lock| Self::open(home, lock)).transpose()
+    }
+
     pub(super) fn open(home: &Home, lock: Lock) -> Result<Self> {
         let node = Node::open(home)?;
         let runtime = net::runtime()?;

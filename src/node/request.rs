@@ -11,8 +11,8 @@ use super::peers::copies::Proof;
 use super::{LastMail, Node, Patience};
 use crate::mailbox::copy::Care;
 use crate::net::Mode;
-use crate::note::{DeviceId, Needle, NotePath, VaultId};
-use crate::replica::{AgentEvent, Moment, Resume};
+use crate::note::{DeviceId, Hash, Needle, NotePath, VaultId};
+use crate::replica::{AgentEvent, Decision, Moment, Resume};
 use crate::report::{Skipped, SyncReport};
 use crate::store::{Member, Roster};
 
@@ -26,12 +26,18 @@ pub enum Request {
     Conflicts,
     Resolve {
         id: String,
-        keep: Option<usize>,
+        decision: Decision,
     },
     Log {
         within: Option<NotePath>,
         limit: usize,
     },
+    SessionLog(String),
+    Blame(NotePath),
+    /// A hash of how something stands.
+    Seal(Sight),
+    /// Fails if the hash is no longer this one.
+    IfStill(Sight, Hash, Box<Request>),
     Show {
         path: NotePath,
         at: Moment,
@@ -70,6 +76,16 @@ pub enum Request {
     Checkup,
 }
 
+/// What a user has looked at before deciding on an action.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sight {
+    Note(NotePath),
+    /// What undoing this session would do.
+    Undo(String),
+    Brake,
+}
+
 /// What a device that has just been admitted needs to know.
 #[derive(Serialize, Deserialize)]
 pub struct Admitted {
@@ -99,6 +115,16 @@ impl Node {
         if reads_folder {
             self.catch_up().await?;
         }
+        let request = match request {
+            Request::IfStill(sight, seen, request) => {
+                ensure!(
+                    self.seal(&sight).is_ok_and(|now| now == seen),
+                    "it has changed since you saw it, so nothing was done"
+                );
+                *request
+            }
+            request => request,
+        };
         let writes = matches!(
             request,
             Request::Resolve { .. }
@@ -123,8 +149,12 @@ impl Node {
                 to_value(self.is_daemon.get())
             }
             Request::Conflicts => to_value(self.replica().conflicts()?),
-            Request::Resolve { id, keep } => to_value(self.change(|replica| replica.resolve(&id, keep))?),
+            Request::Resolve { id, decision } => to_value(self.change(|replica| replica.resolve(&id, &decision))?),
             Request::Log { within, limit } => to_value(self.change(|replica| replica.log(within.as_ref(), limit))?),
+            Request::SessionLog(session) => to_value(self.change(|replica| replica.session_log(&session))?),
+            Request::Blame(path) => to_value(self.change(|replica| replica.blame(&path))?),
+            Request::Seal(sight) => to_value(self.seal(&sight)?),
+            Request::IfStill(..) => anyhow::bail!("a request takes one condition"),
             Request::Show { path, at } => to_value(self.change(|replica| replica.show(&path, &at))?),
             Request::Restore { within, at } => {
                 to_value(self.change(|replica| replica.restore(within.as_ref(), at.as_ref()))?)
@@ -160,6 +190,15 @@ impl Node {
                 to_value(Checkup { mended, broken, unportable, round, proofs, port, mode: self.network.mode })
             }
         }?)
+    }
+
+    fn seal(&self, sight: &Sight) -> Result<Hash> {
+        let state = match sight {
+            Sight::Note(path) => to_value(self.change(|replica| replica.versions_at(path))?),
+            Sight::Undo(session) => to_value(self.change(|replica| replica.undo(session, true))?),
+            Sight::Brake => to_value(self.replica().held_losses()?),
+        };
+        Ok(Hash::of(state?.to_string().as_bytes()))
     }
 
     async fn admit(self: &Rc<Self>, device: DeviceId, name: &str, replaces: Option<DeviceId>) -> Result<Admitted> {

@@ -1,5 +1,6 @@
 //! A note as an automerge document, and how concurrent edits of it read. Pure: no disk, clock or network.
 
+mod blame;
 pub mod canvas;
 pub mod carry;
 mod change;
@@ -41,4 +42,4 @@ pub use path::NotePath;
 pub use save::edit::Edit;
 pub use save::stale;
 pub use text::{is_prose, may_be_prose, plain_lines, same_lines};
-pub use three_way::merge_texts;
+pub use three_way::{merge_texts, reworded_choice};

@@ -1,6 +1,7 @@
 //! Merges of plain texts, for the places where no shared document exists.
 
 use super::merge::words;
+use super::text::plain_lines;
 use super::{Document, Rules};
 
 pub struct Merged {
@@ -22,4 +23,18 @@ pub fn merge_texts(base: &str, first: &str, second: &str) -> Merged {
         .map(|dispute| (dispute, dispute.versions.iter().position(|(change, _)| change.id == favoured).unwrap_or(0)))
         .collect();
     Merged { text: document.text(), favouring_first: document.text_choosing(&choices), disputed: !disputes.is_empty() }
+}
+
+/// `chosen` is a note with a conflict decided for `version`, and `otherwise` the same decided another way. This puts `own`
+/// in that version's place. `None` if the version does not stand in one piece.
+pub fn reworded_choice(chosen: &str, otherwise: &str, version: &str, own: &str) -> Option<String> {
+    let (lines, version) = (Vec::from_iter(plain_lines(chosen)), Vec::from_iter(plain_lines(version)));
+    let differs = lines.iter().zip(plain_lines(otherwise)).take_while(|(one, other)| *one == other).count();
+    let places = (0..lines.len()).filter(|&at| !version.is_empty() && lines[at..].starts_with(&version));
+    let at = places.min_by_key(|at: &usize| at.abs_diff(differs))?;
+    let own = Vec::from_iter(plain_lines(own));
+    let edited: String =
+        [&lines[..at], &own, &lines[at + version.len()..]].concat().iter().flat_map(|it| [it, "\n"]).collect();
+    // A merge, so that the note keeps its line ends and its BOM.
+    Some(merge_texts(&lines.iter().flat_map(|line| [line, "\n"]).collect::<String>(), chosen, &edited).text)
 }

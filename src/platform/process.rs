@@ -41,6 +41,19 @@ pub fn spawn_detached_with(program: &Path, args: &[&str], mut environment: Envir
     spawn(&std::path::absolute(program)?, args, &environment)
 }
 
+/// Has the system open an address in the user's browser.
+pub fn open_in_browser(url: &str) -> io::Result<()> {
+    let words: &[&str] = match env::consts::OS {
+        "windows" => &["rundll32.exe", "url.dll,FileProtocolHandler"],
+        "macos" => &["open"],
+        _ => &["xdg-open"],
+    };
+    let (mut opener, silent) = (std::process::Command::new(words[0]), std::process::Stdio::null);
+    let mut opener = opener.args(&words[1..]).arg(url).stdin(silent()).stdout(silent()).stderr(silent()).spawn()?;
+    std::thread::spawn(move || opener.wait());
+    Ok(())
+}
+
 /// This process's environment without API keys and whatever else a session put there.
 pub fn scrubbed_environment() -> Environment {
     env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)).collect()

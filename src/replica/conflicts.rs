@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Replica;
 use super::index::suffixed;
@@ -13,6 +14,17 @@ use crate::note::{
 };
 use crate::report::{Conflict, ConflictKind};
 use crate::store::StoredConflict;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The place stays as it reads.
+    Accept,
+    /// The version of this number, from 1.
+    Keep(usize),
+    /// Other lines, in place of all versions.
+    Write(String),
+}
 
 /// What deciding a conflict has to change.
 enum Cause {
@@ -130,8 +142,9 @@ impl Replica {
         conflicts
     }
 
-    /// Keeps version number `keep`, from 1, or with `None` accepts the place as it stands.
-    pub fn resolve(&mut self, conflict: &str, keep: Option<usize>) -> Result<Conflict> {
+    pub fn resolve(&mut self, conflict: &str, decision: &Decision) -> Result<Conflict> {
+        let keep = if let Decision::Keep(number) = decision { Some(*number) } else { None };
+        let own = if let Decision::Write(text) = decision { Some(text.as_str()) } else { None };
         self.step(|replica| {
             let in_notes =
                 replica.store.conflicts(&replica.roster)?.into_iter().map(|(id, conflict)| (vec![id], conflict));
@@ -142,7 +155,9 @@ impl Replica {
             let count = open.versions.len();
             ensure!(keep.is_none_or(|keep| (1..=count).contains(&keep)), "--keep takes a version from 1 to {count}");
             let keep = keep.map(|keep| keep - 1);
-            if open.kind == ConflictKind::Name {
+            if let Some(own) = own {
+                replica.write_over(notes[0], &open.id, own)?;
+            } else if open.kind == ConflictKind::Name {
                 let loser = if keep == Some(1) { notes[0] } else { notes[notes.len() - 1] };
                 let path = suffixed(loser, &replica.index.note(loser).context("the note is gone")?.path);
                 replica.amend(loser, Edit { path: Some(&path), ..Edit::default() })?;
@@ -152,6 +167,18 @@ impl Replica {
             notes.into_iter().for_each(|id| replica.edit_record(id, |record| record.saved = 0));
             replica.write_out().map(|()| open)
         })
+    }
+
+    fn write_over(&mut self, id: NoteId, conflict: &str, own: &str) -> Result<()> {
+        let document = self.sound_document(id)?;
+        let found = find(id, &document, &document.identity()?).into_iter().find(|(open, _)| open.id == conflict);
+        let elsewhere = "this conflict is not in one place of the text; keep a version, or edit the note";
+        let Some((_, Cause::Dispute(dispute))) = found else { anyhow::bail!(elsewhere) };
+        let [chosen, otherwise] =
+            [0, dispute.versions.len() - 1].map(|keep| document.text_choosing(&[(&dispute, keep)]));
+        let text = crate::note::reworded_choice(&chosen, &otherwise, &dispute.versions[0].1, own).context(elsewhere)?;
+        let edit = Edit { text: Some(&text), state: Some(State::Text), settles: Some(&dispute), ..Edit::default() };
+        self.amend(id, edit).map(drop)
     }
 
     fn decide(&mut self, id: NoteId, conflict: &str, keep: Option<usize>) -> Result<()> {

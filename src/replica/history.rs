@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
+use super::documents::session_mention;
 use crate::note::{
     Author, BlobRef, Change, ChangeId, Credit, Declined, Document, Edit, Millis, NoteId, NotePath, State,
 };
@@ -116,6 +117,10 @@ impl Replica {
         Ok(notes)
     }
 
+    pub fn versions_at(&mut self, path: &NotePath) -> Result<Vec<crate::note::Version>> {
+        Ok(self.notes_at(path)?.into_iter().filter_map(|id| Some(self.index.note(id)?.version.clone())).collect())
+    }
+
     pub(super) fn notes_below(&self, folder: Option<&NotePath>) -> Vec<NoteId> {
         let is_below = |path: &NotePath| folder.is_none_or(|folder| path != folder && path.is_within(folder.as_str()));
         let notes = self.index.notes().filter(|(_, note)| !matches!(note.state, State::Merged(_)));
@@ -132,6 +137,19 @@ impl Replica {
             notes.extend(self.notes_at(path)?);
             ensure!(!notes.is_empty(), self.unknown(path));
         }
+        self.log_of(notes, limit)
+    }
+
+    /// The changes that are credited to a session, newest first.
+    pub fn session_log(&mut self, session: &str) -> Result<Vec<LogEntry>> {
+        let mut notes = self.store.notes_mentioning(&session_mention(session))?;
+        notes.retain(|id| self.index.note(*id).is_some_and(|note| !matches!(note.state, State::Merged(_))));
+        let mut entries = self.log_of(notes, usize::MAX)?;
+        entries.retain(|entry| entry.session.as_deref() == Some(session));
+        Ok(entries)
+    }
+
+    fn log_of(&mut self, notes: Vec<NoteId>, limit: usize) -> Result<Vec<LogEntry>> {
         let mut notes: Vec<(Millis, NoteId)> =
             notes.into_iter().filter_map(|id| Some((self.index.note(id)?.time, id))).collect();
         notes.sort_by_key(|note| Reverse(*note));
@@ -152,13 +170,7 @@ impl Replica {
                 after.insert(change.id, (order, path.clone()));
                 let (session, agent) =
                     sessions.get(&change.id).map(|it| (it.session.clone(), it.agent.clone())).unzip();
-                let by = if session.is_some() {
-                    Writer::Agent
-                } else if change.meta.brain {
-                    Writer::Brain
-                } else {
-                    Writer::Editor
-                };
+                let by = Writer::of(session.is_some(), change.meta.brain);
                 let (id, time, device) =
                     (change.id.short(), timestamp(change.time), self.roster.name(change.meta.device));
                 entries.extend(

@@ -6,6 +6,7 @@
 mod adopt;
 mod agent;
 mod agent_write;
+mod blame;
 mod brake;
 mod canvases;
 mod conflicts;
@@ -44,6 +45,7 @@ use anyhow::Result;
 pub use adopt::Adopted;
 pub use agent::AgentEvent;
 pub use agent_write::{AgentWrite, PatchHunk};
+pub use conflicts::Decision;
 pub use history::{Moment, Past};
 pub use index::BUCKETS;
 pub use purge_text::TextPurged;
@@ -119,6 +121,7 @@ struct Transient {
     marked: git_merges::Marked,
     unwritten: BTreeMap<NoteId, write_out::Obstacle>,
     writes_at: Option<Millis>,
+    typing_ends: Option<Millis>,
     failed_writes: u32,
     /// When to try again to get erased text out of the store's files.
     scrubs_at: Option<Millis>,
@@ -227,6 +230,11 @@ impl Replica {
     /// When files that may be half saved can be trusted. Commands wait for this before they report.
     pub fn settles_at(&self) -> Option<Millis> {
         self.transient.settles_at
+    }
+
+    /// When the files that were left alone, because someone had just saved them, can be written.
+    pub fn typing_ends(&self) -> Option<Millis> {
+        self.transient.typing_ends
     }
 
     pub fn take_news(&mut self) -> Vec<News> {

@@ -34,7 +34,7 @@ struct Step {
 
 impl Replica {
     pub(super) fn write_out(&mut self) -> Result<()> {
-        self.transient.writes_at = None;
+        (self.transient.writes_at, self.transient.typing_ends) = (None, None);
         let due: Vec<NoteId> = std::mem::take(&mut self.index.due).into_iter().collect();
         due.iter().for_each(|id| drop(self.transient.unwritten.remove(id)));
         let mut due: Vec<NoteId> = due.into_iter().filter(|id| !self.index.is_current(*id)).collect();
@@ -135,6 +135,7 @@ impl Replica {
         let Record { path, hash, stat: known, trusted, saved, .. } = self.index.record(id)?.clone();
         if (saved..saved + TYPING_LASTS).contains(&self.now()) {
             self.write_again_at(saved + TYPING_LASTS);
+            self.transient.typing_ends = self.transient.typing_ends.max(Some(saved + TYPING_LASTS));
             return None;
         }
         let stat = self.disk.stat(&path).map_err(|error| self.hinder(id, &path, &error)).ok()?;

@@ -282,8 +282,8 @@ fn two_people_who_resolve_one_conflict_differently_lose_neither_line() {
     laptop.save("Shop.md", &SHOP.replace("nine", "eight"));
     desktop.meet(&mut laptop);
     let id = desktop.replica().conflicts().unwrap()[0].id.clone();
-    desktop.replica().resolve(&id, Some(1)).unwrap();
-    laptop.replica().resolve(&id, Some(2)).unwrap();
+    desktop.replica().resolve(&id, &crate::replica::Decision::Keep(1)).unwrap();
+    laptop.replica().resolve(&id, &crate::replica::Decision::Keep(2)).unwrap();
     desktop.meet(&mut laptop);
     assert!(desktop.text("Shop.md").contains("ten") && desktop.text("Shop.md").contains("eight"));
     assert_eq!(laptop.replica().conflicts().unwrap()[0].kind, ConflictKind::Line);

@@ -4,6 +4,8 @@ mod accidents;
 mod agents;
 mod audit;
 mod brake;
+#[cfg(unix)]
+mod browser;
 mod capture;
 mod continuity;
 mod encoder;
@@ -31,6 +33,7 @@ mod namespaces;
 mod nat;
 #[cfg(target_os = "linux")]
 mod networks;
+mod page;
 mod pairing;
 mod purge;
 mod recall;

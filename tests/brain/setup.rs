@@ -220,7 +220,7 @@ fn doctor_sees_a_program_that_has_moved_and_set_up_mends_it() {
     let program = json_of(&desktop, "settings.json")["hooks"]["Stop"][0]["hooks"][0]["command"].to_string();
     put(&desktop, "settings.json", text_of(&desktop, "settings.json").replace(&program, "\"/gone/brain\""));
     let said = desktop.command(&["doctor"]).output().unwrap().stdout;
-    assert!(String::from_utf8(said).unwrap().contains("/gone/brain, which does not exist"));
+    assert!(String::from_utf8(said).unwrap().contains("Run `brain setup claude`, to: run `brain hook` at"));
     desktop.run(&SETUP);
     assert_eq!(claude_files(&desktop), installed);
 }

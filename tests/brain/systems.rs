@@ -63,4 +63,6 @@ fn hooks_outlive_an_upgrade_that_moves_the_program() {
     assert_eq!(settings["hooks"]["Stop"][0]["hooks"][0]["command"], utf8(&link));
     let again = succeeded(desktop.program(&link).args(["setup", "claude"]).output().unwrap());
     assert!(again.contains("nothing to change"), "{again}");
+    fs::remove_file(&link).unwrap();
+    assert!(desktop.run(&["doctor"]).contains("brain, which does not exist"));
 }

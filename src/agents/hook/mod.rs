@@ -64,7 +64,14 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
         failed => drop(logged(failed)),
     }
     let reply = logged(call.step(LAST_DEADLINE, Call::handle))?;
-    (agent.render)(&call.event.kind, &Reply { context: memory::shown::for_model(&reply.context), ..reply })
+    let reply = Reply { context: memory::shown::for_model(&reply.context), ..reply };
+    if let kind @ (EventKind::SessionStart { .. } | EventKind::Prompt { .. }) = &call.event.kind {
+        let (at_start, text) = (matches!(kind, EventKind::SessionStart { .. }), reply.context.clone());
+        logged(call.step(GLANCE_DEADLINE, move |call| {
+            memory::given::record(&call.home, &call.event.session, at_start, &text)
+        }));
+    }
+    (agent.render)(&call.event.kind, &reply)
 }
 
 #[derive(Clone)]

@@ -40,6 +40,14 @@ fn of(agent: &Agent, home: &Home, folder: &Folder) -> Result<Findings> {
     }
     let mut wiring = Wiring::new(home, name, own_folder.clone(), receipt.unwrap_or_default())?;
     wiring.vault = plain_path(folder.root())?;
+    if let Some(wired) = wiring.receipt.program.clone() {
+        let real = |program: &str| dunce::canonicalize(program).ok();
+        if real(&wired) != real(&wiring.own.program) {
+            let why = if real(&wired).is_some() { "is another copy of brain" } else { "does not exist" };
+            return Ok(vec![(false, format!("{title}'s hooks run {wired}, which {why}; run `brain setup {name}`."))]);
+        }
+        wiring.own.program = wired;
+    }
     (agent.wire)(&mut wiring)?;
     let lacking: Vec<String> = wiring.documents.pending()?.changes().map(|change| change.what).collect();
     let mut faults = wiring.obstacles;

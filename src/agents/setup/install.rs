@@ -39,6 +39,7 @@ pub fn install(home: &Home, agent: &Agent, mut choices: Choices, ask: Option<Ask
     let mut wiring = Wiring::new(home, agent.name, own_folder, receipt.unwrap_or_default())?;
     (wiring.vault, wiring.built_in_memory) = (plain_path(folder.root())?, vault_side.auto_memory.clone());
     wiring.receipt.without_rules = choices.rules.map_or(wiring.receipt.without_rules, |rules| !rules);
+    wiring.receipt.program = Some(wiring.own.program.clone());
     (agent.wire)(&mut wiring)?;
     let Wiring { built_in_memory, mut documents, mut receipt, mut remarks, obstacles, .. } = wiring;
     ensure!(built_in_memory.is_none(), "{} has no built-in memory that --auto-memory could move", agent.title);

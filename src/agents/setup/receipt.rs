@@ -14,6 +14,8 @@ use crate::{platform, state_file};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Receipt {
+    /// The program that the entries run.
+    pub program: Option<String>,
     pub created: BTreeSet<PathBuf>,
     /// JSON pointers to lists and tables that the user had, empty, before set-up filled them.
     pub were_empty: BTreeSet<String>,

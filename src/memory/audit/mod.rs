@@ -96,7 +96,7 @@ impl Memory {
 
     /// For [`judge`](Self::judge), which settles the doubtful ones.
     pub fn audit_with_doubts(&self) -> Result<Vec<Finding>> {
-        let (files, texts) = (self.files()?, self.audited_texts()?);
+        let (files, texts) = (self.files()?, self.audited_texts(None)?);
         let resolver = Resolver::new(files.iter().map(|(path, _)| path));
         let pages: Vec<Page> =
             texts.iter().map(|(path, modified, text)| Page::new(self, path, *modified, text)).collect();
@@ -133,12 +133,12 @@ impl Memory {
         Ok(findings)
     }
 
-    /// Turns notes' paths in backticks into wikilinks, and returns how many.
-    pub fn fix_code_paths(&self) -> Result<usize> {
+    /// Turns notes' paths in backticks into wikilinks, in one note or in all, and returns how many.
+    pub fn fix_code_paths(&self, only: Option<&NotePath>) -> Result<usize> {
         let files = self.files()?;
         let resolver = Resolver::new(files.iter().map(|(path, _)| path));
         let mut fixed = 0;
-        for (path, modified, text) in self.audited_texts()? {
+        for (path, modified, text) in self.audited_texts(only)? {
             let mend = |text: &str| {
                 let page = Page::new(self, &path, modified, text);
                 let found = if page.is_template || page.kind.is_conversation() {
@@ -165,8 +165,11 @@ impl Memory {
     }
 
     /// Every note but captured conversations and the audit's own report, with when it was modified.
-    fn audited_texts(&self) -> Result<Vec<(NotePath, i64, String)>> {
-        let notes = self.notes()?.into_iter().filter(|(path, _)| !self.settings.is_captured(path));
+    fn audited_texts(&self, only: Option<&NotePath>) -> Result<Vec<(NotePath, i64, String)>> {
+        let notes = self
+            .notes()?
+            .into_iter()
+            .filter(|(path, _)| !self.settings.is_captured(path) && only.is_none_or(|only| only == path));
         let texts = notes.filter_map(|(path, stat)| {
             let text = self.text(&path).ok().filter(|text| note::is_prose(&path, text))?;
             let skipped = matches!(Kind::declared(&Outline::of(&text)), Kind::Captured | Kind::Report);

@@ -136,7 +136,12 @@ fn strikes(text: &str, kind: Kind, wanted: &str) -> Vec<Strike> {
         at: line.start..line.end(),
         struck: format!("{} {FORGOTTEN} {})", fact_lines::struck(line.text), today()),
     };
-    facts.map(strike).collect()
+    let mut strikes: Vec<Strike> = facts.map(strike).collect();
+    // Else a fact could never be named whose words a longer one has too.
+    if strikes.iter().any(|strike| comparable(&strike.said) == wanted) {
+        strikes.retain(|strike| comparable(&strike.said) == wanted);
+    }
+    strikes
 }
 
 /// An instruction is struck alone if its prompt says other things too. Otherwise the whole turn goes, since the answer

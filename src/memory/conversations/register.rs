@@ -327,9 +327,19 @@ fn unreplaced(newest_first: Vec<Standing>, room: usize) -> Vec<Standing> {
 }
 
 impl Memory {
+    fn register(&self) -> Result<Register<'_>> {
+        let quick = self.is_followed.then(|| Register::hurried(self)).transpose()?.filter(|register| register.complete);
+        quick.map_or_else(|| Register::thorough(self), Ok)
+    }
+
+    /// A session's note, as it may be shown.
+    pub fn conversation(&self, session: &Listed) -> Option<Conversation> {
+        self.shown_text(&session.path).map(|text| Conversation::read(&text))
+    }
+
     /// Newest first. `project` is a name, and `id` the start of a session's id.
     pub fn sessions(&self, project: Option<&str>, id: Option<&str>) -> Result<Vec<Listed>> {
-        let register = Register::thorough(self)?;
+        let register = self.register()?;
         let named = register.named(project)?;
         let places: Vec<_> = named.iter().map(Option::as_ref).collect();
         let mut sessions = register.sessions(&Filter { places: project.map(|_| &places[..]), ..Filter::default() })?;
@@ -339,7 +349,7 @@ impl Memory {
 
     /// The standing instructions that hold anywhere, or in the project of this name. Newest first.
     pub fn instructions(&self, project: Option<&str>) -> Result<Vec<Standing>> {
-        let register = Register::thorough(self)?;
+        let register = self.register()?;
         let mut all = Vec::new();
         for place in register.named(project)? {
             all.extend(register.instructions(place.as_ref(), usize::MAX)?);

@@ -1,6 +1,7 @@
 //! What memory does at each event of an agent's session.
 
 mod capture;
+pub mod given;
 mod import;
 mod place;
 mod prompt;
@@ -14,7 +15,7 @@ mod unwritten;
 use std::path::Path;
 
 pub use import::{Imported, Importer, PastSession};
-pub use prompt::on_prompt;
+pub use prompt::{Considered, Verdict, on_prompt};
 pub use start::{Start, on_session_start};
 pub use stop::{on_file_touched, on_stop};
 pub use turns::{Answer, Prompt, Turns};

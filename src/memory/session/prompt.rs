@@ -15,12 +15,14 @@ use crate::memory::conversations::timeline::{self, Asker};
 use crate::memory::conversations::{period, ranking};
 use crate::memory::frame::Frame;
 use crate::memory::repository::Project;
+use crate::memory::search::Hit;
 use crate::memory::search::index::Entry;
 use crate::memory::search::query::Query;
 use crate::memory::search::terms::Analyzer;
 use crate::memory::settings::Kind;
 use crate::memory::sources::{Recalled, Sources};
 use crate::memory::{Memory, project, search, today};
+use crate::note::NotePath;
 use crate::secrets;
 
 /// How long a prompt waits for the index to catch up. What is left is done in the background.
@@ -47,41 +49,106 @@ pub fn on_prompt(
     let memory = Memory::open(home)?;
     memory.await_answer(session, prompt_id, prompt)?;
     let (Prompt::Typed(typed), true) = (prompt, memory.settings.recall) else { return Ok(String::new()) };
+    let left_by_start = state::with_session(home, session.id, |state| Ok(state.first_prompt_room.take()))?;
+    let budget = memory.settings.budget.min(room).min(left_by_start.unwrap_or(room));
+    Ok(recall_for(&memory, typed, Some(session), budget, deadline)?.given)
+}
+
+/// What a prompt is given, and what became of each note that the search found.
+#[derive(Default)]
+pub struct Trial {
+    pub given: String,
+    /// False for a prompt such as "thanks", which is not searched for.
+    pub has_subject: bool,
+    /// The best first.
+    pub notes: Vec<Considered>,
+}
+
+pub struct Considered {
+    pub path: NotePath,
+    pub passage: String,
+    /// The share of the prompt's telling words that the passage has, and its nearness in meaning if a model has read it.
+    pub share: f32,
+    pub closeness: Option<f32>,
+    pub verdict: Verdict,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Given,
+    SaysTooLittle,
+    Superseded,
+    OfAnotherTime,
+    /// Others say more.
+    Outranked,
+    /// There was no room, or the same words were given in another way.
+    LeftOver,
+}
+
+impl Memory {
+    /// As the first prompt of a session outside any project.
+    pub fn try_prompt(&self, typed: &str) -> Result<Trial> {
+        recall_for(self, typed, None, self.settings.budget, Instant::now() + PROMPT_PATIENCE)
+    }
+}
+
+fn recall_for(
+    memory: &Memory,
+    typed: &str,
+    session: Option<&Session>,
+    budget: usize,
+    deadline: Instant,
+) -> Result<Trial> {
     let typed = secrets::redact(typed);
     let typed = typed.replace("[redacted]", "").replace("[private]", "");
     let query = Query::new(&typed);
-    let left_by_start = state::with_session(home, session.id, |state| Ok(state.first_prompt_room.take()))?;
-    let budget = memory.settings.budget.min(room).min(left_by_start.unwrap_or(room));
     if !query.has_subject() && period::question(&typed, today()).is_none() {
-        return Ok(String::new());
+        return Ok(Trial::default());
     }
-    let register = Register::hurried(&memory)?;
+    let register = Register::hurried(memory)?;
     register.stand_in_for_listing()?;
     let snapshot = memory.hurried_snapshot(&query.terms, deadline)?;
     let mut projects = project::notes_mentioned(&snapshot.notes, &query);
     projects.truncate(MOST_PROJECTS);
 
-    let own = memory.place_of(session.id, session.cwd)?.project;
+    let own =
+        session.map(|session| memory.place_of(session.id, session.cwd)).transpose()?.and_then(|place| place.project);
     let named = named_projects(&register, &query, &projects, own.as_ref())?;
     let at_hand: Vec<Project> = named.iter().chain(&own).cloned().collect();
-    let mut hits = search::rank(&memory, &query, &snapshot, MOST_NOTES + ranking::SPARE_HITS);
+    let mut hits = search::rank(memory, &query, &snapshot, MOST_NOTES + ranking::SPARE_HITS);
     ranking::arrange(&mut hits, &at_hand);
-    let sources = Sources::new(&memory, &hits)?;
-    let asker = Asker { project: own.as_ref(), named: &named, session: Some(session.id), is_search: false };
+    let sources = Sources::new(memory, &hits)?;
+    let asker =
+        Asker { project: own.as_ref(), named: &named, session: session.map(|session| session.id), is_search: false };
     let of_that_time = timeline::select(&register, &sources, &typed, &asker, budget * 2 / 3)?;
     let instructions = instructions_of(&register, &named, budget)?;
 
-    let relevant = hits.iter().filter(|hit| {
-        let is_of_another_time = of_that_time.is_exact && hit.note.kind.is_conversation();
-        hit.note.kind != Kind::Superseded
-            && !is_of_another_time
-            && hit.passages.iter().any(|passage| passage.relevance.enough)
-    });
-    let relevant: Vec<_> = relevant.take(MOST_NOTES).collect();
+    let objection = |hit: &Hit| match () {
+        () if hit.note.kind == Kind::Superseded => Some(Verdict::Superseded),
+        () if of_that_time.is_exact && hit.note.kind.is_conversation() => Some(Verdict::OfAnotherTime),
+        () => hit.passages.iter().all(|passage| !passage.relevance.enough).then_some(Verdict::SaysTooLittle),
+    };
+    let mut relevant: Vec<&Hit> = hits.iter().filter(|hit| objection(hit).is_none()).take(MOST_NOTES).collect();
+    let least = relevant.first().map_or(0.0, |best| best.score * WEAKEST);
+    relevant.retain(|hit| hit.score >= least);
+    let consider = |hit: &Hit| {
+        let is_relevant = relevant.iter().any(|other| other.note.path == hit.note.path);
+        let verdict = objection(hit).unwrap_or(if is_relevant { Verdict::LeftOver } else { Verdict::Outranked });
+        let (best, path) = (&hit.passages[0], hit.note.path.clone());
+        Considered {
+            path,
+            passage: best.text(),
+            share: best.relevance.share,
+            closeness: best.relevance.closeness,
+            verdict,
+        }
+    };
+    let mut notes: Vec<Considered> = hits.iter().map(consider).collect();
     if projects.is_empty() && relevant.is_empty() && instructions.is_empty() && of_that_time.rows.is_empty() {
-        return Ok(String::new());
+        return Ok(Trial { given: String::new(), has_subject: true, notes });
     }
-    state::with_session(home, session.id, |state| {
+
+    let compose = |state: &mut SessionState| {
         let mut frame = Frame::new(RECALLED, budget);
         add_instructions(&mut frame, state, &instructions, budget / 2);
         let is_alone = relevant.is_empty() && of_that_time.rows.is_empty();
@@ -89,8 +156,7 @@ pub fn on_prompt(
         let (first, last) =
             if of_that_time.is_exact { (of_that_time.rows, Vec::new()) } else { (Vec::new(), of_that_time.rows) };
         memory.add_rows(&mut frame, state, first)?;
-        let strong = relevant.iter().filter(|hit| hit.score >= relevant[0].score * WEAKEST);
-        let passages = strong.flat_map(|hit| hit.passages.iter().map(move |passage| (hit, passage)));
+        let passages = relevant.iter().flat_map(|hit| hit.passages.iter().map(move |passage| (hit, passage)));
         for (number, (hit, passage)) in passages.filter(|(_, passage)| passage.relevance.enough).enumerate() {
             let Some(text) = unseen(state, hit.note, &passage.parts) else { continue };
             let mut row = sources.attribute(hit.note, &hit.text, text.clone());
@@ -100,13 +166,22 @@ pub fn on_prompt(
             let quotation = row.quotation();
             let may_cut = number == 0 || frame.is_empty() || hit.note.kind == Kind::Captured;
             if frame.add(&quotation) || may_cut && frame.add_cut(quotation) {
+                notes
+                    .iter_mut()
+                    .filter(|note| note.path == hit.note.path)
+                    .for_each(|note| note.verdict = Verdict::Given);
                 state.see(&hit.note.path, &text);
                 passage.parts.iter().for_each(|part| state.see(&hit.note.path, &part.text));
             }
         }
         memory.add_rows(&mut frame, state, last)?;
         Ok(frame.finish())
-    })
+    };
+    let given = match session {
+        Some(session) => state::with_session(&memory.home, session.id, compose)?,
+        None => compose(&mut SessionState::default())?,
+    };
+    Ok(Trial { given, has_subject: true, notes })
 }
 
 /// Of several projects that share a name, the one at hand is meant.

@@ -101,7 +101,8 @@ pub fn forget_old_sessions(home: &Home) {
     if age(&stamp).is_some_and(|age| age < SESSION_LIFE / 30) || fs::write(&stamp, "tidied").is_err() {
         return;
     }
-    for path in fs::read_dir(dir(home).join("sessions")).into_iter().flatten().flatten().map(|entry| entry.path()) {
+    let folders = [dir(home).join("sessions"), super::given::folder(home)].map(fs::read_dir);
+    for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
         let is_unfinished = || path.file_prefix().is_some_and(|name| dir(home).join(UNFINISHED).join(name).exists());
         if age(&path).is_some_and(|age| age > SESSION_LIFE) && !is_unfinished() {
             // One that cannot be removed is tried again the next day.

@@ -14,7 +14,7 @@ use super::patience::Patience;
 use crate::mailbox::copy::Care;
 use crate::node::Node;
 use crate::note::{DeviceId, Millis, NoteId};
-use crate::report::{SyncReport, SyncState};
+use crate::report::{Status, SyncReport, SyncState};
 use crate::sync::{Outcome, Session};
 
 /// How long a peer that was reached may stay silent, while it hashes or stores something large.
@@ -36,7 +36,23 @@ impl Node {
         }
     }
 
+    /// With no daemon nobody would write later what arrived for a file that was just saved, so this waits for that.
     pub async fn sync_round(self: &Rc<Self>, patience: Patience) -> Result<SyncReport> {
+        let first = self.one_round(patience).await?;
+        let wait = self.replica().typing_ends().map(|time| time - self.replica().now());
+        let Some(wait) = wait.filter(|_| !self.is_daemon.get()) else { return Ok(first) };
+        let sequence = self.replica().ledger().sequence;
+        tokio::time::sleep(Duration::from_millis(wait.max(0).unsigned_abs() + 1)).await;
+        self.catch_up().await?;
+        if self.replica().ledger().sequence == sequence {
+            let problems = first.status.problems.clone();
+            return Ok(SyncReport { status: Status { problems, ..self.status()? }, ..first });
+        }
+        let second = self.one_round(patience).await?;
+        Ok(SyncReport { sent: first.sent + second.sent, received: first.received + second.received, ..second })
+    }
+
+    async fn one_round(self: &Rc<Self>, patience: Patience) -> Result<SyncReport> {
         self.tallies.borrow_mut().retain(|tally| tally.strong_count() > 0);
         let tally = Rc::new(RefCell::new(Tally::default()));
         self.tallies.borrow_mut().push(Rc::downgrade(&tally));

@@ -1,8 +1,11 @@
-//! Sentences that several commands print.
+//! Sentences that several commands print, and that the page shows too.
+
+pub mod brake;
+pub mod diff;
 
 use crate::memory::EmbedderStatus;
 use crate::replica::Adopted;
-use crate::report::{PeerStatus, Status, SyncReport, SyncState, counted, local_time};
+use crate::report::{ConflictKind, PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";
@@ -120,4 +123,23 @@ pub fn embedder_state(status: &EmbedderStatus) -> String {
             format!("The model in {folder} works, and has read {} of {notes}.{rest}", coverage.embedded)
         }
     }
+}
+
+pub fn conflict_cause(kind: ConflictKind) -> &'static str {
+    match kind {
+        ConflictKind::Line => "one line was changed two ways; the note shows both",
+        ConflictKind::Property => "one property was set two ways; the note shows the first",
+        ConflictKind::Deleted => "edited on one device and deleted on another; the edit stays",
+        ConflictKind::File => "replaced on two devices; the other version is beside it",
+        ConflictKind::Name => "its name is wanted twice, so one file has a suffix",
+        ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
+        ConflictKind::Block => "a table or a block of data was changed two ways; the note shows the first",
+        ConflictKind::Meaning => "two edits merged, but each changes what the other means",
+        ConflictKind::Other => "two versions were merged",
+        ConflictKind::Join => "two copies differed; the lines of both are kept",
+    }
+}
+
+pub fn writer(by: Writer, agent: Option<&str>) -> &str {
+    agent.unwrap_or(if by == Writer::Brain { "brain" } else { "editor" })
 }

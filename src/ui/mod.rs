@@ -1,0 +1,18 @@
+//! The local page. Each screen asks what a command would ask, and shows the answer.
+
+mod address;
+mod audit;
+mod auditor;
+mod conflicts;
+mod home;
+mod memory;
+mod note;
+mod notes;
+mod parts;
+mod screens;
+mod server;
+mod session;
+mod sessions;
+mod visit;
+
+pub use server::{Options, serve};

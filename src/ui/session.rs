@@ -1,0 +1,124 @@
+//! One session: its turns, what it was given, what it wrote, and undoing that.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use maud::{Markup, html};
+
+use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
+use super::visit::{Fields, Visit};
+use crate::memory::given::{self, Given};
+use crate::node::Sight;
+use crate::report::counted;
+
+const ON_A_PAGE: usize = 30;
+const MOST_LINES: usize = 40;
+
+pub fn show(visit: &Visit) -> Result<Markup> {
+    let (id, memory) = (visit.query.need("id")?, visit.memory()?);
+    let mut notes = memory.sessions(None, Some(id))?;
+    notes.retain(|listed| listed.id == id);
+    let (writes, given) = (visit.client()?.session_log(id)?, given::to(visit.home(), id));
+    ensure!(!(notes.is_empty() && writes.is_empty() && given.is_empty()), "there is no such session");
+    let mut changed = BTreeMap::<&str, usize>::new();
+    writes.iter().for_each(|write| *changed.entry(&write.path).or_default() += 1);
+    let changed = Vec::from_iter(changed);
+    let (changed, more_changed) = paged(visit, "notes", &changed, ON_A_PAGE);
+
+    // A turn is dated when it ends, so what it was given comes just before it.
+    let mut events: Vec<_> = given.iter().map(|given| (given.time, Err(given))).collect();
+    let conversations: Vec<_> = notes.iter().filter_map(|listed| memory.conversation(listed)).collect();
+    events.extend(conversations.iter().flat_map(|it| &it.turns).map(|turn| (turn.time, Ok(turn))));
+    events.sort_by_key(|(time, _)| *time);
+    let (events, pages) = paged(visit, "page", &events, ON_A_PAGE);
+    Ok(html! {
+        .heading {
+            div {
+                h1 { (notes.first().map_or("A session that was not captured", |listed| &listed.subject)) }
+                p.muted {
+                    @if let Some(it) = notes.first() {
+                        @if let Some(project) = &it.project { (project) " · " } (it.agent) " on " (it.device) " · " (when(it.started)) " · "
+                    }
+                    code { (format!("{id:.8}")) }
+                }
+            }
+            @if let Some(listed) = notes.first() { (obsidian_link(visit, listed.path.as_str())) }
+        }
+        @if visit.query.get("undo").is_some() { (preview(visit, id)?) }
+        .with-side {
+            section {
+                @for (_, event) in events {
+                    @match event {
+                        Err(given) => (injected(given)),
+                        Ok(turn) => article.card {
+                            p.muted { (when(turn.time)) }
+                            @for asked in &turn.asked { .text.asked { (asked) } }
+                            @if turn.is_forgotten() { p.muted { "This turn was forgotten." } } @else { .text { (turn.answered) } }
+                        },
+                    }
+                }
+                (pages)
+                @if given.is_empty() { p.muted { "What a session was given is kept for 30 days, and only on the device that it ran on." } }
+            }
+            section.card {
+                h2 { "Notes that it changed" }
+                @if changed.is_empty() { p.muted { "None." } }
+                ul.rows { @for (path, count) in changed { li { div { (note_link(path)) p.muted { (counted(*count, "write")) } } } } }
+                (more_changed)
+                @if !changed.is_empty() { a.button href=(visit.with(&[("undo", "preview")])) { "Preview an undo" } }
+            }
+        }
+    })
+}
+
+pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+    let id = visit.query.need("id")?.to_owned();
+    // A turn that was written after the undo would outlive it.
+    crate::memory::write_waiting_turns(visit.home())?;
+    let undone = visit.client()?.if_still(Sight::Undo(id.clone()), form.seen()?).undo(id, false)?;
+    let skipped = undone.skipped.iter().map(|file| format!(" Skipped {}: {}.", file.path, file.reason));
+    Ok(format!("Reverted {}.{}", counted(undone.reverted.len(), "note"), skipped.collect::<String>()))
+}
+
+fn injected(given: &Given) -> Markup {
+    html! {
+        details.given {
+            summary {
+                @if given.at_start { "Given at the start" } @else { "Given with the prompt" }
+                span.muted { " · " (counted(given.text.chars().count(), "character")) }
+            }
+            .text.boxed { (given.text) }
+        }
+    }
+}
+
+fn preview(visit: &Visit, id: &str) -> Result<Markup> {
+    let mut client = visit.client()?;
+    let (seen, undone) = (client.seal(Sight::Undo(id.to_owned()))?.to_string(), client.undo(id.to_owned(), true)?);
+    let (changes, pages) = paged(visit, "changes", &undone.changes, ON_A_PAGE);
+    Ok(html! {
+        section.card.warning {
+            h2 { "Undoing this session" }
+            @for change in changes {
+                p { (note_link(change.path.as_str())) @if change.deleted { ", which it made, is deleted." } }
+                @if !change.deleted {
+                    .text.boxed {
+                        @for line in change.removed.iter().take(MOST_LINES) { del { (line) } "\n" }
+                        @for line in change.restored.iter().take(MOST_LINES) { ins { (line) } "\n" }
+                        @if change.removed.len().max(change.restored.len()) > MOST_LINES { "…" }
+                    }
+                }
+            }
+            (pages)
+            @for path in &undone.kept { p { "In " (note_link(path.as_str())) ", what was edited again since stays." } }
+            @for file in &undone.skipped { p { (note_link(&file.path)) " is skipped. " (sentence(&file.reason)) } }
+            p.muted { "All other edits stay. What the session did through a shell, or outside the vault, is not known to brain." }
+            .actions {
+                @if undone.changes.is_empty() { p { "Nothing of it is left to revert." } } @else {
+                    (form(visit, &[("seen", &seen)], html! { button.primary { "Undo the session" } }))
+                }
+                a.button href=(visit.with(&[("undo", "")])) { "Cancel" }
+            }
+        }
+    })
+}

@@ -1,0 +1,49 @@
+//! The captured sessions, by project and day.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use maud::{Markup, html};
+
+use super::parts::{clock, day, day_of, empty, paged, tabs};
+use super::visit::{Visit, link};
+
+const ON_A_PAGE: usize = 40;
+/// The latest projects. Each session's row leads to its own.
+const MOST_TABS: usize = 8;
+
+pub fn show(visit: &Visit) -> Result<Markup> {
+    let (all, project) = (visit.memory()?.sessions(None, None)?, visit.query.get("project"));
+    let mut named = HashSet::new();
+    let latest = all.iter().filter_map(|session| session.project.as_deref()).filter(|name| named.insert(*name));
+    let mut projects: Vec<&str> = latest.take(MOST_TABS).collect();
+    projects.extend(project.filter(|name| !projects.contains(name)));
+    let choices = [("", "All".to_owned())].into_iter().chain(projects.iter().map(|&name| (name, name.to_owned())));
+    let sessions = Vec::from_iter(all.iter().filter(|it| project.is_none() || it.project.as_deref() == project));
+    let (shown, pages) = paged(visit, "page", &sessions, ON_A_PAGE);
+    Ok(html! {
+        h1 { "Sessions" }
+        @if !projects.is_empty() { (tabs(visit, "project", &Vec::from_iter(choices))) }
+        @if shown.is_empty() {
+            (empty("No session is captured", "`brain setup claude` captures them from now on, and `brain import claude` brings in past ones"))
+        }
+        @for of_a_day in shown.chunk_by(|one, next| day_of(one.ended) == day_of(next.ended)) {
+            h2 { (day(day_of(of_a_day[0].ended))) }
+            ul.rows.card {
+                @for it in of_a_day {
+                    li {
+                        div {
+                            a href=(link("session", [("id", it.id.as_str())])) { @if it.subject.is_empty() { "Untitled" } @else { (it.subject) } }
+                            p.muted {
+                                @if let Some(name) = &it.project { a href=(link("sessions", [("project", name.as_str())])) { (name) } " · " }
+                                (it.agent) " on " (it.device)
+                            }
+                        }
+                        span.muted { (clock(it.ended)) }
+                    }
+                }
+            }
+        }
+        (pages)
+    })
+}
