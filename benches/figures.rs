@@ -5,6 +5,7 @@
 //! cargo bench --bench figures -- 114 --saves 500 --merges 10
 //! cargo bench --bench figures -- --sessions 20 --sessions 2000   # the hooks, after so many captured sessions
 //! cargo bench --bench figures -- --model DIR             # recall by meaning, in place of the other rows; Linux only
+//! cargo bench --bench figures -- --strain                # heavy use, in place of the other rows; Linux only
 //! ```
 
 #[allow(dead_code)]
@@ -18,6 +19,9 @@ mod tiny_model;
 #[cfg(target_os = "linux")]
 #[path = "figures/meaning.rs"]
 mod meaning;
+#[cfg(target_os = "linux")]
+#[path = "figures/strain.rs"]
+mod strain;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -31,8 +35,7 @@ const RUNS: usize = 21;
 const SETTLE: Duration = Duration::from_secs(4);
 const LONG_NOTE: &str = "Long history.md";
 const LONG_NOTE_LINES: usize = 100;
-const USAGE: &str =
-    "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] [--model DIR] | --sessions N...";
+const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] [--model DIR] [--strain] | --sessions N...";
 const NOTES_BESIDE_SESSIONS: usize = 114;
 const PROJECTS: usize = 5;
 
@@ -43,6 +46,7 @@ struct Options {
     saves: usize,
     merges: usize,
     model: Option<String>,
+    strain: bool,
 }
 
 type Column = Vec<(String, String)>;
@@ -71,10 +75,12 @@ fn main() -> ExitCode {
 }
 
 fn parse<'a>(mut args: impl Iterator<Item = &'a str>) -> Option<Options> {
-    let mut options = Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100, model: None };
+    let mut options =
+        Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100, model: None, strain: false };
     while let Some(arg) = args.next() {
         match arg {
             "--sessions" => options.sessions.push(args.next()?.parse().ok()?),
+            "--strain" if cfg!(target_os = "linux") => options.strain = true,
             "--saves" => options.saves = args.next()?.parse().ok()?,
             "--merges" => options.merges = args.next()?.parse().ok()?,
             "--model" if cfg!(target_os = "linux") => {
@@ -95,6 +101,11 @@ fn measure(notes: usize, options: &Options) -> Column {
         eprintln!("{notes} notes: {label}: {figure}");
         column.push((label.to_owned(), figure));
     };
+    if options.strain {
+        #[cfg(target_os = "linux")]
+        strain::measure(notes, &mut row);
+        return column;
+    }
     let (desktop, laptop) = (Device::new("desktop"), Device::new("laptop"));
     let mut writer = Writer::new();
     for number in 0..notes {

@@ -12,6 +12,7 @@ mod doctor;
 mod embedder;
 mod export;
 mod forget;
+mod help;
 mod hook;
 mod import;
 mod init;
@@ -43,7 +44,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde::Serialize;
 
 use crate::home::Home;
@@ -120,7 +121,8 @@ impl Context {
 
 /// Never exits 2, which Claude Code reads as "block the prompt".
 pub fn run(args: Vec<OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(args) {
+    let matches = help::grouped(Cli::command()).try_get_matches_from(args);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(usage) => {
             usage.print().ok();

@@ -9,7 +9,7 @@ use super::markdown::line_ends::keeping_returns;
 use super::{Memory, state};
 use crate::deadline::{TooSlow, within};
 use crate::home::Home;
-use crate::node::{AgentEvent, AgentWrite, Client};
+use crate::node::{self, AgentEvent, AgentWrite, Client};
 use crate::note::NotePath;
 use crate::state_file;
 
@@ -52,6 +52,11 @@ impl Memory {
         Self { author: author.filter(|id| !id.is_empty()), agent: agent.unwrap_or_default(), ..self }
     }
 
+    /// For a hook that is followed by a sync: in a large vault with no daemon, that sync takes in what the hook wrote.
+    pub(super) fn reporting_later(self) -> Self {
+        Self { reports_later: true, ..self }
+    }
+
     /// The session that [`on_remember_called`] last heard this fact from. It is given out once.
     pub fn take_caller(&self, fact: &str) -> Result<Option<(String, String)>> {
         let digest = state::digest(fact.as_bytes());
@@ -78,15 +83,20 @@ impl Memory {
     /// Fails only with [`TooSlow`], and can then be tried again.
     pub(super) fn credit(&self, Announced { path, write }: Announced) -> Result<()> {
         let original = if let AgentWrite::Edit { old, .. } = &write { Some(old.clone()) } else { None };
-        self.report(|session| AgentEvent::Wrote {
-            session,
-            agent: self.agent.clone(),
-            sub_agent: None,
-            path,
-            write,
-            original,
-        })
-        .map(drop)
+        let agent = self.agent.clone();
+        let event = |session| AgentEvent::Wrote { session, agent, sub_agent: None, path, write, original };
+        match &self.author {
+            Some(session) if self.may_report_later() => {
+                node::leave_report(&self.home, event(session.clone())).map(drop)
+            }
+            _ => self.report(event).map(drop),
+        }
+    }
+
+    /// A report holds the note as it was, so the replica can read it later and still tell the write from a person's save.
+    /// It could not tell two writes apart, so only one report is left to wait.
+    fn may_report_later(&self) -> bool {
+        self.reports_later && node::is_slow_to_ask(&self.home) && node::waiting_reports(&self.home).is_empty()
     }
 
     /// Has the replica scan the folder, so that it takes a moved file for the same note before that changes again.
@@ -109,6 +119,10 @@ impl Memory {
                 return Ok(new);
             }
             let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
+            if self.may_report_later() {
+                announced = Some(Announced { path: path.clone(), write });
+                return Ok(new);
+            }
             // The replica takes in what the user has saved, so that it is a version of its own.
             match self.report(|session| AgentEvent::WillWrite {
                 session,

@@ -65,6 +65,7 @@ pub struct Memory {
     /// The session that its writes are credited to, and that one's agent.
     author: Option<String>,
     agent: String,
+    reports_later: bool,
     /// The replica follows the folder, so the store tells which sessions have changed.
     is_followed: bool,
     /// The files in the sessions' folder, if a hook knows them without listing it.
@@ -80,6 +81,7 @@ impl Memory {
             settings,
             author: None,
             agent: String::new(),
+            reports_later: false,
             is_followed: false,
             session_files: OnceLock::new(),
         })

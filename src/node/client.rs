@@ -18,6 +18,7 @@ use crate::note::{DeviceId, Hash, Needle, NotePath};
 use crate::paths::real_path;
 use crate::replica::{AgentEvent, Decision, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
 use crate::report::{BlamedLine, Conflict, LogEntry, Status, SyncReport};
+use crate::store::Catalog;
 
 /// An owner that is starting or leaving holds the lock for a moment without listening.
 const HANDOVER_TAKES: Duration = Duration::from_secs(10);
@@ -210,6 +211,13 @@ fn ask_owner(home: &Home, request: &Request) -> Result<Option<Value>> {
 
 pub fn daemon_runs(home: &Home) -> bool {
     matches!(try_lock(home, DAEMON_LOCK), Ok(None))
+}
+
+/// Whether a request would first have to load and scan so many files that a person would feel it.
+pub fn is_slow_to_ask(home: &Home) -> bool {
+    const FELT_FROM: u32 = 1000;
+    !daemon_runs(home)
+        && Catalog::open(home).and_then(|catalog| catalog.file_count()).is_ok_and(|files| files >= FELT_FROM)
 }
 
 /// Has the daemon sync and mail now, without waiting for that. False if no daemon runs.

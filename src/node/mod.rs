@@ -25,7 +25,7 @@ use anyhow::Result;
 use iroh::Endpoint;
 use tokio::sync::{Mutex, Notify};
 
-pub use self::client::{Client, daemon_runs, nudge_daemon, stop_daemon};
+pub use self::client::{Client, daemon_runs, is_slow_to_ask, nudge_daemon, stop_daemon};
 use self::git_rules::GitRules;
 use self::identity::{Identity, random_port};
 pub use self::init::{SET_ASIDE, establish, init, rebuild, vault_folder};
@@ -38,6 +38,7 @@ pub use self::peers::patience::Patience;
 pub use self::peers::removal::{LastMail, Removal};
 use self::peers::round::Tally;
 pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
+pub use self::reports::{leave as leave_report, waiting as waiting_reports};
 pub use self::request::{Checkup, Sight};
 use self::watching::Watching;
 use crate::home::Home;

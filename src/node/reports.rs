@@ -34,15 +34,20 @@ pub fn leave(home: &Home, event: AgentEvent) -> Result<String> {
     left.map(|()| name).with_context(|| format!("cannot write in {}", folder.display()))
 }
 
+/// Oldest first.
+pub fn waiting(home: &Home) -> Vec<PathBuf> {
+    let entries = fs::read_dir(home.file(REPORTS)).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
+    paths.sort();
+    paths
+}
+
 impl Node {
     /// Hands the replica every report that waits. Returns the note for the model, if the report `own` has one.
     pub(super) fn read_reports(&self, own: Option<&str>) -> Result<Option<String>> {
-        let entries = fs::read_dir(self.home.file(REPORTS)).into_iter().flatten().flatten();
-        let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-        paths.sort();
         let mut own_remark = None;
-        for path in paths {
+        for path in waiting(&self.home) {
             if let Some(Report { time, event }) = state_file::read_if_sound(&path) {
                 let remark = self.change(|replica| replica.agent(event, time))?;
                 own_remark = own_remark.or(remark.filter(|_| own.is_some_and(|own| path.ends_with(own))));

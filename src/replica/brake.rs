@@ -8,7 +8,7 @@ use super::adopt::was_once;
 use super::scan::Found;
 use super::take_in::Plan;
 use super::{Replica, Scope, harm};
-use crate::note::{Hash, Millis, NoteId, NotePath, may_be_prose, same_lines};
+use crate::note::{Hash, Millis, NoteId, NotePath, State, may_be_prose, same_lines};
 use crate::report::{Harm, HarmedFile};
 use crate::store::{BrakeLog, Loss};
 
@@ -29,18 +29,12 @@ pub struct Brake {
     log: BrakeLog,
     hold: Option<Hold>,
     /// The first recent save that left each content. One template put in many files shows as its repeats.
-    saves: HashMap<Hash, Replacement>,
+    saves: HashMap<Hash, Loss>,
 }
 
 enum Hold {
     FolderMissing(String),
     Losses { reason: String, files: BTreeMap<NoteId, HarmedFile> },
-}
-
-struct Replacement {
-    /// Stands for what the file said before.
-    gist: Hash,
-    loss: Loss,
 }
 
 impl Brake {
@@ -94,14 +88,7 @@ impl Brake {
     fn move_window(&mut self, now: Millis) {
         let now = self.log.braked.unwrap_or(now);
         self.log.losses.retain(|loss| now - loss.time < WINDOW);
-        self.saves.retain(|_, save| now - save.loss.time < WINDOW);
-    }
-
-    /// The loss of another note that has just been given this very content, and that said something else before.
-    fn same_replacement(&mut self, content: Hash, save: Replacement) -> Option<Loss> {
-        let (note, gist) = (save.loss.note, save.gist);
-        let first = self.saves.entry(content).or_insert(save);
-        (first.loss.note != note && first.gist != gist).then(|| first.loss.clone())
+        self.saves.retain(|_, save| now - save.time < WINDOW);
     }
 }
 
@@ -195,14 +182,13 @@ impl Replica {
             let before = self.recorded_text(*id)?;
             let was_blank = before.as_ref().map_or(record.stat.size == 0, |text| text.trim().is_empty());
             if !self.mends_loss(*id, found)? && !was_blank {
-                let gist = before.as_deref().map_or(record.hash, harm::gist);
                 let loss = Loss { time: self.now(), note: *id, heads: record.heads, harm: Harm::Overwritten };
-                let first = self.brake.same_replacement(found.hash, Replacement { gist, loss });
+                let first = self.same_replacement(found.hash, loss)?;
                 let harm = self.harm_of(*id, before.as_deref(), found, may_be_old)?;
                 spoilt.extend(harm.or(first.as_ref().map(|_| Harm::Overwritten)).map(|harm| (*id, harm)));
                 repeated.extend(first.map(|loss| (loss.note, (found.hash, loss))));
             }
-            self.cache.trim();
+            self.cache.bound();
         }
         // The first file to get a template looked like any save.
         for (id, (content, loss)) in repeated {
@@ -213,6 +199,21 @@ impl Replica {
             }
         }
         Ok(spoilt)
+    }
+
+    /// The loss of another note that has just been given this very content, and that said something else before.
+    fn same_replacement(&mut self, content: Hash, loss: Loss) -> Result<Option<Loss>> {
+        let first = self.brake.saves.entry(content).or_insert_with(|| loss.clone()).clone();
+        Ok((first.note != loss.note && self.gist_before(&first)? != self.gist_before(&loss)?).then_some(first))
+    }
+
+    fn gist_before(&mut self, loss: &Loss) -> Result<Option<Hash>> {
+        let Some(document) = self.document(loss.note)? else { return Ok(None) };
+        let before = document.at(&loss.heads);
+        Ok(Some(match before.identity().map(|identity| identity.state) {
+            Ok(State::Blob(blob)) => blob.hash,
+            _ => harm::gist(&before.text()),
+        }))
     }
 
     /// Whether this save puts back what a recent loss took, which then counts no more.

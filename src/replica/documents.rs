@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::{Replica, conflicts};
+use super::{Replica, conflicts, mass_edit};
 use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, Mode, NoteId, State, Version};
 use crate::store::{SavedNote, Summary};
 
@@ -26,6 +26,13 @@ impl Cache {
     fn put(&mut self, id: NoteId, document: Rc<Document>) {
         self.uses += 1;
         self.documents.insert(id, (document, self.uses));
+    }
+
+    /// For loops over any number of notes. It lets a batch stay loaded.
+    pub fn bound(&mut self) {
+        if self.documents.len() > 2 * mass_edit::BATCH {
+            self.trim();
+        }
     }
 
     pub fn trim(&mut self) {

@@ -17,6 +17,7 @@ mod harm;
 mod history;
 mod index;
 mod marker;
+mod mass_edit;
 mod modes;
 mod moved_text;
 mod purge;
@@ -58,8 +59,8 @@ use self::documents::Cache;
 use self::index::Index;
 use self::purge_text::PeerPurges;
 use self::views::AgentViews;
-use crate::note::{Author, BlobRef, DeviceId, Millis, NoteId, NotePath, Version};
-use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, Store};
+use crate::note::{Author, BlobRef, DeviceId, Hash, Millis, NoteId, NotePath, Version};
+use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, SHRUNK_SIZES, Store};
 use crate::vault::Disk;
 
 /// From this many new notes on, their documents are made on every core.
@@ -136,6 +137,8 @@ struct Transient {
     complete: Option<NotePath>,
     joined: Option<Adopted>,
     gitignores: BTreeSet<NotePath>,
+    /// The contents that a file had, each with the one that followed it.
+    superseded: Vec<(Hash, Hash)>,
 }
 
 impl Replica {
@@ -210,6 +213,9 @@ impl Replica {
             self.views.reload()?;
         }
         self.scrub_if_due()?;
+        for (old, new) in std::mem::take(&mut self.transient.superseded) {
+            self.blobs.shrink(old, new).unwrap_or_else(|error| tracing::warn!("an old version stays whole: {error}"));
+        }
         if counts { self.mark(self.ledger.generation) } else { Ok(()) }
     }
 
@@ -310,6 +316,11 @@ impl Replica {
                 .filter(|(_, obstacle)| matches!(obstacle, write_out::Obstacle::Lasting(_)));
             self.index.due.extend(blocked.map(|(id, _)| *id));
         }
+        let is_large = |record: &&Record| SHRUNK_SIZES.contains(&record.stat.size);
+        let versions = self.index.record(id).filter(is_large).zip(record.as_ref().filter(is_large));
+        self.transient
+            .superseded
+            .extend(versions.map(|(old, new)| (old.hash, new.hash)).filter(|(old, new)| old != new));
         self.unsaved.records.insert(id, record.clone());
         self.index.set_record(id, record);
     }

@@ -1,6 +1,6 @@
 //! Erases a note's history. Automerge cannot forget, so the note starts over in a higher epoch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
@@ -87,11 +87,10 @@ impl Replica {
 
     /// Everything must be committed.
     pub(super) fn remove_unused_blobs(&mut self, blobs: impl IntoIterator<Item = Hash>) -> Result<()> {
+        let mut unused = HashSet::new();
         for hash in blobs {
-            if self.store.notes_mentioning(&hash.to_string())?.is_empty() {
-                self.blobs.remove(hash)?;
-            }
+            unused.extend(self.store.notes_mentioning(&hash.to_string())?.is_empty().then_some(hash));
         }
-        Ok(())
+        Ok(self.blobs.remove(&unused)?)
     }
 }

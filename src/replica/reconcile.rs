@@ -20,6 +20,7 @@ impl Replica {
                 }
                 Some(State::Gone) | None => {}
             }
+            self.cache.bound();
         }
         self.follow_moved_text()
     }

@@ -70,8 +70,8 @@ impl Replica {
 
 /// The strongest evidence is heard first. What a file shares with `others` is none.
 pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Option<usize>> {
-    let old_bags: Vec<Option<Bag>> = before.iter().map(|old| old.text.as_deref().map(Bag::of_note)).collect();
-    let new_bags: Vec<Option<Bag>> = after.iter().map(|new| new.text().map(Bag::of_note)).collect();
+    let old_bags: Vec<_> = before.iter().map(|old| LazyCell::new(|| old.text.as_deref().map(Bag::of_note))).collect();
+    let new_bags: Vec<_> = after.iter().map(|new| LazyCell::new(|| new.text().map(Bag::of_note))).collect();
     let likeness =
         |old: usize, new: usize| old_bags[old].as_ref().zip(new_bags[new].as_ref()).map_or(0, |(a, b)| a.likeness(b));
     let same_name = |old: usize, new: usize| before[old].path.name() == after[new].path.name();

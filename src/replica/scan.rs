@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 
-use super::{Replica, Scope};
+use super::{Replica, Scope, mass_edit};
 use crate::note::{BlobRef, Hash, Millis, NoteId, NotePath, State, is_prose, may_be_prose};
 use crate::parallel;
 use crate::store::{Blobs, Caveats, Record};
@@ -70,6 +70,7 @@ pub struct Survey {
 }
 
 impl Replica {
+    /// In a mass edit, the saves that are surely harmless are taken in on the way.
     pub(super) fn survey(&mut self, scope: Scope) -> Result<Survey> {
         let mut hinted = std::mem::take(&mut self.transient.waiting);
         hinted.extend(std::mem::take(&mut self.transient.retry).into_keys());
@@ -110,8 +111,12 @@ impl Replica {
         }
         self.transient.scanned = true;
 
-        let mut survey = Survey::default();
+        let (mut survey, mut held) = (Survey::default(), Vec::new());
+        let mut mass = self.mass_edit(files.iter(), expected.iter().copied());
         for (path, stat) in files {
+            if let Some(mass) = mass.as_mut().filter(|_| survey.changed.len() == mass_edit::BATCH) {
+                held.extend(self.take_in_harmless(mass, std::mem::take(&mut survey.changed))?);
+            }
             let Some((id, record)) =
                 self.index.file_at(path.as_str()).and_then(|id| Some((id, self.index.record(id)?)))
             else {
@@ -125,7 +130,7 @@ impl Replica {
                 Some(found) if (found.hash, stat, is_trusted(stat, found.read_at), false) != known => {
                     if stat != known.1 {
                         self.take_in_mode(id, &path, self.sighting(id, stat))?;
-                        self.cache.trim();
+                        self.cache.bound();
                     }
                     let trusted = is_trusted(stat, found.read_at);
                     self.edit_record(id, |record| {
@@ -136,6 +141,7 @@ impl Replica {
                 None => survey.unreadable.push((path, stat)),
             }
         }
+        survey.changed.splice(..0, held);
         for id in expected {
             let Some(Record { path, caveats, .. }) = self.index.record(id) else { continue };
             let is_unknown = unknown.contains(path.as_str()) || path.folders().any(|folder| unknown.contains(folder));
@@ -152,7 +158,7 @@ impl Replica {
 
     /// `None` if the file is unreadable, which is reported, or changed meanwhile, which leaves it waiting.
     pub(super) fn read(&mut self, path: &NotePath, stat: Stat) -> Option<Found> {
-        // Each version of an attachment is kept whole, so one that is still being downloaded must not be read yet.
+        // Each version of an attachment is kept, so one that is still being downloaded must not be read yet.
         let still_at = stat.modified_millis() + (stat.size / BYTES_PER_STILL_MILLI).min(STILL_AT_MOST).cast_signed();
         let is_own = self
             .index

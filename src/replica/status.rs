@@ -147,7 +147,7 @@ impl Replica {
                     && !replica.blobs.is_sound(blob)
                 {
                     faults.push(format!("the stored copy of {} was damaged", note.path));
-                    replica.blobs.remove(blob.hash)?;
+                    replica.blobs.remove(&[blob.hash].into())?;
                     let from_file =
                         replica.disk.open(&note.path).and_then(|mut file| replica.blobs.import(blob.hash, &mut file));
                     if !from_file.unwrap_or(false) {

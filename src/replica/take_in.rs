@@ -89,6 +89,7 @@ impl Replica {
             let record = self.index.record(id).expect("a scan finds only recorded files changed or absent");
             let successor = (at < in_place).then_some(at);
             before.push(Before { path: record.path.clone(), hash: record.hash, stat: record.stat, text, successor });
+            self.cache.bound();
         }
         let matches = if is_plain || before.is_empty() {
             before.iter().map(|old| old.successor).collect()
@@ -151,7 +152,7 @@ impl Replica {
     }
 
     /// Leaves for later, all at once, whatever may be a save or a move in progress.
-    fn without_unsettled(&mut self, mut plan: Plan) -> Plan {
+    pub(super) fn without_unsettled(&mut self, mut plan: Plan) -> Plan {
         let now = self.now();
         let (missing, since) = &mut self.transient.missing;
         if plan.deleted.iter().any(|id| !missing.contains(id)) {
@@ -201,10 +202,14 @@ impl Replica {
         let spoilt = saved.iter().filter_map(|(id, _)| Some((*id, *spoilt.get(id)?)));
         self.count_losses(deleted.iter().map(|id| (*id, Harm::Vanished)).chain(spoilt));
         let folders: Vec<_> = saved.iter().map(|(id, found)| self.renamed_folder(*id, found)).collect();
-        deleted.into_iter().try_for_each(|id| self.take_in_deletion(id))?;
+        for id in deleted {
+            self.take_in_deletion(id)?;
+            self.cache.bound();
+        }
         for ((id, found), folder) in saved.iter().zip(folders) {
             self.take_in_mode(*id, &found.path, self.sighting(*id, found.stat))?;
             self.take_in_save(*id, found, folder)?;
+            self.cache.bound();
         }
         for (id, found) in self.take_in_creations(&created)?.into_iter().zip(&created) {
             self.take_in_mode(id, &found.path, Sighting::Created)?;

@@ -229,7 +229,7 @@ impl Replica {
             return Ok(stat);
         }
         drop(content);
-        self.blobs.remove(hash)?;
+        self.blobs.remove(&[hash].into())?;
         self.note_wanted_blob(id);
         Err(io::Error::other("the stored copy is damaged, and is fetched again from a peer"))
     }

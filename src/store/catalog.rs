@@ -50,6 +50,10 @@ impl Catalog {
         self.entries(sql, [path]).is_ok_and(|found| !found.is_empty())
     }
 
+    pub fn file_count(&self) -> Result<u32> {
+        Ok(self.store.query("SELECT count(*) FROM files", [], |row| Ok(row.get(0)?))?.pop().unwrap_or_default())
+    }
+
     /// Grows with each stored change, local or received.
     pub fn cursor(&self) -> Result<u64> {
         Ok(self.store.ledger()?.sequence)

@@ -3,12 +3,13 @@
 mod blobs;
 mod catalog;
 mod database;
+mod delta;
 mod erasing;
 mod ledger;
 mod roster;
 mod rows;
 
-pub use blobs::Blobs;
+pub use blobs::{Blobs, SHRUNK_SIZES};
 pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
 pub use ledger::{BrakeLog, Contact, CopyRecord, Joining, Ledger, Loss};

@@ -166,3 +166,34 @@ fn a_newer_store_is_refused_and_left_alone() {
     }
     assert!(fs::read(desktop.state.join("store.sqlite")).unwrap() == before);
 }
+
+#[test]
+fn a_linters_pass_is_taken_in_with_the_renames_among_it_and_an_overwrite_still_brakes() {
+    let device = Device::new("desktop");
+    let note = |number: usize, day: u8| {
+        format!(
+            "---\nupdated: 2026-01-0{day}\n---\nNote n{number}a tells of n{number}b, n{number}c, n{number}d and n{number}e.\n"
+        )
+    };
+    let path = |number: usize| format!("{number:03}.md");
+    (0..400).for_each(|number| device.write(&path(number), note(number, 1)));
+    device.init();
+    (0..400).for_each(|number| device.write(&path(number), note(number, 2)));
+    for (from, to) in [("001.md", "spare"), ("399.md", "001.md"), ("spare", "399.md"), ("002.md", "Moved.md")] {
+        device.rename(from, to);
+    }
+    assert!(device.json(&["status"])["held"].is_null());
+    for (now, number) in [("000.md", 0), ("001.md", 399), ("399.md", 1), ("Moved.md", 2), ("200.md", 200)] {
+        let log = device.json(&["log", now]);
+        let first = log.as_array().unwrap().last().unwrap()["version"].as_str().unwrap();
+        assert_eq!(device.run(&["show", now, "--at", first]), note(number, 1), "{now}");
+    }
+
+    let linted = device.files();
+    linted.keys().for_each(|path| {
+        device.write(path, "Overwritten by a script that has gone wrong, in every file of the vault, all alike.\n")
+    });
+    assert!(device.json(&["status"])["held"].is_string());
+    device.run(&["resume", "--restore"]);
+    assert!(device.files() == linted);
+}

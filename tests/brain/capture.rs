@@ -302,3 +302,21 @@ mod distill {
         assert!(!told());
     }
 }
+
+#[test]
+fn in_a_large_vault_with_no_daemon_turns_are_credited_apart_from_a_persons_save() {
+    let device = Device::new("desktop");
+    (0..1000).for_each(|number| device.write(&format!("Notes/{number}.md"), format!("Note {number}\n")));
+    device.init();
+    let chat = Chat::new(&device, "one");
+    chat.turn("Rename the zephyr queue", "Renamed.");
+    let path = device.files().into_keys().find(|path| path.starts_with("Memory/Sessions/")).unwrap();
+    device.run(&["status"]);
+    device.type_in(&path, device.text(&path) + "\nМоя заметка.\n");
+    chat.turn("Now drain the zephyr queue", "Drained.");
+    chat.turn("And delete the zephyr queue", "Deleted.");
+    assert_eq!(sessions(&device)[0].matches("**Answered**").count(), 3);
+
+    device.run(&["undo", "--session", "one"]);
+    assert_eq!(sessions(&device)[0].trim(), "Моя заметка.");
+}

@@ -198,7 +198,10 @@ impl Call {
             memory::on_stop(&call.home, &call.session(), turn.as_deref(), Some(&answer))
         });
         // If this is too slow, the push finds the same trouble and the next prompt shows it.
-        if let Ok(status) = self.step(GLANCE_DEADLINE, |call| Client::connect(&call.home)?.status()) {
+        let glance = |call: &Self| {
+            (!node::is_slow_to_ask(&call.home)).then(|| Client::connect(&call.home)?.status()).transpose()
+        };
+        if let Ok(Some(status)) = self.step(GLANCE_DEADLINE, glance) {
             logged(trouble::record_glance(&self.home, &status));
         }
         self.hand_over(false);

@@ -141,6 +141,8 @@ impl Memory {
             if path.name() != name(&before.subject) || new == *path {
                 return None;
             }
+            // A report that waits names the old path.
+            self.let_replica_look();
             // It fails on Windows while the note is open. The old name does no harm.
             self.folder.clone().rename(path, &new).ok()?;
             self.let_replica_look();

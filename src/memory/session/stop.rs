@@ -17,7 +17,7 @@ pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()
 
 /// Captures the turn, and returns the receipt to show the user. With no answer, the turn failed or the session ended.
 pub fn on_stop(home: &Home, session: &Session, turn: Option<&str>, answer: Option<&Answer>) -> Result<Option<String>> {
-    let memory = Memory::open(home)?.writing_for(Some((session.id, session.agent)));
+    let memory = Memory::open(home)?.writing_for(Some((session.id, session.agent))).reporting_later();
     let followed = memory.follow(session, |turns| {
         let known = turns.ready.len();
         match answer {
