@@ -20,6 +20,9 @@ mod tiny_model;
 #[path = "figures/meaning.rs"]
 mod meaning;
 #[cfg(target_os = "linux")]
+#[path = "figures/page.rs"]
+mod page;
+#[cfg(target_os = "linux")]
 #[path = "figures/strain.rs"]
 mod strain;
 
@@ -140,14 +143,26 @@ fn measure(notes: usize, options: &Options) -> Column {
     }
 
     build_history(&desktop, &laptop, options);
-    let _daemons = (desktop.online(), laptop.online());
+    let daemons = (desktop.online(), laptop.online());
     wait_until_connected(&laptop);
     thread::sleep(SETTLE);
     let label = format!("An edit to a note with {} saves and {} merges behind it", options.saves, options.merges);
     let first = edit(&desktop, &laptop, LONG_NOTE, RUNS + 1);
     row(&label, repeated(|run| edit(&desktop, &laptop, LONG_NOTE, run)));
     row("The first such edit after the daemons start", milliseconds(first));
+    drop(daemons);
+    row("`recover` from a folder", milliseconds(recover(&desktop)));
     column
+}
+
+fn recover(lost: &Device) -> Duration {
+    let (mailbox, new) = (tempfile::tempdir().unwrap(), Device::new("new"));
+    lost.run(&["mailbox", "add", rig::utf8(mailbox.path())]);
+    let key = lost.json(&["recovery", "create"]);
+    let command = ["recover", "--from", rig::utf8(mailbox.path()), "--vault", rig::utf8(&new.vault)];
+    let time = timed(|| drop(new.run_with_input(&command, key["key"].as_str().unwrap())));
+    assert!(new.files() == lost.files(), "the recovered vault differs");
+    time
 }
 
 /// Adds a line on one device, and waits until the other has the whole text.

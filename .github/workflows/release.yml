@@ -41,11 +41,12 @@ jobs:
         run: |
           crate=$(cargo pkgid)
           test "v${crate##*[@#]}" = "$GITHUB_REF_NAME"
-      - run: cargo build --release --locked --target "$TARGET"
+      - name: Build the program and its wheel
+        run: pipx run --spec 'maturin>=1.9,<2' maturin build --release --target "$TARGET" --out dist
       - name: Pack
         run: |
           name="brain-$GITHUB_REF_NAME-$TARGET"
-          mkdir "$name" dist
+          mkdir "$name"
           cp -R README.md LICENSE-MIT LICENSE-APACHE docs "$name"
           if [ "$RUNNER_OS" = Windows ]; then
             cp "target/$TARGET/release/brain.exe" "$name"
@@ -70,8 +71,8 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum brain-* > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" brain-* SHA256SUMS --verify-tag --generate-notes
+      - run: sha256sum brain* > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" brain* SHA256SUMS --verify-tag --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

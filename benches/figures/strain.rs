@@ -12,7 +12,7 @@ const IDLE: Duration = Duration::from_secs(10);
 
 pub fn measure(notes: usize, row: &mut impl FnMut(&str, String)) {
     linter_and_brake(notes, row);
-    stop_hook(notes, row);
+    stop_hook_and_page(notes, row);
     undo(row);
     canvas(row);
 }
@@ -82,7 +82,7 @@ fn linter_and_brake(notes: usize, row: &mut impl FnMut(&str, String)) {
 }
 
 /// With one captured session for every six notes or so: 2,000 at 11,400.
-fn stop_hook(notes: usize, row: &mut impl FnMut(&str, String)) {
+fn stop_hook_and_page(notes: usize, row: &mut impl FnMut(&str, String)) {
     let (device, mut writer) = (Device::new("desktop"), Writer::new());
     write_notes(&device, notes, |note| note);
     (0..(notes * 2000 / 11_400).max(PROJECTS)).for_each(|number| drop(writer.session(&device, number)));
@@ -98,6 +98,7 @@ fn stop_hook(notes: usize, row: &mut impl FnMut(&str, String)) {
         hook(&device, "Stop", &session, &writer.words(0, 100))
     });
     row("`Stop` hook, no daemon", figure);
+    row("The slowest screen of `brain ui`, no daemon", super::page::slowest_screen(&device));
 }
 
 fn undo(row: &mut impl FnMut(&str, String)) {

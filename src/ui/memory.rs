@@ -8,7 +8,7 @@ use super::visit::{Fields, Visit};
 use crate::memory::{Considered, Verdict, describe_forgotten, frame};
 
 const ON_A_PAGE: usize = 20;
-const PASSAGE_CHARACTERS: usize = 300;
+const PASSAGE_CHARACTERS: usize = 1200;
 
 pub fn show(visit: &Visit) -> Result<Markup> {
     let prompt = visit.query.get("prompt").unwrap_or_default().trim();

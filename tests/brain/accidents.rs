@@ -185,7 +185,7 @@ fn a_linters_pass_is_taken_in_with_the_renames_among_it_and_an_overwrite_still_b
     assert!(device.json(&["status"])["held"].is_null());
     for (now, number) in [("000.md", 0), ("001.md", 399), ("399.md", 1), ("Moved.md", 2), ("200.md", 200)] {
         let log = device.json(&["log", now]);
-        let first = log.as_array().unwrap().last().unwrap()["version"].as_str().unwrap();
+        let first = log.as_array().unwrap().last().unwrap()["id"].as_str().unwrap();
         assert_eq!(device.run(&["show", now, "--at", first]), note(number, 1), "{now}");
     }
 

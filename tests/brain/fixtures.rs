@@ -30,9 +30,44 @@ fn open(format: &str, name: &str, mailbox: &Path) -> Device {
 
 #[test]
 fn format_1_opens_whole() {
+    opens_whole("format-1");
+}
+
+#[test]
+fn format_2_opens_whole() {
+    holds_both_boards(&opens_whole("format-2"));
+}
+
+#[test]
+fn a_recovery_copy_of_format_2_recovers() {
+    let (mailbox, new) = (tempfile::tempdir().unwrap(), Device::new("new"));
+    copy(&fixture("format-2").join("mailbox"), mailbox.path(), |_| true);
+    let key = fs::read_to_string(fixture("format-2").join("recovery-key.txt")).unwrap();
+    new.run_with_input(&["recover", "--from", utf8(mailbox.path()), "--vault", utf8(&new.vault)], &key);
+    let mut expected = read_tree(&fixture("format-2").join("laptop/vault"));
+    expected.retain(|path, _| !path.starts_with('.'));
+    assert!(new.files() == expected);
+    new.run(&["restore", "Deleted.md"]);
+    assert_eq!(new.text("Deleted.md"), "\u{feff}Kept in history.\r\n");
+}
+
+/// Large enough for its first version to be stored as a delta.
+fn board(x: u8) -> String {
+    let card = |id: u8| json!({"id": id.to_string(), "type": "text", "text": "Card. ".repeat(20), "x": if id == 7 { x } else { 0 }});
+    json!({"nodes": Vec::from_iter((0..120).map(card))}).to_string()
+}
+
+fn holds_both_boards(device: &Device) {
+    let first = &device.json(&["log", "Board.canvas"])[1]["id"];
+    assert_eq!(device.run(&["show", "Board.canvas", "--at", first.as_str().unwrap()]), board(1));
+    assert_eq!(device.text("Board.canvas"), board(2));
+}
+
+/// Returns the desktop.
+fn opens_whole(format: &str) -> Device {
     let mailbox = tempfile::tempdir().unwrap();
-    copy(&fixture("format-1").join("mailbox"), mailbox.path(), |_| true);
-    let [desktop, laptop] = ["desktop", "laptop"].map(|name| open("format-1", name, mailbox.path()));
+    copy(&fixture(format).join("mailbox"), mailbox.path(), |_| true);
+    let [desktop, laptop] = ["desktop", "laptop"].map(|name| open(format, name, mailbox.path()));
     let (before, log) = (desktop.files(), desktop.json(&["log", "Shop.md"]));
     assert_eq!((desktop.files(), desktop.json(&["status"])["problems"].clone()), (before, json!([])));
     assert_eq!(
@@ -57,6 +92,7 @@ fn format_1_opens_whole() {
     meet(&desktop, &laptop);
     assert_eq!((desktop.files(), desktop.json(&["conflicts"])), (laptop.files(), json!([])));
     assert!(desktop.run(&["doctor"]).contains("The store is sound"));
+    desktop
 }
 
 #[test]
@@ -75,6 +111,10 @@ fn write_a_fixture() {
         device.record();
     }
     fs::remove_file(desktop.vault.join("Deleted.md")).unwrap();
+    for x in [1, 2] {
+        desktop.write("Board.canvas", board(x));
+        desktop.record();
+    }
     desktop.write("Purged.md", "New.\n");
     desktop.run(&["purge", "Purged.md"]);
     desktop.write("Agent.md", "By the agent.\n");
@@ -86,7 +126,9 @@ fn write_a_fixture() {
     laptop.write("Журнал/Вечер.md", "By mail.\n");
     laptop.write("mailed.png", "\0mailed");
     laptop.record();
+    let key = laptop.json(&["recovery", "create"]);
     copy(mailbox.path(), &target.join("mailbox"), |_| true);
+    fs::write(target.join("recovery-key.txt"), key["key"].as_str().unwrap()).unwrap();
     for device in [&desktop, &laptop] {
         device.run(&["status"]);
         // With no machine named, the key is at home wherever the fixture is opened.
