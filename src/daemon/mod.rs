@@ -76,7 +76,8 @@ pub fn stand_in(home: &Home, is_over: impl Fn() -> bool) {
     const LOOKS_EVERY: Duration = Duration::from_millis(200);
     let is_wanted = || !is_over() && !crate::node::daemon_runs(home);
     while !is_over() {
-        if let Some(Ok(Some(owner))) = is_wanted().then(|| Owner::if_free(home)) {
+        let owner = is_wanted().then(|| Owner::within(home, LOOKS_EVERY));
+        if let Some(Ok(owner)) = owner {
             owner.run(async {
                 owner.node.watch();
                 let relieved = async {
@@ -87,7 +88,7 @@ pub fn stand_in(home: &Home, is_over: impl Fn() -> bool) {
                 tokio::select! { () = relieved => {}, _ = follow_folder(&owner.node) => {} }
             });
         }
-        std::thread::sleep(LOOKS_EVERY);
+        std::thread::sleep(LOOKS_EVERY / 10);
     }
 }
 

@@ -19,6 +19,11 @@ use crate::secrets;
 
 const LONGEST_FACT: usize = 2_000;
 
+pub struct FactNote {
+    path: NotePath,
+    kind: Kind,
+}
+
 #[derive(Clone, Copy)]
 pub enum Destination<'a> {
     Profile,
@@ -57,13 +62,18 @@ pub struct Fact {
 }
 
 impl Memory {
-    /// The profile's first, and the newest first within a note.
-    pub fn facts(&self) -> Result<Vec<Fact>> {
+    /// The profiles, and then the projects' notes from the last changed on.
+    pub fn notes_with_facts(&self) -> Result<Vec<FactNote>> {
         let mut notes = index::snapshot(self, &[], Some(index::brief_deadline()))?.notes;
         notes.retain(|note| {
             matches!(note.kind, Kind::Profile | Kind::Project) && !super::settings::is_template(&note.path)
         });
-        notes.sort_by_key(|note| (note.kind != Kind::Profile, note.path.clone()));
+        notes.sort_by_key(|note| (note.kind != Kind::Profile, std::cmp::Reverse(note.modified), note.path.clone()));
+        Ok(notes.into_iter().map(|note| FactNote { path: note.path, kind: note.kind }).collect())
+    }
+
+    /// Within a note, the newest first.
+    pub fn facts(&self, notes: &[FactNote]) -> Vec<Fact> {
         let mut facts = Vec::new();
         for note in notes {
             let (text, start) = (self.shown_text(&note.path).unwrap_or_default(), facts.len());
@@ -74,7 +84,7 @@ impl Memory {
             }
             facts[start..].sort_by_key(|fact| std::cmp::Reverse(fact.date));
         }
-        Ok(facts)
+        facts
     }
 
     /// `supersedes` is some words of the one older line that this fact replaces.

@@ -33,6 +33,10 @@ impl Owner {
         Self::open(home, Lock::wait_for(home, Duration::MAX)?)
     }
 
+    pub fn within(home: &Home, patience: Duration) -> Result<Self> {
+        Self::open(home, Lock::wait_for(home, patience)?)
+    }
+
     /// `None` if another process is the owner.
     pub fn if_free(home: &Home) -> Result<Option<Self>> {
         Lock::try_take(home)?.map(|lock| Self::open(home, lock)).transpose()

@@ -10,7 +10,7 @@ use super::document::{Reading, merge_lines};
 use super::doubt::{Claim, Doubt, Page};
 use super::line_end::without_marks;
 use super::merge::markdown::is_blank;
-use super::merge::structure::{self, Merge};
+use super::merge::structure::{self, Known, Merge};
 use super::merge::view::Place;
 use super::merge::weave::{LineIx, Turn, Weave};
 use super::merge::words::Bag;
@@ -47,11 +47,12 @@ impl Weave {
         turns.iter().map(|&turn| self.played[turn].change.id).collect()
     }
 
-    /// Those of its disputes that none of these saves had before they met.
-    fn disputes_between(&self, saves: &[Turn], mut disputes: Vec<Dispute>) -> Vec<Dispute> {
+    /// Those of its disputes that none of these saves had before they met, and the others.
+    fn split_at_meeting(&self, saves: &[Turn], disputes: Vec<Dispute>) -> (Vec<Dispute>, Vec<Dispute>) {
         let knows = |save: Turn, change: &Change| self.turn_of(change.id).is_some_and(|turn| self.knows(save, turn));
-        disputes.retain(|it| !saves.iter().any(|&save| it.versions.iter().all(|(change, _)| knows(save, change))));
         disputes
+            .into_iter()
+            .partition(|it| !saves.iter().any(|&save| it.versions.iter().all(|(change, _)| knows(save, change))))
     }
 
     /// The same disputes, known by their text.
@@ -100,7 +101,7 @@ impl Document {
         let texts = texts.each_ref().map(String::as_str);
 
         let (by_lines, all_disputes) = (weave.text(), weave.disputes());
-        let line_disputes = weave.disputes_between(&saves, all_disputes.clone());
+        let (line_disputes, old_disputes) = weave.split_at_meeting(&saves, all_disputes.clone());
         let mut merge = Merge::new(texts, merge_lines);
         merge.prepare();
         // The weave's lines know nothing of what an earlier correction moved between them.
@@ -112,15 +113,24 @@ impl Document {
         let line_doubts = weave.as_doubts(line_disputes.iter());
         let mut listed = if is_corrected { Vec::new() } else { line_doubts.clone() };
         if is_corrected && others.len() > 1 {
-            let mut disputes =
-                earlier.weave().disputes_between(&earlier.weave().last_saves(|_| true), earlier.weave().disputes());
+            let (mut disputes, _) =
+                earlier.weave().split_at_meeting(&earlier.weave().last_saves(|_| true), earlier.weave().disputes());
             disputes.retain(|dispute| dispute.line().is_some_and(|line| !before.settled.contains(&line)));
             carried.extend(earlier.weave().as_doubts(disputes.iter()));
         }
+        let (mut older, page) = (weave.as_doubts(old_disputes.iter()), Page::new(&text));
+        older.extend(self.unclosed(&[]).into_iter().cloned());
+        let unresolved =
+            Vec::from_iter(older.iter().chain(&carried).chain(&line_doubts).flat_map(|it| it.shown.clone()));
+        listed.extend(older.into_iter().filter(|it| page.shows(it)));
         let mut doubts: Vec<Doubt> = carried.into_iter().filter_map(|it| found_again(it, texts[1], &text)).collect();
         listed.extend(doubts.iter().cloned());
         let in_doubt = listed.iter().flat_map(|it| &it.shown).chain(found.iter().flat_map(|it| &it.shown));
-        found.extend(structure::clashes(texts, &text, &in_doubt.map(String::as_str).collect()));
+        let known = Known {
+            listed: in_doubt.map(String::as_str).collect(),
+            doubted: unresolved.iter().map(String::as_str).collect(),
+        };
+        found.extend(structure::clashes(texts, &text, &known));
         let author = |claim: &Claim<usize>| {
             let side = [others, latest][claim.by];
             let wrote =
@@ -143,13 +153,13 @@ impl Document {
 
     /// The doubts that saves wrote down or that the last ones raise, and that no save has closed.
     fn unclosed_doubts(&self) -> Vec<&Doubt> {
+        self.unclosed(&self.reading().doubts)
+    }
+
+    fn unclosed<'d>(&'d self, raised: &'d [Doubt]) -> Vec<&'d Doubt> {
         let metas = || self.changes().iter().map(|change| &change.meta);
         let mut closed: HashSet<Hash> = metas().flat_map(|meta| &meta.closes).copied().collect();
-        metas()
-            .flat_map(|meta| &meta.doubts)
-            .chain(&self.reading().doubts)
-            .filter(|it| closed.insert(it.id()))
-            .collect()
+        metas().flat_map(|meta| &meta.doubts).chain(raised).filter(|it| closed.insert(it.id())).collect()
     }
 
     pub fn text(&self) -> String {

@@ -76,18 +76,24 @@ pub fn sync_dir(folder: &Path) -> io::Result<()> {
     }
 }
 
+/// One flush of the disk is far cheaper than one for each of many paths on it. `None` if each must be flushed by itself.
+#[cfg(target_os = "linux")]
+pub fn sync_disk(paths: &[impl AsRef<Path>]) -> Option<io::Result<()>> {
+    use std::os::fd::AsRawFd;
+    let file = File::open(paths.get(16)?).ok()?;
+    // SAFETY: the descriptor is open for the length of the call.
+    Some(if unsafe { libc::syncfs(file.as_raw_fd()) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) })
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn sync_disk(_: &[impl AsRef<Path>]) -> Option<io::Result<()>> {
+    None
+}
+
 /// Makes freshly written files of one disk durable.
 pub fn sync_files(paths: &[impl AsRef<Path>]) -> io::Result<()> {
-    // One flush of the disk is far cheaper than one for each of many files.
-    #[cfg(target_os = "linux")]
-    if paths.len() > 16 {
-        use std::os::fd::AsRawFd;
-        let file = File::open(&paths[0])?;
-        // SAFETY: the descriptor is open for the length of the call.
-        return match unsafe { libc::syncfs(file.as_raw_fd()) } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
-        };
+    if let Some(flushed) = sync_disk(paths) {
+        return flushed;
     }
     // `sync_all` empties the drive's own cache here, which is slow, and once does it for every file handed over before.
     #[cfg(target_os = "macos")]

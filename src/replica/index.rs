@@ -1,13 +1,16 @@
 //! Every note's summary and every file's record, in memory, so that no common step costs more in a larger vault.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::mem::take;
 use std::ops::Bound;
 
 use crate::note::{NoteId, NotePath};
+use crate::parallel;
 use crate::store::{Record, Summary};
 
 /// Notes are compared in ranges, by the first byte of their ids.
 pub const BUCKETS: usize = 256;
+const WORTH_THREADS: usize = 2000;
 
 #[derive(Default)]
 pub struct Index {
@@ -27,23 +30,45 @@ pub struct Index {
     pub orphans: BTreeSet<NoteId>,
 }
 
+impl Drop for Index {
+    /// Freeing a large index takes milliseconds, for which a command that is done need not wait.
+    fn drop(&mut self) {
+        if self.notes.len() > WORTH_THREADS {
+            let parts = (take(&mut self.notes), take(&mut self.records), take(&mut self.claims), take(&mut self.files));
+            std::thread::Builder::new().spawn(move || drop(parts)).ok();
+        }
+    }
+}
+
 impl Index {
     pub fn new(notes: Vec<(NoteId, Summary)>, records: Vec<(NoteId, Record)>) -> Self {
-        let mut index = Self { digests: vec![0; BUCKETS], ..Self::default() };
-        for (id, note) in &notes {
-            index.digests[usize::from(id.0[0])] ^= note.version.digest(*id);
-        }
-        index.claims = notes.iter().filter_map(|(id, note)| claim(*id, note)).collect();
-        index.departed = notes.iter().filter_map(|(id, note)| departure(*id, note)).collect();
+        let (mut index, is_large) = (Self::default(), notes.len() > WORTH_THREADS);
+        index.digests = vec![0; BUCKETS];
         index.notes = notes.into_iter().map(|(id, note)| (id, Box::new(note))).collect();
+        let Self { notes, digests, claims, departed, .. } = &mut index;
+        let mut of_notes = || {
+            for (id, note) in notes.iter() {
+                digests[usize::from(id.0[0])] ^= note.version.digest(*id);
+            }
+            *claims = notes.iter().filter_map(|(id, note)| claim(*id, note)).collect();
+            *departed = notes.iter().filter_map(|(id, note)| departure(*id, note)).collect();
+        };
         let share_path = |(id, mut record): (NoteId, Record)| {
-            if let Some(note) = index.notes.get(&id).filter(|note| note.path == record.path) {
+            if let Some(note) = notes.get(&id).filter(|note| note.path == record.path) {
                 record.path = note.path.clone();
             }
             (id, Box::new(record))
         };
-        index.records = records.into_iter().map(share_path).collect();
-        index.files = index.records.iter().map(|(id, record)| (record.path.clone(), *id)).collect();
+        let of_files = || {
+            let records: BTreeMap<_, _> = records.into_iter().map(share_path).collect();
+            (records.iter().map(|(id, record)| (record.path.clone(), *id)).collect(), records)
+        };
+        (index.files, index.records) = if is_large {
+            parallel::beside(of_files, of_notes)
+        } else {
+            of_notes();
+            of_files()
+        };
         index.displaced = index.contested().into_iter().filter(|id| index.loses_its_name(*id)).collect();
         index.orphans = index.records.keys().copied().filter(|id| !index.notes.contains_key(id)).collect();
         index.due = index.notes().filter(|(id, note)| !index.shows(*id, note)).map(|(id, _)| id).collect();

@@ -169,7 +169,8 @@ impl Replica {
 
     fn reload(&mut self) -> Result<()> {
         (self.ledger, self.roster) = (self.store.ledger()?, self.store.roster()?);
-        self.index = Index::new(self.store.summaries()?, self.store.records()?);
+        let (summaries, records) = self.store.summaries_and_records()?;
+        self.index = Index::new(summaries, records);
         (self.cache, self.unsaved, self.transient) = Default::default();
         (self.saved_ledger, self.folder_changed, self.stale) = (self.ledger.clone(), false, false);
         self.brake = Brake::new(self.ledger.brake.clone());

@@ -13,11 +13,14 @@ use serde::de::DeserializeOwned;
 use super::rows::{self, Caveats, encode_heads};
 use super::{AgentView, Intent, Ledger, Record, Roster, StoredConflict, Summary};
 use crate::note::{Millis, NoteId, NotePath};
+use crate::parallel;
 use crate::report::Conflict;
 
 pub const DATABASE_FILE: &str = "store.sqlite";
 /// 2 has the tables of 1. It keeps out the release that would read newer changes by older merge rules.
 const FORMAT: u32 = 2;
+/// In pages of the database.
+const WORTH_A_THREAD: u32 = 2000;
 const PART_BYTES: usize = 64 << 10;
 const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -26,6 +29,8 @@ const AGENT_VIEWS_LAST: Millis = 7 * 24 * 3600 * 1000;
 #[derive(Debug, thiserror::Error)]
 #[error("a newer brain wrote it (store version {0}; this one reads {FORMAT}); upgrade brain")]
 pub struct NewerStore(u32);
+
+type ByNote<T> = Vec<(NoteId, T)>;
 
 #[derive(Clone)]
 pub struct Store(pub Rc<Connection>);
@@ -121,6 +126,17 @@ impl Store {
 
     pub fn records(&self) -> Result<Vec<(NoteId, Record)>> {
         self.query("SELECT * FROM files", [], |row| Ok((rows::note_id(row)?, rows::record(row)?)))
+    }
+
+    /// Both tables, the first through a connection of its own on another core if the store is large.
+    pub fn summaries_and_records(&self) -> Result<(ByNote<Summary>, ByNote<Record>)> {
+        let pages: u32 = self.0.pragma_query_value(None, "page_count", |row| row.get(0)).context(UNREADABLE)?;
+        let Some(path) = self.0.path().filter(|path| pages > WORTH_A_THREAD && !path.is_empty()).map(Path::new) else {
+            return Ok((self.summaries()?, self.records()?));
+        };
+        let mut records = Ok(Vec::new());
+        let summaries = parallel::beside(|| Self::open_existing(path)?.summaries(), || records = self.records());
+        Ok((summaries?, records?))
     }
 
     pub fn intents(&self) -> Result<Vec<(NoteId, Intent)>> {

@@ -8,6 +8,7 @@ use super::visit::{Fields, Visit};
 use crate::memory::{Considered, Verdict, describe_forgotten, frame};
 
 const ON_A_PAGE: usize = 20;
+const NOTES_READ: usize = 40;
 const PASSAGE_CHARACTERS: usize = 1200;
 
 pub fn show(visit: &Visit) -> Result<Markup> {
@@ -63,7 +64,9 @@ fn reason(note: &Considered) -> String {
 
 fn standing(visit: &Visit) -> Result<Markup> {
     let memory = visit.memory()?;
-    let (instructions, facts) = (memory.instructions(None)?, memory.facts()?);
+    let (instructions, notes) = (memory.instructions(None)?, memory.notes_with_facts()?);
+    let (notes, more_notes) = paged(visit, "notes", &notes, NOTES_READ);
+    let facts = memory.facts(notes);
     let (instructions, more_instructions) = paged(visit, "instructions", &instructions, ON_A_PAGE);
     let (facts, more_facts) = paged(visit, "facts", &facts, ON_A_PAGE);
     let row = |text: &str, path: &str, source: Markup| {
@@ -93,5 +96,6 @@ fn standing(visit: &Visit) -> Result<Markup> {
             ul.rows.card { @for it in facts { (row(&it.text, it.path.as_str(), html! { @if let Some(date) = it.date { (day(date)) " · " } })) } }
         }
         (more_facts)
+        @if !more_notes.0.is_empty() { p.muted { "These are from " (notes.len()) " notes, the last changed first. The other notes:" } (more_notes) }
     })
 }

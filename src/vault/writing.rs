@@ -366,10 +366,12 @@ impl Disk for Folder {
 
     fn flush(&mut self) -> io::Result<()> {
         self.prepared.clear();
-        std::mem::take(&mut self.touched).iter().try_for_each(|folder| match platform::sync_dir(folder) {
+        let folders = Vec::from_iter(std::mem::take(&mut self.touched));
+        let flush = |folder: &PathBuf| match platform::sync_dir(folder) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             flushed => flushed,
-        })
+        };
+        platform::sync_disk(&folders).unwrap_or_else(|| folders.iter().try_for_each(flush))
     }
 
     fn committed(&self, commit: &str) -> Option<git::Snapshot> {

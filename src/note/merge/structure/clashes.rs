@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::strays::strays;
+use super::strays::{Known, strays};
 use crate::note::doubt::{Claim, DisputeKind, Doubt};
 use crate::note::merge::markdown::{code_lines, heading_level, indent, is_list_item, says_something, split_marker};
 use crate::note::plain_lines;
@@ -15,8 +15,8 @@ struct Texts<'a> {
     held: [HashSet<&'a str>; 2],
 }
 
-/// `texts` are the ancestor and the two sides. A place that has a line in `listed` is not listed again.
-pub fn clashes(texts: [&str; 3], merged: &str, listed: &HashSet<&str>) -> Vec<Doubt<usize>> {
+/// `texts` are the ancestor and the two sides. A place that has a listed line is not listed again.
+pub fn clashes(texts: [&str; 3], merged: &str, known: &Known) -> Vec<Doubt<usize>> {
     let [base, one, other, merged] = [texts[0], texts[1], texts[2], merged].map(|text| {
         let lines = Vec::from_iter(plain_lines(text));
         let is_code = code_lines(&lines);
@@ -25,8 +25,8 @@ pub fn clashes(texts: [&str; 3], merged: &str, listed: &HashSet<&str>) -> Vec<Do
     let held = [&one, &other].map(|side| side.iter().copied().collect());
     let texts = Texts { base, sides: [one, other], merged, held };
     let mut doubts = [texts.labels(), texts.moved_two_ways()].concat();
-    doubts.retain(|doubt| !doubt.shown.iter().any(|line| says_something(line) && listed.contains(&**line)));
-    doubts.extend(strays([&texts.base, &texts.sides[0], &texts.sides[1], &texts.merged], &texts.held, listed));
+    doubts.retain(|doubt| !doubt.shown.iter().any(|line| says_something(line) && known.listed.contains(&**line)));
+    doubts.extend(strays([&texts.base, &texts.sides[0], &texts.sides[1], &texts.merged], &texts.held, known));
     doubts
 }
 

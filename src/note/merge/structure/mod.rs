@@ -22,6 +22,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use self::clashes::clashes;
+pub use self::strays::Known;
 pub use self::tables::gains_delimiter;
 use super::weave::MergeLines;
 use crate::note::diff::{self, Hunk};
