@@ -129,7 +129,7 @@ impl<'a> Page<'a> {
         let ended = [body, if unended { end } else { "" }].concat();
         let mut lines: Vec<String> = ended.split_inclusive('\n').map(str::to_owned).collect();
         for (doubt, claim) in choices.iter().filter_map(|(doubt, keep)| Some((doubt, doubt.versions.get(*keep)?))) {
-            let (mut found, kept) = (self.find(doubt), Vec::from_iter(claim.text.lines()));
+            let (mut found, mut kept) = (self.find(doubt), Vec::from_iter(claim.text.lines()));
             let is_kept = |&start: &usize| {
                 doubt.shown[start..]
                     .iter()
@@ -144,7 +144,14 @@ impl<'a> Page<'a> {
                     None
                 }
                 None if !self.shows(doubt) => continue,
-                None => claim.under.as_deref().and_then(|heading| self.section_end(heading)).or(found[0]),
+                None => {
+                    // So do the lines that it begins with.
+                    let same = doubt.shown.iter().zip(&kept).take_while(|(shown, kept)| shown == *kept).count();
+                    let same = if claim.under.is_none() { same.min(found.len() - 1) } else { 0 };
+                    found.drain(..same);
+                    kept.drain(..same);
+                    claim.under.as_deref().and_then(|heading| self.section_end(heading)).or(found[0])
+                }
             };
             found.into_iter().flatten().for_each(|at| lines[at].clear());
             place.into_iter().for_each(|at| lines[at].extend(kept.iter().flat_map(|line| [line, end])));

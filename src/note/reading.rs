@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::change::{List, Register, Target};
 use super::document::{Reading, merge_lines};
-use super::doubt::{Claim, Doubt, Page};
+use super::doubt::{Claim, DisputeKind, Doubt, Page};
 use super::line_end::without_marks;
 use super::merge::markdown::is_blank;
 use super::merge::structure::{self, Known, Merge};
@@ -53,6 +53,14 @@ impl Weave {
         disputes
             .into_iter()
             .partition(|it| !saves.iter().any(|&save| it.versions.iter().all(|(change, _)| knows(save, change))))
+    }
+
+    /// Its disputes, but for those that are known already and those of settled lines.
+    fn disputes_beyond(&self, known: &[Doubt], settled: &HashSet<LineIx>) -> Vec<Doubt> {
+        let mut disputes = if self.has_branched() { self.disputes() } else { Vec::new() };
+        disputes.retain(|dispute| dispute.line().is_some_and(|line| !settled.contains(&line)));
+        let known: HashSet<_> = known.iter().map(key).collect();
+        self.as_doubts(disputes.iter()).into_iter().filter(|doubt| !known.contains(&key(doubt))).collect()
     }
 
     /// The same disputes, known by their text.
@@ -109,21 +117,28 @@ impl Document {
         let is_corrected =
             merge.is_changed() || follows_correction || structure::gains_delimiter([texts[1], texts[2]], &by_lines);
         let (text, mut found) = if is_corrected { merge_prepared(merge) } else { (by_lines.clone(), Vec::new()) };
-        let mut carried = before.doubts;
-        let line_doubts = weave.as_doubts(line_disputes.iter());
+        let [line_doubts, mut older] = [&line_disputes, &old_disputes].map(|it| weave.as_doubts(it.iter()));
         let mut listed = if is_corrected { Vec::new() } else { line_doubts.clone() };
-        if is_corrected && others.len() > 1 {
-            let (mut disputes, _) =
-                earlier.weave().split_at_meeting(&earlier.weave().last_saves(|_| true), earlier.weave().disputes());
-            disputes.retain(|dispute| dispute.line().is_some_and(|line| !before.settled.contains(&line)));
-            carried.extend(earlier.weave().as_doubts(disputes.iter()));
+
+        // What each side had in doubt stays so, wherever the other has put its lines.
+        let mut carried = [before.doubts, Vec::new()];
+        if is_corrected {
+            carried[0].extend(earlier.weave().disputes_beyond(&older, &before.settled));
+            carried[1].extend(later.weave().disputes_beyond(&older, &HashSet::new()));
         }
-        let (mut older, page) = (weave.as_doubts(old_disputes.iter()), Page::new(&text));
-        older.extend(self.unclosed(&[]).into_iter().cloned());
-        let unresolved =
-            Vec::from_iter(older.iter().chain(&carried).chain(&line_doubts).flat_map(|it| it.shown.clone()));
+        let page = Page::new(&text);
+        for doubt in self.unclosed(&[]) {
+            let is_moved =
+                !doubt.withholds() && !page.shows(doubt) && !carried[0].iter().any(|it| it.id() == doubt.id());
+            let side = (0..2).filter(|_| is_moved).find(|side| Page::new(texts[side + 1]).shows(doubt));
+            side.map_or(&mut older, |side| &mut carried[side]).push(doubt.clone());
+        }
+        let unresolved = older.iter().chain(carried.iter().flatten()).chain(&line_doubts);
+        let unresolved = Vec::from_iter(unresolved.flat_map(|it| it.shown.clone()));
         listed.extend(older.into_iter().filter(|it| page.shows(it)));
-        let mut doubts: Vec<Doubt> = carried.into_iter().filter_map(|it| found_again(it, texts[1], &text)).collect();
+        let carried =
+            carried.into_iter().zip(&texts[1..]).flat_map(|(doubts, old)| doubts.into_iter().map(move |it| (it, old)));
+        let mut doubts: Vec<Doubt> = carried.filter_map(|(doubt, old)| found_again(doubt, old, &text)).collect();
         listed.extend(doubts.iter().cloned());
         let in_doubt = listed.iter().flat_map(|it| &it.shown).chain(found.iter().flat_map(|it| &it.shown));
         let known = Known {
@@ -142,7 +157,6 @@ impl Document {
         doubts.extend(found.into_iter().map(|doubt| doubt.credited(author)));
 
         // A dispute that the weave has too stays the weave's, and the others that it has are settled.
-        let key = |doubt: &Doubt| (doubt.kind, Vec::from_iter(doubt.versions.iter().map(|it| it.text.clone())));
         let [standing, woven] = [&doubts, &line_doubts].map(|doubts| doubts.iter().map(key).collect::<HashSet<_>>());
         let settled =
             line_disputes.iter().zip(&line_doubts).filter(|(_, it)| is_corrected && !standing.contains(&key(it)));
@@ -159,7 +173,11 @@ impl Document {
     fn unclosed<'d>(&'d self, raised: &'d [Doubt]) -> Vec<&'d Doubt> {
         let metas = || self.changes().iter().map(|change| &change.meta);
         let mut closed: HashSet<Hash> = metas().flat_map(|meta| &meta.closes).copied().collect();
-        metas().flat_map(|meta| &meta.doubts).chain(raised).filter(|it| closed.insert(it.id())).collect()
+        // The latest word on a doubt says where its lines are now.
+        let latest_first = metas().flat_map(|meta| &meta.doubts).chain(raised).rev();
+        let mut open: Vec<_> = latest_first.filter(|it| closed.insert(it.id())).collect();
+        open.reverse();
+        open
     }
 
     pub fn text(&self) -> String {
@@ -216,6 +234,11 @@ impl Document {
         let open: HashSet<Hash> = doubts.into_iter().filter(|doubt| !is_closed(doubt)).map(Doubt::id).collect();
         meta.doubts = self.reading().doubts.iter().filter(|doubt| open.contains(&doubt.id())).cloned().collect();
     }
+}
+
+/// Equal for one conflict, whichever merge has found it.
+fn key(doubt: &Doubt) -> (DisputeKind, Vec<String>) {
+    (doubt.kind, doubt.versions.iter().map(|claim| claim.text.clone()).collect())
 }
 
 /// Merges texts that were prepared, line by line.

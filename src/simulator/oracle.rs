@@ -80,6 +80,8 @@ pub struct Oracle {
     pub unplaced: Words,
     /// Words that a stale save dropped while a fault kept brain from looking.
     pub overwritten: Words,
+    /// How often a word that stood in two rows of a conflict was deleted from one of them.
+    thinned: BTreeMap<String, usize>,
     narrate: bool,
 }
 
@@ -151,6 +153,18 @@ impl Oracle {
     pub fn restored(&mut self, text: &str) {
         let note = self.note_with(&words(text)).filter(|note| self.purged.contains(*note)).cloned();
         self.uprooted.extend(note);
+    }
+
+    pub fn thin(&mut self, before: &str, after: &str) {
+        let is_thinned = |word: &String| (1..before.matches(word).count()).contains(&after.matches(word).count());
+        words(before).into_iter().filter(is_thinned).for_each(|word| *self.thinned.entry(word).or_default() += 1);
+    }
+
+    /// The device's file is an old text again, so its person has seen no more than this.
+    pub fn went_back(&mut self, device: usize, seen: &Seen) {
+        let own = self.known[device][device];
+        self.known[device].clone_from(seen);
+        self.known[device][device] = own;
     }
 
     pub fn met(&mut self, one: usize, other: usize) {
@@ -240,7 +254,11 @@ impl Oracle {
                 (false, None) => {
                     let is_displaced = (self.displaced.get(word))
                         .is_some_and(|since| listed.contains(word) || self.may_be_overruled(word, *since));
-                    assert!(is_displaced || self.overwritten.contains(word), "{word} is lost: {files:#?}");
+                    let left_both_rows = self.thinned.get(word).is_some_and(|times| *times > 1);
+                    assert!(
+                        is_displaced || left_both_rows || self.overwritten.contains(word),
+                        "{word} is lost: {files:#?}"
+                    );
                 }
                 (true, Some(deletion)) => {
                     // A version of a file that lost to another is set aside as a copy, which replacing it leaves alone.

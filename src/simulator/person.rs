@@ -37,6 +37,7 @@ impl Opened {
         let (old, new) = (Buffer::read(&self.text), Buffer::read(&text));
         let (had, file) = (words(&self.text), words(&text));
         oracle.accepted_twice.extend(new.doubled());
+        oracle.thin(&self.text, &text);
         let mut touched = &touched | &(&file - &had);
         // The rows of a conflict are one line, whatever their names: editing or parting them saves them all anew.
         let places = [old.around_changes(&new), new.around_changes(&old)].into_iter().flatten();
@@ -177,7 +178,8 @@ fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
         let mut seen = oracle.seen_by(device.number);
         seen.iter_mut().enumerate().filter(|(other, _)| *other != device.number).for_each(|(_, count)| *count = 0);
         let (had, now) = (words(&text), words(&device.files()[&path]));
-        Opened { path, text, seen: Some(seen) }.save(device, buffer.text(), Words::new(), oracle);
+        Opened { path, text, seen: Some(seen.clone()) }.save(device, buffer.text(), Words::new(), oracle);
+        oracle.went_back(device.number, &seen);
         // If a fault keeps brain from looking until a later save, nothing shows that this one was stale.
         if !device.refresh() || !device.replica().status("".into(), |_| false).unwrap().skipped.is_empty() {
             oracle.overwritten.extend(&now - &had);

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::mailbox::{take_turns, with_mailbox};
 use crate::recall::Chat;
-use crate::rig::{Device, read_tree, utf8};
+use crate::rig::{Device, read_tree};
 
 /// Text that compresses by no more than a quarter.
 pub fn random_lines(seed: u64, bytes: usize) -> String {
@@ -88,7 +88,10 @@ fn a_parcel_that_the_disk_will_not_give_is_a_mailbox_error() {
     desktop.write("Answer.md", "Goes out all the same.\n");
     let report = desktop.record();
     let error = report["mailboxes"][0]["error"].as_str().unwrap();
-    assert!(report["state"] == "offline" && error.contains("laptop") && error.contains(utf8(&parcel)), "{report}");
+    assert!(
+        report["state"] == "offline" && error.contains("laptop") && error.contains(crate::rig::utf8(&parcel)),
+        "{report}"
+    );
     assert!(!briefing(&desktop).contains("all mail"));
     assert_eq!(desktop.text("Small.md"), "Arrives.\n");
 
@@ -101,7 +104,7 @@ fn a_parcel_that_the_disk_will_not_give_is_a_mailbox_error() {
 fn one_peers_unreadable_cover_holds_up_no_others_mail() {
     let ((desktop, laptop, place), tablet) = (with_mailbox(), Device::new("tablet"));
     desktop.invite(&tablet);
-    tablet.run(&["mailbox", "add", utf8(place.path())]);
+    tablet.run(&["mailbox", "add", crate::rig::utf8(place.path())]);
     take_turns(&[&laptop]);
     letters(&place).iter().for_each(|letter| make_unreadable(letter));
     tablet.write("Tablet.md", "Arrives.\n");

@@ -55,6 +55,8 @@ pub fn strays(texts: [&[&str]; 4], held: &[HashSet<&str>; 2], Known { listed, do
     let is_listed = |token: &usize| listed.contains(merged.line(merged.tokens[*token].line));
     // For each stray sentence of the merge, the side that deleted it, if one did.
     let (mut strays, mut shuffled) = (HashMap::<usize, Option<usize>>::new(), Vec::new());
+    // The lines that hold its other copies, which may read otherwise.
+    let mut twins = HashMap::<usize, BTreeSet<usize>>::new();
     for sentence in old_runs.chunk_by(|one, next| base.tokens[one.1].sentence == base.tokens[next.1].sentence) {
         let is_rare = |run: &&u64| doubted.contains(run) || places[run][..3].iter().all(|found| found.len() <= 1);
         let rare = sentence.iter().map(|(run, _)| run).filter(is_rare).map(|run| &places[run]);
@@ -66,14 +68,22 @@ pub fn strays(texts: [&[&str]; 4], held: &[HashSet<&str>; 2], Known { listed, do
         // One run may be chance, unless the sentence has no more.
         let found = Vec::from_iter(rare.map(|it| &it[3]).filter(|it| it.len() > usize::from(deleter.is_none())));
         let copies = found.iter().filter(|_| found.len() >= sentence.len().min(2));
-        let unlisted = copies.filter_map(|copies| copies.iter().rfind(|token| !is_listed(token)));
-        strays.extend(unlisted.map(|&token| (merged.tokens[token].sentence, deleter)));
+        for copies in copies {
+            let mut unlisted = copies.iter().filter(|token| !is_listed(token)).map(|&token| &merged.tokens[token]);
+            let Some(stray) = unlisted.next_back() else { continue };
+            strays.insert(stray.sentence, deleter);
+            twins.entry(stray.sentence).or_default().extend(unlisted.map(|twin| twin.line));
+        }
     }
     let all = Vec::from_iter(0..merged.tokens.len());
     let stray = |token: usize| strays.get(&merged.tokens[token].sentence);
     let passages = all
         .chunk_by(|&one, &next| stray(one) == stray(next) && merged.tokens[next].line <= merged.tokens[one].line + 1);
-    let doubts = passages.filter_map(|run| Some(doubt(merged, run[0]..run[0] + run.len(), *stray(run[0])?, held)));
+    let doubts = passages.filter_map(|run| {
+        let deleter = *stray(run[0])?;
+        let twins = run.iter().flat_map(|&token| &twins[&merged.tokens[token].sentence]).copied().collect();
+        Some(doubt(merged, run[0]..run[0] + run.len(), &twins, deleter, held))
+    });
     doubts.chain(shuffled.iter().map(|lines| reordering(merged, lines))).collect()
 }
 
@@ -95,8 +105,14 @@ fn reordering(merged: &Passage, lines: &[usize]) -> Doubt<usize> {
     Doubt::new(DisputeKind::Line, &shown, [(0, shown.clone()), (1, given)])
 }
 
-/// The versions are the lines with these tokens, and without them.
-fn doubt(merged: &Passage, tokens: Range<usize>, deleter: Option<usize>, held: &[HashSet<&str>; 2]) -> Doubt<usize> {
+/// The versions are the lines with these tokens, and without them. Both begin with the lines of the other copy.
+fn doubt(
+    merged: &Passage,
+    tokens: Range<usize>,
+    twins: &BTreeSet<usize>,
+    deleter: Option<usize>,
+    held: &[HashSet<&str>; 2],
+) -> Doubt<usize> {
     let (first, last) = (merged.tokens[tokens.start].line, merged.tokens[tokens.end - 1].line);
     let (lines, span) = (merged.bytes_of(first..last + 1), merged.span(tokens));
     let [before, after] = [lines.start..span.start, span.end..lines.end - 1].map(|bytes| &merged.text[bytes]);
@@ -105,5 +121,8 @@ fn doubt(merged: &Passage, tokens: Range<usize>, deleter: Option<usize>, held: &
         (&merged.text[lines.start..lines.end - 1], if says_something(&without) { without } else { String::new() });
     let other = deleter.unwrap_or(usize::from(held[0].contains(merged.line(first))));
     let kind = if deleter.is_some() { DisputeKind::Deleted } else { DisputeKind::Line };
-    Doubt::new(kind, shown, [(1 - other, shown.to_owned()), (other, without)])
+    let above = Vec::from_iter(twins.range(..first).map(|&line| merged.line(line)));
+    let [shown, without] =
+        [shown, &without].map(|own| [&above[..], &[own]].concat().join("\n").trim_end_matches('\n').to_owned());
+    Doubt::new(kind, &shown, [(1 - other, shown.clone()), (other, without)])
 }
