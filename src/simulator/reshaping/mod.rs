@@ -175,3 +175,11 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
     assert!(failed.is_empty(), "{} seeds failed; run one with BRAIN_SIM_SEED=N BRAIN_SIM_HISTORIES=1", failed.len());
     assert!(count < 100 || listed * 10 <= judged, "too many merges decline");
 }
+
+/// Each once doubled a sentence unlisted, put a child under another parent, or broke a paragraph inside a sentence.
+#[test]
+fn rare_reshapings_merge_rightly() {
+    for seed in [473, 963, 1045, 1169, 1184, 1536, 1962, 6122, 7306, 7359, 9022] {
+        assert_eq!(History::run(seed).1, Ok(()), "seed {seed}");
+    }
+}

@@ -53,22 +53,28 @@ impl Merge {
     }
 }
 
-/// Lines that were added in the middle of a paragraph are an edit of the line above.
+/// Lines that were added in the middle of a paragraph are an edit of the line above, and a break in it one of both its neighbours.
 fn widened(Transfer { base, edited, reshaped, .. }: &Transfer, edit: Hunk) -> Hunk {
     let Hunk { old, new } = &edit;
     let within = |passage: &Passage, lines: &Range<usize>| {
         let tokens = passage.tokens_of(lines.clone());
         (tokens.start..=tokens.end).all(|token| passage.gap(token) == Gap::Soft)
     };
-    let is_within = old.is_empty() && within(base, old) && within(&edited.side, new);
-    if is_within
-        && !edited.is_changed[old.start - 1]
-        && reshaped.is_changed[old.start - 1]
-        && reshaped.is_changed[old.start]
+    let is_inside = old.is_empty() && within(base, old);
+    if !is_inside
+        || edited.is_changed[old.start - 1]
+        || !reshaped.is_changed[old.start - 1]
+        || !reshaped.is_changed[old.start]
     {
-        return Hunk { old: old.start - 1..old.end, new: new.start - 1..new.end };
+        return edit;
     }
-    edit
+    let is_break = edited.side.tokens_of(new.clone()).is_empty() && !edited.is_changed[old.start];
+    let below = usize::from(is_break);
+    if is_break || within(&edited.side, new) {
+        Hunk { old: old.start - 1..old.end + below, new: new.start - 1..new.end + below }
+    } else {
+        edit
+    }
 }
 
 /// False where the lines merge rightly by themselves, or are no prose.

@@ -7,6 +7,7 @@ use crate::note::change::List;
 use crate::note::merge::markdown::{code_lines, indent, is_blank, is_list_item, says_something, split_marker};
 use crate::note::merge::order::Pairing;
 use crate::note::merge::successors::successors;
+use crate::note::merge::words::Bag;
 
 /// A line that says something about the line above it.
 fn is_tag(line: &str) -> bool {
@@ -16,6 +17,30 @@ fn is_tag(line: &str) -> bool {
 
 fn margin(line: &str) -> &str {
     &line[..indent(line)]
+}
+
+/// Among the list items that have no partner yet, the pairs that are alike, and like no other.
+fn moved_and_reworded(
+    [base, lines]: [&[String]; 2],
+    heirs: &[Option<usize>],
+    origins: &[Option<usize>],
+) -> Vec<(usize, usize)> {
+    const ALIKE: usize = 70;
+    const MAX_PAIRS: usize = 40_000;
+    let [old, new] = [(base, heirs), (lines, origins)].map(|(lines, partners)| {
+        Vec::from_iter((0..lines.len()).filter(|&at| partners[at].is_none() && is_list_item(&lines[at])))
+    });
+    if !(1..=MAX_PAIRS).contains(&(old.len() * new.len())) {
+        return Vec::new();
+    }
+    let [old, new] = [(base, old), (lines, new)]
+        .map(|(lines, items)| Vec::from_iter(items.into_iter().map(|at| (at, Bag::of(split_marker(&lines[at]).1)))));
+    let pairs = old.iter().flat_map(|one| new.iter().map(move |other| (one, other)));
+    let pairs = Vec::from_iter(
+        pairs.filter(|(one, other)| one.1.likeness(&other.1) >= ALIKE).map(|(one, other)| (one.0, other.0)),
+    );
+    let is_alone = |pair: &(usize, usize)| pairs.iter().all(|it| it == pair || (it.0 != pair.0 && it.1 != pair.1));
+    pairs.iter().copied().filter(is_alone).collect()
 }
 
 /// One side's lines, each with the line of the ancestor that it is.
@@ -43,6 +68,9 @@ impl<'a> Outline<'a> {
             if heirs[origin].is_none() && origins[heir].is_none() {
                 (heirs[origin], origins[heir]) = (Some(heir), Some(origin));
             }
+        }
+        for (origin, heir) in moved_and_reworded([base, lines], &heirs, &origins) {
+            (heirs[origin], origins[heir]) = (Some(heir), Some(origin));
         }
         let stayed =
             (0..base.len()).map(|at| in_order.get(at).is_some_and(|it| it.is_some() && *it == heirs[at])).collect();
@@ -139,8 +167,10 @@ fn hand_over(
     let is_foreign =
         |line: usize| theirs.origins.get(line).is_some_and(|it| it.is_none_or(|origin| !theirs.stayed[origin]));
     let is_parted = is_foreign(at) && (at == family.end || (is_tag(first) && !is_tag(&theirs.lines[at])));
-    let has_moved =
-        !is_as_it_was(origin) || previous.is_some_and(|line| theirs.heirs[line].is_some() && !is_as_it_was(line));
+    // Of two items that changed places, the weave may take either for the one that moved.
+    let mut neighbours =
+        [previous, origin.checked_sub(1), ours.origins.get(run.end).copied().flatten()].into_iter().flatten();
+    let has_moved = !is_as_it_was(origin) || neighbours.any(|line| theirs.heirs[line].is_some() && !is_as_it_was(line));
     if !(has_moved || (is_parted && previous_heir.is_some())) {
         return None;
     }
