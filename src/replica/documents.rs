@@ -5,12 +5,14 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::{Replica, conflicts, mass_edit};
+use super::{Replica, conflicts};
 use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, Mode, NoteId, State, Version};
 use crate::store::{SavedNote, Summary};
 
 /// How many documents stay loaded between steps: the notes being worked on.
 const KEPT: usize = 8;
+/// How many saves of a mass edit are taken in together. Each of their notes is loaded once.
+pub const BATCH: usize = 64;
 
 #[derive(Default)]
 pub struct Cache {
@@ -30,7 +32,7 @@ impl Cache {
 
     /// For loops over any number of notes. It lets a batch stay loaded.
     pub fn bound(&mut self) {
-        if self.documents.len() > 2 * mass_edit::BATCH {
+        if self.documents.len() > 2 * BATCH {
             self.trim();
         }
     }

@@ -14,8 +14,6 @@ use crate::vault::Stat;
 
 /// Up to this many touched files are judged together.
 const MANY: usize = 256;
-/// Each note of a batch is loaded once, and they stay loaded together.
-pub const BATCH: usize = 64;
 /// After more harmful saves than this it is no linter, and all the rest waits for the brake's verdict.
 const MOST_HARMED: usize = 20;
 

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 
-use super::{Replica, Scope, mass_edit};
+use super::{Replica, Scope, documents};
 use crate::note::{BlobRef, Hash, Millis, NoteId, NotePath, State, is_prose, may_be_prose};
 use crate::parallel;
 use crate::store::{Blobs, Caveats, Record};
@@ -114,7 +114,7 @@ impl Replica {
         let (mut survey, mut held) = (Survey::default(), Vec::new());
         let mut mass = self.mass_edit(files.iter(), expected.iter().copied());
         for (path, stat) in files {
-            if let Some(mass) = mass.as_mut().filter(|_| survey.changed.len() == mass_edit::BATCH) {
+            if let Some(mass) = mass.as_mut().filter(|_| survey.changed.len() == documents::BATCH) {
                 held.extend(self.take_in_harmless(mass, std::mem::take(&mut survey.changed))?);
             }
             let Some((id, record)) =

@@ -413,6 +413,8 @@ mod tests {
         assert_eq!(after_race(None), ["typed just now"]);
     }
 
+    // Off NTFS, Windows refuses the rename, and there is no race.
+    #[cfg(unix)]
     #[test]
     fn putting_a_save_back_never_overwrites_a_newer_one() {
         assert_eq!(after_race(Some("typed just now, and more")), ["typed just now, and more"]);
