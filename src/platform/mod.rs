@@ -1,5 +1,7 @@
 //! All that differs by operating system.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod files;
 mod machine;
 mod names;
