@@ -47,7 +47,7 @@ jobs:
         run: |
           name="brain-$GITHUB_REF_NAME-$TARGET"
           mkdir "$name"
-          cp -R README.md LICENSE-MIT LICENSE-APACHE docs "$name"
+          cp -R README.md CHANGELOG.md LICENSE-MIT LICENSE-APACHE docs "$name"
           if [ "$RUNNER_OS" = Windows ]; then
             cp "target/$TARGET/release/brain.exe" "$name"
             7z a "dist/$name.zip" "$name"

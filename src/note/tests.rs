@@ -374,3 +374,11 @@ fn benchmark_large_merges() {
         println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
     }
 }
+
+#[test]
+fn a_phrase_that_the_note_always_repeated_is_no_conflict_when_its_line_is_rewrapped_and_edited() {
+    let base = "First we order the tea from the same shop as always.\n\nThen we order the cups from the same shop as always.\n";
+    let rewrapped = base.replace(" from", "\nfrom");
+    let merged = super::merge_texts(base, &rewrapped, &base.replacen("always", "ever", 1));
+    assert_eq!((merged.text, merged.disputed), (rewrapped.replacen("always", "ever", 1), false));
+}

@@ -58,7 +58,10 @@ pub fn strays(texts: [&[&str]; 4], held: &[HashSet<&str>; 2], Known { listed, do
     // The lines that hold its other copies, which may read otherwise.
     let mut twins = HashMap::<usize, BTreeSet<usize>>::new();
     for sentence in old_runs.chunk_by(|one, next| base.tokens[one.1].sentence == base.tokens[next.1].sentence) {
-        let is_rare = |run: &&u64| doubted.contains(run) || places[run][..3].iter().all(|found| found.len() <= 1);
+        let is_rare = |run: &&u64| {
+            let versions = if doubted.contains(run) { 1 } else { 3 };
+            places[run][..versions].iter().all(|found| found.len() <= 1)
+        };
         let rare = sentence.iter().map(|(run, _)| run).filter(is_rare).map(|run| &places[run]);
         shuffled.extend(
             out_of_order(merged, rare.clone())
