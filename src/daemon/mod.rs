@@ -47,7 +47,7 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
         std::thread::sleep(Duration::from_millis(10));
     }
     let Some(_alone) = alone else { return Ok(Ended::AlreadyRunning) };
-    let owner = Owner::wait_for(home)?;
+    let owner = Owner::wait_for(home, Duration::MAX)?;
     let node = &owner.node;
     owner.run(async {
         let termination = signals::termination()?;
@@ -76,7 +76,7 @@ pub fn stand_in(home: &Home, is_over: impl Fn() -> bool) {
     const LOOKS_EVERY: Duration = Duration::from_millis(200);
     let is_wanted = || !is_over() && !crate::node::daemon_runs(home);
     while !is_over() {
-        let owner = is_wanted().then(|| Owner::within(home, LOOKS_EVERY));
+        let owner = is_wanted().then(|| Owner::wait_for(home, LOOKS_EVERY));
         if let Some(Ok(owner)) = owner {
             owner.run(async {
                 owner.node.watch();

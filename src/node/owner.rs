@@ -29,11 +29,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn wait_for(home: &Home) -> Result<Self> {
-        Self::open(home, Lock::wait_for(home, Duration::MAX)?)
-    }
-
-    pub fn within(home: &Home, patience: Duration) -> Result<Self> {
+    pub fn wait_for(home: &Home, patience: Duration) -> Result<Self> {
         Self::open(home, Lock::wait_for(home, patience)?)
     }
 

@@ -120,11 +120,11 @@ impl Store {
         self.meta("roster")
     }
 
-    pub fn summaries(&self) -> Result<Vec<(NoteId, Summary)>> {
+    fn summaries(&self) -> Result<ByNote<Summary>> {
         self.query("SELECT * FROM notes", [], |row| Ok((rows::note_id(row)?, rows::summary(row)?)))
     }
 
-    pub fn records(&self) -> Result<Vec<(NoteId, Record)>> {
+    fn records(&self) -> Result<ByNote<Record>> {
         self.query("SELECT * FROM files", [], |row| Ok((rows::note_id(row)?, rows::record(row)?)))
     }
 
