@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::document::merge_lines;
+use super::meeting::merge_prepared;
 use super::merge::markdown::says_something;
 use super::merge::structure::Merge;
 use super::merge::weave::Turn;
 use super::merge::words::Bag;
-use super::reading::merge_prepared;
 use super::{Change, ChangeId, DisputeKind, Document, Millis, Rules, diff, plain_lines};
 
 /// Text counts as moved if one device takes it out of one note and writes it in another within this time.
@@ -123,7 +123,7 @@ impl Departure {
         let mut merge =
             Merge::new(if mover == 0 { [base, removed, edited] } else { [base, edited, removed] }, merge_lines);
         let target = merge.carry(mover, &addition.before, &addition.after)?;
-        merge.prepare();
+        merge.prepare(&HashSet::new());
         Some(Carried { source: merge_prepared(merge).0, target, addition: addition.changes[1] })
     }
 }

@@ -22,6 +22,12 @@ pub enum DisputeKind {
     Meaning,
 }
 
+impl DisputeKind {
+    pub fn withholds(self) -> bool {
+        matches!(self, Self::Property | Self::Block)
+    }
+}
+
 /// `By` names an author: while two texts are being merged, 0 for the earlier and 1 for the later.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Doubt<By = ChangeId> {
@@ -49,7 +55,7 @@ impl<By> Doubt<By> {
 
     /// Whether one of its versions is not in the note.
     pub fn withholds(&self) -> bool {
-        matches!(self.kind, DisputeKind::Property | DisputeKind::Block)
+        self.kind.withholds()
     }
 
     pub fn credited<To>(self, author: impl Fn(&Claim<By>) -> To) -> Doubt<To> {

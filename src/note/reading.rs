@@ -5,48 +5,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::change::{List, Register, Target};
-use super::document::{Reading, merge_lines};
+use super::change::List;
+use super::document::Reading;
 use super::doubt::{Claim, DisputeKind, Doubt, Page};
 use super::line_end::without_marks;
+use super::meeting::{Meeting, Outcome};
 use super::merge::markdown::is_blank;
-use super::merge::structure::{self, Known, Merge};
+use super::merge::structure::{self, Known};
 use super::merge::view::Place;
 use super::merge::weave::{LineIx, Turn, Weave};
 use super::merge::words::Bag;
-use super::{Change, ChangeId, Dispute, Document, Hash, Meta, Rules, diff};
+use super::{Change, ChangeId, Dispute, Document, Hash, Meta, diff};
 
-/// Each concurrent save costs three replays. A person has fewer devices than this.
-const MAX_SAVES: usize = 8;
 /// How often an ancestor that is itself a merge is corrected in turn. Further back its lines must do.
 const MAX_DEPTH: usize = 3;
 
-impl Change {
-    fn is_save(&self) -> bool {
-        let writes_text =
-            |target| !matches!(target, Target::Register(Register::Path | Register::State) | Target::Other);
-        let Meta { pins, doubts, closes, .. } = &self.meta;
-        *pins || !doubts.is_empty() || !closes.is_empty() || self.ops.iter().any(|op| writes_text(op.target))
-    }
-}
-
 impl Weave {
-    /// The saves among these changes that no other of them has seen, the earliest first.
-    pub(super) fn last_saves(&self, among: impl Fn(Turn) -> bool) -> Vec<Turn> {
-        let mut last: Vec<Turn> = Vec::new();
-        for turn in (0..self.played.len()).rev() {
-            if !last.iter().any(|&later| self.knows(later, turn)) && among(turn) && self.played[turn].change.is_save() {
-                last.push(turn);
-            }
-        }
-        last.sort_by_key(|&turn| (self.time(turn), self.played[turn].change.id));
-        last
-    }
-
-    pub(super) fn ids(&self, turns: &[Turn]) -> Vec<ChangeId> {
-        turns.iter().map(|&turn| self.played[turn].change.id).collect()
-    }
-
     /// Those of its disputes that none of these saves had before they met, and the others.
     fn split_at_meeting(&self, saves: &[Turn], disputes: Vec<Dispute>) -> (Vec<Dispute>, Vec<Dispute>) {
         let knows = |save: Turn, change: &Change| self.turn_of(change.id).is_some_and(|turn| self.knows(save, turn));
@@ -64,7 +38,7 @@ impl Weave {
     }
 
     /// The same disputes, known by their text.
-    fn as_doubts<'a>(&self, disputes: impl ExactSizeIterator<Item = &'a Dispute>) -> Vec<Doubt> {
+    pub(super) fn as_doubts<'a>(&self, disputes: impl ExactSizeIterator<Item = &'a Dispute>) -> Vec<Doubt> {
         let (mut places, mut above) = (HashMap::<LineIx, (Option<String>, Vec<String>)>::new(), None);
         for list in [List::Properties, List::Lines].into_iter().filter(|_| disputes.len() > 0) {
             for row in self.rows(list) {
@@ -90,79 +64,74 @@ impl Document {
         self.reading.get_or_init(|| self.read(MAX_DEPTH))
     }
 
-    fn read(&self, depth: usize) -> Reading {
-        let weave = self.weave();
-        let saves = if self.has_merged() && depth > 0 { weave.last_saves(|_| true) } else { Vec::new() };
-        let meta = |turn: Turn| &weave.played[turn].change.meta;
-        if !(2..=MAX_SAVES).contains(&saves.len()) || saves.iter().all(|&save| meta(save).rules < Rules::STRUCTURE) {
-            return Reading::default();
+    pub(super) fn read(&self, depth: usize) -> Reading {
+        let Some(meeting) = Meeting::of(self, depth) else { return Reading::default() };
+        let (weave, by_lines) = (self.weave(), self.weave().text());
+        let all_disputes = weave.disputes();
+        let disputes = <[_; 2]>::from(weave.split_at_meeting(&meeting.saves, all_disputes.clone()));
+        let [new, old] = disputes.each_ref().map(|it| weave.as_doubts(it.iter()));
+        let Outcome { text, doubts: found, audit } = meeting.outcome(&by_lines, &new);
+        let (is_corrected, mut found, page) = (found.is_some(), found.unwrap_or_default(), Page::new(&text));
+
+        let (written, carried) = self.doubts_of_sides(&meeting, &old, is_corrected, &page);
+        let unresolved = [&new, &old, &written].into_iter().chain(&carried).flatten();
+        let doubted = Vec::from_iter(unresolved.flat_map(|it| it.shown.clone()));
+        let carried = carried.into_iter().zip(meeting.texts().into_iter().skip(1));
+        let carried = carried.flat_map(|(doubts, side)| doubts.into_iter().map(move |doubt| (doubt, side)));
+        let mut doubts: Vec<Doubt> = carried.filter_map(|(doubt, side)| found_again(doubt, side, &text)).collect();
+
+        // The texts know nothing of two lines that the weave holds to be one.
+        let found_lines: HashSet<&String> = found.iter().flat_map(|it| &it.shown).collect();
+        let still_shows_twice = |it: &Doubt| {
+            it.kind == DisputeKind::Line && page.shows(it) && !it.shown.iter().any(|line| found_lines.contains(line))
+        };
+        let standing = Vec::from_iter(new.iter().filter(|it| !is_corrected || still_shows_twice(it)));
+        let listed =
+            old.iter().chain(&written).filter(|it| page.shows(it)).chain(standing.iter().copied()).chain(&doubts);
+        let listed = listed.flat_map(|it| &it.shown).chain(found_lines.iter().copied()).map(String::as_str).collect();
+        let known = Known { listed, doubted: doubted.iter().map(String::as_str).collect() };
+        found.extend([structure::clashes(meeting.texts(), &text, &known), audit.strays(&known)].concat());
+        doubts.extend(found.into_iter().map(|doubt| doubt.credited(|claim| meeting.author(claim))));
+
+        // A dispute that the weave has too stays the weave's, and the others that this meeting gave it are settled. But
+        // the save of a corrected text may rewrite any line, which would end its dispute, so there all go by their text.
+        let standing: HashSet<_> = doubts.iter().chain(standing).map(key).collect();
+        let (is_rewritten, mut settled) = (text != by_lines, HashSet::new());
+        let woven: HashSet<_> = new.iter().chain(&old).filter(|it| !is_rewritten || page.shows(it)).map(key).collect();
+        doubts.retain(|doubt| !woven.contains(&key(doubt)));
+        let moved: HashSet<_> = doubts.iter().map(key).collect();
+        let new = disputes[0].iter().zip(new).map(|(dispute, doubt)| (dispute, standing.contains(&key(&doubt)), doubt));
+        for (dispute, stands, doubt) in new.chain(disputes[1].iter().zip(old).map(|(dispute, it)| (dispute, true, it)))
+        {
+            let goes_by_text = stands && is_rewritten && page.shows(&doubt);
+            settled.extend(dispute.line().filter(|_| !stands || goes_by_text || moved.contains(&key(&doubt))));
+            doubts.extend(goes_by_text.then_some(doubt));
         }
-        // The latest save is merged with all the others together.
-        let (others, latest) = saves.split_at(saves.len() - 1);
-        let is_shared = |turn| [others, latest].iter().all(|side| side.iter().any(|&save| weave.knows(save, turn)));
-        let is_pinned = (0..weave.played.len()).any(|turn| meta(turn).pins && !is_shared(turn));
-        let [base, earlier, later] =
-            [&weave.last_saves(is_shared)[..], others, latest].map(|it| self.at(&weave.ids(it)));
-        let before = earlier.read(depth);
-        let base_text = base.read(if is_pinned { depth - 1 } else { 0 }).text.unwrap_or_else(|| base.weave().text());
-        let texts = [base_text, before.text.clone().unwrap_or_else(|| earlier.weave().text()), later.weave().text()];
-        let texts = texts.each_ref().map(String::as_str);
+        Reading { text: is_rewritten.then_some(text), doubts, settled, woven: Some((by_lines, all_disputes)) }
+    }
 
-        let (by_lines, all_disputes) = (weave.text(), weave.disputes());
-        let (line_disputes, old_disputes) = weave.split_at_meeting(&saves, all_disputes.clone());
-        let mut merge = Merge::new(texts, merge_lines);
-        merge.prepare();
-        // The weave's lines know nothing of what an earlier correction moved between them.
-        let follows_correction = is_pinned || before.corrects();
-        let is_corrected =
-            merge.is_changed() || follows_correction || structure::gains_delimiter([texts[1], texts[2]], &by_lines);
-        let (text, mut found) = if is_corrected { merge_prepared(merge) } else { (by_lines.clone(), Vec::new()) };
-        let [line_doubts, mut older] = [&line_disputes, &old_disputes].map(|it| weave.as_doubts(it.iter()));
-        let mut listed = if is_corrected { Vec::new() } else { line_doubts.clone() };
-
-        // What each side had in doubt stays so, wherever the other has put its lines.
-        let mut carried = [before.doubts, Vec::new()];
+    /// What was in doubt before the meeting, apart from the weave's `old` disputes: what saves wrote down and still stands
+    /// as it did, and for each side what has to be found again on `page`.
+    fn doubts_of_sides(
+        &self,
+        meeting: &Meeting,
+        old: &[Doubt],
+        is_corrected: bool,
+        page: &Page,
+    ) -> (Vec<Doubt>, [Vec<Doubt>; 2]) {
+        let (mut written, mut carried) = (Vec::new(), [meeting.before.doubts.clone(), Vec::new()]);
         if is_corrected {
-            carried[0].extend(earlier.weave().disputes_beyond(&older, &before.settled));
-            carried[1].extend(later.weave().disputes_beyond(&older, &HashSet::new()));
+            let shown = Vec::from_iter(old.iter().filter(|doubt| page.shows(doubt)).cloned());
+            carried[0].extend(meeting.sides[0].weave().disputes_beyond(&shown, &meeting.before.settled));
+            carried[1].extend(meeting.sides[1].weave().disputes_beyond(&shown, &HashSet::new()));
         }
-        let page = Page::new(&text);
         for doubt in self.unclosed(&[]) {
             let is_moved =
                 !doubt.withholds() && !page.shows(doubt) && !carried[0].iter().any(|it| it.id() == doubt.id());
-            let side = (0..2).filter(|_| is_moved).find(|side| Page::new(texts[side + 1]).shows(doubt));
-            side.map_or(&mut older, |side| &mut carried[side]).push(doubt.clone());
+            let side = (0..2).filter(|_| is_moved).find(|side| Page::new(meeting.texts()[side + 1]).shows(doubt));
+            side.map_or(&mut written, |side| &mut carried[side]).push(doubt.clone());
         }
-        let unresolved = older.iter().chain(carried.iter().flatten()).chain(&line_doubts);
-        let unresolved = Vec::from_iter(unresolved.flat_map(|it| it.shown.clone()));
-        listed.extend(older.into_iter().filter(|it| page.shows(it)));
-        let carried =
-            carried.into_iter().zip(&texts[1..]).flat_map(|(doubts, old)| doubts.into_iter().map(move |it| (it, old)));
-        let mut doubts: Vec<Doubt> = carried.filter_map(|(doubt, old)| found_again(doubt, old, &text)).collect();
-        listed.extend(doubts.iter().cloned());
-        let in_doubt = listed.iter().flat_map(|it| &it.shown).chain(found.iter().flat_map(|it| &it.shown));
-        let known = Known {
-            listed: in_doubt.map(String::as_str).collect(),
-            doubted: unresolved.iter().map(String::as_str).collect(),
-        };
-        found.extend(structure::clashes(texts, &text, &known));
-        let author = |claim: &Claim<usize>| {
-            let side = [others, latest][claim.by];
-            let wrote =
-                |turn: &&Turn| weave.played[**turn].change.lines().any(|line| claim.text.lines().any(|it| it == line));
-            weave.played[*side.iter().rfind(|turn| side.len() > 1 && wrote(turn)).unwrap_or(&side[side.len() - 1])]
-                .change
-                .id
-        };
-        doubts.extend(found.into_iter().map(|doubt| doubt.credited(author)));
-
-        // A dispute that the weave has too stays the weave's, and the others that it has are settled.
-        let [standing, woven] = [&doubts, &line_doubts].map(|doubts| doubts.iter().map(key).collect::<HashSet<_>>());
-        let settled =
-            line_disputes.iter().zip(&line_doubts).filter(|(_, it)| is_corrected && !standing.contains(&key(it)));
-        let settled = settled.filter_map(|(dispute, _)| dispute.line()).collect();
-        doubts.retain(|doubt| !woven.contains(&key(doubt)));
-        Reading { text: (text != by_lines).then_some(text), doubts, settled, woven: Some((by_lines, all_disputes)) }
+        (written, carried)
     }
 
     /// The doubts that saves wrote down or that the last ones raise, and that no save has closed.
@@ -239,15 +208,6 @@ impl Document {
 /// Equal for one conflict, whichever merge has found it.
 fn key(doubt: &Doubt) -> (DisputeKind, Vec<String>) {
     (doubt.kind, doubt.versions.iter().map(|claim| claim.text.clone()).collect())
-}
-
-/// Merges texts that were prepared, line by line.
-pub(super) fn merge_prepared(merge: Merge) -> (String, Vec<Doubt<usize>>) {
-    let [base, earlier, later] = merge.texts();
-    let (document, first) = Document::of_two_edits(Rules::LINES, &base, &earlier, &later);
-    let doubts = document.weave().as_doubts(document.weave().disputes().iter());
-    let doubts = doubts.into_iter().map(|doubt| doubt.credited(|claim| usize::from(claim.by != first)));
-    merge.finish(&document.text(), doubts.collect())
 }
 
 /// A doubt about `old` as it stands in `new`, where one more save may have edited or deleted its lines.

@@ -2,7 +2,7 @@
 
 use super::merge::words;
 use super::text::plain_lines;
-use super::{Document, Rules};
+use super::{ChangeId, Dispute, Document, Rules};
 
 pub struct Merged {
     /// As two devices would see it: where they disagree on a line, both versions.
@@ -18,11 +18,21 @@ pub fn merge_texts(base: &str, first: &str, second: &str) -> Merged {
     }
     let (document, favoured) = Document::of_two_edits(Rules::default(), base, first, second);
     let disputes = document.contradictions();
-    let choices: Vec<_> = disputes
-        .iter()
-        .map(|dispute| (dispute, dispute.versions.iter().position(|(change, _)| change.id == favoured).unwrap_or(0)))
-        .collect();
+    let choices = choices_for(favoured, &disputes);
     Merged { text: document.text(), favouring_first: document.text_choosing(&choices), disputed: !disputes.is_empty() }
+}
+
+/// As [`merge_texts`], but where only one of two values can show, that of `newer` does.
+pub fn merge_into(base: &str, newer: &str, older: &str) -> String {
+    let (document, favoured) = Document::of_two_edits(Rules::default(), base, newer, older);
+    let mut disputes = document.disputes();
+    disputes.retain(|dispute| dispute.kind.withholds());
+    document.text_choosing(&choices_for(favoured, &disputes))
+}
+
+fn choices_for(favoured: ChangeId, disputes: &[Dispute]) -> Vec<(&Dispute, usize)> {
+    let version = |dispute: &Dispute| dispute.versions.iter().position(|(change, _)| change.id == favoured);
+    disputes.iter().map(|dispute| (dispute, version(dispute).unwrap_or(0))).collect()
 }
 
 /// `chosen` is a note with a conflict decided for `version`, and `otherwise` the same decided another way. This puts `own`

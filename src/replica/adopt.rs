@@ -13,8 +13,8 @@ use super::{Replica, Scope};
 use crate::git::Snapshot;
 use crate::note::words::Bag;
 use crate::note::{
-    BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose, merge_texts, plain_lines,
-    same_lines,
+    BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose, merge_into, merge_texts,
+    plain_lines, same_lines,
 };
 use crate::report::ConflictKind;
 use crate::store::{Caveats, Joining, Record};
@@ -154,18 +154,21 @@ impl Replica {
             return Ok(());
         };
         let [only_in_file, only_in_note] = diff::differing_lines(text, &current);
-        if !restored && state == State::Text && only_in_file.is_empty() {
+        // With no version left to compare it to, a restored file is no more than any other copy.
+        let is_placed = restored && !document.may_have_erased(text);
+        if !is_placed && state == State::Text && only_in_file.is_empty() {
             return self.adopt_version(id, found, report);
         }
         report.merged.push(found.path.clone());
         let base =
-            if restored { in_style_of(&document.ancestor_of(text), text) } else { diff::common_text(&current, text) };
+            if is_placed { in_style_of(&document.ancestor_of(text), text) } else { diff::common_text(&current, text) };
         if only_in_note.is_empty() && !restored {
             self.assume(id, &found.path, Content::Text(in_style_of(&current, text)));
-        } else if restored && !is_doubtful(&base, &current, text) {
+        } else if is_placed && !is_doubtful(&base, &current, text) {
             self.assume(id, &found.path, Content::Text(base));
         } else {
-            let union = merge_texts(&base, &current, text).text;
+            let union =
+                if restored { merge_into(&base, &current, text) } else { merge_texts(&base, &current, text).text };
             let meta =
                 Meta { notice: Some(Notice { kind: ConflictKind::Join, text: text.to_owned() }), ..Meta::default() };
             self.amend(id, Edit { text: Some(&union), state: Some(State::Text), meta, ..Edit::default() })?;

@@ -34,8 +34,10 @@ pub fn replaced_after(old: &Record, text: Option<&str>, now: Millis) -> Vec<Repl
         replaced.push(Replaced { at: now, heads: old.heads.clone(), text: own_text, gap_follows: false });
     }
     if replaced.len() > MAX_REPLACED {
-        replaced.remove(1);
-        replaced[0].gap_follows = true;
+        // An editor is known to have held a text that it saved.
+        let forgotten = (1..MAX_REPLACED / 2).find(|&at| replaced[at].text.is_none()).unwrap_or(1);
+        replaced.remove(forgotten);
+        replaced[forgotten - 1].gap_follows = true;
     }
     replaced
 }
@@ -64,7 +66,7 @@ impl Replica {
             return Ok(Reading { kept: None, replaced: replaced.clone() });
         }
         let held: Vec<String> = replaced.iter().map(text).chain([on_disk.to_owned()]).collect();
-        let origin = stale::origin(&held, first.gap_follows, saved);
+        let origin = stale::origin(&held, |at| replaced[at].gap_follows, saved);
         // The next save of this editor will prove as much again, so older versions cannot be mistaken for its own.
         let replaced = replaced[..origin.proven].to_vec();
         Ok(Reading { kept: stale::rescue(&held[origin.likely], on_disk, saved), replaced })

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Replica;
 use super::conflicts::open_notices;
-use crate::note::{Change, DisputeKind, Document, Edit, Meta, NoteId, Notice, State, diff, merge_texts, plain_lines};
+use crate::note::{Change, Document, Edit, Meta, NoteId, Notice, State, diff, merge_texts, plain_lines};
 use crate::report::ConflictKind;
 
 impl Replica {
@@ -33,11 +33,7 @@ impl Replica {
             merge_texts(if theirs.state == State::Text { &base_text } else { &their_text }, &their_text, &own_text);
         // A property's second value is in no text, so the diff alone would decide its conflict unseen.
         let disputes = old.disputes();
-        let hidden: Vec<_> = disputes
-            .iter()
-            .filter(|it| matches!(it.kind, DisputeKind::Property | DisputeKind::Block))
-            .map(|it| (it, 1))
-            .collect();
+        let hidden: Vec<_> = disputes.iter().filter(|it| it.kind.withholds()).map(|it| (it, 1)).collect();
         let second = (!hidden.is_empty())
             .then(|| merge_texts(&base_text, &old.text_choosing(&hidden), &their_text).favouring_first)
             .filter(|second| *second != merged.text);

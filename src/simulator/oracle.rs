@@ -138,7 +138,7 @@ impl Oracle {
             }
             for (key, value) in new.deed.values.iter().filter(|_| is_same_note) {
                 let rivals = old.deed.values.get(key).into_iter().flat_map(|other| other.union(value));
-                self.displaced.extend(rivals.map(|word| (word.clone(), self.done.len() + 1)));
+                rivals.for_each(|word| _ = self.displaced.entry(word.clone()).or_insert(self.done.len() + 1));
             }
         }
         self.done.push(new);
@@ -182,6 +182,10 @@ impl Oracle {
 
     pub fn was_purged(&self, words: &Words) -> bool {
         self.note_with(words).is_some_and(|note| self.purged.contains(note))
+    }
+
+    fn is_value(&self, word: &String) -> bool {
+        self.done.iter().any(|done| done.deed.values.values().any(|value| value.contains(word)))
     }
 
     fn is_uprooted(&self, word: &String) -> bool {
@@ -254,6 +258,9 @@ impl Oracle {
                 (false, None) => {
                     let is_displaced = (self.displaced.get(word))
                         .is_some_and(|since| listed.contains(word) || self.may_be_overruled(word, *since));
+                    // With no ancestor left, nothing shows which of two values is the newer.
+                    let is_displaced =
+                        is_displaced || (self.is_uprooted(word) && listed.contains(word) && self.is_value(word));
                     let left_both_rows = self.thinned.get(word).is_some_and(|times| *times > 1);
                     assert!(
                         is_displaced || left_both_rows || self.overwritten.contains(word),

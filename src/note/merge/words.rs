@@ -152,6 +152,7 @@ pub fn tokens(line: &str) -> Vec<&str> {
 }
 
 /// The words of a text in no order, for telling how alike two texts are. Each Han character counts as one.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Bag(Vec<u64>);
 
 impl Bag {

@@ -39,13 +39,25 @@ impl Document {
     pub fn ancestor_of(&self, text: &str) -> String {
         let search = Search::new(self, text);
         let (cut, closest) = search.closest();
-        let proven = search.show(&search.proven_part(&cut));
+        let proven = search.proven_part(&cut);
+        if search.may_be_erased(&proven) {
+            return diff::common_text(&closest, text);
+        }
+        let proven = search.show(&proven);
         let [replaced, unproven] = diff::differing_lines(&proven, &closest);
         let [lacking, added] = diff::differing_lines(&closest, text);
         let lacking: HashSet<&str> = lacking.into_iter().collect();
         let at_stake: Vec<&str> = unproven.into_iter().filter(|line| lacking.contains(line)).collect();
         let is_safe = bag(&at_stake).missing_from(&bag(&[replaced, added].concat())) == 0;
-        if is_safe { closest } else { proven }
+        if is_safe { closest } else { with_shown_changes(&proven, &closest, text) }
+    }
+
+    /// Whether `text` may come from a version that a purge has erased.
+    pub fn may_have_erased(&self, text: &str) -> bool {
+        self.purge().is_some() && {
+            let search = Search::new(self, text);
+            search.may_be_erased(&search.proven_part(&search.closest().0))
+        }
     }
 }
 
@@ -149,6 +161,13 @@ impl<'a> Search<'a> {
         self.document.at(&Vec::from_iter(last.map(|&turn| self.document.weave().played[turn].change.id))).text()
     }
 
+    /// A purge writes all lines at once, so a file that has some of them may be older than any of the others.
+    fn may_be_erased(&self, proven: &Cut) -> bool {
+        let mut known = (0..self.document.weave().played.len()).filter(|&turn| self.includes(proven, turn));
+        let change = |turn: Turn| &self.document.weave().played[turn].change;
+        self.document.purge().is_some() && known.all(|turn| change(turn).is_first() || change(turn).meta.brain)
+    }
+
     /// The changes of `cut` that first wrote a line of the file, and all before them.
     fn proven_part(&self, cut: &Cut) -> Cut {
         let (mut unexplained, mut proven) = (telling_lines(self.text), vec![0; cut.len()]);
@@ -159,6 +178,20 @@ impl<'a> Search<'a> {
         }
         proven
     }
+}
+
+/// `older`, with those of its changes in `newer` that `text` has too.
+fn with_shown_changes(older: &str, newer: &str, text: &str) -> String {
+    let [older, newer] = [older, newer].map(|text| Vec::from_iter(plain_lines(text)));
+    let (shown, mut lines, mut done) = (HashSet::<&str>::from_iter(plain_lines(text)), Vec::new(), 0);
+    for hunk in diff::hunks(&older, &newer) {
+        let (was, is) = (&older[hunk.old.clone()], &newer[hunk.new]);
+        let is_shown =
+            !is.is_empty() && is.iter().all(|it| shown.contains(it)) && !was.iter().any(|it| shown.contains(it));
+        lines.extend([&older[done..hunk.old.start], if is_shown { is } else { was }].concat());
+        done = hunk.old.end;
+    }
+    lines.iter().chain(&older[done..]).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn size(cut: &Cut) -> usize {

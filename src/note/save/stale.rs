@@ -27,9 +27,10 @@ pub struct Origin {
     pub likely: usize,
 }
 
-/// `held` are the file's texts, oldest first. With `has_gap`, others between the first two are forgotten.
-pub fn origin(held: &[String], has_gap: bool, saved: &str) -> Origin {
-    let proven = newest_seen(held, has_gap, saved);
+/// `held` are the file's texts, oldest first. `gap_follows` tells after which of them others are forgotten.
+pub fn origin(held: &[String], gap_follows: impl Fn(usize) -> bool, saved: &str) -> Origin {
+    let newest = newest_seen(held, saved);
+    let proven = newest.checked_sub(1).filter(|&previous| gap_follows(previous)).unwrap_or(newest);
     let safe = (proven..held.len()).filter(|&at| !drops_arrivals(&held[proven], &held[at], saved));
     Origin { proven, likely: safe.min_by_key(|&at| distance(&held[at], saved)).unwrap_or(proven) }
 }
@@ -44,22 +45,36 @@ fn distance(version: &str, saved: &str) -> (usize, usize) {
 /// Whether the save holds all that came since `oldest`, and proves that it has seen what came after `previous`.
 pub fn is_up_to_date([oldest, previous]: [&str; 2], on_disk: &str, saved: &str) -> bool {
     let [oldest_lines, previous, latest, own] = [oldest, previous, on_disk, saved].map(telling_lines);
-    latest.intersection(&own).any(|line| !previous.contains(line) && !oldest_lines.contains(line))
-        && !drops_arrivals(oldest, on_disk, saved)
+    let is_proof = |line: &String| {
+        !previous.contains(line) && !oldest_lines.contains(line) && !is_shortened(line, &previous, &latest)
+    };
+    latest.intersection(&own).any(is_proof) && !drops_arrivals(oldest, on_disk, saved)
 }
 
-fn newest_seen(held: &[String], has_gap: bool, saved: &str) -> usize {
+fn newest_seen(held: &[String], saved: &str) -> usize {
     let (own, mut arrived_in) = (telling_lines(saved), HashMap::new());
     let versions: Vec<HashSet<String>> = held.iter().map(|text| telling_lines(text)).collect();
     for (at, lines) in versions.iter().enumerate() {
         lines.iter().for_each(|line| _ = arrived_in.entry(line).or_insert(at));
     }
-    let proofs: Vec<usize> = own.iter().filter_map(|line| arrived_in.get(line).copied()).filter(|&at| at > 0).collect();
+    let proofs: Vec<usize> = own
+        .iter()
+        .filter_map(|line| {
+            arrived_in.get(line).copied().filter(|&at| at > 0 && !is_shortened(line, &versions[at - 1], &versions[at]))
+        })
+        .collect();
     let newest = proofs.iter().copied().max().unwrap_or(0);
     // Both may have typed one line alike. That does not outweigh several others that the save knows nothing of.
     let missed = versions[newest].iter().filter(|line| arrived_in[line] > 0 && !own.contains(*line)).count();
     let is_chance = proofs.len() == 1 && missed > 1 && own.iter().any(|line| !arrived_in.contains_key(line));
-    if is_chance || (has_gap && newest == 1) { 0 } else { newest }
+    if is_chance { 0 } else { newest }
+}
+
+/// Whether a line of `after` is one of `before` with words taken out, which two people may well do alike.
+fn is_shortened(line: &str, before: &HashSet<String>, after: &HashSet<String>) -> bool {
+    let words = Bag::of(line);
+    let gone = Vec::from_iter(before.difference(after));
+    gone.len().pow(2) <= MAX_PAIRS && gone.iter().any(|gone| words.missing_from(&Bag::of(gone)) == 0)
 }
 
 /// Whether `saved` lacks a line that `arrived` added to `older`.
@@ -142,7 +157,9 @@ fn corrections<'a>(older: &str, arrived: &'a str, saved: &'a str) -> Vec<Correct
             let (came, bag) = (arrived[at], Bag::of(arrived[at]));
             let Some(nearest) = (0..typed.len()).max_by_key(|&it| bag.likeness(&Bag::of(typed[it]))) else { break };
             let was = their.old.clone().max_by_key(|&old| bag.likeness(&old_bags[old]));
-            let is_one_for_one = their.old.len() == 1 && their.new.len() == 1;
+            // An edit of a line that they deleted is no correction of the unlike one that came in its place.
+            let is_edit_of = |old: usize| old_bags[old].likeness(&Bag::of(typed[nearest])) >= RESEMBLES;
+            let is_one_for_one = their.old.len() == 1 && their.new.len() == 1 && !is_edit_of(their.old.start);
             let may_correct = match was.filter(|&old| is_one_for_one || bag.likeness(&old_bags[old]) >= RESEMBLES) {
                 // Edits of different words of one line need no decision.
                 Some(old) => !in_saved.contains(older[old]) && words::merge(older[old], came, typed[nearest]).is_none(),
@@ -201,7 +218,7 @@ mod tests {
     /// What is kept and listed when a file that held these texts is saved over.
     fn read(held: &[&str], saved: &str) -> Option<String> {
         let held: Vec<String> = held.iter().map(|text| (*text).to_owned()).collect();
-        rescue(&held[origin(&held, false, saved).likely], held.last().unwrap(), saved)
+        rescue(&held[origin(&held, |_| false, saved).likely], held.last().unwrap(), saved)
     }
 
     #[test]
@@ -240,7 +257,7 @@ mod tests {
     #[test]
     fn a_forgotten_version_is_not_taken_for_the_next_one() {
         let held = ["", "One.\nTwo.\n", "One.\nTwo.\nThree.\n"].map(|end| format!("{DAY}{end}"));
-        assert_eq!(origin(&held, true, &format!("{DAY}One.\nMine.\n")), Origin { proven: 0, likely: 0 });
+        assert_eq!(origin(&held, |at| at == 0, &format!("{DAY}One.\nMine.\n")), Origin { proven: 0, likely: 0 });
     }
 
     #[test]

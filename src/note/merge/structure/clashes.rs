@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::strays::{Known, strays};
+use super::Known;
 use crate::note::doubt::{Claim, DisputeKind, Doubt};
 use crate::note::merge::markdown::{code_lines, heading_level, indent, is_list_item, says_something, split_marker};
 use crate::note::plain_lines;
@@ -26,7 +26,7 @@ pub fn clashes(texts: [&str; 3], merged: &str, known: &Known) -> Vec<Doubt<usize
     let texts = Texts { base, sides: [one, other], merged, held };
     let mut doubts = [texts.labels(), texts.moved_two_ways()].concat();
     doubts.retain(|doubt| !doubt.shown.iter().any(|line| says_something(line) && known.listed.contains(&**line)));
-    doubts.extend(strays([&texts.base, &texts.sides[0], &texts.sides[1], &texts.merged], &texts.held, known));
+
     doubts
 }
 

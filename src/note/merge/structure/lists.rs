@@ -1,6 +1,6 @@
 //! A list's bullets and numbers are its shape, and no edits of its items.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Merge, Replacement};
 use crate::note::merge::markdown::{code_lines, indent, is_blank, is_list_item, number, says_something, split_marker};
@@ -13,33 +13,35 @@ impl Merge {
     /// Where one side changed the bullets of a list, so does the other.
     pub(super) fn share_bullet_style(&mut self) {
         for side in 1..=2 {
-            let [old, new, theirs] = [0, side, 3 - side].map(|version| {
-                let lines = self.bodies()[version];
-                by_content(lines, bulleted_lists(lines).concat().into_iter().map(|at| (at, bullet(&lines[at]))))
-            });
-            let restyled = [0, 3 - side].map(|version| {
-                let (lines, mut restyled) = (self.bodies()[version], Vec::new());
-                for list in bulleted_lists(lines) {
-                    let mut heirs = HashMap::<&str, Option<&str>>::new();
-                    for said in list.iter().map(|&at| split_marker(&lines[at]).1) {
-                        if let (Some(&was), Some(&is)) = (old.get(said), new.get(said)) {
-                            heirs.entry(was).and_modify(|heir| *heir = heir.filter(|it| *it == is)).or_insert(Some(is));
-                        }
-                    }
-                    // An old line that the other side may have edited keeps its bullet, lest that side seem to change it back.
-                    for at in
-                        list.into_iter().filter(|&at| version > 0 || theirs.contains_key(split_marker(&lines[at]).1))
-                    {
-                        let (line, was) = (&lines[at], bullet(&lines[at]));
-                        let heir = heirs.get(was).copied().flatten().filter(|is| *is != was);
-                        restyled.extend(
-                            heir.map(|is| Replacement { range: at..at + 1, lines: vec![line.replacen(was, is, 1)] }),
-                        );
-                    }
+            let [old, new, theirs] = [0, side, 3 - side].map(|version| self.bodies()[version]);
+            let [old_lists, new_lists, their_lists] = [old, new, theirs].map(bulleted_lists);
+            let bullets = by_content(new, new_lists.concat().into_iter().map(|at| (at, bullet(&new[at]))));
+            let holders =
+                their_lists.iter().enumerate().flat_map(|(at, list)| list.iter().map(move |&line| (line, at)));
+            let holders = by_content(theirs, holders);
+            let (mut in_base, mut in_theirs) = (Vec::new(), BTreeMap::new());
+            for list in old_lists {
+                let (said, mut heirs) = (|at: usize| split_marker(&old[at]).1, HashMap::<&str, Option<&str>>::new());
+                for (was, &is) in list.iter().filter_map(|&at| Some((bullet(&old[at]), bullets.get(said(at))?))) {
+                    heirs.entry(was).and_modify(|heir| *heir = heir.filter(|it| *it == is)).or_insert(Some(is));
                 }
-                (version, restyled)
-            });
-            restyled.into_iter().for_each(|(version, restyled)| self.replace(version, restyled));
+                let restyled = |lines: &[String], at: usize| {
+                    let was = bullet(&lines[at]);
+                    let is = heirs.get(was).copied().flatten().filter(|is| *is != was)?;
+                    Some(Replacement { range: at..at + 1, lines: vec![lines[at].replacen(was, is, 1)] })
+                };
+                // Their list is the one that has most of the items. What they moved to another takes that one's bullet.
+                let mut held = Vec::from_iter(list.iter().filter_map(|&at| Some((*holders.get(said(at))?, at))));
+                held.sort_unstable();
+                let Some(held) = held.chunk_by(|one, next| one.0 == next.0).max_by_key(|items| items.len()) else {
+                    continue;
+                };
+                // An old line that they may have edited keeps its bullet, lest they seem to change it back.
+                in_base.extend(held.iter().filter_map(|&(_, at)| restyled(old, at)));
+                in_theirs.extend(their_lists[held[0].0].iter().filter_map(|&at| Some((at, restyled(theirs, at)?))));
+            }
+            self.replace(0, in_base);
+            self.replace(3 - side, in_theirs.into_values().collect());
         }
     }
 

@@ -1,6 +1,7 @@
 //! What lines alone would merge wrongly. Each step here rewrites the ancestor and the two sides so that they merge rightly
 //! line by line: it hands one side's edit over to the other, or merges a block and gives the result to all three.
 
+mod audit;
 mod blocks;
 mod clashes;
 mod data;
@@ -13,16 +14,16 @@ mod properties;
 mod rivals;
 mod sections;
 mod splice;
-mod strays;
 mod tables;
 mod templates;
 mod trace;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::ops::Range;
 
+pub use self::audit::{Audit, Known};
 pub use self::clashes::clashes;
-pub use self::strays::Known;
 pub use self::tables::gains_delimiter;
 use super::weave::MergeLines;
 use crate::note::diff::{self, Hunk};
@@ -77,11 +78,13 @@ impl Merge {
         Self { base, sides: [earlier, later], doubts: Vec::new(), changed: false, by_line }
     }
 
-    pub fn prepare(&mut self) {
+    /// The passages around the `torn` lines of the ancestor are not merged, and show in both versions.
+    pub fn prepare(&mut self, torn: &HashSet<&str>) {
         self.merge_properties();
         let [base, one, other] = self.bodies();
         if base != one && base != other && one != other {
             self.share_section_order();
+            self.set_apart(torn);
             self.fill_templates();
             self.merge_data();
             self.merge_tables();

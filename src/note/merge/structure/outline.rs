@@ -64,14 +64,22 @@ impl<'a> Outline<'a> {
         let mut heirs = vec![None; base.len()];
         pairing.origins.iter().enumerate().for_each(|(at, it)| it.iter().for_each(|&origin| heirs[origin] = Some(at)));
         let mut origins = pairing.origins;
-        for (origin, heir) in in_order.iter().enumerate().filter_map(|(origin, heir)| Some((origin, (*heir)?))) {
-            if heirs[origin].is_none() && origins[heir].is_none() {
-                (heirs[origin], origins[heir]) = (Some(heir), Some(origin));
+        let in_place =
+            Vec::from_iter(in_order.iter().enumerate().filter_map(|(origin, heir)| Some((origin, (*heir)?))));
+        let pair = |pairs: Vec<(usize, usize)>, heirs: &mut [Option<usize>], origins: &mut [Option<usize>]| {
+            for (origin, heir) in pairs {
+                if heirs[origin].is_none() && origins[heir].is_none() {
+                    (heirs[origin], origins[heir]) = (Some(heir), Some(origin));
+                }
             }
-        }
-        for (origin, heir) in moved_and_reworded([base, lines], &heirs, &origins) {
-            (heirs[origin], origins[heir]) = (Some(heir), Some(origin));
-        }
+        };
+        // A line that only stands where another stood is that one unless the other is found elsewhere.
+        let (alike, unlike) = in_place.into_iter().partition(|&(origin, heir)| {
+            base[origin] == lines[heir] || Bag::of(&base[origin]).survives_in(&Bag::of(&lines[heir]))
+        });
+        pair(alike, &mut heirs, &mut origins);
+        pair(moved_and_reworded([base, lines], &heirs, &origins), &mut heirs, &mut origins);
+        pair(unlike, &mut heirs, &mut origins);
         let stayed =
             (0..base.len()).map(|at| in_order.get(at).is_some_and(|it| it.is_some() && *it == heirs[at])).collect();
         Self { lines, origins, heirs, stayed }

@@ -1,15 +1,17 @@
 //! A passage that both sides changed in ways that do not merge shows whole in both versions, not cut up by lines.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::Merge;
 use super::blocks::Places;
 use super::passage::Passage;
 use super::trace::Trace;
-use crate::note::diff::Hunk;
+use super::{Merge, line_hunks};
+use crate::note::diff::{self, Hunk};
 use crate::note::doubt::{DisputeKind, Doubt};
-use crate::note::line_end::without_marks;
+use crate::note::line_end::{split_end, without_marks};
 use crate::note::merge::markdown::is_table_row;
+use crate::note::merge::words::one_sided;
 
 /// A longer passage reads worse twice than its few lines in conflict do.
 const MAX_LINES: usize = 24;
@@ -25,12 +27,51 @@ impl Merge {
             });
             let [was, one, other] = versions.map(|lines| without_marks(&lines.join("\n")));
             if is_prose && (self.by_line)(&was, &one, &other).is_none() {
-                let both = [versions[1], versions[2]].concat();
-                self.doubts.push(Doubt::new(DisputeKind::Line, &format!("{one}\n{other}"), [(0, one), (1, other)]));
-                merged.push((places, both));
+                merged.push((places.clone(), self.both_versions(&places)));
             }
         }
         self.replace_blocks(&merged);
+    }
+
+    /// Each passage reaches from one of these lines of the ancestor to where all three texts agree again.
+    pub(super) fn set_apart(&mut self, torn: &HashSet<&str>) {
+        if torn.is_empty() {
+            return;
+        }
+        let (bodies, mut merged) = (self.bodies(), Vec::new());
+        let (passages, [ours, theirs]) = (
+            bodies.map(Passage::new),
+            [1, 2].map(|side| {
+                HashMap::<usize, usize>::from_iter(diff::kept(&line_hunks(bodies[0], bodies[side]), bodies[0].len()))
+            }),
+        );
+        // A line that is whole sentences, or none, in all three.
+        let is_between = |lines: &[usize; 3]| {
+            passages.iter().zip(lines).all(|(passage, &line)| {
+                let tokens = passage.tokens_of(line..line + 1);
+                !passage.is_code[line] && passage.starts_sentence(tokens.start) && passage.starts_sentence(tokens.end)
+            })
+        };
+        let shared = (0..bodies[0].len()).filter_map(|line| Some([line, *ours.get(&line)?, *theirs.get(&line)?]));
+        let (ends, mut start) = (Vec::from_iter(shared.filter(is_between).chain([bodies.map(<[_]>::len)])), [0; 3]);
+        for end in ends {
+            let places = [0, 1, 2].map(|version| start[version]..end[version]);
+            let [was, one, other] = self.block_lines(&places);
+            if was.iter().any(|line| torn.contains(split_end(line).0)) {
+                let lines = one_sided(was, one, other).map(<[_]>::to_vec);
+                merged.push((places.clone(), lines.unwrap_or_else(|| self.both_versions(&places))));
+            }
+            start = end.map(|line| line + 1);
+        }
+        self.replace_blocks(&merged);
+    }
+
+    fn both_versions(&mut self, places: &Places) -> Vec<String> {
+        let [_, one, other] = self.block_lines(places);
+        let both = [one, other].concat();
+        let [shown, one, other] = [&both, one, other].map(|lines| without_marks(&lines.join("\n")));
+        self.doubts.push(Doubt::new(DisputeKind::Line, &shown, [(0, one), (1, other)]));
+        both
     }
 }
 

@@ -127,8 +127,7 @@ impl<'a> Table<'a> {
         self.rows.iter().all(is_even)
     }
 
-    /// The names of a side's columns and of its rows.
-    fn names(&self, side: &Self) -> (Vec<Name<&'a str>>, Vec<Name<Vec<&'a str>>>) {
+    fn names(&self, side: &Self) -> Names<'a> {
         let mut columns = Pairing::new(self.rows[0].len(), side.rows[0].len());
         columns.by_key(|at| self.says(0, at), |at| side.says(0, at), false);
         columns.by_key(|at| self.column(at), |at| side.column(at), true);
@@ -155,25 +154,38 @@ impl<'a> Table<'a> {
             let [old, new] = [key(0, old).join(" "), key(1, new).join(" ")].map(|text| words::Bag::of(&text));
             old.likeness(&new) >= 50
         });
+        let sure = rows.origins.clone();
+        rows.in_place(|old, new| key(0, old).iter().zip(key(1, new)).any(|(was, is)| *was == is && !is.is_empty()));
+        let rewritten =
+            rows.origins.iter().zip(sure).filter_map(|(old, sure)| old.filter(|_| sure.is_none())).collect();
         let says = |row: usize| side.rows[row].iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty()).collect();
-        (columns.names(|at| side.says(0, at)), rows.names(says))
+        Names { columns: columns.names(|at| side.says(0, at)), rows: rows.names(says), rewritten }
     }
+}
+
+/// What a side's columns and rows are.
+struct Names<'a> {
+    columns: Vec<Name<&'a str>>,
+    rows: Vec<Name<Vec<&'a str>>>,
+    /// The ancestor's rows of which it kept so little that another row may have taken their place.
+    rewritten: HashSet<usize>,
 }
 
 struct TableMerge<'a> {
     tables: [Table<'a>; 3],
     columns: Vec<Places>,
     rows: Vec<Places>,
+    rewritten: [HashSet<usize>; 2],
     /// Whether a cell could not keep the padding that a side gave it.
     is_ragged: bool,
 }
 
 impl<'a> TableMerge<'a> {
     fn new(tables: [Table<'a>; 3]) -> Self {
-        let [(our_columns, our_rows), (their_columns, their_rows)] = [1, 2].map(|side| tables[0].names(&tables[side]));
-        let columns = line_up(tables[0].rows[0].len(), [our_columns, their_columns]).items;
-        let rows = line_up(tables[0].rows.len(), [our_rows, their_rows]).items;
-        Self { tables, columns, rows, is_ragged: false }
+        let [ours, theirs] = [1, 2].map(|side| tables[0].names(&tables[side]));
+        let columns = line_up(tables[0].rows[0].len(), [ours.columns, theirs.columns]).items;
+        let rows = line_up(tables[0].rows.len(), [ours.rows, theirs.rows]).items;
+        Self { tables, columns, rows, rewritten: [ours.rewritten, theirs.rewritten], is_ragged: false }
     }
 
     fn cell(&self, row: Places, column: Places) -> [Option<&'a str>; 3] {
@@ -211,6 +223,21 @@ impl<'a> TableMerge<'a> {
         merged.map_or([one, other].map(str::to_owned), |cell| [(); 2].map(|()| format!(" {cell} ")))
     }
 
+    /// No cell is written into a row that may be another one.
+    fn merge_row(&mut self, row: Places, columns: &[Places]) -> Row {
+        let is_guess = |side: usize| {
+            row[0].is_some_and(|old| self.rewritten[side].contains(&old))
+                && columns.iter().any(|&column| self.is_written(row, column, side))
+        };
+        let (is_guess, deleted_by) = ((0..2).any(is_guess), Self::deleter(row));
+        self.is_ragged |= is_guess;
+        let mut cell = |&column: &Places| match (is_guess && deleted_by.is_none(), self.cell(row, column)) {
+            (true, [_, one, other]) => [one, other].map(|cell| cell.unwrap_or(" ").to_owned()),
+            (false, _) => self.merge_cell(row, column),
+        };
+        Row { cells: columns.iter().map(&mut cell).collect(), deleted_by }
+    }
+
     fn finish(mut self) -> (Vec<String>, Vec<Doubt<usize>>) {
         let (mut columns, mut rows) = (self.columns.clone(), self.rows.clone());
         columns
@@ -218,11 +245,7 @@ impl<'a> TableMerge<'a> {
         rows.retain(|&it| {
             Self::deleter(it).is_none_or(|by| columns.iter().any(|&column| self.is_written(it, column, by)))
         });
-        let mut merge_row = |&row: &Places| Row {
-            cells: columns.iter().map(|&column| self.merge_cell(row, column)).collect(),
-            deleted_by: Self::deleter(row),
-        };
-        let mut rows: Vec<Row> = rows.iter().map(&mut merge_row).collect();
+        let mut rows: Vec<Row> = rows.iter().map(|&row| self.merge_row(row, &columns)).collect();
         if self.is_ragged && self.tables[1..].iter().any(Table::is_padded) {
             pad(&mut rows);
         }
