@@ -123,7 +123,7 @@ impl Departure {
         let mut merge =
             Merge::new(if mover == 0 { [base, removed, edited] } else { [base, edited, removed] }, merge_lines);
         let target = merge.carry(mover, &addition.before, &addition.after)?;
-        merge.prepare(&HashSet::new());
+        merge.prepare(None);
         Some(Carried { source: merge_prepared(merge).0, target, addition: addition.changes[1] })
     }
 }

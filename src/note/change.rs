@@ -144,6 +144,9 @@ pub struct Meta {
     /// What this change makes of the file's mode.
     #[serde(skip_serializing_if = "Mode::is_unset")]
     pub mode: Mode,
+    /// Its lines come from a text whose author had not seen this change's parents.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub grafts: bool,
     /// This save writes down a merge that the lines alone read otherwise.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pins: bool,

@@ -53,6 +53,11 @@ impl<By> Doubt<By> {
         Self { kind, shown: shown.split('\n').map(str::to_owned).collect(), above: None, versions }
     }
 
+    /// What `brain conflicts` shows of it.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.versions.iter().flat_map(|claim| claim.text.lines())
+    }
+
     /// Whether one of its versions is not in the note.
     pub fn withholds(&self) -> bool {
         self.kind.withholds()

@@ -1,15 +1,15 @@
 //! The concurrent saves of a note as one merge of three texts, and the text that they come to.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::change::{Register, Target};
 use super::document::{Reading, merge_lines};
 use super::doubt::{Claim, Doubt};
-use super::merge::markdown::says_something;
-use super::merge::structure::{self, Audit, Known, Merge};
+use super::merge::structure::{self, Audit, IsTorn, Known, Merge};
 use super::merge::weave::{Turn, Weave};
-use super::{Change, ChangeId, Document, Meta, Rules, plain_lines};
+use super::merge::words::Bag;
+use super::{Change, ChangeId, Document, Meta, Rules};
 
 /// Each concurrent save costs three replays. A person has fewer devices than this.
 const MAX_SAVES: usize = 8;
@@ -99,20 +99,20 @@ impl<'a> Meeting<'a> {
         self.texts.each_ref().map(String::as_str)
     }
 
-    /// The weave's merge `by_lines` with its `disputes`, unless the texts merge better.
-    pub fn outcome(&self, by_lines: &str, disputes: &[Doubt]) -> Outcome {
+    /// The weave's merge `by_lines`, unless the texts merge better.
+    pub fn outcome(&self, by_lines: &str) -> Outcome {
         let texts = self.texts();
         let audited = |text: String, doubts| Outcome { audit: Audit::new(texts, &text), text, doubts };
-        let prepared = |torn: &HashSet<&str>| {
+        let prepared = |is_torn: Option<IsTorn>| {
             let mut merge = Merge::new(texts, merge_lines);
-            merge.prepare(torn);
+            merge.prepare(is_torn);
             merge
         };
         let by_texts = |merge: Merge| {
             let (text, doubts) = merge_prepared(merge);
             audited(text, Some(doubts))
         };
-        let merge = prepared(&HashSet::new());
+        let merge = prepared(None);
         let outcome = if merge.is_changed()
             || self.follows_correction
             || structure::gains_delimiter([texts[1], texts[2]], by_lines)
@@ -121,10 +121,14 @@ impl<'a> Meeting<'a> {
         } else {
             let woven = audited(by_lines.to_owned(), None);
             let other = self.has_detours.then(|| by_texts(merge));
-            other.filter(|other| other.is_better_than(&woven, disputes)).unwrap_or(woven)
+            other.filter(|other| other.is_better_than(&woven)).unwrap_or(woven)
         };
         let torn = outcome.audit.torn_lines();
-        if torn.is_empty() { outcome } else { by_texts(prepared(&torn)) }
+        if torn.is_empty() {
+            return outcome;
+        }
+        let mended = by_texts(prepared(Some(&|line| torn.contains(line))));
+        if mended.audit.torn_lines().is_empty() { mended } else { by_texts(prepared(Some(&|_| true))) }
     }
 
     /// The save that one version of a doubt comes from.
@@ -137,21 +141,13 @@ impl<'a> Meeting<'a> {
 }
 
 impl Outcome {
-    fn has_strays(&self) -> bool {
-        !self.audit.strays(&Known::default()).is_empty()
-    }
-
-    /// Only the weave knows that two edited lines were once the same new line, so this must show no more lines than it.
-    fn is_better_than(&self, woven: &Self, disputes: &[Doubt]) -> bool {
-        let is_clean =
-            || self.doubts.iter().all(Vec::is_empty) && self.audit.torn_lines().is_empty() && !self.has_strays();
-        let [own, theirs] = [self, woven].map(|outcome| {
-            let mut lines = Vec::from_iter(plain_lines(&outcome.text).filter(|line| says_something(line)));
-            lines.sort_unstable();
-            lines
-        });
-        let is_wanted = || own == theirs || !disputes.is_empty() || woven.has_strays();
-        self.text != woven.text && own.len() <= theirs.len() && is_wanted() && is_clean()
+    /// Only the weave knows that two edited lines were once the same new line, so this must have no more words than it.
+    fn is_better_than(&self, woven: &Self) -> bool {
+        self.text != woven.text
+            && self.doubts.iter().all(Vec::is_empty)
+            && Bag::of(&self.text).count() <= Bag::of(&woven.text).count()
+            && self.audit.torn_lines().is_empty()
+            && self.audit.strays(&Known::default()).is_empty()
     }
 }
 

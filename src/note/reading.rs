@@ -70,7 +70,7 @@ impl Document {
         let all_disputes = weave.disputes();
         let disputes = <[_; 2]>::from(weave.split_at_meeting(&meeting.saves, all_disputes.clone()));
         let [new, old] = disputes.each_ref().map(|it| weave.as_doubts(it.iter()));
-        let Outcome { text, doubts: found, audit } = meeting.outcome(&by_lines, &new);
+        let Outcome { text, doubts: found, audit } = meeting.outcome(&by_lines);
         let (is_corrected, mut found, page) = (found.is_some(), found.unwrap_or_default(), Page::new(&text));
 
         let (written, carried) = self.doubts_of_sides(&meeting, &old, is_corrected, &page);
@@ -88,7 +88,7 @@ impl Document {
         let standing = Vec::from_iter(new.iter().filter(|it| !is_corrected || still_shows_twice(it)));
         let listed =
             old.iter().chain(&written).filter(|it| page.shows(it)).chain(standing.iter().copied()).chain(&doubts);
-        let listed = listed.flat_map(|it| &it.shown).chain(found_lines.iter().copied()).map(String::as_str).collect();
+        let listed = listed.flat_map(Doubt::lines).chain(found.iter().flat_map(Doubt::lines)).collect();
         let known = Known { listed, doubted: doubted.iter().map(String::as_str).collect() };
         found.extend([structure::clashes(meeting.texts(), &text, &known), audit.strays(&known)].concat());
         doubts.extend(found.into_iter().map(|doubt| doubt.credited(|claim| meeting.author(claim))));
@@ -99,12 +99,13 @@ impl Document {
         let (is_rewritten, mut settled) = (text != by_lines, HashSet::new());
         let woven: HashSet<_> = new.iter().chain(&old).filter(|it| !is_rewritten || page.shows(it)).map(key).collect();
         doubts.retain(|doubt| !woven.contains(&key(doubt)));
-        let moved: HashSet<_> = doubts.iter().map(key).collect();
+
         let new = disputes[0].iter().zip(new).map(|(dispute, doubt)| (dispute, standing.contains(&key(&doubt)), doubt));
         for (dispute, stands, doubt) in new.chain(disputes[1].iter().zip(old).map(|(dispute, it)| (dispute, true, it)))
         {
-            let goes_by_text = stands && is_rewritten && page.shows(&doubt);
-            settled.extend(dispute.line().filter(|_| !stands || goes_by_text || moved.contains(&key(&doubt))));
+            let stands = stands && (!is_rewritten || page.shows(&doubt));
+            let goes_by_text = stands && is_rewritten;
+            settled.extend(dispute.line().filter(|_| !stands || goes_by_text));
             doubts.extend(goes_by_text.then_some(doubt));
         }
         Reading { text: is_rewritten.then_some(text), doubts, settled, woven: Some((by_lines, all_disputes)) }
@@ -212,7 +213,7 @@ fn key(doubt: &Doubt) -> (DisputeKind, Vec<String>) {
 
 /// A doubt about `old` as it stands in `new`, where one more save may have edited or deleted its lines.
 fn found_again(mut doubt: Doubt, old: &str, new: &str) -> Option<Doubt> {
-    /// From this likeness on, a new line is taken for an edit of one that is gone.
+    /// From this likeness on, a new line is taken for an edit of one that is gone. So is one that it was joined into.
     const ALIKE: usize = 50;
     if doubt.shown.iter().all(|line| new.lines().any(|it| it == line)) {
         return Some(doubt);
@@ -220,8 +221,12 @@ fn found_again(mut doubt: Doubt, old: &str, new: &str) -> Option<Doubt> {
     let (page, [_, added]) = (Page::new(new), diff::differing_lines(old, new));
     let successor = |line: &String| {
         let (bag, added) = (Bag::of(line), added.iter());
-        let (likeness, edited) = added.map(|edited| (bag.likeness(&Bag::of(edited)), *edited)).max()?;
-        (likeness >= ALIKE).then(|| edited.to_owned())
+        let heirs =
+            added.map(|edited| (Bag::of(edited), *edited)).map(|(heir, edited)| (bag.likeness(&heir), edited, heir));
+        let heirs = heirs.filter(|(likeness, _, heir)| {
+            *likeness >= ALIKE || (bag.count() > 2 && bag.missing_from(heir) * 4 <= bag.count())
+        });
+        heirs.map(|(likeness, edited, _)| (likeness, edited)).max().map(|(_, edited)| edited.to_owned())
     };
     doubt.shown =
         doubt.shown.iter().filter_map(|it| if page.has(it) { Some(it.clone()) } else { successor(it) }).collect();

@@ -169,8 +169,8 @@ impl Replica {
         } else {
             let union =
                 if restored { merge_into(&base, &current, text) } else { merge_texts(&base, &current, text).text };
-            let meta =
-                Meta { notice: Some(Notice { kind: ConflictKind::Join, text: text.to_owned() }), ..Meta::default() };
+            let notice = Some(Notice { kind: ConflictKind::Join, text: text.to_owned() });
+            let meta = Meta { notice, grafts: true, ..Meta::default() };
             self.amend(id, Edit { text: Some(&union), state: Some(State::Text), meta, ..Edit::default() })?;
             self.give_way(id, found);
         }

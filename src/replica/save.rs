@@ -81,6 +81,7 @@ impl Replica {
             let kind = kept.map(|_| ConflictKind::Rescue).or(merged.disputed.then_some(ConflictKind::Join));
             meta.notice = kind.map(|kind| Notice { kind, text: saved.to_owned() });
             meta.settles = conflicts::notices_answered(&base, on_disk, saved);
+            meta.grafts = !note::same_lines(&merged.text, saved);
             differs |= merged.text != shown || meta.notice.is_some();
             text = Some(merged.text);
         }

@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use super::adopt::Adopted;
+use super::renames::Before;
 use super::scan::Found;
 use super::{Replica, renames};
 use crate::note::{Boilerplate, Gist, Hash, NoteId, NotePath, State};
+use crate::vault::Stat;
 
 impl Replica {
     /// Each is an old name of another note, an edited version, or a new file.
@@ -36,6 +38,7 @@ impl Replica {
             }
             self.cache.trim();
         }
+        let mut unknown = Vec::new();
         for (found, candidates) in edited {
             let at_path = homeless.get(&found.path).copied().filter(|id| self.index.record(*id).is_none());
             let mut likeliest = None;
@@ -44,11 +47,34 @@ impl Replica {
             }
             match likeliest.or(at_path) {
                 Some(id) => self.adopt_edited(id, &found, restored, report)?,
-                None => report.only_here.push(found.path),
+                None => unknown.push(found),
             }
             self.cache.trim();
         }
+        let renamed = if restored { self.renamed_to(&unknown, homeless)? } else { HashMap::new() };
+        for (at, found) in unknown.into_iter().enumerate() {
+            match renamed.get(&at) {
+                Some(&id) => self.adopt_edited(id, &found, restored, report)?,
+                None => report.only_here.push(found.path),
+            }
+        }
         Ok(())
+    }
+
+    /// For each of these files, the note without a file that it was made from by a rename and an edit.
+    fn renamed_to(&mut self, files: &[Found], homeless: &BTreeMap<NotePath, NoteId>) -> Result<HashMap<usize, NoteId>> {
+        let (mut ids, mut before) = (Vec::new(), Vec::new());
+        for (path, &id) in homeless.iter().filter(|_| files.iter().any(|found| found.text().is_some())) {
+            let is_free =
+                self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
+            let Some(text) = self.document(id)?.filter(|_| is_free).map(|document| document.text()) else { continue };
+            let hash = Hash::of(text.as_bytes());
+            before.push(Before { path: path.clone(), hash, stat: Stat::default(), text: Some(text), successor: None });
+            ids.push(id);
+            self.cache.trim();
+        }
+        let renamed = self.follow_renames(&before, files)?;
+        Ok(renamed.into_iter().zip(ids).filter_map(|(at, id)| Some((at?, id))).collect())
     }
 
     /// The notes that may once have shown at `path` because another had their name.

@@ -26,7 +26,8 @@ impl Replica {
             None => old.text_before_purges(&document).unwrap_or_else(|| diff::common_text(&own_text, &their_text)),
         };
         let (was_state, moved) = (was.as_ref().map(|was| was.state), was.is_some_and(|was| was.path != mine.path));
-        let mut edit = Edit { path: moved.then_some(&mine.path), ..Edit::default() };
+        let meta = Meta { grafts: true, ..Meta::default() };
+        let mut edit = Edit { path: moved.then_some(&mine.path), meta, ..Edit::default() };
         let mut parents = document.heads().clone();
         // A deleted note has no lines left to apply a diff to.
         let merged =

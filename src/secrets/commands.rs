@@ -28,7 +28,11 @@ const fn flag(programs: &'static str, spellings: &'static [&'static str], form: 
 
 const FLAGS: [Flag; 14] = [
     flag("mysql mysqldump mysqladmin mysqlimport mysqlsh mariadb mariadb-dump 7z 7za rar unrar", &["-p"], Form::Glued),
-    flag("sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh", &["-p"], Form::Value),
+    flag(
+        "sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh useradd usermod",
+        &["-p"],
+        Form::Value,
+    ),
     flag("zip unzip sqlcmd bcp ipmitool mosquitto_pub mosquitto_sub ssh-keygen", &["-P"], Form::Value),
     flag("ssh-keygen", &["-N"], Form::Value),
     flag("redis-cli valkey-cli", &["-a", "--pass"], Form::Value),
@@ -86,7 +90,22 @@ pub fn passwords(text: &str) -> Vec<Span> {
 
 /// Spares most lines of prose the search for a program's name.
 fn may_be_command(line: &str) -> bool {
-    let marks = [" -", "\t-", " /p", " /u", "sqlplus ", " \\", "passwd", "BY '", "by '", "BY \"", "String "];
+    let marks = [
+        " -",
+        "\t-",
+        " /p",
+        " /u",
+        "sqlplus ",
+        " \\",
+        "passwd",
+        "BY '",
+        "by '",
+        "BY \"",
+        "String ",
+        "net user ",
+        "_user ",
+        "_password ",
+    ];
     line.starts_with('-') && !line.starts_with("- ") || marks.iter().any(|mark| line.contains(mark))
 }
 
@@ -113,7 +132,7 @@ impl Flag {
     }
 }
 
-/// Long flags, `net use`, `sqlplus`, SQL's `IDENTIFIED BY`, PowerShell's secure strings, and what is piped to a program that asks for a password.
+/// Long flags, `net use`, commands that add a user, `sqlplus`, SQL's `IDENTIFIED BY`, PowerShell's secure strings, and what is piped to a program that asks for a password.
 fn in_any_program(text: &str, words: &[&str], number: usize) -> Option<Range<usize>> {
     let (word, start) = (words[number].to_ascii_lowercase(), offset(text, words.get(number + 1)?));
     let (at, after) = (value_at(text, start), &words[number + 2..]);
@@ -123,6 +142,9 @@ fn in_any_program(text: &str, words: &[&str], number: usize) -> Option<Range<usi
         !value.starts_with(['-', '/', '~']) && !is_description(value) && (quoted || ends_flags || is_mixed(value))
     } else if word.starts_with("/user:") {
         looks_like_password(value)
+    } else if ["add_user", "change_password"].contains(&&*word) || word == "user" && words[..number].ends_with(&["net"])
+    {
+        return Some(value_at(text, offset(text, after.first()?))).filter(|at| looks_like_password(&text[at.clone()]));
     } else if word == "sqlplus" {
         let password = at.start + value.find('/')? + 1..at.start + value.rfind('@').unwrap_or(value.len());
         return Some(password).filter(|at| text.get(at.clone()).is_some_and(|value| !is_description(value)));

@@ -12,6 +12,8 @@ pub enum Kind {
     Password,
     /// A word for a password that has other meanings too, such as "pass".
     Ambiguous,
+    /// It names a user, and only in `bob / …` a password too.
+    Account,
     Pin,
     Key,
 }
@@ -22,16 +24,17 @@ pub struct Label {
 }
 
 /// In lower case, between commas. Passwords and keys may end a longer name, as in `dbPassword` or "Datenbankpasswort".
-const LABELS: [(Kind, &str); 4] = [
+const LABELS: [(Kind, &str); 5] = [
     (
         Kind::Password,
         "password,passwords,passwd,passphrase,passcode,_pass,_pwd,_pw,pwd=,passwort,kennwort,mot de passe,contraseña,contrasena,\
-         senha,palavra-passe,wachtwoord,hasło,haslo,heslo,lösenord,passord,adgangskode,salasana,jelszó,şifre,şifresi,\
-         kata sandi,mật khẩu,пароль,пароли,пароля,паролем,парола,лозинка,κωδικός,密码,密碼,口令,パスワード,暗証番号,비밀번호,\
+         senha,palavra-passe,wachtwoord,hasło,haslo,heslo,lösenord,passord,adgangskode,salasana,salasana on,jelszó,şifre,şifresi,\
+         kata sandi,mật khẩu,пароль,пароли,пароля,паролем,парольная фраза,парола,лозинка,κωδικός,密码,密碼,口令,パスワード,暗証番号,비밀번호,\
          암호,비번,รหัสผ่าน,पासवर्ड,סיסמה,كلمة المرور,كلمة السر,رمز عبور",
     ),
     (Kind::Ambiguous, "pass,pwd,pw,psk,mdp,clave,parola,пасс,credentials,creds,wifi key,wi-fi key"),
-    (Kind::Pin, "pin,pin code,pincode,пин,пин-код,пинкод"),
+    (Kind::Account, "login,логин,доступ,账号,帐号,账户"),
+    (Kind::Pin, "pin,pin code,pincode,пин,пин-код,пинкод,пін,пін-код"),
     (
         Kind::Key,
         "secret,token,apikey,api key,api-key,_key,accesskey,access key,secretkey,secret key,accountkey,bearer,\
@@ -119,6 +122,8 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
     });
     let (rest, by_sign) = joined.or_else(|| Some((after.strip_prefix(' ')?, false)))?;
     let rest = rest.trim_start_matches([' ', '\t', '*', ':', '：']);
+    let account = matches!(label.kind, Kind::Account | Kind::Ambiguous).then(|| after_name(rest)).flatten();
+    let rest = account.unwrap_or(rest);
     let at = value_at(text, text.len() - rest.len());
     let value = &text[at.clone()];
     if is_placeholder(value) || value.contains("://") || value.starts_with(['/', '~', '=', '-']) && !looks_random(value)
@@ -144,6 +149,7 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
             let is_word = text[..label.at.start].chars().next_back().is_none_or(char::is_whitespace);
             (false, (joined.is_some() || ends_line && is_word && !is_verb) && !purpose && looks_like_password(value))
         }
+        Kind::Account => (false, account.is_some() && !purpose && looks_like_password(value)),
         Kind::Pin => (false, joined.is_some() && is_pin(value)),
         Kind::Key => (joined.is_some() && looks_random(value), looks_random(value) || by_sign && mixed && length >= 12),
     };
@@ -151,13 +157,37 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
     (!is_code && (sure || possible)).then_some(Span { at, kind: label.kind.name(), sure: sure || bearer && possible })
 }
 
+/// What follows a user's name and a colon or a slash.
+fn after_name(text: &str) -> Option<&str> {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._-@".contains(c));
+    let password = [" / ", "/", ":"].iter().find_map(|mark| rest.strip_prefix(mark));
+    password.filter(|_| rest.len() < text.len())
+}
+
 /// "… is my password"
 fn before_label(text: &str, label_start: usize) -> Option<Range<usize>> {
+    const LINKS: [&str; 13] = [
+        " is my ",
+        " is our ",
+        " is the ",
+        " as my ",
+        " as our ",
+        " as the ",
+        " as a ",
+        " это ",
+        " как ",
+        " в качестве ",
+        "作为",
+        "是",
+        "当",
+    ];
     let near = &text[text.ceil_char_boundary(label_start.saturating_sub(2 * NEARBY))..label_start];
-    let (before, owner) = near.rsplit_once(" is ").filter(|(_, owner)| owner.split(' ').count() <= 3)?;
-    let at = value_at(text, offset(text, before.split_whitespace().next_back()?));
-    let is_owned = ["my ", "our ", "the "].iter().any(|word| owner.starts_with(word));
-    (is_owned && looks_like_password(&text[at.clone()])).then_some(at)
+    let (link, end) = LINKS.iter().filter_map(|link| Some((link, near.rfind(link)?))).max_by_key(|(_, end)| *end)?;
+    let owner = &near[end + link.len()..];
+    let is_near = owner.split(' ').count() <= 2 && owner.chars().count() <= 20 && !owner.contains(['\n', '，', '。']);
+    let is_gap = |c: char| c.is_whitespace() || c >= '\u{2e80}';
+    let word = near[..end].trim_end_matches([' ', '—', '–']).rsplit(is_gap).next()?;
+    Some(value_at(text, offset(text, word))).filter(|at| is_near && looks_like_password(&text[at.clone()]))
 }
 
 /// `<password>…</password>`, or the next cell of an HTML table.

@@ -74,8 +74,9 @@ fn replaced(text: &str, places: impl IntoIterator<Item = Range<usize>>, mark: &s
 
 /// Sorted, and none overlaps another.
 fn credentials(text: &str) -> Vec<Span> {
-    let labels = labels::find(text);
+    let mut labels = labels::find(text);
     let mut spans = labels::values(text, &labels);
+    labels.retain(|label| label.kind != labels::Kind::Account);
     spans.extend(tables::values(text, &labels));
     let unlabelled = [shapes::issued_tokens, shapes::private_keys, shapes::url_passwords, commands::passwords];
     spans.extend(unlabelled.into_iter().flat_map(|scan| scan(text)));

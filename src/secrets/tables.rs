@@ -97,11 +97,12 @@ fn value_in(text: &str, cell: &str, kind: Kind, may_be_word: bool) -> Option<Spa
     let sure = match kind {
         Kind::Password => fills_cell && looks_like_password(value),
         Kind::Key => fills_cell && looks_random(value) && looks_like_password(value),
-        Kind::Ambiguous | Kind::Pin => false,
+        Kind::Ambiguous | Kind::Account | Kind::Pin => false,
     };
     let possible = match kind {
         Kind::Password if may_be_word => is_mixed(value) || fills_cell && value.chars().count() >= 4,
         Kind::Password | Kind::Ambiguous => looks_like_password(value),
+        Kind::Account => false,
         Kind::Pin => may_be_word && is_pin(value),
         Kind::Key => looks_random(value) || value.len() >= 12 && looks_like_password(value),
     };

@@ -25,6 +25,13 @@ fn issued_tokens_are_found_wherever_they_stand() {
 fn labelled_values_go_and_their_labels_stay() {
     for (text, clean) in [
         ("DB_PASSWORD=hunter", "DB_PASSWORD=[redacted]"),
+        ("login: bob / tulip2024", "login: bob / [redacted]"),
+        ("credentials: bob:tulip2024", "credentials: bob:[redacted]"),
+        ("login: bob1987", "login: bob1987"),
+        ("use tulip2024 as the password", "use [redacted] as the password"),
+        ("tulip2024 — это пароль", "[redacted] — это пароль"),
+        ("用tulip2024作为密码", "用[redacted]作为密码"),
+        ("net user bob tulip2024 /add", "net user bob [redacted] /add"),
         ("my password is Tr0ub4dor&3, keep it", "my password is [redacted], keep it"),
         ("the password for the staging box is tulip2024.", "the password for the staging box is [redacted]."),
         (r#"{"password": "two words"}"#, r#"{"password": "[redacted]"}"#),

@@ -105,6 +105,14 @@ impl Buffer {
         changed.map(|at| words(&self.lines[around(at)].join(" "))).collect()
     }
 
+    /// The words of that passage, if this is `other` without one run of its lines.
+    pub fn lacks_one_passage_of(&self, other: &Self) -> Words {
+        let [own, other] = [self, other].map(|it| [&it.properties[..], &it.lines].concat());
+        let start = own.iter().zip(&other).take_while(|(one, other)| one == other).count();
+        let passage = other[start..].strip_suffix(&own[start..]).unwrap_or_default();
+        words(&passage.join(" "))
+    }
+
     /// The properties that hold a single value which `before` did not.
     pub fn new_values(&self, before: &Self) -> BTreeMap<String, Words> {
         let changed = self.properties.iter().filter(|property| !before.properties.contains(property));

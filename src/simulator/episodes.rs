@@ -98,6 +98,8 @@ fn save_old_buffer(device: &mut Device, opened: Opened, first: &Buffer, oracle: 
         }
         _ => add_task(&mut buffer, oracle, rng),
     };
+    // By making the very edit that arrived, it may have saved what one deliberate deletion would leave.
+    oracle.overwritten.extend(buffer.lacks_one_passage_of(&on_disk));
     oracle.tell(|| "from an old buffer:".into());
     opened.save(device, buffer.text(), touched, oracle);
     oracle.displace(rivals);

@@ -165,3 +165,32 @@ fn an_edit_follows_a_rewritten_note_and_not_its_twin_from_the_template() {
         assert_eq!(has_allergy, [is_ida, !is_ida]);
     }
 }
+
+#[test]
+fn a_note_that_was_renamed_and_edited_just_before_a_rebuild_stays_one_note() {
+    let [mut desktop, mut laptop] = with_shop();
+    let text = "Met at the fair in spring.\nPlays the cello on Sundays.\nWorks at the harbour office.\n";
+    desktop.save("Ida.md", text);
+    desktop.meet(&mut laptop);
+    laptop.disk.contents().files.remove("Ida.md");
+    laptop.rebuild();
+    laptop.save("Ida Berg.md", &format!("{text}Allergic to nuts.\n"));
+    (0..2).for_each(|_| desktop.meet(&mut laptop));
+    let expected = [("Ida.md", format!("{text}Allergic to nuts.\n")), ("Shop.md", SHOP.into())];
+    assert_eq!(desktop.files(), expected.map(|(name, text)| (path(name), text)).into());
+}
+
+#[test]
+fn a_backup_from_before_a_purge_reverts_no_edit() {
+    let [mut desktop, mut laptop] = with_shop();
+    let backup = laptop.disk.back_up();
+    desktop.save("Shop.md", &tasks(1).replace("nine", "ten"));
+    desktop.refresh();
+    desktop.replica().purge(&path("Shop.md")).unwrap();
+    desktop.meet(&mut laptop);
+    laptop.disk.restore(backup);
+    (0..2).for_each(|_| desktop.meet(&mut laptop));
+    let text = desktop.text("Shop.md");
+    assert!(text.contains("ten") && text.contains("Task 0"), "{text}");
+    assert_eq!(desktop.listed(), [ConflictKind::Join]);
+}

@@ -78,7 +78,7 @@ pub struct Oracle {
     pub accepted_twice: Words,
     /// Lines that were edited in a text whose ancestor nothing shows. Their old form may stay beside the new.
     pub unplaced: Words,
-    /// Words that a stale save dropped while a fault kept brain from looking.
+    /// Words that a stale save dropped where nothing could show that it was stale.
     pub overwritten: Words,
     /// How often a word that stood in two rows of a conflict was deleted from one of them.
     thinned: BTreeMap<String, usize>,

@@ -172,7 +172,8 @@ impl<'a> Search<'a> {
     fn proven_part(&self, cut: &Cut) -> Cut {
         let (mut unexplained, mut proven) = (telling_lines(self.text), vec![0; cut.len()]);
         for value in self.document.weave().values.iter().filter(|value| self.includes(cut, value.turn)) {
-            if lines_of(value).filter_map(telling).any(|line| unexplained.remove(line)) {
+            let is_first = lines_of(value).filter_map(telling).any(|line| unexplained.remove(line));
+            if is_first && !self.document.weave().played[value.turn].change.meta.grafts {
                 proven = self.with(&proven, value.turn);
             }
         }

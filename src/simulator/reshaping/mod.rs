@@ -115,6 +115,9 @@ impl History {
         if !is_exact && listed.is_empty() {
             return Err(format!("it shows\n{text}and should show\n{}", right.text()));
         }
+        if !listed.is_empty() {
+            self.story += &format!("---- it declines, with\n{text}which lists\n{listed}");
+        }
         Ok(listed.is_empty())
     }
 
@@ -165,8 +168,11 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
     for seed in first..first + count {
         let (history, verdict) = History::run(seed);
         (judged, listed) = (judged + history.judged, listed + history.listed);
+        if count == 1 {
+            eprint!("{}", history.story);
+        }
         if let Err(fault) = verdict {
-            let told = if count == 1 { history.story + &fault } else { fault.lines().take(1).collect() };
+            let told = if count == 1 { &fault } else { fault.lines().next().unwrap_or_default() };
             eprintln!("seed {seed}, after {} saves: {told}", history.saves);
             failed.push(seed);
         }
@@ -176,10 +182,13 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
     assert!(count < 100 || listed * 10 <= judged, "too many merges decline");
 }
 
-/// Each once doubled a sentence unlisted, put a child under another parent, or broke a paragraph inside a sentence.
+/// Each needs a step of the merge or of its audit that a hundred histories seldom reach.
 #[test]
 fn rare_reshapings_merge_rightly() {
-    for seed in [473, 963, 1045, 1169, 1184, 1536, 1962, 6122, 7306, 7359, 9022] {
+    for seed in [
+        473, 920, 963, 1045, 1169, 1184, 1536, 1703, 1962, 2123, 2716, 3297, 3487, 6065, 6122, 6806, 7306, 7359, 9022,
+        11938, 18551, 24326, 24986, 27548, 31148, 33646, 56571, 90556, 95683,
+    ] {
         assert_eq!(History::run(seed).1, Ok(()), "seed {seed}");
     }
 }

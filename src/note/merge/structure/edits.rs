@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use super::passage::{Passage, plain_marker};
 use super::trace::Trace;
+use crate::note::change::List;
 use crate::note::diff::Hunk;
-use crate::note::merge::markdown::is_blank;
+use crate::note::merge::markdown::{is_blank, is_list_item};
+use crate::note::merge::successors::successors;
 
 impl Trace {
     /// Each is lines of the ancestor and the lines that they became.
@@ -57,7 +59,7 @@ fn cut(base: &Passage, edited: &Trace, stretch: &Hunk) -> Vec<Hunk> {
         if old.len() == new.len() {
             edits.extend(old.zip(new).map(|(old, new)| Hunk { old: old..old + 1, new: new..new + 1 }));
         } else {
-            edits.push(Hunk { old, new });
+            edits.extend(by_item(base, &edited.side, Hunk { old, new }));
         }
         done = (edit.old.end, edit.new.end);
         edits.push(edit);
@@ -75,6 +77,23 @@ fn cut(base: &Passage, edited: &Trace, stretch: &Hunk) -> Vec<Hunk> {
         }
         is_one
     });
+    edits
+}
+
+/// In a list, an item whose words were not found again may still be known by its likeness.
+fn by_item(base: &Passage, side: &Passage, edit: Hunk) -> Vec<Hunk> {
+    let [old, new] =
+        [(base, &edit.old), (side, &edit.new)].map(|(it, lines)| Vec::from_iter(lines.clone().map(|at| it.line(at))));
+    if !old.iter().chain(&new).all(|line| is_list_item(line)) {
+        return vec![edit];
+    }
+    let pairs = successors(List::Lines, &old, &new).into_iter().zip(edit.old.start..);
+    let (mut edits, mut done) = (Vec::new(), (edit.old.start, edit.new.start));
+    for (old, new) in pairs.filter_map(|(new, old)| Some((old, edit.new.start + new?))) {
+        edits.extend([Hunk { old: done.0..old, new: done.1..new }, Hunk { old: old..old + 1, new: new..new + 1 }]);
+        done = (old + 1, new + 1);
+    }
+    edits.push(Hunk { old: done.0..edit.old.end, new: done.1..edit.new.end });
     edits
 }
 

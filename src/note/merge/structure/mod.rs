@@ -19,7 +19,6 @@ mod templates;
 mod trace;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::ops::Range;
 
 pub use self::audit::{Audit, Known};
@@ -66,6 +65,8 @@ pub struct Merge {
     by_line: MergeLines,
 }
 
+pub type IsTorn<'a> = &'a dyn Fn(&str) -> bool;
+
 /// Puts `lines` in the place of a range of lines.
 struct Replacement {
     range: Range<usize>,
@@ -78,16 +79,16 @@ impl Merge {
         Self { base, sides: [earlier, later], doubts: Vec::new(), changed: false, by_line }
     }
 
-    /// The passages around the `torn` lines of the ancestor are not merged, and show in both versions.
-    pub fn prepare(&mut self, torn: &HashSet<&str>) {
+    /// The passages with a line that `is_torn` are not merged, and show in both versions.
+    pub fn prepare(&mut self, is_torn: Option<IsTorn>) {
         self.merge_properties();
         let [base, one, other] = self.bodies();
         if base != one && base != other && one != other {
             self.share_section_order();
-            self.set_apart(torn);
             self.fill_templates();
             self.merge_data();
             self.merge_tables();
+            is_torn.into_iter().for_each(|is_torn| self.set_apart(is_torn));
             self.share_bullet_style();
             self.hide_numbers();
             (0..2).for_each(|editor| self.keep_with_parents(editor));

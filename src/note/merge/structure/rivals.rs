@@ -1,12 +1,12 @@
 //! A passage that both sides changed in ways that do not merge shows whole in both versions, not cut up by lines.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::blocks::Places;
 use super::passage::Passage;
 use super::trace::Trace;
-use super::{Merge, line_hunks};
+use super::{IsTorn, Merge, line_hunks};
 use crate::note::diff::{self, Hunk};
 use crate::note::doubt::{DisputeKind, Doubt};
 use crate::note::line_end::{split_end, without_marks};
@@ -33,11 +33,8 @@ impl Merge {
         self.replace_blocks(&merged);
     }
 
-    /// Each passage reaches from one of these lines of the ancestor to where all three texts agree again.
-    pub(super) fn set_apart(&mut self, torn: &HashSet<&str>) {
-        if torn.is_empty() {
-            return;
-        }
+    /// Each passage reaches from a torn line to where all three texts agree again.
+    pub(super) fn set_apart(&mut self, is_torn: IsTorn) {
         let (bodies, mut merged) = (self.bodies(), Vec::new());
         let (passages, [ours, theirs]) = (
             bodies.map(Passage::new),
@@ -45,11 +42,12 @@ impl Merge {
                 HashMap::<usize, usize>::from_iter(diff::kept(&line_hunks(bodies[0], bodies[side]), bodies[0].len()))
             }),
         );
-        // A line that is whole sentences, or none, in all three.
+        // A line that is whole sentences, or none, or code, in all three.
         let is_between = |lines: &[usize; 3]| {
             passages.iter().zip(lines).all(|(passage, &line)| {
                 let tokens = passage.tokens_of(line..line + 1);
-                !passage.is_code[line] && passage.starts_sentence(tokens.start) && passage.starts_sentence(tokens.end)
+                let is_whole = passage.starts_sentence(tokens.start) && passage.starts_sentence(tokens.end);
+                passage.is_code[line] == passages[0].is_code[lines[0]] && (is_whole || passage.is_code[line])
             })
         };
         let shared = (0..bodies[0].len()).filter_map(|line| Some([line, *ours.get(&line)?, *theirs.get(&line)?]));
@@ -57,7 +55,7 @@ impl Merge {
         for end in ends {
             let places = [0, 1, 2].map(|version| start[version]..end[version]);
             let [was, one, other] = self.block_lines(&places);
-            if was.iter().any(|line| torn.contains(split_end(line).0)) {
+            if [was, one, other].into_iter().flatten().any(|line| is_torn(split_end(line).0)) {
                 let lines = one_sided(was, one, other).map(<[_]>::to_vec);
                 merged.push((places.clone(), lines.unwrap_or_else(|| self.both_versions(&places))));
             }
