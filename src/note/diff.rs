@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::ops::Range;
 
+use foldhash::HashSet;
 use imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +12,29 @@ pub struct Hunk {
     pub new: Range<usize>,
 }
 
+/// From this many items on, those that only one side has are left out of the search. Where it is left to skip them,
+/// imara-diff takes quadratic time over changed lines with blank ones between them.
+const LONG: usize = 4000;
+
 pub fn hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
+    if old.len() + new.len() < LONG {
+        return fixed_hunks(old, new);
+    }
+    let [ours, theirs] = [(old, new), (new, old)].map(|(own, other)| {
+        let other = HashSet::<&T>::from_iter(other);
+        own.iter().enumerate().filter(|(_, item)| other.contains(item)).unzip::<_, _, Vec<_>, Vec<_>>()
+    });
+    let kept = kept(&fixed_hunks(&ours.1, &theirs.1), ours.1.len());
+    let (mut hunks, mut done) = (Vec::new(), (0, 0));
+    for (from, to) in kept.into_iter().map(|(from, to)| (ours.0[from], theirs.0[to])).chain([(old.len(), new.len())]) {
+        hunks.extend((done != (from, to)).then_some(Hunk { old: done.0..from, new: done.1..to }));
+        done = (from + 1, to + 1);
+    }
+    hunks
+}
+
+/// Stored histories are read through this, so its results are part of the format.
+pub fn fixed_hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
     let mut input =
         InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(old.len() + new.len()) };
     input.update_before(old.iter());

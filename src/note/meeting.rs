@@ -8,7 +8,7 @@ use super::document::{Reading, merge_lines};
 use super::doubt::{Claim, Doubt};
 use super::merge::structure::{self, Audit, IsTorn, Known, Merge};
 use super::merge::weave::{Turn, Weave};
-use super::merge::words::Bag;
+use super::merge::words::{Bag, one_sided};
 use super::{Change, ChangeId, Document, Meta, Rules};
 
 /// Each concurrent save costs three replays. A person has fewer devices than this.
@@ -83,10 +83,15 @@ impl<'a> Meeting<'a> {
         });
         let is_pinned = own.iter().flatten().any(|&turn| meta(turn).pins);
         let has_detours = own.iter().any(|saves| saves.len() > 1);
-        let base = has_detours.then(|| twin_text(document, &own)).flatten().unwrap_or_else(|| {
-            let base = document.at(&weave.ids(&weave.last_saves(|turn| knows(0, turn) && knows(1, turn))));
-            base.read(if is_pinned { depth - 1 } else { 0 }).text.unwrap_or_else(|| base.weave().text())
-        });
+        let mut shared = weave.last_saves(|turn| knows(0, turn) && knows(1, turn));
+        let twin = has_detours.then(|| twin_save(document, &own)).flatten();
+        shared.retain(|&save| twin.is_none_or(|twin| !weave.knows(twin, save)));
+        shared.extend(twin);
+        let base = document.at(&weave.ids(&shared));
+        let base = base
+            .read(if is_pinned || twin.is_some() { depth - 1 } else { 0 })
+            .text
+            .unwrap_or_else(|| base.weave().text());
         let sides = sides.map(|saves| document.at(&weave.ids(saves)));
         let before = sides[0].read(depth);
         let texts = [base, before.text.clone().unwrap_or_else(|| sides[0].weave().text()), sides[1].weave().text()];
@@ -151,19 +156,22 @@ impl Outcome {
     }
 }
 
-/// The latest text that both sides have saved alike, each on its own: a linter ran on both, or `git pull` did.
-fn twin_text(document: &Document, own: &[Vec<Turn>; 2]) -> Option<String> {
+/// The latest save that both sides have made alike, each on its own: a linter ran on both, or `git pull` did.
+fn twin_save(document: &Document, own: &[Vec<Turn>; 2]) -> Option<Turn> {
     let change = |turn: Turn| &document.weave().played[turn].change;
     let wrote = |turn: Turn| (change(turn).ops.len(), Vec::from_iter(change(turn).lines()));
+    let text = |turn: Turn| document.at(&[change(turn).id]).weave().text();
     let earlier: HashMap<_, Turn> = own[0].iter().map(|&turn| (wrote(turn), turn)).collect();
-    let alike = own[1].iter().rev().filter_map(|&turn| Some([*earlier.get(&wrote(turn))?, turn]));
-    let mut texts = alike.take(MAX_TWINS).map(|twins| twins.map(|turn| document.at(&[change(turn).id]).weave().text()));
-    texts.find_map(|[one, other]| (one == other).then_some(one))
+    let alike = own[1].iter().rev().filter_map(|&turn| Some((*earlier.get(&wrote(turn))?, turn)));
+    alike.take(MAX_TWINS).find(|&(one, other)| text(one) == text(other)).map(|(_, twin)| twin)
 }
 
 /// Merges texts that were prepared, line by line.
 pub(super) fn merge_prepared(merge: Merge) -> (String, Vec<Doubt<usize>>) {
     let [base, earlier, later] = merge.texts();
+    if let Some(text) = one_sided(&base, &earlier, &later) {
+        return merge.finish(text, Vec::new());
+    }
     let (document, first) = Document::of_two_edits(Rules::LINES, &base, &earlier, &later);
     let doubts = document.weave().as_doubts(document.weave().disputes().iter());
     let doubts = doubts.into_iter().map(|doubt| doubt.credited(|claim| usize::from(claim.by != first)));

@@ -382,3 +382,16 @@ fn a_phrase_that_the_note_always_repeated_is_no_conflict_when_its_line_is_rewrap
     let merged = super::merge_texts(base, &rewrapped, &base.replacen("always", "ever", 1));
     assert_eq!((merged.text, merged.disputed), (rewrapped.replacen("always", "ever", 1), false));
 }
+
+#[test]
+fn the_hunks_of_long_texts_turn_one_into_the_other() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for variety in [3, 500, 100_000] {
+        let [old, new] = [(); 2].map(|()| Vec::from_iter((0..2500).map(|_| rng.u32(..variety) * rng.u32(..2))));
+        let mut made = old.clone();
+        for hunk in super::diff::hunks(&old, &new).into_iter().rev() {
+            made.splice(hunk.old, new[hunk.new].iter().copied());
+        }
+        assert_eq!(made, new);
+    }
+}

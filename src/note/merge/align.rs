@@ -31,7 +31,7 @@ pub enum Step {
 pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
     let at_top = setting.above.is_none();
     let keys = [keys(standing, 0, at_top, setting.saw), keys(new, 1, at_top, &|_, _| true)];
-    let mut anchors = diff::kept(&diff::hunks(&keys[0], &keys[1]), standing.len());
+    let mut anchors = diff::kept(&diff::fixed_hunks(&keys[0], &keys[1]), standing.len());
     if setting.in_code && anchors.len() < standing.len().min(new.len()) {
         // Two functions may share a line or two and still be two functions.
         let opening = standing.iter().zip(new).take_while(|(one, other)| one == other).count();

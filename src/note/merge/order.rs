@@ -16,7 +16,7 @@ pub struct Order<K> {
 fn merge_order<K: Clone + Eq + Hash>(base: &[K], one: &[K], other: &[K]) -> Order<K> {
     let [in_base, in_one, in_other] = [base, one, other].map(|items| items.iter().collect::<HashSet<_>>());
     let [unmoved_in_one, unmoved_in_other] = [one, other].map(|side| {
-        let kept = diff::kept(&diff::hunks(base, side), base.len());
+        let kept = diff::kept(&diff::fixed_hunks(base, side), base.len());
         kept.into_iter().map(|(at, _)| &base[at]).collect::<HashSet<_>>()
     });
     let other_places = |item: &K| {

@@ -227,7 +227,7 @@ pub fn merge(base: &str, one: &str, other: &str) -> Option<String> {
     let [base, one, other] = [base.1, one.1, other.1].map(tokens);
     let mut changes: Vec<(usize, Hunk)> = Vec::new();
     for (side, tokens) in [&one, &other].into_iter().enumerate() {
-        changes.extend(diff::hunks(&base, tokens).into_iter().map(|hunk| (side, hunk)));
+        changes.extend(diff::fixed_hunks(&base, tokens).into_iter().map(|hunk| (side, hunk)));
     }
     changes.sort_by_key(|(_, hunk)| hunk.old.start);
     let merged = merge_tokens(&base, [&one, &other], &changes)?;

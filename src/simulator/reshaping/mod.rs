@@ -136,8 +136,12 @@ impl History {
             let [device, from] = [(); 2].map(|()| self.writer.rng.usize(..count));
             self.pull(device, from);
             let (text, listed) = self.shown(device);
+            // An edit of a listed line would decide its conflict.
+            if listed.contains("End") {
+                continue;
+            }
             self.save(device, &text.replacen("# End", "# End.", 1))?;
-            if self.shown(device).1.is_empty() && !listed.is_empty() && !listed.contains("End") {
+            if self.shown(device).1.is_empty() && !listed.is_empty() {
                 return Err(format!("a save elsewhere ended the conflict over\n{listed}"));
             }
         }
@@ -187,7 +191,7 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
 fn rare_reshapings_merge_rightly() {
     for seed in [
         473, 920, 963, 1045, 1169, 1184, 1536, 1703, 1962, 2123, 2716, 3297, 3487, 6065, 6122, 6806, 7306, 7359, 9022,
-        11938, 18551, 24326, 24986, 27548, 31148, 33646, 56571, 90556, 95683,
+        11938, 18551, 24326, 24986, 27548, 31148, 33646, 44364, 56571, 90556, 95683,
     ] {
         assert_eq!(History::run(seed).1, Ok(()), "seed {seed}");
     }

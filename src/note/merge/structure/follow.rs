@@ -35,6 +35,7 @@ impl Merge {
                 let lines = splices.applied_to(&reshaped.side.text).split_terminator('\n').map(str::to_owned).collect();
                 self.replace(2 - editor, vec![Replacement { range: 0..reshaped.side.line_count(), lines }]);
                 self.replace(1 + editor, undone);
+                self.edits_meet().then_some(())?;
                 traces = trace(self);
             }
         }

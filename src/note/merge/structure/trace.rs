@@ -1,8 +1,9 @@
 //! Finds where each word of the ancestor stands in one side's text, however that was reshaped. A word whose place is not
 //! certain has none.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::{HashMap, HashMapExt};
 
 use super::passage::{Passage, fingerprint};
 use super::{SEAM, line_hunks};

@@ -4,7 +4,7 @@
 mod strays;
 mod tears;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 pub use self::strays::Known;
 use super::passage::{Passage, fingerprint};
@@ -51,7 +51,7 @@ impl Audit {
         let texts = [base, one, other, merged].map(Text::parse);
         let lines = texts.each_ref().map(|text| Vec::from_iter(text.lines.iter().map(|line| split_end(line).0)));
         let passages = changed_blocks(&lines).map(|lines| Passage::new(&lines));
-        let (runs, mut counts) = (passages.each_ref().map(runs), HashMap::<u64, Count>::new());
+        let (runs, mut counts) = (passages.each_ref().map(runs), HashMap::<u64, Count>::default());
         for (version, runs) in runs.iter().enumerate() {
             for run in runs {
                 let Count { times, places } = counts.entry(run.key).or_default();
@@ -73,7 +73,7 @@ fn changed_blocks<'a>(texts: &'a [Vec<&'a str>; 4]) -> [Vec<&'a str>; 4] {
     let blocks = texts
         .each_ref()
         .map(|lines| Vec::from_iter(lines.chunk_by(|above, line| !(is_blank(above) || is_blank(line) || opens(line)))));
-    let mut counts = HashMap::<&[&str], [usize; 4]>::new();
+    let mut counts = HashMap::<&[&str], [usize; 4]>::default();
     for (version, blocks) in blocks.iter().enumerate() {
         blocks.iter().for_each(|block| counts.entry(block).or_default()[version] += 1);
     }

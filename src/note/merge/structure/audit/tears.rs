@@ -4,10 +4,14 @@ use std::collections::HashSet;
 
 use super::{Audit, BASE, Count, MERGE, Run, SIDES};
 
+/// A side that kept the order of this many words on either hand has moved nothing there.
+const NEAR: usize = 12;
+
 impl Audit {
     /// The lines of the ancestor and of the sides that hold such words.
     pub fn torn_lines(&self) -> HashSet<&str> {
-        let torn: HashSet<u64> = self.lost().chain(self.dropped_edits()).chain(self.displaced()).collect();
+        let torn: HashSet<u64> =
+            self.lost().chain(self.dropped_edits()).chain(self.displaced()).chain(self.stranded()).collect();
         let versions = self.passages[..MERGE].iter().zip(&self.runs).filter(|_| !torn.is_empty());
         let lines = versions.flat_map(|(passage, runs)| {
             let tokens = runs.iter().filter(|run| torn.contains(&run.key)).flat_map(|run| run.tokens);
@@ -16,11 +20,14 @@ impl Audit {
         lines.collect()
     }
 
-    /// The runs that both sides kept and the merge lacks. Where a text repeats one, each side may have removed another copy.
+    /// The runs that both sides kept and the merge lacks. Each side may have removed other copies than the other did.
     fn lost(&self) -> impl Iterator<Item = u64> {
-        let is_lost =
-            |times: [u32; 4]| times[MERGE] == 0 && times[BASE] == 1 && SIDES.map(|side| times[side]) == [1; 2];
-        self.runs[BASE].iter().map(|run| run.key).filter(move |key| is_lost(self.counts[key].times))
+        let is_lost = |run: &&Run| {
+            let [base, one, other, merged] = self.counts[&run.key].times;
+            // A word that is used often may have been removed in one place and written in another.
+            merged + base < one.min(base) + other.min(base) && (base == 1 || !run.is_word())
+        };
+        self.runs[BASE].iter().filter(is_lost).map(|run| run.key)
     }
 
     /// The pairs that one side made by writing a word beside an old one, where the merge is short of that word.
@@ -39,19 +46,41 @@ impl Audit {
         })
     }
 
+    /// The pairs that end with a word which the merge alone has for a whole sentence.
+    fn stranded(&self) -> Vec<u64> {
+        let alone = |version: usize| {
+            let sentence = move |run: &Run| self.passages[version].tokens[run.tokens[0]].sentence;
+            let sentences = self.runs[version].chunk_by(move |one, next| sentence(one) == sentence(next));
+            sentences.filter(|runs| runs.len() == 1).map(|runs| runs[0].key)
+        };
+        let mut words: HashSet<u64> = alone(MERGE).collect();
+        (BASE..MERGE).flat_map(alone).for_each(|word| _ = words.remove(&word));
+        let base = &self.passages[BASE];
+        let is_its_end = |run: &&Run| {
+            let last = &base.tokens[run.tokens[1]];
+            !run.is_word() && words.contains(&last.key) && self.counts[&run.key].times[MERGE] == 0
+        };
+        self.runs[BASE].iter().filter(|_| !words.is_empty()).filter(is_its_end).map(|run| run.key).collect()
+    }
+
     /// Neighbours, among the words that stand once everywhere, that the merge has parted or put in the wrong order.
     fn displaced(&self) -> Vec<u64> {
         let words = self.runs[BASE].iter().filter(|run| run.is_word()).map(|run| (run.key, &self.counts[&run.key]));
         let single: Vec<(u64, &Count)> = words.filter(|(_, count)| count.times == [1; 4]).collect();
-        // Where only one side moved anything, the order is that side's.
-        let still = SIDES.into_iter().find(|&side| single.is_sorted_by_key(|(_, count)| count.places[side]));
-        let is_displaced = |one: &Count, next: &Count| {
+        let is_displaced = |&next: &usize| {
+            let (near, [one, next]) = (
+                &single[next.saturating_sub(NEAR)..single.len().min(next + NEAR)],
+                [next - 1, next].map(|at| single[at].1),
+            );
             let follows = |version: usize| one.places[version] < next.places[version];
             let is_together =
                 |version: usize| follows(version) && self.sentence(one, version) == self.sentence(next, version);
-            ((BASE..MERGE).all(is_together) && !is_together(MERGE))
-                || still.is_some_and(|side| follows(MERGE - side) != follows(MERGE))
+            // Where only one side moved anything, the order is that side's.
+            let is_undone = |side: usize| {
+                !follows(side) && follows(MERGE) && near.is_sorted_by_key(|(_, count)| count.places[MERGE - side])
+            };
+            (!is_together(MERGE) && (BASE..MERGE).all(is_together)) || SIDES.into_iter().any(is_undone)
         };
-        single.windows(2).filter(|it| is_displaced(it[0].1, it[1].1)).flatten().map(|(key, _)| *key).collect()
+        (1..single.len()).filter(is_displaced).flat_map(|next| [single[next - 1].0, single[next].0]).collect()
     }
 }
