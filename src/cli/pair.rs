@@ -55,7 +55,7 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
     let name =
         pairing::invite(&context.home, folder.root(), valid_for, show, |trouble| eprintln!("warning: {trouble}"))?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
-    offer_safety(context)
+    offer_safety(context, || context.client()?.status())
 }
 
 fn join(args: &Args, context: &Context) -> Result<()> {
@@ -75,7 +75,7 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     let joined = joined?;
     init::warn(&joined.status.vault, &joined.status);
     context.report(&joined, || describe(&joined))?;
-    offer_safety(context)
+    offer_safety(context, || Ok(joined.status))
 }
 
 fn describe(Joined { inviter, found, status }: &Joined) -> String {
@@ -87,35 +87,36 @@ fn describe(Joined { inviter, found, status }: &Joined) -> String {
     lines.join("\n")
 }
 
-fn offer_safety(context: &Context) -> Result<()> {
-    if !context.json {
-        let status = context.client()?.status()?;
-        offer_mailbox(context, &status)?;
+fn offer_safety(context: &Context, status: impl FnOnce() -> Result<Status>) -> Result<()> {
+    if !context.json && offer_mailbox(context, &status()?)? {
         super::recovery::offer(context);
     }
     Ok(())
 }
 
-fn offer_mailbox(context: &Context, status: &Status) -> Result<()> {
+/// Tells whether the vault has a mailbox afterwards.
+fn offer_mailbox(context: &Context, status: &Status) -> Result<bool> {
     if !status.mailboxes.is_empty() {
-        return Ok(());
+        return Ok(true);
     }
     eprintln!(
         "Changes travel only while both computers are on, unless they share a mailbox: a folder or git remote for encrypted mail."
     );
     let Some(remote) = git::usual_remote(&status.vault) else {
         eprintln!("`brain mailbox add PLACE` sets one up.");
-        return Ok(());
+        return Ok(false);
     };
     let shown = git::without_credentials(&remote);
     if !question::may_ask() {
         eprintln!("`brain mailbox add {shown}` would use the vault's git remote.");
-        return Ok(());
+        return Ok(false);
     }
     // The pairing has succeeded, so no answer is no failure.
-    if question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes") {
+    let is_wanted =
+        question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes");
+    if is_wanted {
         context.client()?.add_mailbox(&remote)?;
         eprintln!("Each sync now uses the mailbox {shown}.");
     }
-    Ok(())
+    Ok(is_wanted)
 }

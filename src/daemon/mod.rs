@@ -23,7 +23,7 @@ const TICK: Duration = Duration::from_secs(10);
 /// A watcher can lose events without saying so.
 const SCAN_EVERY: Duration = Duration::from_secs(300);
 /// An in-place save is several events; this lets most of them arrive together.
-const SAVE_SETTLES: Duration = Duration::from_millis(1);
+const SAVE_SETTLES: Duration = Duration::from_micros(500);
 
 #[derive(PartialEq, Eq)]
 pub enum Ended {
@@ -100,11 +100,12 @@ async fn follow_folder(node: &Node) -> anyhow::Error {
         let progress = node.progress.notified();
         let wait = node.replica().next_refresh().map(|at| (at - node.replica().now()).max(2).unsigned_abs());
         tokio::select! {
-            biased;
-            () = node.saved() => sleep(SAVE_SETTLES).await,
-            () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
-            () = progress => continue,
-        }
+                    biased;
+                    // The runtime's timers count whole milliseconds, and round up.
+        () = node.saved() => std::thread::sleep(SAVE_SETTLES),
+                    () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
+                    () = progress => continue,
+                }
         let trouble = match node.refresh() {
             Err(error) if error.is::<Denied>() => return error,
             outcome => outcome.err().map(|error| format!("{error:#}")),

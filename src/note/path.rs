@@ -22,20 +22,22 @@ pub struct BadPath {
     cause: &'static str,
 }
 
-/// Latin, Cyrillic and Han letters. A scan checks every path, and this spares it Unicode's tables.
-fn never_combines(letter: char) -> bool {
-    matches!(letter, '\0'..'\u{300}' | '\u{400}'..='\u{482}' | '\u{4e00}'..='\u{9fff}')
+/// Whether a byte of UTF-8 starts no letter that may combine, as with Latin, most Cyrillic and most Han. A scan checks
+/// every path, and this spares it Unicode's tables.
+fn never_combines(byte: u8) -> bool {
+    matches!(byte, 0x01..=0xcb | 0xd0 | 0xd1 | 0xe4..=0xe9)
 }
 
 impl NotePath {
     pub fn new(path: &str) -> Result<Self, BadPath> {
+        let is_plain = path.bytes().fold(true, |all, byte| all & never_combines(byte));
         let cause = if path.len() > MAX_PATH_BYTES {
             "it is longer than 4,000 bytes"
-        } else if path.contains('\0') {
+        } else if !is_plain && path.contains('\0') {
             "it holds a NUL"
         } else if path.as_bytes().split(|&byte| byte == b'/').any(|part| matches!(part, b"" | b"." | b"..")) {
             "it is absolute, or has an empty, `.` or `..` part"
-        } else if path.chars().all(never_combines) || unicode_normalization::is_nfc(path) {
+        } else if is_plain || unicode_normalization::is_nfc(path) {
             return Ok(Self(path.into()));
         } else {
             return Ok(Self(path.nfc().collect::<String>().into()));
@@ -67,7 +69,7 @@ impl NotePath {
     }
 
     pub fn join(folder: &str, name: &str) -> Result<Self, BadPath> {
-        if folder.is_empty() { Self::new(name) } else { Self::new(&format!("{folder}/{name}")) }
+        if folder.is_empty() { Self::new(name) } else { Self::new(&[folder, "/", name].concat()) }
     }
 
     /// `Plan.md` becomes `Plan (label).md`, cut so that the name still fits a disk.

@@ -10,8 +10,10 @@ pub const PLAIN_FENCES: &str = "---\n---";
 
 /// Whether a file's name allows it to merge line by line.
 pub fn may_be_prose(path: &NotePath) -> bool {
-    let name = path.name().to_lowercase();
-    [".md", ".markdown", ".txt"].iter().any(|extension| name.ends_with(extension)) && !name.ends_with(".excalidraw.md")
+    let path = path.as_str().as_bytes();
+    let ends_with =
+        |ending: &str| path[path.len().saturating_sub(ending.len())..].eq_ignore_ascii_case(ending.as_bytes());
+    [".md", ".markdown", ".txt"].into_iter().any(ends_with) && !ends_with(".excalidraw.md")
 }
 
 /// Whether a file merges line by line. Anything else travels whole.

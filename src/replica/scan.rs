@@ -106,7 +106,7 @@ impl Replica {
             });
             files
                 .extend(listing.files.into_iter().zip(&untouched).filter(|(_, id)| id.is_none()).map(|(file, _)| file));
-            let untouched: HashSet<NoteId> = untouched.into_iter().flatten().collect();
+            let untouched: foldhash::HashSet<NoteId> = untouched.into_iter().flatten().collect();
             expected.extend(index.files_within(place).into_iter().filter(|id| !untouched.contains(id)));
         }
         self.transient.scanned = true;

@@ -12,6 +12,9 @@ const STALE_FOR: Millis = 10_000;
 /// Each remembered version may cost a save one replay. Past this many, those after the oldest give way to a gap.
 const MAX_REPLACED: usize = 64;
 
+/// The first versions are remembered with their text, if it is at hand and no longer than this.
+const MAX_KEPT_BYTES: usize = 64 << 10;
+
 /// What is made of a save.
 #[derive(Default)]
 pub struct Reading {
@@ -27,7 +30,8 @@ pub fn replaced_after(old: &Record, text: Option<&str>, now: Millis) -> Vec<Repl
     let is_open = old.caveats.replaced.last().is_some_and(|last| now - last.at < STALE_FOR);
     let mut replaced = if is_open { old.caveats.replaced.clone() } else { Vec::new() };
     let Some(text) = text else { return replaced };
-    let own_text = old.caveats.text.as_deref().filter(|_| old.caveats.behind);
+    let spares_a_replay = |own: &str| replaced.len() < 2 && own.len() <= MAX_KEPT_BYTES;
+    let own_text = old.caveats.text.as_deref().filter(|own| old.caveats.behind || spares_a_replay(own));
     // Of a text from before a purge, only what the note still says may be stored.
     let own_text = own_text.map(|own| if old.caveats.erased { diff::common_text(own, text) } else { own.to_owned() });
     if !old.caveats.behind || own_text.is_some() {

@@ -64,7 +64,7 @@ pub struct Caveats {
 pub struct Replaced {
     pub at: Millis,
     pub heads: Heads,
-    /// The file's text, where it was not what `heads` show.
+    /// The file's text. Without it, that was what `heads` show.
     pub text: Option<String>,
     /// The versions between this one and the next are forgotten.
     #[serde(default)]

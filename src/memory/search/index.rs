@@ -1,11 +1,11 @@
 //! The search index: disposable, outside the vault, and brought up to date by whoever reads it.
 
-use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
+use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
 use rusqlite::{Connection, params};
 
