@@ -22,7 +22,7 @@ use crate::{backup, platform};
 const TICK: Duration = Duration::from_secs(10);
 /// A watcher can lose events without saying so.
 const SCAN_EVERY: Duration = Duration::from_secs(300);
-/// An in-place save is several events; this lets most of them arrive together.
+/// An in-place save is several events; this lets most of them arrive together. The runtime has no timer so short.
 const SAVE_SETTLES: Duration = Duration::from_micros(500);
 
 #[derive(PartialEq, Eq)]
@@ -88,7 +88,7 @@ pub fn stand_in(home: &Home, is_over: impl Fn() -> bool) {
                 tokio::select! { () = relieved => {}, _ = follow_folder(&owner.node) => {} }
             });
         }
-        std::thread::sleep(LOOKS_EVERY / 10);
+        std::thread::sleep(if is_wanted() { LOOKS_EVERY / 10 } else { LOOKS_EVERY });
     }
 }
 
@@ -100,12 +100,11 @@ async fn follow_folder(node: &Node) -> anyhow::Error {
         let progress = node.progress.notified();
         let wait = node.replica().next_refresh().map(|at| (at - node.replica().now()).max(2).unsigned_abs());
         tokio::select! {
-                    biased;
-                    // The runtime's timers count whole milliseconds, and round up.
-        () = node.saved() => std::thread::sleep(SAVE_SETTLES),
-                    () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
-                    () = progress => continue,
-                }
+            biased;
+            () = node.saved() => std::thread::sleep(SAVE_SETTLES),
+            () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
+            () = progress => continue,
+        }
         let trouble = match node.refresh() {
             Err(error) if error.is::<Denied>() => return error,
             outcome => outcome.err().map(|error| format!("{error:#}")),

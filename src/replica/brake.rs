@@ -188,7 +188,6 @@ impl Replica {
                 spoilt.extend(harm.or(first.as_ref().map(|_| Harm::Overwritten)).map(|harm| (*id, harm)));
                 repeated.extend(first.map(|loss| (loss.note, (found.hash, loss))));
             }
-            self.cache.bound();
         }
         // The first file to get a template looked like any save.
         for (id, (content, loss)) in repeated {

@@ -28,17 +28,18 @@ impl Cache {
     fn put(&mut self, id: NoteId, document: Rc<Document>) {
         self.uses += 1;
         self.documents.insert(id, (document, self.uses));
-    }
-
-    /// For loops over any number of notes. It lets a batch stay loaded.
-    pub fn bound(&mut self) {
+        // A batch stays loaded, but a loop over any number of notes does not.
         if self.documents.len() > 2 * BATCH {
-            self.trim();
+            self.keep_latest();
         }
     }
 
     pub fn trim(&mut self) {
         (self.plain, self.modes) = Default::default();
+        self.keep_latest();
+    }
+
+    fn keep_latest(&mut self) {
         let mut uses: Vec<u64> = self.documents.values().map(|(_, used)| *used).collect();
         uses.sort_unstable();
         if let Some(oldest_kept) = uses.iter().rev().nth(KEPT - 1) {

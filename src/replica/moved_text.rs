@@ -55,7 +55,6 @@ impl Replica {
             };
             let Some(document) = self.document(id)? else { continue };
             times.extend(document.changes_since(&before.heads).iter().map(|change| change.time));
-            self.cache.bound();
         }
         Ok(times)
     }
@@ -71,7 +70,6 @@ impl Replica {
             let Some(document) = self.document(target)? else { continue };
             // Many removals are of one moment, and have one addition beside them.
             let mut additions: Vec<Addition> = Vec::new();
-            self.cache.bound();
             for ((_, departure), found) in departures.iter().zip(&mut found).filter(|((id, _), _)| *id != target) {
                 let Some(changes) = document.saves_beside(departure) else { continue };
                 let at = additions.iter().position(|it| it.changes == changes).unwrap_or(additions.len());

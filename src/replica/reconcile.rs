@@ -20,7 +20,6 @@ impl Replica {
                 }
                 Some(State::Gone) | None => {}
             }
-            self.cache.bound();
         }
         self.follow_moved_text()
     }

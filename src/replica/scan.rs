@@ -130,7 +130,6 @@ impl Replica {
                 Some(found) if (found.hash, stat, is_trusted(stat, found.read_at), false) != known => {
                     if stat != known.1 {
                         self.take_in_mode(id, &path, self.sighting(id, stat))?;
-                        self.cache.bound();
                     }
                     let trusted = is_trusted(stat, found.read_at);
                     self.edit_record(id, |record| {

@@ -89,7 +89,6 @@ impl Replica {
             let record = self.index.record(id).expect("a scan finds only recorded files changed or absent");
             let successor = (at < in_place).then_some(at);
             before.push(Before { path: record.path.clone(), hash: record.hash, stat: record.stat, text, successor });
-            self.cache.bound();
         }
         let matches = if is_plain || before.is_empty() {
             before.iter().map(|old| old.successor).collect()
@@ -204,12 +203,10 @@ impl Replica {
         let folders: Vec<_> = saved.iter().map(|(id, found)| self.renamed_folder(*id, found)).collect();
         for id in deleted {
             self.take_in_deletion(id)?;
-            self.cache.bound();
         }
         for ((id, found), folder) in saved.iter().zip(folders) {
             self.take_in_mode(*id, &found.path, self.sighting(*id, found.stat))?;
             self.take_in_save(*id, found, folder)?;
-            self.cache.bound();
         }
         for (id, found) in self.take_in_creations(&created)?.into_iter().zip(&created) {
             self.take_in_mode(id, &found.path, Sighting::Created)?;

@@ -1,5 +1,5 @@
 //! Decides which line of a saved text each old line became. A property of several lines is merged through this, so it
-//! is part of the format.
+//! is part of the format, up to the thousands of lines from which `diff::hunks` takes a short cut.
 
 use std::collections::HashSet;
 use std::ops::Range;
