@@ -4,7 +4,7 @@
 mod strays;
 mod tears;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use self::strays::Known;
 use super::passage::{Passage, fingerprint};
@@ -66,7 +66,7 @@ impl Audit {
     }
 }
 
-/// Each text's paragraphs, items and rows that the others do not have just as often, with a blank line in the place
+/// Each text's paragraphs, items and rows that the others do not have just as often, and their neighbours, with a blank line in the place
 /// of the rest. Code has no sentences.
 fn changed_blocks<'a>(texts: &'a [Vec<&'a str>; 4]) -> [Vec<&'a str>; 4] {
     let opens = |line: &str| is_table_row(line) || !split_marker(line).0.trim_matches([' ', '\t', '>']).is_empty();
@@ -77,8 +77,17 @@ fn changed_blocks<'a>(texts: &'a [Vec<&'a str>; 4]) -> [Vec<&'a str>; 4] {
     for (version, blocks) in blocks.iter().enumerate() {
         blocks.iter().for_each(|block| counts.entry(block).or_default()[version] += 1);
     }
+    let differs = |block: &&[&str]| counts[block].iter().any(|count| *count != counts[block][0]);
+    // Only its neighbours show that a block has moved.
+    let mut changed = HashSet::<&[&str]>::default();
+    for blocks in &blocks {
+        let said = Vec::from_iter(blocks.iter().copied().filter(|block| !is_blank(block[0])));
+        for at in (0..said.len()).filter(|&at| differs(&said[at])) {
+            changed.extend(&said[at.saturating_sub(1)..said.len().min(at + 2)]);
+        }
+    }
     [0, 1, 2, 3].map(|version| {
-        let is_changed = |block: &[&str]| counts[block].iter().any(|count| *count != counts[block][0]);
+        let is_changed = |block: &[&str]| changed.contains(block);
         let lines = blocks[version].iter().flat_map(|block| block.iter().zip(std::iter::repeat(is_changed(block))));
         let lines = lines.zip(code_lines(&texts[version]));
         let mut kept =

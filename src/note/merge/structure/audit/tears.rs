@@ -24,8 +24,12 @@ impl Audit {
     fn lost(&self) -> impl Iterator<Item = u64> {
         let is_lost = |run: &&Run| {
             let [base, one, other, merged] = self.counts[&run.key].times;
-            // A word that is used often may have been removed in one place and written in another.
-            merged + base < one.min(base) + other.min(base) && (base == 1 || !run.is_word())
+            // A word may have been removed in one place and written in another, but seldom a pair that stood once.
+            match (run.is_word(), base) {
+                (false, 1) if one.min(other) > 0 => merged < one.max(other),
+                (true, 2..) => false,
+                _ => merged + base < one.min(base) + other.min(base),
+            }
         };
         self.runs[BASE].iter().filter(is_lost).map(|run| run.key)
     }
