@@ -1,15 +1,16 @@
 //! The concurrent saves of a note as one merge of three texts, and the text that they come to.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::change::{Register, Target};
 use super::document::{Reading, merge_lines};
 use super::doubt::{Claim, Doubt};
+use super::merge::markdown::is_blank;
 use super::merge::structure::{self, Audit, IsTorn, Known, Merge};
 use super::merge::weave::{Turn, Weave};
 use super::merge::words::{Bag, one_sided};
-use super::{Change, ChangeId, Document, Meta, Rules};
+use super::{Change, ChangeId, Document, Meta, Rules, plain_lines};
 
 /// Each concurrent save costs three replays. A person has fewer devices than this.
 const MAX_SAVES: usize = 8;
@@ -126,7 +127,7 @@ impl<'a> Meeting<'a> {
         } else {
             let woven = audited(by_lines.to_owned(), None);
             let other = self.has_detours.then(|| by_texts(merge));
-            other.filter(|other| other.is_better_than(&woven)).unwrap_or(woven)
+            other.filter(|other| other.is_better_than(&woven, texts[0])).unwrap_or(woven)
         };
         let torn = outcome.audit.torn_lines();
         if torn.is_empty() {
@@ -147,8 +148,15 @@ impl<'a> Meeting<'a> {
 
 impl Outcome {
     /// Only the weave knows that two edited lines were once the same new line, so this must have no more words than it.
-    fn is_better_than(&self, woven: &Self) -> bool {
-        self.text != woven.text
+    fn is_better_than(&self, woven: &Self, base: &str) -> bool {
+        // What both added in one place keeps the weave's order, which a later save does not change.
+        let old: HashSet<&str> = plain_lines(base).filter(|line| !is_blank(line)).collect();
+        let [own, theirs] = [self, woven].map(|outcome| {
+            let mut lines = Vec::from_iter(plain_lines(&outcome.text));
+            lines.split_mut(|line| old.contains(line)).for_each(<[_]>::sort_unstable);
+            lines
+        });
+        own != theirs
             && self.doubts.iter().all(Vec::is_empty)
             && Bag::of(&self.text).count() <= Bag::of(&woven.text).count()
             && self.audit.torn_lines().is_empty()

@@ -10,7 +10,7 @@ use super::document::Reading;
 use super::doubt::{Claim, DisputeKind, Doubt, Page};
 use super::line_end::without_marks;
 use super::meeting::{Meeting, Outcome};
-use super::merge::markdown::is_blank;
+use super::merge::markdown::{is_blank, without_number};
 use super::merge::structure::{self, Known};
 use super::merge::view::Place;
 use super::merge::weave::{LineIx, Turn, Weave};
@@ -83,7 +83,11 @@ impl Document {
         // The texts know nothing of two lines that the weave holds to be one.
         let found_lines: HashSet<&String> = found.iter().flat_map(|it| &it.shown).collect();
         let still_shows_twice = |it: &Doubt| {
-            it.kind == DisputeKind::Line && page.shows(it) && !it.shown.iter().any(|line| found_lines.contains(line))
+            let differ = !it.shown.windows(2).any(|rows| without_number(&rows[0]) == without_number(&rows[1]));
+            it.kind == DisputeKind::Line
+                && differ
+                && page.shows(it)
+                && !it.shown.iter().any(|line| found_lines.contains(line))
         };
         let standing = Vec::from_iter(new.iter().filter(|it| !is_corrected || still_shows_twice(it)));
         let listed =

@@ -395,3 +395,12 @@ fn the_hunks_of_long_texts_turn_one_into_the_other() {
         assert_eq!(made, new);
     }
 }
+
+#[test]
+fn an_item_that_was_renumbered_two_ways_is_no_conflict() {
+    let list =
+        |items: &str| items.split(' ').zip(1..).map(|(item, number)| format!("{number}. {item}\n")).collect::<String>();
+    let merged =
+        super::merge_texts(&list("wash dry fold"), &list("sort soak wash dry fold"), &list("wash rinse dry fold"));
+    assert_eq!((merged.text, merged.disputed), (list("sort soak wash rinse dry fold"), false));
+}

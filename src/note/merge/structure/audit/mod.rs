@@ -29,6 +29,10 @@ impl Run {
     fn is_word(&self) -> bool {
         self.tokens[0] == self.tokens[1]
     }
+
+    fn is_in_one_line(&self, passage: &Passage) -> bool {
+        passage.tokens[self.tokens[0]].line == passage.tokens[self.tokens[1]].line
+    }
 }
 
 /// Of one run, for each version.

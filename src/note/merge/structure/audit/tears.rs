@@ -10,8 +10,13 @@ const NEAR: usize = 12;
 impl Audit {
     /// The lines of the ancestor and of the sides that hold such words.
     pub fn torn_lines(&self) -> HashSet<&str> {
-        let torn: HashSet<u64> =
-            self.lost().chain(self.dropped_edits()).chain(self.displaced()).chain(self.stranded()).collect();
+        let torn: HashSet<u64> = self
+            .lost()
+            .into_iter()
+            .chain(self.dropped_edits())
+            .chain(self.displaced())
+            .chain(self.stranded())
+            .collect();
         let versions = self.passages[..MERGE].iter().zip(&self.runs).filter(|_| !torn.is_empty());
         let lines = versions.flat_map(|(passage, runs)| {
             let tokens = runs.iter().filter(|run| torn.contains(&run.key)).flat_map(|run| run.tokens);
@@ -21,7 +26,7 @@ impl Audit {
     }
 
     /// The runs that both sides kept and the merge lacks. Each side may have removed other copies than the other did.
-    fn lost(&self) -> impl Iterator<Item = u64> {
+    fn lost(&self) -> Vec<u64> {
         let is_lost = |run: &&Run| {
             let [base, one, other, merged] = self.counts[&run.key].times;
             // A word may have been removed in one place and written in another, but seldom a pair that stood once.
@@ -31,7 +36,11 @@ impl Audit {
                 _ => merged + base < one.min(base) + other.min(base),
             }
         };
-        self.runs[BASE].iter().filter(is_lost).map(|run| run.key)
+        let lost: HashSet<u64> = self.runs[BASE].iter().filter(is_lost).map(|run| run.key).collect();
+        // Across a line break alone, two words may be neighbours by chance.
+        let versions = self.passages[..MERGE].iter().zip(&self.runs).filter(|_| !lost.is_empty());
+        let in_one_line = versions.flat_map(|(passage, runs)| runs.iter().filter(|run| run.is_in_one_line(passage)));
+        in_one_line.map(|run| run.key).filter(|key| lost.contains(key)).collect()
     }
 
     /// The pairs that one side made by writing a word beside an old one, where the merge is short of that word.
@@ -40,7 +49,7 @@ impl Audit {
             let tokens = &self.passages[side].tokens;
             let is_dropped = move |run: &&Run| {
                 let is_own = (0..4).all(|version| self.counts[&run.key].times[version] == u32::from(version == side));
-                is_own && !run.is_word() && tokens[run.tokens[0]].line == tokens[run.tokens[1]].line && {
+                is_own && !run.is_word() && run.is_in_one_line(&self.passages[side]) && {
                     let words = run.tokens.map(|token| self.counts[&tokens[token].key].times);
                     let is_short = |[base, one, other, merged]: [u32; 4]| merged + base < one + other;
                     words.contains(&[1; 4]) && words.into_iter().any(is_short)
