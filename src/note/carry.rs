@@ -10,7 +10,7 @@ use super::merge::markdown::says_something;
 use super::merge::structure::Merge;
 use super::merge::weave::Turn;
 use super::merge::words::Bag;
-use super::{Change, ChangeId, DisputeKind, Document, Millis, Rules, diff, plain_lines};
+use super::{Change, ChangeId, DisputeKind, Document, Millis, Rules, diff};
 
 /// Text counts as moved if one device takes it out of one note and writes it in another within this time.
 const MOVE_TAKES: Millis = 10 * 60 * 1000;
@@ -77,10 +77,12 @@ impl Document {
             let ancestor = self.before_both(ids);
             let settled = ancestor.changes().iter().map(|change| change.time).max().unwrap_or(0);
             let texts = [ancestor.text(), self.at(&ids[..1]).text(), self.at(&ids[1..]).text()];
-            let [removed, edited] = [1, 2].map(|side| HashSet::<&str>::from_iter(plain_lines(&texts[side])));
-            let gone = plain_lines(&texts[0]).filter(|line| !removed.contains(line) && says_something(line));
+            // By place, since the note may have the same line elsewhere too.
+            let [removed, edited] = [1, 2].map(|side| diff::differing_lines(&texts[0], &texts[side])[0].clone());
+            let (gone, edited) =
+                (removed.into_iter().filter(|line| says_something(line)), HashSet::<&str>::from_iter(edited));
             // If the edit only added a line, any removed line may be its parent.
-            let (changed, others): (Vec<_>, Vec<_>) = gone.partition(|line| !edited.contains(line));
+            let (changed, others): (Vec<_>, Vec<_>) = gone.partition(|line| edited.contains(line));
             let lines = if changed.is_empty() { others } else { changed }.into_iter().map(Bag::of).collect();
             let [removal, edit] = [removal, edit].map(|turn| weave.played[turn].change.clone());
             Departure { edit, removal, settled, texts, lines }

@@ -84,18 +84,24 @@ impl<'a> Meeting<'a> {
         });
         let is_pinned = own.iter().flatten().any(|&turn| meta(turn).pins);
         let has_detours = own.iter().any(|saves| saves.len() > 1);
-        let mut shared = weave.last_saves(|turn| knows(0, turn) && knows(1, turn));
-        let twin = has_detours.then(|| twin_save(document, &own)).flatten();
-        shared.retain(|&save| twin.is_none_or(|twin| !weave.knows(twin, save)));
-        shared.extend(twin);
-        let base = document.at(&weave.ids(&shared));
-        let base = base
-            .read(if is_pinned || twin.is_some() { depth - 1 } else { 0 })
-            .text
-            .unwrap_or_else(|| base.weave().text());
         let sides = sides.map(|saves| document.at(&weave.ids(saves)));
         let before = sides[0].read(depth);
-        let texts = [base, before.text.clone().unwrap_or_else(|| sides[0].weave().text()), sides[1].weave().text()];
+        let [earlier, later] =
+            [before.text.clone().unwrap_or_else(|| sides[0].weave().text()), sides[1].weave().text()];
+        let text_at = |saves: &[Turn], depth: usize| {
+            let version = document.at(&weave.ids(saves));
+            version.read(depth).text.unwrap_or_else(|| version.weave().text())
+        };
+        let mut shared = weave.last_saves(|turn| knows(0, turn) && knows(1, turn));
+        let base = text_at(&shared, if is_pinned { depth - 1 } else { 0 });
+        let with_twin = has_detours.then(|| twin_save(document, &own)).flatten().map(|twin| {
+            shared.retain(|&save| !weave.knows(twin, save));
+            text_at(&[&shared[..], &[twin]].concat(), depth - 1)
+        });
+        // A side cannot take back what the other wrote on its own.
+        let base =
+            with_twin.filter(|twin| [&earlier, &later].iter().all(|side| builds_on(&base, twin, side))).unwrap_or(base);
+        let texts = [base, earlier, later];
         let follows_correction = is_pinned || before.corrects();
         Some(Self { weave, saves, sides, before, texts, follows_correction, has_detours })
     }
@@ -172,6 +178,14 @@ fn twin_save(document: &Document, own: &[Vec<Turn>; 2]) -> Option<Turn> {
     let earlier: HashMap<_, Turn> = own[0].iter().map(|&turn| (wrote(turn), turn)).collect();
     let alike = own[1].iter().rev().filter_map(|&turn| Some((*earlier.get(&wrote(turn))?, turn)));
     alike.take(MAX_TWINS).find(|&(one, other)| text(one) == text(other)).map(|(_, twin)| twin)
+}
+
+/// Whether `later` has kept, perhaps edited, what `edit` made of `base`.
+fn builds_on(base: &str, edit: &str, later: &str) -> bool {
+    let [base, edit, later] = [base, edit, later].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
+    let own = Bag::of(&Vec::from_iter(later.difference(&base).flat_map(|line| ["\n", line])).concat());
+    base.difference(&edit).all(|line| !later.contains(line))
+        && edit.difference(&base).all(|line| Bag::of(line).survives_in(&own))
 }
 
 /// Merges texts that were prepared, line by line.

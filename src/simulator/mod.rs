@@ -150,7 +150,9 @@ fn run_many(usual_count: u64, run: fn(u64, bool)) {
 /// Restored folders after a purge, stale saves that repeat an arrival, and edits on top of one that two devices made alike.
 #[test]
 fn rare_histories_lose_double_and_invent_nothing() {
-    for seed in [922, 23647, 25275, 25884, 25932, 31780, 32610, 39066, 39725, 50872, 52109, 57731, 69587, 85985] {
+    for seed in
+        [922, 23647, 25275, 25884, 25932, 31780, 32610, 39066, 39725, 43911, 50872, 52109, 57731, 59114, 69587, 85985]
+    {
         run(seed, false);
     }
 }

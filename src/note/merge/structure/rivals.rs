@@ -1,17 +1,18 @@
 //! A passage that both sides changed in ways that do not merge shows whole in both versions, not cut up by lines.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::blocks::Places;
 use super::passage::Passage;
 use super::trace::Trace;
-use super::{IsTorn, Merge, line_hunks};
-use crate::note::diff::{self, Hunk};
+use super::{IsTorn, Merge};
+use crate::note::change::List;
+use crate::note::diff::Hunk;
 use crate::note::doubt::{DisputeKind, Doubt};
 use crate::note::line_end::{split_end, without_marks};
-use crate::note::merge::markdown::is_table_row;
-use crate::note::merge::words::one_sided;
+use crate::note::merge::markdown::{is_list_item, is_table_row};
+use crate::note::merge::successors::successors;
+use crate::note::merge::words::{Bag, one_sided};
 
 /// A longer passage reads worse twice than its few lines in conflict do.
 const MAX_LINES: usize = 24;
@@ -36,12 +37,17 @@ impl Merge {
     /// Each passage reaches from a torn line to where all three texts agree again.
     pub(super) fn set_apart(&mut self, is_torn: IsTorn) {
         let (bodies, mut merged) = (self.bodies(), Vec::new());
-        let (passages, [ours, theirs]) = (
-            bodies.map(Passage::new),
-            [1, 2].map(|side| {
-                HashMap::<usize, usize>::from_iter(diff::kept(&line_hunks(bodies[0], bodies[side]), bodies[0].len()))
-            }),
-        );
+        let (passages, lines) =
+            (bodies.map(Passage::new), bodies.map(|body| Vec::from_iter(body.iter().map(String::as_str))));
+        let [ours, theirs] = [1, 2].map(|side| successors(List::Lines, &lines[0], &lines[side]));
+        // An item that was edited in its place merges by itself.
+        let is_shared = |places: &[usize; 3]| {
+            let [was, one, other] = [0, 1, 2].map(|version| lines[version][places[version]]);
+            let is_edit = |line: &str| {
+                is_list_item(line) && !is_torn(split_end(line).0) && Bag::of(was).survives_in(&Bag::of(line))
+            };
+            (was == one && was == other) || [was, one, other].into_iter().all(is_edit)
+        };
         // A line that is whole sentences, or none, or code, in all three.
         let is_between = |lines: &[usize; 3]| {
             passages.iter().zip(lines).all(|(passage, &line)| {
@@ -50,7 +56,7 @@ impl Merge {
                 passage.is_code[line] == passages[0].is_code[lines[0]] && (is_whole || passage.is_code[line])
             })
         };
-        let shared = (0..bodies[0].len()).filter_map(|line| Some([line, *ours.get(&line)?, *theirs.get(&line)?]));
+        let shared = (0..bodies[0].len()).filter_map(|line| Some([line, ours[line]?, theirs[line]?])).filter(is_shared);
         let (ends, mut start) = (Vec::from_iter(shared.filter(is_between).chain([bodies.map(<[_]>::len)])), [0; 3]);
         for end in ends {
             let places = [0, 1, 2].map(|version| start[version]..end[version]);

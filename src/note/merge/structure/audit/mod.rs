@@ -65,6 +65,11 @@ impl Audit {
         Self { passages, runs, counts }
     }
 
+    fn line(&self, count: &Count, version: usize) -> &str {
+        let passage = &self.passages[version];
+        passage.line(passage.tokens[count.places[version] as usize].line)
+    }
+
     fn sentence(&self, count: &Count, version: usize) -> usize {
         self.passages[version].tokens[count.places[version] as usize].sentence
     }

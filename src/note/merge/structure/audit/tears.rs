@@ -89,8 +89,14 @@ impl Audit {
             let is_together =
                 |version: usize| follows(version) && self.sentence(one, version) == self.sentence(next, version);
             // Where only one side moved anything, the order is that side's.
+            // The weave follows a whole line, also where both sides moved others around it.
+            let is_reshaped =
+                |side: usize| [one, next].iter().all(|count| self.line(count, side) != self.line(count, BASE));
             let is_undone = |side: usize| {
-                !follows(side) && follows(MERGE) && near.is_sorted_by_key(|(_, count)| count.places[MERGE - side])
+                !follows(side)
+                    && follows(MERGE)
+                    && is_reshaped(MERGE - side)
+                    && near.is_sorted_by_key(|(_, count)| count.places[MERGE - side])
             };
             (!is_together(MERGE) && (BASE..MERGE).all(is_together)) || SIDES.into_iter().any(is_undone)
         };
