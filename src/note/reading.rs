@@ -97,21 +97,11 @@ impl Document {
         found.extend([structure::clashes(meeting.texts(), &text, &known), audit.strays(&known)].concat());
         doubts.extend(found.into_iter().map(|doubt| doubt.credited(|claim| meeting.author(claim))));
 
-        // A dispute that the weave has too stays the weave's, and the others that this meeting gave it are settled. But
-        // the save of a corrected text may rewrite any line, which would end its dispute, so there all go by their text.
         let standing: HashSet<_> = doubts.iter().chain(standing).map(key).collect();
-        let (is_rewritten, mut settled) = (text != by_lines, HashSet::new());
-        let woven: HashSet<_> = new.iter().chain(&old).filter(|it| !is_rewritten || page.shows(it)).map(key).collect();
-        doubts.retain(|doubt| !woven.contains(&key(doubt)));
-
-        let new = disputes[0].iter().zip(new).map(|(dispute, doubt)| (dispute, standing.contains(&key(&doubt)), doubt));
-        for (dispute, stands, doubt) in new.chain(disputes[1].iter().zip(old).map(|(dispute, it)| (dispute, true, it)))
-        {
-            let stands = stands && (!is_rewritten || page.shows(&doubt));
-            let goes_by_text = stands && is_rewritten;
-            settled.extend(dispute.line().filter(|_| !stands || goes_by_text));
-            doubts.extend(goes_by_text.then_some(doubt));
-        }
+        let new = disputes[0].iter().zip(new).map(|(dispute, it)| (dispute, standing.contains(&key(&it)), it));
+        let old = disputes[1].iter().zip(old).map(|(dispute, it)| (dispute, true, it));
+        let is_rewritten = text != by_lines;
+        let settled = share_out(new.chain(old).collect(), &mut doubts, is_rewritten.then_some(&page));
         Reading { text: is_rewritten.then_some(text), doubts, settled, woven: Some((by_lines, all_disputes)) }
     }
 
@@ -208,6 +198,26 @@ impl Document {
         let open: HashSet<Hash> = doubts.into_iter().filter(|doubt| !is_closed(doubt)).map(Doubt::id).collect();
         meta.doubts = self.reading().doubts.iter().filter(|doubt| open.contains(&doubt.id())).cloned().collect();
     }
+}
+
+/// Leaves each conflict either to the weave or to `doubts`, and returns the lines whose disputes in the weave are none.
+///
+/// `woven` has each dispute, whether it still stands, and the same as a doubt. The save of a `corrected` text may rewrite
+/// any line, which would end its dispute, so there all conflicts go by their text.
+fn share_out(
+    woven: Vec<(&Dispute, bool, Doubt)>,
+    doubts: &mut Vec<Doubt>,
+    corrected: Option<&Page>,
+) -> HashSet<LineIx> {
+    let is_shown = |doubt: &Doubt| corrected.is_none_or(|page| page.shows(doubt));
+    let shown: HashSet<_> = woven.iter().map(|(_, _, doubt)| doubt).filter(|it| is_shown(it)).map(key).collect();
+    doubts.retain(|doubt| !shown.contains(&key(doubt)));
+    let mut settled = HashSet::new();
+    for (dispute, stands, doubt) in woven {
+        settled.extend(dispute.line().filter(|_| !stands || corrected.is_some()));
+        doubts.extend(Some(doubt).filter(|it| stands && corrected.is_some() && is_shown(it)));
+    }
+    settled
 }
 
 /// Equal for one conflict, whichever merge has found it.

@@ -167,6 +167,12 @@ impl Bag {
     }
 
     fn shared(&self, other: &Self) -> usize {
+        // Each line of a note may be compared with the whole of it.
+        if other.0.len() > 32 * self.0.len() {
+            let copies =
+                |word: u64| other.0.partition_point(|it| *it <= word) - other.0.partition_point(|it| *it < word);
+            return self.0.chunk_by(PartialEq::eq).map(|same| same.len().min(copies(same[0]))).sum();
+        }
         let (mut here, mut there, mut shared) = (0, 0, 0);
         while let (Some(one), Some(another)) = (self.0.get(here), other.0.get(there)) {
             shared += usize::from(one == another);

@@ -10,13 +10,8 @@ const NEAR: usize = 12;
 impl Audit {
     /// The lines of the ancestor and of the sides that hold such words.
     pub fn torn_lines(&self) -> HashSet<&str> {
-        let torn: HashSet<u64> = self
-            .lost()
-            .into_iter()
-            .chain(self.dropped_edits())
-            .chain(self.displaced())
-            .chain(self.stranded())
-            .collect();
+        let found = [self.lost(), self.dropped_edits(), self.displaced(), self.stranded()];
+        let torn: HashSet<u64> = found.into_iter().flatten().collect();
         let versions = self.passages[..MERGE].iter().zip(&self.runs).filter(|_| !torn.is_empty());
         let lines = versions.flat_map(|(passage, runs)| {
             let tokens = runs.iter().filter(|run| torn.contains(&run.key)).flat_map(|run| run.tokens);
@@ -44,8 +39,8 @@ impl Audit {
     }
 
     /// The pairs that one side made by writing a word beside an old one, where the merge is short of that word.
-    fn dropped_edits(&self) -> impl Iterator<Item = u64> {
-        SIDES.into_iter().flat_map(move |side| {
+    fn dropped_edits(&self) -> Vec<u64> {
+        let dropped = SIDES.into_iter().flat_map(|side| {
             let tokens = &self.passages[side].tokens;
             let is_dropped = move |run: &&Run| {
                 let is_own = (0..4).all(|version| self.counts[&run.key].times[version] == u32::from(version == side));
@@ -56,7 +51,8 @@ impl Audit {
                 }
             };
             self.runs[side].iter().filter(is_dropped).map(|run| run.key)
-        })
+        });
+        dropped.collect()
     }
 
     /// The pairs that end with a word which the merge alone has for a whole sentence.
@@ -81,17 +77,15 @@ impl Audit {
         let words = self.runs[BASE].iter().filter(|run| run.is_word()).map(|run| (run.key, &self.counts[&run.key]));
         let single: Vec<(u64, &Count)> = words.filter(|(_, count)| count.times == [1; 4]).collect();
         let is_displaced = |&next: &usize| {
-            let (near, [one, next]) = (
-                &single[next.saturating_sub(NEAR)..single.len().min(next + NEAR)],
-                [next - 1, next].map(|at| single[at].1),
-            );
+            let near = &single[next.saturating_sub(NEAR)..single.len().min(next + NEAR)];
+            let [one, next] = [next - 1, next].map(|at| single[at].1);
             let follows = |version: usize| one.places[version] < next.places[version];
             let is_together =
                 |version: usize| follows(version) && self.sentence(one, version) == self.sentence(next, version);
-            // Where only one side moved anything, the order is that side's.
             // The weave follows a whole line, also where both sides moved others around it.
             let is_reshaped =
                 |side: usize| [one, next].iter().all(|count| self.line(count, side) != self.line(count, BASE));
+            // Where only one side moved anything, the order is that side's.
             let is_undone = |side: usize| {
                 !follows(side)
                     && follows(MERGE)
