@@ -133,7 +133,7 @@ impl<'a> Meeting<'a> {
         } else {
             let woven = audited(by_lines.to_owned(), None);
             let other = self.has_detours.then(|| by_texts(merge));
-            other.filter(|other| other.is_better_than(&woven, texts[0])).unwrap_or(woven)
+            other.filter(|other| other.is_better_than(&woven, texts)).unwrap_or(woven)
         };
         let torn = outcome.audit.torn_lines();
         if torn.is_empty() {
@@ -154,20 +154,25 @@ impl<'a> Meeting<'a> {
 
 impl Outcome {
     /// Only the weave knows that two edited lines were once the same new line, so this must have no more words than it.
-    fn is_better_than(&self, woven: &Self, base: &str) -> bool {
+    fn is_better_than(&self, woven: &Self, texts: [&str; 3]) -> bool {
         // What both added in one place keeps the weave's order, which a later save does not change.
-        let old: HashSet<&str> = plain_lines(base).filter(|line| !is_blank(line)).collect();
-        let [own, theirs] = [self, woven].map(|outcome| {
-            let mut lines = Vec::from_iter(plain_lines(&outcome.text));
-            lines.split_mut(|line| old.contains(line)).for_each(<[_]>::sort_unstable);
-            lines
-        });
-        own != theirs
+        self.text != woven.text
+            && additions_by_side(&self.text, texts) != additions_by_side(&woven.text, texts)
             && self.doubts.iter().all(Vec::is_empty)
             && Bag::of(&self.text).count() <= Bag::of(&woven.text).count()
             && self.audit.torn_lines().is_empty()
             && self.audit.strays(&Known::default()).is_empty()
     }
+}
+
+/// The lines of a merge that are not blank, with the earlier side's first wherever new lines stand together.
+fn additions_by_side<'a>(merged: &'a str, [base, earlier, _]: [&str; 3]) -> Vec<&'a str> {
+    let mut lines = Vec::from_iter(plain_lines(merged).filter(|line| !is_blank(line)));
+    let [old, earlier, kept] = [base, earlier, merged].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
+    let replaced = Bag::of(&Vec::from_iter(old.difference(&kept).flat_map(|line| ["\n", line])).concat());
+    let is_old = |line: &&str| old.contains(line) || Bag::of(line).survives_in(&replaced);
+    lines.split_mut(is_old).for_each(|new| new.sort_by_key(|line| !earlier.contains(line)));
+    lines
 }
 
 /// The latest save that both sides have made alike, each on its own: a linter ran on both, or `git pull` did.
