@@ -132,7 +132,8 @@ impl<'a> Meeting<'a> {
             by_texts(merge)
         } else {
             let woven = audited(by_lines.to_owned(), None);
-            let other = self.has_detours.then(|| by_texts(merge));
+            let other = self.has_detours.then(|| merge_prepared(merge)).filter(|(text, _)| text != by_lines);
+            let other = other.map(|(text, doubts)| audited(text, Some(doubts)));
             other.filter(|other| other.is_better_than(&woven, texts)).unwrap_or(woven)
         };
         let torn = outcome.audit.torn_lines();
@@ -156,8 +157,7 @@ impl Outcome {
     /// Only the weave knows that two edited lines were once the same new line, so this must have no more words than it.
     fn is_better_than(&self, woven: &Self, texts: [&str; 3]) -> bool {
         // What both added in one place keeps the weave's order, which a later save does not change.
-        self.text != woven.text
-            && additions_by_side(&self.text, texts) != additions_by_side(&woven.text, texts)
+        additions_by_side(&self.text, texts) != additions_by_side(&woven.text, texts)
             && self.doubts.iter().all(Vec::is_empty)
             && Bag::of(&self.text).count() <= Bag::of(&woven.text).count()
             && self.audit.torn_lines().is_empty()
@@ -169,7 +169,7 @@ impl Outcome {
 fn additions_by_side<'a>(merged: &'a str, [base, earlier, _]: [&str; 3]) -> Vec<&'a str> {
     let mut lines = Vec::from_iter(plain_lines(merged).filter(|line| !is_blank(line)));
     let [old, earlier, kept] = [base, earlier, merged].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
-    let replaced = Bag::of(&Vec::from_iter(old.difference(&kept).flat_map(|line| ["\n", line])).concat());
+    let replaced = words_only_in(&old, &kept);
     let is_old = |line: &&str| old.contains(line) || Bag::of(line).survives_in(&replaced);
     lines.split_mut(is_old).for_each(|new| new.sort_by_key(|line| !earlier.contains(line)));
     lines
@@ -188,9 +188,14 @@ fn twin_save(document: &Document, own: &[Vec<Turn>; 2]) -> Option<Turn> {
 /// Whether `later` has kept, perhaps edited, what `edit` made of `base`.
 fn builds_on(base: &str, edit: &str, later: &str) -> bool {
     let [base, edit, later] = [base, edit, later].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
-    let own = Bag::of(&Vec::from_iter(later.difference(&base).flat_map(|line| ["\n", line])).concat());
+    let own = words_only_in(&later, &base);
     base.difference(&edit).all(|line| !later.contains(line))
         && edit.difference(&base).all(|line| Bag::of(line).survives_in(&own))
+}
+
+/// The words of the lines that `other` lacks. A line feed comes first, or the marks of whichever line led would not count.
+fn words_only_in(lines: &HashSet<&str>, other: &HashSet<&str>) -> Bag {
+    Bag::of(&Vec::from_iter(lines.difference(other).flat_map(|line| ["\n", line])).concat())
 }
 
 /// Merges texts that were prepared, line by line.

@@ -1,6 +1,7 @@
 //! Finds the notes of adopted files that are no version of the note at their path.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -8,7 +9,7 @@ use super::adopt::Adopted;
 use super::renames::Before;
 use super::scan::Found;
 use super::{Replica, renames};
-use crate::note::{Boilerplate, Gist, Hash, NoteId, NotePath, State};
+use crate::note::{Boilerplate, Document, Gist, Hash, NoteId, NotePath, State};
 use crate::vault::Stat;
 
 impl Replica {
@@ -64,10 +65,9 @@ impl Replica {
     /// For each of these files, the note without a file that it was made from by a rename and an edit.
     fn renamed_to(&mut self, files: &[Found], homeless: &BTreeMap<NotePath, NoteId>) -> Result<HashMap<usize, NoteId>> {
         let (mut ids, mut before) = (Vec::new(), Vec::new());
-        for (path, &id) in homeless.iter().filter(|_| files.iter().any(|found| found.text().is_some())) {
-            let is_free =
-                self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
-            let Some(text) = self.document(id)?.filter(|_| is_free).map(|document| document.text()) else { continue };
+        let has_prose = files.iter().any(|found| found.text().is_some());
+        for (path, &id) in homeless.iter().filter(|_| has_prose) {
+            let Some(text) = self.text_without_file(id)?.map(|document| document.text()) else { continue };
             let hash = Hash::of(text.as_bytes());
             before.push(Before { path: path.clone(), hash, stat: Stat::default(), text: Some(text), successor: None });
             ids.push(id);
@@ -75,6 +75,12 @@ impl Replica {
         }
         let renamed = self.follow_renames(&before, files)?;
         Ok(renamed.into_iter().zip(ids).filter_map(|(at, id)| Some((at?, id))).collect())
+    }
+
+    /// The document of a live text note that no file has been matched with yet.
+    fn text_without_file(&mut self, id: NoteId) -> Result<Option<Rc<Document>>> {
+        let is_free = self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
+        Ok(self.document(id)?.filter(|_| is_free))
     }
 
     /// The notes that may once have shown at `path` because another had their name.
@@ -92,9 +98,7 @@ impl Replica {
         let gist = |text: &str| Gist::of(text, &Boilerplate::default());
         let mut origins = Vec::new();
         for id in notes {
-            let is_free =
-                self.index.record(id).is_none() && self.index.note(id).is_some_and(|it| it.state == State::Text);
-            let Some(document) = self.document(id)?.filter(|_| is_free) else { continue };
+            let Some(document) = self.text_without_file(id)? else { continue };
             let likeness = gist(&document.ancestor_of(text)).likeness(&gist(text), renames::ALIKE);
             origins.extend(likeness.map(|likeness| (id, likeness)));
         }

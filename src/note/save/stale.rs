@@ -45,9 +45,9 @@ fn distance(version: &str, saved: &str) -> (usize, usize) {
 /// Whether the save holds all that came since `oldest`, and proves that it has seen what came after `previous`.
 pub fn is_up_to_date([oldest, previous]: [&str; 2], on_disk: &str, saved: &str) -> bool {
     let [oldest_lines, previous, latest, own] = [oldest, previous, on_disk, saved].map(telling_lines);
-    let is_proof = |line: &String| {
-        !previous.contains(line) && !oldest_lines.contains(line) && !is_shortened(line, &previous, &latest)
-    };
+    let removed = removed_lines(&previous, &latest);
+    let is_proof =
+        |line: &String| !previous.contains(line) && !oldest_lines.contains(line) && !is_shortened(line, &removed);
     latest.intersection(&own).any(is_proof) && !drops_arrivals(oldest, on_disk, saved)
 }
 
@@ -57,11 +57,10 @@ fn newest_seen(held: &[String], saved: &str) -> usize {
     for (at, lines) in versions.iter().enumerate() {
         lines.iter().for_each(|line| _ = arrived_in.entry(line).or_insert(at));
     }
+    let removed = Vec::from_iter(versions.windows(2).map(|pair| removed_lines(&pair[0], &pair[1])));
     let proofs: Vec<usize> = own
         .iter()
-        .filter_map(|line| {
-            arrived_in.get(line).copied().filter(|&at| at > 0 && !is_shortened(line, &versions[at - 1], &versions[at]))
-        })
+        .filter_map(|line| arrived_in.get(line).copied().filter(|&at| at > 0 && !is_shortened(line, &removed[at - 1])))
         .collect();
     let newest = proofs.iter().copied().max().unwrap_or(0);
     // Both may have typed one line alike. That does not outweigh several others that the save knows nothing of.
@@ -70,11 +69,16 @@ fn newest_seen(held: &[String], saved: &str) -> usize {
     if is_chance { 0 } else { newest }
 }
 
-/// Whether a line of `after` is one of `before` with words taken out, which two people may well do alike.
-fn is_shortened(line: &str, before: &HashSet<String>, after: &HashSet<String>) -> bool {
-    let words = Bag::of(line);
+/// The words of each line that `after` no longer has, unless there are too many to compare.
+fn removed_lines(before: &HashSet<String>, after: &HashSet<String>) -> Vec<Bag> {
     let gone = Vec::from_iter(before.difference(after));
-    gone.len().pow(2) <= MAX_PAIRS && gone.iter().any(|gone| words.missing_from(&Bag::of(gone)) == 0)
+    if gone.len().pow(2) > MAX_PAIRS { Vec::new() } else { gone.into_iter().map(|line| Bag::of(line)).collect() }
+}
+
+/// Whether a line is a removed one with words taken out, which two people may well do alike.
+fn is_shortened(line: &str, removed: &[Bag]) -> bool {
+    let words = Bag::of(line);
+    removed.iter().any(|gone| words.missing_from(gone) == 0)
 }
 
 /// Whether `saved` lacks a line that `arrived` added to `older`.

@@ -26,7 +26,6 @@ pub fn clashes(texts: [&str; 3], merged: &str, known: &Known) -> Vec<Doubt<usize
     let texts = Texts { base, sides: [one, other], merged, held };
     let mut doubts = [texts.labels(), texts.moved_two_ways()].concat();
     doubts.retain(|doubt| !doubt.shown.iter().any(|line| says_something(line) && known.listed.contains(&**line)));
-
     doubts
 }
 

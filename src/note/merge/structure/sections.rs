@@ -24,7 +24,6 @@ impl Merge {
             let words = |version, at| Bag::of(&lines(version, at).join("\n"));
             pairing.in_place(|old, new| words(0, old).likeness(&words(side, new)) >= ALIKE);
             // Next to a section that moved, nothing tells a place.
-
             pairing.by_key(|at| words(0, at), |at| words(side, at), true);
             has_moved |= !pairing.origins.iter().flatten().is_sorted();
             pairing.names(|at| &lines(side, at)[0])
