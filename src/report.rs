@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::conflict::ConflictKind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SyncState {
@@ -107,37 +109,11 @@ pub struct Skipped {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conflict {
+pub struct ListedConflict {
     pub id: String,
     pub path: String,
     pub kind: ConflictKind,
     pub versions: Vec<ConflictVersion>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ConflictKind {
-    /// One line changed two ways. The file shows both.
-    Line,
-    /// One frontmatter key set two ways. The file shows the first.
-    Property,
-    /// Deleted on one device and edited on another. The edit stays.
-    Deleted,
-    /// A file that does not merge was replaced on two devices. Both are kept.
-    File,
-    /// Two files want one name.
-    Name,
-    /// A save would have dropped text that its author never saw.
-    Rescue,
-    /// Two copies of a note differed when their devices were paired.
-    Join,
-    /// A table's columns or a block of data changed two ways. The file shows the first.
-    Block,
-    /// Two edits merged as text, and change what each other means.
-    Meaning,
-    /// A kind that a later release records.
-    #[serde(other)]
-    Other,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,6 +121,9 @@ pub struct ConflictVersion {
     pub device: String,
     pub time: Timestamp,
     pub text: String,
+    /// The note that choosing this version takes the edit to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub carries_to: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -204,6 +183,8 @@ pub enum Action {
     Edited,
     Renamed,
     Deleted,
+    /// Edits that were made at once on several devices came together.
+    Merged,
     /// `brain resume --restore` refused this content of the file. It was never the note's text.
     Declined,
 }

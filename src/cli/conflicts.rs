@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use super::word_diff::{Mark, highlight};
 use crate::replica::Decision;
-use crate::report::{Conflict, local_time};
+use crate::report::{ListedConflict, local_time};
 use crate::wording::{conflict_cause, printable};
 
 /// Show the places where two devices changed the same thing
@@ -42,14 +42,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     })
 }
 
-fn describe(conflict: &Conflict) -> String {
+fn describe(conflict: &ListedConflict) -> String {
     let cause = conflict_cause(conflict.kind);
     let mut text = format!("{}  {}: {cause}\n", conflict.id, printable(&conflict.path));
     for (at, version) in conflict.versions.iter().enumerate() {
         let other = conflict.versions.get(usize::from(at == 0)).map_or("", |other| &other.text);
         let shown = highlight(&version.text, other, if at == 0 { Mark::Removed } else { Mark::Added });
         let shown = if version.text.is_empty() { "(nothing)".into() } else { shown.replace('\n', "\n     ") };
-        text += &format!("  {}. {}, {}\n     {shown}\n", at + 1, version.device, local_time(version.time));
+        let carried =
+            version.carries_to.as_ref().map(|to| format!(", carried to {}", printable(to))).unwrap_or_default();
+        text += &format!("  {}. {}, {}{carried}\n     {shown}\n", at + 1, version.device, local_time(version.time));
     }
     text + "\n"
 }

@@ -2,8 +2,8 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, arguments, word_diff};
-use crate::note::diff::differing_lines;
 use crate::replica::{Moment, Past};
+use crate::text::diff::differing_lines;
 
 /// Show, word by word, how a note has changed
 #[derive(clap::Args)]

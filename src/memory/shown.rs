@@ -6,8 +6,9 @@
 use serde_json::Value;
 
 use super::Memory;
+use crate::conflict::ConflictKind;
 use crate::note::NotePath;
-use crate::report::{Conflict, ConflictKind};
+use crate::report::ListedConflict;
 use crate::secrets::{self, Whole};
 
 pub fn for_model(text: &str) -> String {
@@ -29,13 +30,13 @@ pub fn json_for_model(mut value: Value) -> String {
 }
 
 impl Memory {
-    pub fn shown_conflicts(&self, mut conflicts: Vec<Conflict>) -> Vec<Conflict> {
+    pub fn shown_conflicts(&self, mut conflicts: Vec<ListedConflict>) -> Vec<ListedConflict> {
         // The versions of these two kinds are sizes and names, or a note from its first line.
         let quotes_lines = |kind| !matches!(kind, ConflictKind::File | ConflictKind::Name);
         for in_note in conflicts.chunk_by_mut(|one, next| one.path == next.path) {
             let note = NotePath::new(&in_note[0].path).ok().and_then(|path| self.text(&path).ok());
             let whole = note.as_deref().map(Whole::of);
-            for Conflict { kind, versions, .. } in in_note {
+            for ListedConflict { kind, versions, .. } in in_note {
                 for text in versions.iter_mut().map(|version| &mut version.text) {
                     *text = match &whole {
                         _ if !quotes_lines(*kind) || text.is_empty() => for_model(text),

@@ -16,7 +16,7 @@ use super::search::terms::Analyzer;
 use super::settings::Kind;
 use super::{Memory, frame};
 use crate::note::NotePath;
-use crate::report::Conflict;
+use crate::report::ListedConflict;
 use crate::store::Catalog;
 
 /// A row of `brain recall`.
@@ -37,7 +37,7 @@ pub struct Recalled {
 /// What is known of the notes besides their text.
 pub struct Sources {
     catalog: Catalog,
-    conflicts: Vec<Conflict>,
+    conflicts: Vec<ListedConflict>,
     /// Facts that the notes found have struck through, each with its note.
     superseded: Vec<(NotePath, String)>,
 }
@@ -147,7 +147,7 @@ impl Sources {
     }
 }
 
-fn dispute(conflict: &Conflict, shown: &str) -> Option<String> {
+fn dispute(conflict: &ListedConflict, shown: &str) -> Option<String> {
     let masked: Vec<_> = conflict.versions.iter().map(|version| (&version.device, &version.text)).collect();
     let mut lines = masked.iter().flat_map(|(_, text)| text.lines()).map(item_text);
     let sides = masked.iter().map(|(device, text)| format!("{device} wrote \"{}\"", frame::abridged(text, 100)));

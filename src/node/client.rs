@@ -17,7 +17,7 @@ use crate::home::Home;
 use crate::note::{DeviceId, Hash, Needle, NotePath};
 use crate::paths::real_path;
 use crate::replica::{AgentEvent, Decision, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
-use crate::report::{BlamedLine, Conflict, LogEntry, Status, SyncReport};
+use crate::report::{BlamedLine, ListedConflict, LogEntry, Status, SyncReport};
 use crate::store::Catalog;
 
 /// An owner that is starting or leaving holds the lock for a moment without listening.
@@ -89,7 +89,7 @@ impl Client {
         self.ask(Request::Status)
     }
 
-    pub fn conflicts(&mut self) -> Result<Vec<Conflict>> {
+    pub fn conflicts(&mut self) -> Result<Vec<ListedConflict>> {
         self.ask(Request::Conflicts)
     }
 
@@ -97,7 +97,7 @@ impl Client {
         self.ask(Request::Log { within: within.cloned(), limit })
     }
 
-    pub fn resolve(&mut self, id: String, decision: Decision) -> Result<Conflict> {
+    pub fn resolve(&mut self, id: String, decision: Decision) -> Result<ListedConflict> {
         self.ask(Request::Resolve { id, decision })
     }
 

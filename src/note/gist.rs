@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::merge::markdown::{heading_level, is_table_row, says_something, split_marker};
-use super::merge::words::Bag;
-use super::plain_lines;
-use super::text::Text;
+use crate::text::Text;
+use crate::text::markdown::{heading_level, is_table_row, says_something, split_marker};
+use crate::text::plain_lines;
+use crate::text::words::Bag;
 
 /// Whatever is longer before a colon is a sentence, and no field's label.
 const MAX_LABEL_WORDS: usize = 4;

@@ -8,8 +8,9 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::change::{Register, Spot, Target};
-use super::{Change, Document, NotePath, plain_lines};
+use super::history::change::{Register, Spot, Target};
+use super::{Change, Document, NotePath};
+use crate::text::plain_lines;
 
 /// Anything shorter is a part of ordinary words and numbers, and a purge cannot be undone.
 const FEWEST_CHARACTERS: usize = 4;

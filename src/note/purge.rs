@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::change::Purge;
-use super::{Change, Document, diff, plain_lines};
+use super::history::change::Purge;
+use super::{Change, Document};
+use crate::text::{diff, plain_lines};
 
 impl Document {
     /// The change that opened this epoch.

@@ -1,11 +1,13 @@
 use std::collections::BTreeSet;
-use std::time::Instant;
 
 use automerge::{Automerge, ReadDoc};
 use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::conflict::{Conflict, Finder};
+use crate::text::samples::{awkward_text, edit, edited};
+use crate::text::words;
 
 fn author(actor: u64) -> Author {
     Author { device: DeviceTag::default(), time: actor.cast_signed(), actor }
@@ -16,62 +18,8 @@ fn save(document: &mut Document, base: &[ChangeId], text: &str) -> ChangeId {
     document.commit(base, author(actor), Edit { text: Some(text), ..Edit::default() }).unwrap()
 }
 
-/// Texts made of the pieces that the scanners treat specially.
-fn awkward_text() -> impl Strategy<Value = String> {
-    let pieces = [
-        "\n",
-        "\n",
-        "\n",
-        "\r\n",
-        "\r",
-        "---\n",
-        "---",
-        "\u{feff}",
-        "- ",
-        "[x] ",
-        "[",
-        "]",
-        "[[",
-        "]]",
-        "(",
-        ")",
-        "tags:",
-        "key: ",
-        "updated: ",
-        "  ",
-        "# ",
-        "```",
-        "|",
-        "\"",
-        "'",
-        "\\",
-        "$",
-        "`",
-        ", ",
-        "{",
-        "&a ",
-        "*a",
-        "чай",
-        "茶。",
-        "😀",
-        "1",
-        "2026-09-29",
-        "May ",
-        "a/b",
-        "word ",
-    ];
-    prop::collection::vec(prop::sample::select(pieces.to_vec()), 0..40).prop_map(|pieces| pieces.concat())
-}
-
-/// A text, and one that differs from it in a place or two.
-fn edited(text: &str, (at, cut, piece): &(usize, usize, String)) -> String {
-    let start = text.floor_char_boundary(at % (text.len() + 1));
-    [&text[..start], piece.get(..piece.floor_char_boundary(8)).unwrap(), &text[text.floor_char_boundary(start + cut)..]]
-        .concat()
-}
-
-fn edit() -> impl Strategy<Value = (usize, usize, String)> {
-    (0..1000usize, 0..6usize, awkward_text())
+fn choosing(document: &Document, conflict: &Conflict<ChangeId>, keep: usize) -> String {
+    Finder::new(&document.text()).choosing([(conflict, &conflict.versions[keep])])
 }
 
 fn code_line() -> impl Strategy<Value = &'static str> {
@@ -134,7 +82,7 @@ proptest! {
         for edit in &edits[..3] {
             save(&mut document, &[root], &edited(&base, edit));
         }
-        document.disputes();
+        document.conflicts();
         let (text, heads) = (edited(&document.text(), &edits[3]), document.heads().clone());
         save(&mut document, &heads, &text);
         prop_assert_eq!(&document.text(), &text);
@@ -156,7 +104,7 @@ proptest! {
                 let saved = save(&mut document, &heads, &lines.concat());
                 prop_assert_eq!(document.at(&[saved]).text(), lines.concat());
             }
-            document.disputes();
+            document.conflicts();
         }
     }
 
@@ -167,7 +115,7 @@ proptest! {
         save(&mut document, &[root], &text);
         save(&mut document, &[root], &text);
         prop_assert_eq!(document.text(), text);
-        prop_assert!(document.disputes().is_empty());
+        prop_assert!(document.conflicts().is_empty());
     }
 
     #[test]
@@ -220,45 +168,45 @@ fn automerge_itself_loads_what_is_stored() {
     assert_eq!(loaded.get_heads().iter().map(|head| ChangeId(head.0)).collect::<Vec<_>>(), *document.heads());
 }
 
-/// The file was written by the last commit that had only the first rules. Never rewrite it.
+/// The file was written by the last commit that had only the first format. Never rewrite it.
 #[test]
-fn histories_from_the_first_rules_read_as_they_did() {
+fn histories_from_the_first_format_read_as_they_did() {
     let digest = |text: String| format!("{:.12}", Hash::of(text.as_bytes()));
     for line in include_str!("../../tests/fixtures/rules-1/histories.jsonl").lines() {
-        let frozen: serde_json::Value = serde_json::from_str(line).unwrap();
+        let frozen: serde_json::Value = serde_json::from_str(&line.replace("Stranded", "Deleted")).unwrap();
         let bytes = data_encoding::BASE64.decode(frozen["history"].as_str().unwrap().as_bytes()).unwrap();
         let mut document = Document::load(&bytes).unwrap();
-        let describe = |dispute: &Dispute| {
-            let versions = Vec::from_iter(dispute.versions.iter().map(|(change, text)| (change.id.short(), text)));
-            let chosen = (0..versions.len()).map(|keep| digest(document.text_choosing(&[(dispute, keep)])));
-            json!({"kind": format!("{:?}", dispute.kind), "versions": versions, "chosen": Vec::from_iter(chosen)})
+        let describe = |conflict: &Conflict<ChangeId>| {
+            let versions = Vec::from_iter(conflict.versions.iter().map(|answer| (answer.by.short(), &answer.text)));
+            let chosen = (0..versions.len()).map(|keep| digest(choosing(&document, conflict, keep)));
+            json!({"kind": format!("{:?}", conflict.kind), "versions": versions, "chosen": Vec::from_iter(chosen)})
         };
         let before = document.changes().iter().map(|change| digest(document.at(&change.parents).text()));
         let reads = json!({
             "text": document.text(),
-            "disputes": Vec::from_iter(document.disputes().iter().map(describe)),
+            "disputes": Vec::from_iter(document.conflicts().iter().map(describe)),
             "before_each_change": Vec::from_iter(before),
         });
         assert_eq!(reads, frozen["reads"], "{}", frozen["name"]);
 
         // Nor does what is done to the note afterwards change how the old merge reads.
-        let (text, open) = (document.text(), document.disputes().len());
+        let (text, open) = (document.text(), document.conflicts().len());
         document.edit(author(1000), Edit { state: Some(State::Text), ..Edit::default() }).unwrap();
         assert_eq!(document.text(), text, "{}", frozen["name"]);
         document.edit(author(1001), Edit { text: Some(&text), ..Edit::default() }).unwrap();
-        assert_eq!((document.text(), document.disputes().len()), (text, open), "{}", frozen["name"]);
+        assert_eq!((document.text(), document.conflicts().len()), (text, open), "{}", frozen["name"]);
     }
 }
 
 #[test]
-fn a_change_records_its_rules_and_an_unreadable_field_costs_only_itself() {
+fn a_change_records_its_format_and_an_unreadable_field_costs_only_itself() {
     let mut document = Document::new();
     save(&mut document, &[], "Tea\n");
-    assert_eq!(Document::load(&document.save()).unwrap().changes()[0].meta.rules, Rules::STRUCTURE);
-    let meta = Meta::read(r#"{"d":"0102030405060708","r":2,"credit":7,"brain":true,"later":[]}"#);
-    assert_eq!((meta.device.0[7], meta.rules, meta.brain, meta.credit.is_none()), (8, Rules::STRUCTURE, true, true));
+    assert_eq!(Document::load(&document.save()).unwrap().changes()[0].meta.format, Format::RECORDED);
+    let meta = Meta::read(r#"{"d":"0102030405060708","r":3,"credit":7,"brain":true,"later":[]}"#);
+    assert_eq!((meta.device.0[7], meta.format, meta.brain, meta.credit.is_none()), (8, Format::RECORDED, true, true));
     for message in ["", "{}", "[", r#"{"r":"two"}"#] {
-        assert_eq!(Meta::read(message).rules, Rules::LINES, "{message}");
+        assert_eq!(Meta::read(message).format, Format::FIRST, "{message}");
     }
 }
 
@@ -289,7 +237,7 @@ fn the_fences_of_a_deleted_block_last_as_long_as_the_line_that_was_edited_in_it(
         save(&mut document, &[root], "Top\n```sh\nmake all now\nls\n```\nEnd\n"),
     ];
     assert_eq!(document.text(), "Top\n```sh\nmake all now\n```\nEnd\n");
-    assert_eq!(document.text_choosing(&[(&document.disputes()[0], 1)]), "Top\nEnd\n");
+    assert_eq!(choosing(&document, &document.conflicts()[0], 1), "Top\nEnd\n");
     save(&mut document, &both, "Top\nEnd\n");
     save(&mut document, &both, "Top\n```sh\nmake all now\n```\nEnd of it\n");
     assert_eq!(document.text(), "Top\nEnd of it\n");
@@ -311,96 +259,31 @@ fn a_suffix_fits_in_a_long_name_and_keeps_the_extension() {
     assert_eq!(NotePath::new("a.excalidraw.md").unwrap().with_suffix("1").as_str(), "a (1).excalidraw.md");
 }
 
+/// A note with two concurrent saves, and their ids.
+fn forked() -> (Document, [ChangeId; 2]) {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], "One\n");
+    let saves = ["One\nTwo\n", "Zero\nOne\n"].map(|text| save(&mut document, &[root], text));
+    (document, saves)
+}
+
 #[test]
-#[ignore = "a benchmark; docs/performance.md has the command"]
-fn benchmark_large_merges() {
-    let prose = |salt: usize| -> String {
-        let word =
-            |line: usize, at: usize| format!("w{} ", (line * 31 + at * 7919 + salt * 104_729) % 5003 * (salt + 1));
-        (0..16_000).map(|line| (0..10).map(|at| word(line, at)).collect::<String>() + "\n").collect()
-    };
-    let same = |count: usize| "- the same line\n".repeat(count);
-    let table = |column: &str, cell: &str| {
-        let rows = (0..5000).map(|row| format!("| row {row} | {cell} |{column}\n"));
-        format!("| Name | Cell |{column}\n|-|-|{}\n", column.replace('c', "-")) + &rows.collect::<String>()
-    };
-    let every_line = |from: &str, to: &str| prose(0).replace(from, to);
-    for (name, texts) in [
-        ("1 MB rewritten on both sides", [prose(0), prose(1), prose(2)]),
-        (
-            "1 MB with every line edited on both sides",
-            [
-                prose(0).replace('\n', "and end\n"),
-                every_line("\n", "and stop\n"),
-                every_line("\n", "and end\n").replace("\nw", "\nnew w"),
-            ],
-        ),
-        (
-            "20,000 identical lines, edited on both sides",
-            [same(20_000), same(9000) + "left\n" + &same(10_000), same(15_000) + "right\n" + &same(6000)],
-        ),
-        (
-            "1 MB rewrapped on one side, and 300 of its lines edited on the other",
-            [
-                every_line("\n", "and end.\n\n"),
-                every_line("\n", "\nand end.\n\n"),
-                every_line("\n", "and end.\n\n").replacen("end.", "stop.", 300),
-            ],
-        ),
-        (
-            "A table of 5,000 rows: a new column, and a cell of each row edited",
-            [table("", "a"), table(" c |", "a"), table("", "b")],
-        ),
-        ("20,000 identical lines added on both sides", [String::new(), same(20_000), same(20_001)]),
-        (
-            "one line of 1 MB, edited on both sides",
-            [
-                prose(0).replace('\n', "x y "),
-                format!("a {}", prose(0).replace('\n', "x y ")),
-                prose(0).replace('\n', "x y ") + "z",
-            ],
-        ),
-    ] {
-        let mut document = Document::new();
-        let root = save(&mut document, &[], &texts[0]);
-        let mut other = document.clone();
-        other.commit(&[root], author(99), Edit { text: Some(&texts[2]), ..Edit::default() }).unwrap();
-        let started = Instant::now();
-        save(&mut document, &[root], &texts[1]);
-        let taken_in = started.elapsed();
-        document.add(Document::decode(&other.save_since(&[root])).unwrap()).unwrap();
-        let (merged, conflicts) = (document.text(), document.disputes().len());
-        assert!(merged.len() >= texts[1].len().min(texts[2].len()));
-        println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+fn of_several_records_the_highest_version_shows_and_equal_inputs_give_one() {
+    let (mut document, saves) = forked();
+    for (version, text) in [(3, "Third\n"), (4, "Fourth\n"), (2, "Second\n"), (4, "Fourth\n")] {
+        document.record_merge(&saves, version, text, Vec::new()).unwrap();
     }
+    assert_eq!((document.text(), document.records().count()), ("Fourth\n".into(), 3));
+    Automerge::load(&document.save()).unwrap();
 }
 
 #[test]
-fn a_phrase_that_the_note_always_repeated_is_no_conflict_when_its_line_is_rewrapped_and_edited() {
-    let base = "First we order the tea from the same shop as always.\n\nThen we order the cups from the same shop as always.\n";
-    let rewrapped = base.replace(" from", "\nfrom");
-    let merged = super::merge_texts(base, &rewrapped, &base.replacen("always", "ever", 1));
-    assert_eq!((merged.text, merged.disputed), (rewrapped.replacen("always", "ever", 1), false));
-}
-
-#[test]
-fn the_hunks_of_long_texts_turn_one_into_the_other() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for variety in [3, 500, 100_000] {
-        let [old, new] = [(); 2].map(|()| Vec::from_iter((0..2500).map(|_| rng.u32(..variety) * rng.u32(..2))));
-        let mut made = old.clone();
-        for hunk in super::diff::hunks(&old, &new).into_iter().rev() {
-            made.splice(hunk.old, new[hunk.new].iter().copied());
-        }
-        assert_eq!(made, new);
-    }
-}
-
-#[test]
-fn an_item_that_was_renumbered_two_ways_is_no_conflict() {
-    let list =
-        |items: &str| items.split(' ').zip(1..).map(|(item, number)| format!("{number}. {item}\n")).collect::<String>();
-    let merged =
-        super::merge_texts(&list("wash dry fold"), &list("sort soak wash dry fold"), &list("wash rinse dry fold"));
-    assert_eq!((merged.text, merged.disputed), (list("sort soak wash rinse dry fold"), false));
+fn a_save_ends_the_reach_of_a_record_even_if_it_only_takes_the_correction_back() {
+    let (mut document, saves) = forked();
+    let (mut late, woven) = (document.clone(), document.text());
+    document.record_merge(&saves, 3, "Zero\nOne\nTwo\nExtra\n", Vec::new()).unwrap();
+    document.edit(author(50), Edit { text: Some(&woven), ..Edit::default() }).unwrap();
+    late.record_merge(&saves, 9, "Extra\n", Vec::new()).unwrap();
+    document.add(late.changes().to_vec()).unwrap();
+    assert_eq!(document.text(), woven);
 }

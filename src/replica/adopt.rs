@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::renames::{self, Before};
 use super::scan::{Content, Found};
 use super::{Replica, Scope};
+use crate::conflict::ConflictKind;
 use crate::git::Snapshot;
-use crate::note::words::Bag;
-use crate::note::{
-    BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, diff, is_prose, merge_into, merge_texts,
-    plain_lines, same_lines,
-};
-use crate::report::ConflictKind;
+use crate::merge::Side;
+use crate::merge::{Three, merge};
+use crate::note::{BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, is_prose};
 use crate::store::{Caveats, Joining, Record};
+use crate::text::words::Bag;
+use crate::text::{diff, plain_lines, same_lines};
 use crate::vault::Stat;
 
 /// The likeness from which two new lines may be forms of one.
@@ -167,8 +167,9 @@ impl Replica {
         } else if is_placed && !is_doubtful(&base, &current, text) {
             self.assume(id, &found.path, Content::Text(base));
         } else {
-            let union =
-                if restored { merge_into(&base, &current, text) } else { merge_texts(&base, &current, text).text };
+            let union = merge(Three::new(&base, &current, text));
+            // Where only one of two values can show, that of a restored file is the older.
+            let union = union.favouring(Side::Earlier, |conflict| restored && conflict.kind.withholds());
             let notice = Some(Notice { kind: ConflictKind::Join, text: text.to_owned() });
             let meta = Meta { notice, grafts: true, ..Meta::default() };
             self.amend(id, Edit { text: Some(&union), state: Some(State::Text), meta, ..Edit::default() })?;

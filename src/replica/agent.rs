@@ -9,8 +9,10 @@ use super::agent_write::{AgentWrite, Claim, as_read};
 use super::scan::{Content, Found};
 use super::views::Reader;
 use super::{Replica, Scope};
-use crate::note::words::Bag;
-use crate::note::{Hash, Millis, NotePath, diff, merge_texts, plain_lines, same_lines};
+use crate::merge::{Three, merge};
+use crate::note::{Hash, Millis, NotePath};
+use crate::text::words::Bag;
+use crate::text::{diff, plain_lines, same_lines};
 
 /// `sub_agent` names the sub-agent of the session that did it, if one did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,7 +109,7 @@ impl Replica {
         };
         let Some(found) = found.filter(is_just_written) else { return Ok(()) };
         // The report lacks the file's BOM and line ends.
-        let text = merge_texts(&as_read(&recorded), &recorded, &as_read(original)).text;
+        let text = merge(Three::new(&as_read(&recorded), &recorded, &as_read(original))).text;
         self.take_in_save(id, &Found { hash: Hash::of(text.as_bytes()), content: Content::Text(text), ..found }, None)?;
         self.edit_record(id, |record| record.trusted = false);
         Ok(())

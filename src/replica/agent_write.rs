@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::note::{Hash, Millis, NotePath, merge_texts, plain_lines};
+use crate::merge::{Three, merge};
+use crate::note::{Hash, Millis, NotePath};
+use crate::text::plain_lines;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -121,8 +123,8 @@ impl Written {
     fn is_in(&self, text: &str) -> bool {
         let is_quoted = text.contains(&self.after) && !self.before.contains(&self.after);
         is_quoted || {
-            let merged = merge_texts(&self.before, text, &self.after);
-            !merged.disputed && merged.text == text
+            let merged = merge(Three::new(&self.before, text, &self.after));
+            !merged.is_disputed() && merged.text == text
         }
     }
 }

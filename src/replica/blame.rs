@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use super::Replica;
 use super::agent_write::as_read;
 use super::history::Moment;
-use crate::note::{Change, ChangeId, Credit, Document, NotePath, State, diff};
+use crate::note::{Change, ChangeId, Credit, Document, NotePath, State};
 use crate::report::{Authorship, BlamedLine, Writer, timestamp};
+use crate::text::diff;
 
 /// The lines that an agent wrote, of a change that also holds someone else's.
 fn share_of(document: &Document, credit: &Credit) -> Option<HashSet<String>> {

@@ -8,9 +8,10 @@ use super::adopt::was_once;
 use super::scan::Found;
 use super::take_in::Plan;
 use super::{Replica, Scope, harm};
-use crate::note::{Hash, Millis, NoteId, NotePath, State, may_be_prose, same_lines};
+use crate::note::{Hash, Millis, NoteId, NotePath, State, may_be_prose};
 use crate::report::{Harm, HarmedFile};
 use crate::store::{BrakeLog, Loss};
+use crate::text::same_lines;
 
 /// A recursive delete or a script is seen piece by piece, so losses add up over this time.
 const WINDOW: Millis = 60_000;

@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::{Replica, conflicts};
+use super::Replica;
+use super::merging::{conflicts, record_merge};
 use crate::note::{ChangeId, Damaged, Document, Edit, Heads, Meta, Mode, NoteId, State, Version};
 use crate::store::{SavedNote, Summary};
 
@@ -55,7 +56,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(id: NoteId, epoch: u64, document: Document) -> Result<Self, Damaged> {
+    pub fn new(id: NoteId, epoch: u64, mut document: Document) -> Result<Self, Damaged> {
+        record_merge(&mut document)?;
         let identity = document.identity()?;
         let states = identity.rivals.iter().map(|(_, state)| *state).chain([identity.state]);
         let merged = states.filter_map(|state| if let State::Merged(into) = state { Some(into) } else { None }).min();

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::note::{Hash, diff, plain_lines};
+use crate::note::Hash;
+use crate::text::{diff, plain_lines};
 
 /// A line of up to this many words may be a tag or a status, which a linter replaces whole.
 const LABEL_WORDS: usize = 2;

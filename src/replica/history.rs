@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Replica;
 use super::documents::session_mention;
+use super::merging::record_merge;
 use crate::note::{
     Author, BlobRef, Change, ChangeId, Credit, Declined, Document, Edit, Millis, NoteId, NotePath, State,
 };
@@ -21,6 +22,8 @@ pub enum Moment {
     /// The start of a change's id.
     Change(String),
     Time(Millis),
+    /// Just before the change whose id starts so. Before a merge, that is what its sides had in common.
+    Before(String),
     /// Just before the latest edit.
     Previous,
     Now,
@@ -35,6 +38,7 @@ pub enum Past {
 
 fn action(change: &Change) -> Option<Action> {
     match (change.path(), change.state()) {
+        _ if change.meta.record.is_some() => Some(Action::Merged),
         _ if change.meta.declined.is_some() => Some(Action::Declined),
         (_, Some(State::Merged(_))) | (None, None) => None,
         (_, Some(State::Gone)) => Some(Action::Deleted),
@@ -81,10 +85,26 @@ fn version_of<'a>(document: &'a Document, change: &Change) -> Option<Cow<'a, Doc
     Some(version)
 }
 
+/// Saves that never met on any device have no record, and are merged for this look alone.
+fn merged(mut version: Cow<Document>) -> Cow<Document> {
+    if version.unmerged_saves().is_some() {
+        record_merge(version.to_mut()).unwrap_or_else(|error| tracing::warn!("{error}"));
+    }
+    version
+}
+
 pub fn version_at<'a>(document: &'a Document, moment: &Moment, now: Millis) -> Option<Cow<'a, Document>> {
     let version = match moment {
         Moment::Change(prefix) => version_of(document, find_change(document, prefix)?)?,
-        Moment::Time(time) => return Some(Cow::Owned(document.as_of(*time, now))),
+        Moment::Before(prefix) => match find_change(document, prefix)? {
+            Change { meta, parents, .. } if meta.record.is_some() => {
+                let shared =
+                    parents.iter().fold(parents.clone(), |shared, save| document.last_shared(&shared, &[*save]));
+                merged(document.at(&shared))
+            }
+            change => merged(document.at(&change.parents)),
+        },
+        Moment::Time(time) => return Some(merged(Cow::Owned(document.as_of(*time, now)))),
         Moment::Previous => {
             let edits = document
                 .changes()
@@ -173,8 +193,11 @@ impl Replica {
                 let by = Writer::of(session.is_some(), change.meta.brain);
                 let (id, time, device) =
                     (change.id.short(), timestamp(change.time), self.roster.name(change.meta.device));
+                let is_outranked = change.meta.record.is_some()
+                    && document.record_of(&change.parents).is_some_and(|it| it.id != change.id);
                 entries.extend(
                     action(change)
+                        .filter(|_| !is_outranked)
                         .map(|action| (order, LogEntry { id, path, time, device, by, session, agent, action })),
                 );
             }
@@ -198,7 +221,7 @@ impl Replica {
             }
         }
         match moment {
-            Moment::Change(id) => bail!("{path} has no version {id}; `brain log` lists them"),
+            Moment::Change(id) | Moment::Before(id) => bail!("{path} has no version {id}; `brain log` lists them"),
             Moment::Time(time) => bail!("{path} did not exist at {}; `brain log` lists its versions", timestamp(*time)),
             Moment::Previous | Moment::Now => bail!("{path} has no earlier version"),
         }
@@ -210,6 +233,7 @@ impl Replica {
             Err(_) if matches!(moment, Moment::Previous) => {
                 return self.find_version(path, &Moment::Now).map(|_| Past::Text(String::new()));
             }
+            Err(_) if matches!(moment, Moment::Before(_)) => return Ok(Past::Text(String::new())),
             found => found?.1,
         };
         let State::Blob(blob) = version.identity()?.state else { return Ok(Past::Text(version.text())) };

@@ -8,8 +8,8 @@ use super::Replica;
 use super::renames::ALIKE;
 use super::scan::Found;
 use super::take_in::Plan;
-use crate::note::words::Bag;
 use crate::note::{Hash, NoteId, NotePath};
+use crate::text::words::Bag;
 use crate::vault::Stat;
 
 /// Up to this many touched files are judged together.

@@ -8,8 +8,6 @@ mod agent;
 mod agent_write;
 mod blame;
 mod brake;
-mod canvases;
-mod conflicts;
 mod credit;
 mod documents;
 mod git_merges;
@@ -18,8 +16,8 @@ mod history;
 mod index;
 mod marker;
 mod mass_edit;
+mod merging;
 mod modes;
-mod moved_text;
 mod purge;
 mod purge_text;
 mod receive;
@@ -30,6 +28,7 @@ mod resume;
 mod save;
 mod scan;
 mod scrub;
+mod stale;
 mod status;
 mod strays;
 mod take_in;
@@ -46,9 +45,11 @@ use anyhow::Result;
 pub use adopt::Adopted;
 pub use agent::AgentEvent;
 pub use agent_write::{AgentWrite, PatchHunk};
-pub use conflicts::Decision;
 pub use history::{Moment, Past};
 pub use index::BUCKETS;
+pub use merging::conflicts::Decision;
+#[cfg(test)]
+pub use merging::record_merge;
 pub use purge_text::TextPurged;
 pub use receive::{Arrival, Update};
 pub use resume::{Held, Resume, Resumed};
@@ -164,6 +165,9 @@ impl Replica {
             transient: Transient::default(),
         };
         replica.reload()?;
+        if !replica.ledger.records_merges {
+            replica.step(Self::record_older_merges)?;
+        }
         Ok(replica)
     }
 

@@ -51,10 +51,7 @@ impl Replica {
         purge.texts.extend(purged_text);
         let meta = Meta { brain: true, purge: Some(purge), mode: old.mode(), ..Meta::default() };
         let (mut new, author) = (Document::new(), self.author());
-        new.edit(
-            author,
-            Edit { text: text.as_deref(), path: Some(&note.path), state: Some(note.state), meta, settles: None },
-        )?;
+        new.edit(author, Edit { text: text.as_deref(), path: Some(&note.path), state: Some(note.state), meta })?;
         // Of two purges at once, the random half picks the one that stands.
         let epoch = ((note.version.epoch >> 32) + 1) << 32 | author.actor & u64::from(u32::MAX);
         self.replace_history(id, &old, Prepared::new(id, epoch, new)?)?;

@@ -3,24 +3,27 @@
 use anyhow::Result;
 
 use super::Replica;
-use super::conflicts::copy_id;
 use super::documents::Prepared;
+use super::merging::conflicts::copy_id;
 use crate::note::{Author, Change, ChangeId, Document, Edit, Hash, Meta, NoteId, NotePath, State};
 
 impl Replica {
     pub(super) fn reconcile(&mut self, mut changed: Vec<NoteId>) -> Result<()> {
         changed.extend(self.follow_folders()?);
+        let mut reconciled = Vec::new();
         while let Some(id) = changed.pop() {
+            reconciled.push(id);
             match self.index.note(id).map(|note| note.state) {
                 Some(State::Merged(into)) => changed.extend(self.forward(id, into)?),
                 Some(State::Text | State::Blob(_)) => {
                     changed.extend(self.keep_losing_blobs(id)?);
                     self.merge_canvas(id)?;
-                    changed.extend(self.merge_twins(id)?);
+                    changed.extend(self.merge_namesakes(id)?);
                 }
                 Some(State::Gone) | None => {}
             }
         }
+        self.follow_suffixes(&reconciled)?;
         self.follow_moved_text()
     }
 
@@ -32,31 +35,6 @@ impl Replica {
             self.store_document(id, document)?;
         }
         Ok(is_new)
-    }
-
-    /// Two creations of one path become one note, under the lower id. Returns the notes that were marked so.
-    fn merge_twins(&mut self, id: NoteId) -> Result<Vec<NoteId>> {
-        let Some(note) = self.index.note(id) else { return Ok(Vec::new()) };
-        let mut rivals = self.index.claimants(&note.path);
-        rivals.retain(|id| self.index.note(*id).is_some_and(|note| note.born.is_none() && note.version.epoch == 0));
-        let mut merged = Vec::new();
-        for (at, &higher) in rivals.iter().enumerate().skip(1) {
-            for &lower in &rivals[..at] {
-                if !merged.contains(&lower) && !self.follows(lower, higher)? && !self.follows(higher, lower)? {
-                    self.amend(higher, Edit { state: Some(State::Merged(lower)), ..Edit::default() })?;
-                    merged.push(higher);
-                    break;
-                }
-            }
-        }
-        Ok(merged)
-    }
-
-    /// Whether `later` was created by someone who had seen `earlier` leave the path.
-    fn follows(&mut self, later: NoteId, earlier: NoteId) -> Result<bool> {
-        Ok(self
-            .document(later)?
-            .is_none_or(|document| document.changes().iter().any(|change| change.meta.follows.contains(&earlier))))
     }
 
     /// Passes a merged note's changes on, late ones too. Returns the notes that changed.
@@ -118,7 +96,7 @@ impl Replica {
             let author = Author { device: loser.meta.device, time: loser.time, actor };
             // An older release may have derived this change too, and one actor must never make two.
             let meta =
-                Meta { brain: true, rules: loser.meta.rules, mode: document.mode_at(&[loser.id]), ..Meta::default() };
+                Meta { brain: true, format: loser.meta.format, mode: document.mode_at(&[loser.id]), ..Meta::default() };
             let mut kept = Document::new();
             kept.edit(author, Edit { path: Some(&path), state: Some(*state), meta, ..Edit::default() })?;
             self.store_prepared(copy, Prepared::new(copy, 0, kept)?);

@@ -8,8 +8,9 @@ use anyhow::Result;
 
 use super::Replica;
 use super::scan::Found;
-use crate::note::words::Bag;
+use crate::merge::names_a_day;
 use crate::note::{Boilerplate, Gist, Hash, NotePath, may_be_prose};
+use crate::text::words::Bag;
 use crate::vault::Stat;
 
 /// The likeness from which a new file is taken for an old one: by itself, with the same name, with the same file id.
@@ -86,7 +87,9 @@ pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Opti
     let mut hear = |candidates: &dyn Fn(usize) -> Vec<usize>, score: &dyn Fn(usize, usize) -> Option<usize>| {
         let mut pairs = Vec::new();
         for old in (0..before.len()).filter(|&old| matched[old].is_none()) {
-            for new in candidates(old).into_iter().filter(|&new| !taken[new]) {
+            for new in
+                candidates(old).into_iter().filter(|&new| !taken[new] && !is_another_day(&before[old], &after[new]))
+            {
                 let (from, to) = (before[old].path.as_str(), after[new].path.as_str());
                 let shared_start = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
                 let shared_end = from.bytes().rev().zip(to.bytes().rev()).take_while(|(a, b)| a == b).count();
@@ -145,6 +148,14 @@ pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Opti
     });
     hear(&at_its_path, &|_, _| Some(0));
     matched
+}
+
+/// Daily notes start alike, and a new file often gets the id of one that was just deleted. So between two days only an
+/// untouched file counts as renamed.
+fn is_another_day(old: &Before, new: &Found) -> bool {
+    let is_untouched = old.hash == new.hash && old.stat.modified == new.stat.modified;
+    let days = || names_a_day(old.path.name()).zip(names_a_day(new.path.name()));
+    !is_untouched && old.path.name() != new.path.name() && days().is_some_and(|(old, new)| old != new)
 }
 
 fn grouped<'a, K: std::hash::Hash + Eq>(files: &'a [Found], key: impl Fn(&'a Found) -> K) -> HashMap<K, Vec<usize>> {

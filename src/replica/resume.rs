@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::scan::{Content, Found};
 use super::take_in::Plan;
 use super::{Replica, Scope};
-use crate::note::{Declined, Edit, Meta, NoteId, NotePath, State, merge_texts, same_lines};
+use crate::merge::{Three, merge};
+use crate::note::{Declined, Edit, Meta, NoteId, NotePath, State};
 use crate::report::{Harm, HarmedFile};
 use crate::store::{Caveats, Loss, Record};
+use crate::text::same_lines;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -140,7 +142,7 @@ impl Replica {
         if since.len() == 1 || !now.state.is_alive() {
             self.bring_back(loss.note, &before, false)?;
         } else if [now.state, before.identity()?.state] == [State::Text; 2] && lost.state() == Some(State::Text) {
-            let text = merge_texts(&document.at(&[lost.id]).text(), &document.text(), &before.text()).text;
+            let text = merge(Three::new(&document.at(&[lost.id]).text(), &document.text(), &before.text())).text;
             self.amend(loss.note, Edit { text: Some(&text), state: Some(State::Text), ..Edit::default() })?;
             self.edit_record(loss.note, |record| record.saved = 0);
         }

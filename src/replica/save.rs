@@ -3,13 +3,16 @@
 use anyhow::Result;
 
 use super::documents::{Fresh, Prepared};
+use super::merging::conflicts;
 use super::scan::Found;
 use super::unseen::Reading;
-use super::{Replica, WORTH_THREADS, conflicts};
-use crate::note::{self, Document, Edit, Meta, NoteId, Notice, State, merge_texts};
+use super::{Replica, WORTH_THREADS};
+use crate::conflict::ConflictKind;
+use crate::merge::{Three, merge};
+use crate::note::{Document, Edit, Meta, NoteId, Notice, State};
 use crate::parallel;
-use crate::report::ConflictKind;
 use crate::store::{Caveats, Record};
+use crate::text::same_lines;
 
 /// A creation names this many of the notes that left its path. An older one that turns up there merges with it.
 const MAX_FOLLOWS: usize = 64;
@@ -32,7 +35,7 @@ impl Replica {
             let (mut document, meta) = (Document::new(), Meta { follows: follows.clone(), ..Meta::default() });
             document.edit(
                 *author,
-                Edit { text: found.text(), path: Some(&found.path), state: Some(found.state()), meta, settles: None },
+                Edit { text: found.text(), path: Some(&found.path), state: Some(found.state()), meta },
             )?;
             Prepared::new(*id, 0, document).map(|prepared| Fresh::new(prepared, false))
         });
@@ -52,7 +55,7 @@ impl Replica {
         let unseen = record
             .caveats
             .text
-            .is_some_and(|text| record.caveats.behind && !note::same_lines(&text, &document.at(&record.heads).text()));
+            .is_some_and(|text| record.caveats.behind && !same_lines(&text, &document.at(&record.heads).text()));
         if unseen || self.index.note(id).is_some_and(|note| note.state == State::Gone) {
             return Ok(());
         }
@@ -77,11 +80,11 @@ impl Replica {
             let on_disk = record.caveats.text.as_deref().unwrap_or(&shown);
             let Reading { kept, replaced } = self.read_save(&document, &record, on_disk, found)?;
             still_held = replaced;
-            let merged = merge_texts(on_disk, &shown, kept.as_deref().unwrap_or(saved));
-            let kind = kept.map(|_| ConflictKind::Rescue).or(merged.disputed.then_some(ConflictKind::Join));
+            let merged = merge(Three::new(on_disk, &shown, kept.as_deref().unwrap_or(saved)));
+            let kind = kept.map(|_| ConflictKind::Rescue).or(merged.is_disputed().then_some(ConflictKind::Join));
             meta.notice = kind.map(|kind| Notice { kind, text: saved.to_owned() });
             meta.settles = conflicts::notices_answered(&base, on_disk, saved);
-            meta.grafts = !note::same_lines(&merged.text, saved);
+            meta.grafts = !same_lines(&merged.text, saved);
             differs |= merged.text != shown || meta.notice.is_some();
             text = Some(merged.text);
         }
@@ -90,7 +93,7 @@ impl Replica {
         let (has_merged, mut heads) = (base.has_merged(), record.heads.clone());
         drop(base);
         if differs || moved {
-            let edit = Edit { text: text.as_deref(), path: moved.then_some(&found.path), state, meta, settles: None };
+            let edit = Edit { text: text.as_deref(), path: moved.then_some(&found.path), state, meta };
             heads = vec![document.commit(&heads, self.author(), edit)?];
             self.store_document(id, document)?;
         }

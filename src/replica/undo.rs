@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::Replica;
 use super::agent_write::{Written, as_read};
 use super::documents::session_mention;
-use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, NotePath, Share, State, diff, merge_texts};
+use crate::merge::{Three, merge};
+use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, NotePath, Share, State};
 use crate::report::Skipped;
+use crate::text::diff;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
@@ -105,8 +107,8 @@ impl Reverted {
                 }
             };
             let Some(written) = written else { return self.disputed = true };
-            let merged = merge_texts(&written.after, &self.text, &written.before);
-            (self.text, self.disputed) = (merged.favouring_first, self.disputed || merged.disputed);
+            let merged = merge(Three::new(&written.after, &self.text, &written.before));
+            (self.text, self.disputed) = (merged.favouring_earlier(), self.disputed || merged.is_disputed());
             self.state = if was != State::Text && self.text.trim().is_empty() { was } else { State::Text };
         } else if run.last.state() == Some(self.state) {
             (self.text, self.state) = (before.text(), was);

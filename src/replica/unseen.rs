@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
-use super::Replica;
 use super::scan::Found;
-use crate::note::{self, Document, Millis, diff, merge_texts, stale};
+use super::{Replica, stale};
+use crate::merge::{Three, merge};
+use crate::note::{Document, Millis};
 use crate::store::{Record, Replaced};
+use crate::text::{diff, same_lines};
 
 /// How long after our write a save may still come from an editor's older buffer.
 const STALE_FOR: Millis = 10_000;
@@ -56,7 +58,7 @@ impl Replica {
     ) -> Result<Reading> {
         let saved = found.text().unwrap_or_default();
         if let Some(seen) = self.seen_by_agent(&found.path, on_disk, saved)? {
-            let kept = Some(merge_texts(&seen, on_disk, saved).text).filter(|kept| !note::same_lines(kept, saved));
+            let kept = Some(merge(Three::new(&seen, on_disk, saved)).text).filter(|kept| !same_lines(kept, saved));
             return Ok(Reading { kept, ..Reading::default() });
         }
         let replaced = &record.caveats.replaced;

@@ -5,21 +5,25 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Replica;
-use super::conflicts::open_notices;
-use crate::note::{Change, Document, Edit, Meta, NoteId, Notice, State, diff, merge_texts, plain_lines};
-use crate::report::ConflictKind;
+use super::merging::conflicts::open_notices;
+use super::merging::record_merge;
+use crate::conflict::{ConflictKind, Finder};
+use crate::merge::{Three, merge};
+use crate::note::{Change, Document, Edit, Meta, NoteId, Notice, State};
+use crate::text::{diff, plain_lines};
 
 impl Replica {
     /// Applies to `target`, as a diff, whatever `old` holds beyond the history that was erased.
     pub(super) fn reapply_unsent(&mut self, old: &Document, target: NoteId) -> Result<()> {
         let Some(mut document) = self.take_document(target)? else { return Ok(()) };
-        let base = known_part(old, &document);
+        let mut base = known_part(old, &document);
         let (Ok(mine), theirs, was) = (old.identity(), document.identity()?, base.identity().ok()) else {
             return Ok(());
         };
         if base.heads() == old.heads() {
             return Ok(());
         }
+        record_merge(&mut base)?;
         let (own_text, their_text) = (old.text(), document.text());
         let base_text = match was {
             Some(_) => base.text(),
@@ -30,25 +34,34 @@ impl Replica {
         let mut edit = Edit { path: moved.then_some(&mine.path), meta, ..Edit::default() };
         let mut parents = document.heads().clone();
         // A deleted note has no lines left to apply a diff to.
-        let merged =
-            merge_texts(if theirs.state == State::Text { &base_text } else { &their_text }, &their_text, &own_text);
+        let merged = merge(Three::new(
+            if theirs.state == State::Text { &base_text } else { &their_text },
+            &their_text,
+            &own_text,
+        ));
         // A property's second value is in no text, so the diff alone would decide its conflict unseen.
-        let disputes = old.disputes();
-        let hidden: Vec<_> = disputes.iter().filter(|it| it.kind.withholds()).map(|it| (it, 1)).collect();
+        let conflicts = old.conflicts();
+        let hidden: Vec<_> = conflicts
+            .iter()
+            .filter(|it| it.kind.withholds())
+            .filter_map(|it| Some((it, it.versions.get(1)?)))
+            .collect();
         let second = (!hidden.is_empty())
-            .then(|| merge_texts(&base_text, &old.text_choosing(&hidden), &their_text).favouring_first)
+            .then(|| {
+                merge(Three::new(&base_text, &Finder::new(&own_text).choosing(hidden), &their_text)).favouring_earlier()
+            })
             .filter(|second| *second != merged.text);
         match mine.state {
             State::Text if own_text != base_text || was_state != Some(State::Text) || second.is_some() => {
                 (edit.text, edit.state) = (Some(merged.text.as_str()), Some(State::Text));
                 // Our side of it as it reads without what was erased.
-                let own = || merge_texts(&base_text, &own_text, &their_text).favouring_first;
+                let own = || merge(Three::new(&base_text, &own_text, &their_text)).favouring_earlier();
                 // The notice sets this text beside theirs, so it must hold the value that theirs does not.
                 let is_theirs = |second: &String| {
                     diff::differing_lines(second, &merged.text)[0].iter().all(|line| their_text.contains(line))
                 };
                 let listed = second.map(|second| if is_theirs(&second) { own() } else { second });
-                let listed = listed.or_else(|| merged.disputed.then(own));
+                let listed = listed.or_else(|| merged.is_disputed().then(own));
                 edit.meta.notice = listed.map(|text| Notice { kind: ConflictKind::Join, text });
             }
             State::Gone
@@ -98,7 +111,7 @@ fn notices_to_repeat(old: &Document, known: &Document, their_text: &str, text: &
     let mut notices = Vec::new();
     for (change, versions) in open_notices(old).into_iter().filter(|(change, _)| !known.has(change.id)) {
         let (merged, kind) = (old.at(&[change.id]).text(), change.meta.notice.as_ref().map(|notice| notice.kind));
-        let versions = versions.map(|version| merge_texts(&merged, &version, text).favouring_first);
+        let versions = versions.map(|version| merge(Three::new(&merged, &version, text)).favouring_earlier());
         let is_worth_listing = |version: &String| {
             let hidden: Vec<&str> = plain_lines(version).filter(|line| !shown.contains(line)).collect();
             !hidden.is_empty() && !hidden.iter().any(|line| erased.contains(line))

@@ -5,7 +5,6 @@
 mod commands;
 mod fragments;
 mod labels;
-mod private;
 mod removed;
 mod shapes;
 mod tables;
@@ -14,8 +13,9 @@ mod values;
 use std::ops::Range;
 
 pub use fragments::Whole;
-pub use private::private_spans;
 pub use removed::Removed;
+
+pub use crate::text::private_spans;
 
 const REDACTED: &str = "[redacted]";
 const PRIVATE: &str = "[private]";

@@ -3,7 +3,7 @@
 use super::device::Device;
 use super::network::meet;
 use super::stories::{SHOP, path, with_shop};
-use crate::report::ConflictKind;
+use crate::conflict::ConflictKind;
 
 impl Device {
     /// Saves at once, where [`Self::save`] first lets the time for a stale save pass.

@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use yaml_rust2::YamlLoader;
 
 use super::device::Device;
+use crate::conflict::ConflictKind;
 use crate::note::NotePath;
-use crate::report::{Conflict, ConflictKind};
+use crate::report::ListedConflict;
 
 pub type Words = BTreeSet<String>;
 
@@ -22,7 +23,7 @@ pub fn line_name(line: &str) -> Option<String> {
     line.strip_prefix("- ")?.split(' ').next().map(str::to_owned)
 }
 
-fn listed_words(conflict: &Conflict) -> Words {
+fn listed_words(conflict: &ListedConflict) -> Words {
     conflict.versions.iter().flat_map(|version| words(&version.text)).collect()
 }
 
@@ -212,7 +213,7 @@ impl Oracle {
                 continue;
             }
             assert!(self.contested.contains(name), "the line {name} is doubled: {files:#?}");
-            let lists_it = |conflict: &Conflict| {
+            let lists_it = |conflict: &ListedConflict| {
                 let of_whole_note = conflict.kind != ConflictKind::Line && paths.contains(&conflict.path.as_str());
                 of_whole_note || listed_words(conflict).contains(name)
             };

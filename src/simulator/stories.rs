@@ -7,9 +7,9 @@ use prost::Message;
 use super::device::{Device, devices};
 use super::disk::Fault;
 use super::network::meet;
+use crate::conflict::ConflictKind;
 use crate::note::{Author, Document, Edit, NoteId, NotePath, State, Version};
 use crate::replica::{Arrival, Resume, Scope, Update};
-use crate::report::ConflictKind;
 use crate::sync::Session;
 use crate::sync::wire::{self, Frame, Hello, frame::Body};
 

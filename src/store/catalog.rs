@@ -6,7 +6,7 @@ use rusqlite::{Params, Row};
 use super::{DATABASE_FILE, Roster, Store, rows};
 use crate::home::Home;
 use crate::note::{DeviceId, NotePath, State};
-use crate::report::{Conflict, FileEntry, timestamp};
+use crate::report::{FileEntry, ListedConflict, timestamp};
 
 pub struct Catalog {
     store: Store,
@@ -75,7 +75,7 @@ impl Catalog {
         })
     }
 
-    pub fn conflicts(&self) -> Result<Vec<Conflict>> {
+    pub fn conflicts(&self) -> Result<Vec<ListedConflict>> {
         Ok(self.store.conflicts(&self.roster)?.into_iter().map(|(_, conflict)| conflict).collect())
     }
 

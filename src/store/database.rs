@@ -14,11 +14,11 @@ use super::rows::{self, Caveats, encode_heads};
 use super::{AgentView, Intent, Ledger, Record, Roster, StoredConflict, Summary};
 use crate::note::{Millis, NoteId, NotePath};
 use crate::parallel;
-use crate::report::Conflict;
+use crate::report::ListedConflict;
 
 pub const DATABASE_FILE: &str = "store.sqlite";
-/// 2 has the tables of 1. It keeps out the release that would read newer changes by older merge rules.
-const FORMAT: u32 = 2;
+/// All three have the same tables. The number keeps out a release that would read newer changes otherwise.
+const FORMAT: u32 = 3;
 /// In pages of the database.
 const WORTH_A_THREAD: u32 = 2000;
 const PART_BYTES: usize = 64 << 10;
@@ -156,7 +156,7 @@ impl Store {
         self.query("SELECT DISTINCT name FROM mentions WHERE instr(name, ?) = 1", [start], |row| Ok(row.get(0)?))
     }
 
-    pub fn conflicts(&self, roster: &Roster) -> Result<Vec<(NoteId, Conflict)>> {
+    pub fn conflicts(&self, roster: &Roster) -> Result<Vec<(NoteId, ListedConflict)>> {
         let sql = "SELECT note, json, path FROM conflicts CROSS JOIN notes ON note = id ORDER BY path, id";
         let read =
             |row: &Row| Ok((rows::note_id(row)?, json::<Vec<StoredConflict>>(row, 1)?, row.get::<_, String>(2)?));
@@ -173,6 +173,11 @@ impl Store {
             }
         }
         Ok(open)
+    }
+
+    pub fn stored_conflicts(&self, note: NoteId) -> Result<Vec<StoredConflict>> {
+        let rows = self.query("SELECT json FROM conflicts WHERE note = ?", [note.0], |row| json::<Vec<_>>(row, 0))?;
+        Ok(rows.concat())
     }
 
     /// By session, the latest first.

@@ -4,7 +4,8 @@ use std::io;
 
 use prost::Message;
 
-use crate::note::{Hash, diff};
+use crate::note::Hash;
+use crate::text::diff;
 
 #[derive(Message)]
 struct Edits {

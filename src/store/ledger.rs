@@ -29,6 +29,8 @@ pub struct Ledger {
     pub scrubbed: u64,
     /// False until the modes of all files have been read once.
     pub reads_modes: bool,
+    /// False until the merges that an older release left in the store have records.
+    pub records_merges: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

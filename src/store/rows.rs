@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
+use crate::conflict::ConflictKind;
 use crate::note::{ChangeId, DeviceTag, Hash, Heads, Millis, NoteId, NotePath, State, Version};
-use crate::report::{Conflict, ConflictKind, ConflictVersion, timestamp};
+use crate::report::{ConflictVersion, ListedConflict, timestamp};
 use crate::vault::Stat;
 
 use super::Roster;
@@ -101,17 +102,26 @@ pub struct StoredConflict {
     pub versions: Vec<(DeviceTag, Millis, String)>,
     /// The notes that hold the other versions of a file. Deleting them resolves the conflict.
     pub copies: BTreeSet<NoteId>,
+    /// The notes that its last versions take an edit to, one each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destinations: Vec<String>,
 }
 
 impl StoredConflict {
-    pub fn report(self, path: &str, roster: &Roster) -> Conflict {
-        let version =
-            |(device, time, text)| ConflictVersion { device: roster.name(device), time: timestamp(time), text };
-        Conflict {
+    pub fn report(self, path: &str, roster: &Roster) -> ListedConflict {
+        let staying = std::iter::repeat_n(None, self.versions.len().saturating_sub(self.destinations.len()));
+        let destinations = staying.chain(self.destinations.into_iter().map(Some));
+        let version = |((device, time, text), carries_to)| ConflictVersion {
+            device: roster.name(device),
+            time: timestamp(time),
+            text,
+            carries_to,
+        };
+        ListedConflict {
             id: self.id,
             path: path.to_owned(),
             kind: self.kind,
-            versions: self.versions.into_iter().map(version).collect(),
+            versions: self.versions.into_iter().zip(destinations).map(version).collect(),
         }
     }
 }

@@ -11,7 +11,7 @@ mod generated {
 }
 
 /// Raised with the merge rules: digests cover only heads, so two releases could agree on them over different files.
-pub const PROTOCOL: u32 = 2;
+pub const PROTOCOL: u32 = 3;
 /// The oldest release that a hello asks to answer. It is then refused by name, which it could not do for itself.
 pub const OLDEST_GREETED: u32 = 1;
 pub const MAX_FRAME_BYTES: usize = 64 << 20;

@@ -5,10 +5,12 @@ use maud::{Markup, html};
 
 use super::parts::{empty, form, marked, note_link, obsidian_link, paged, sentence, when};
 use super::visit::{Fields, Visit};
-use crate::note::{NotePath, plain_lines};
+use crate::conflict::ConflictKind;
+use crate::note::NotePath;
 use crate::replica::{Decision, Moment, Past};
-use crate::report::{Conflict, ConflictKind};
-use crate::wording::{conflict_cause, diff};
+use crate::report::ListedConflict;
+use crate::text::plain_lines;
+use crate::wording::{conflict_cause, diff, printable};
 
 const ON_A_PAGE: usize = 10;
 const CONTEXT_LINES: usize = 2;
@@ -43,7 +45,7 @@ pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
 }
 
 /// The lines above and below those that the note shows of it.
-fn context(conflict: &Conflict, text: &str) -> [String; 2] {
+fn context(conflict: &ListedConflict, text: &str) -> [String; 2] {
     let lines = Vec::from_iter(plain_lines(text));
     let own = Vec::from_iter(conflict.versions.iter().flat_map(|version| plain_lines(&version.text)));
     let Some(start) = lines.iter().position(|line| !line.trim().is_empty() && own.contains(line)) else {
@@ -55,9 +57,9 @@ fn context(conflict: &Conflict, text: &str) -> [String; 2] {
     around.map(|lines| lines.join("\n").trim_matches('\n').to_owned())
 }
 
-fn card(visit: &Visit, conflict: &Conflict, text: &str) -> Markup {
+fn card(visit: &Visit, conflict: &ListedConflict, text: &str) -> Markup {
     use ConflictKind::{Block, Deleted, Line, Property};
-    let (Conflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
+    let (ListedConflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
     let post = |content| form(visit, &[("id", id)], content);
     let accept = if matches!(kind, Block | Deleted | Property) { "Leave as it reads" } else { "Keep both" };
     html! {
@@ -71,7 +73,9 @@ fn card(visit: &Visit, conflict: &Conflict, text: &str) -> Markup {
                     .choice {
                         p.muted { b { (version.device) } " · " (when(version.time)) }
                         @if version.text.is_empty() { .text.context { "(deleted)" } } @else { .text { (marked(&pieces, Some(at.min(1)))) } }
-                        (post(html! { button name="keep" value=(at + 1) { "Keep " (version.device) "’s" } }))
+                        (post(html! { button name="keep" value=(at + 1) {
+                            @match &version.carries_to { Some(target) => { "Carry it to " (printable(target)) } None => { "Keep " (version.device) "’s" } }
+                        } }))
                     }
                 }
             }

@@ -35,7 +35,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
         .with-side {
             section.card {
                 @match chosen {
-                    Some(at) => (version(visit, &mut client, &path, &log[at..], &seen)),
+                    Some(at) => (version(visit, &mut client, &path, &log[at], &seen)),
                     None => @match client.blame(&path) {
                         Ok(lines) => (blame(visit, &lines)),
                         Err(_) => p.muted { "This file is not text, so it has no lines to show." },
@@ -91,19 +91,17 @@ fn blame(visit: &Visit, lines: &[BlamedLine]) -> Markup {
     }
 }
 
-/// `log` starts with the version.
-fn version(visit: &Visit, client: &mut Client, path: &NotePath, log: &[LogEntry], seen: &str) -> Markup {
+fn version(visit: &Visit, client: &mut Client, path: &NotePath, it: &LogEntry, seen: &str) -> Markup {
     let mut text_at = |moment| match client.show(path, moment) {
         Ok(Past::Text(text)) => Some(text),
         _ => None,
     };
-    let (it, with_now) = (&log[0], visit.query.get("with") == Some("now"));
+    let with_now = visit.query.get("with") == Some("now");
     let own = text_at(Moment::Change(it.id.clone()));
-    let texts = match log.get(1).filter(|_| it.action != Action::Created) {
+    let texts = match it.action {
         _ if with_now => text_at(Moment::Now).zip(own),
-        _ if it.action == Action::Deleted => own.zip(Some(String::new())),
-        Some(earlier) => text_at(Moment::Change(earlier.id.clone())).zip(own),
-        None => Some(String::new()).zip(own),
+        Action::Deleted => own.zip(Some(String::new())),
+        _ => text_at(Moment::Before(it.id.clone())).zip(own),
     };
     let places = texts.map(|(old, new)| diff::places(&old, &new));
     let (shown, pages) = paged(visit, "page", places.as_deref().unwrap_or_default(), PLACES_ON_A_PAGE);

@@ -12,8 +12,8 @@ use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
 use super::gitignore::remove_folder;
 use super::modes::create_temporary;
 use super::{Disk, FoundMode, Listing, Marker, Raced, Stat};
-use crate::note::words::Bag;
 use crate::note::{Hash, Millis, Mode, NotePath, may_be_prose};
+use crate::text::words::Bag;
 use crate::{git, platform};
 
 const STAGED: &str = "in-";

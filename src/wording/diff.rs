@@ -3,8 +3,8 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::printable;
-use crate::note::diff::{Hunk, hunks};
-use crate::note::{plain_lines, words};
+use crate::text::diff::{Hunk, hunks};
+use crate::text::{plain_lines, words};
 
 const CONTEXT_LINES: usize = 2;
 

@@ -3,9 +3,10 @@
 pub mod brake;
 pub mod diff;
 
+use crate::conflict::ConflictKind;
 use crate::memory::EmbedderStatus;
 use crate::replica::Adopted;
-use crate::report::{ConflictKind, PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
+use crate::report::{PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";

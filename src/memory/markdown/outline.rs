@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use unicode_segmentation::UnicodeSegmentation;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::note::split_properties;
+use crate::text::frontmatter;
 
 /// Longer paragraphs, lists and tables are cut at lines, then at sentences. In characters.
 const LONGEST_BLOCK: usize = 500;
@@ -190,7 +190,7 @@ fn pieces(line: &str) -> Vec<Range<usize>> {
 /// Each top-level key with each scalar below it. A property that is not valid YAML costs no other.
 fn properties(yaml: &str) -> Vec<(String, String)> {
     parsed(yaml).unwrap_or_else(|| {
-        let apart = split_properties(&yaml.lines().skip(1).collect::<Vec<_>>());
+        let apart = frontmatter::split(&yaml.lines().skip(1).collect::<Vec<_>>());
         apart.iter().flat_map(|property| parsed(property).unwrap_or_else(|| as_typed(property))).collect()
     })
 }

@@ -6,12 +6,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::evidence::{telling, telling_lines};
-use crate::note::change::REGISTERS;
-use crate::note::line_end::split_end;
-use crate::note::merge::markdown::{says_something, split_marker};
-use crate::note::merge::weave::{LineIx, Turn, Value, Weave};
-use crate::note::merge::words::Bag;
-use crate::note::{Document, diff, plain_lines, same_lines};
+use crate::note::Document;
+use crate::note::history::change::REGISTERS;
+use crate::note::history::weave::{LineIx, Turn, Value, Weave};
+use crate::text::line_end::split_end;
+use crate::text::markdown::{says_something, split_marker};
+use crate::text::words::Bag;
+use crate::text::{diff, plain_lines, same_lines};
 
 /// What a line weighs in an estimate. Words weigh one each, and so only break ties.
 const LINE: i64 = 1 << 24;

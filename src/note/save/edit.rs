@@ -1,14 +1,14 @@
-//! Turns a saved text into the operations that make the view show exactly that text.
+//! Turns a saved text into the operations that make the weave show exactly that text.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use crate::note::change::{Actor, List, Op, OpId, Register, Target};
-use crate::note::merge::successors::successors;
-use crate::note::merge::view::{Dispute, Row};
-use crate::note::merge::weave::{LineIx, ValueIx, Weave};
-use crate::note::text::Text;
+use crate::note::history::change::{Actor, List, Op, OpId, Register, Target};
+use crate::note::history::weave::successors::successors;
+use crate::note::history::weave::view::Row;
+use crate::note::history::weave::{LineIx, ValueIx, Weave};
 use crate::note::{Meta, NotePath, State};
+use crate::text::Text;
 
 /// What one change does. Whatever is `None` stays as it is.
 #[derive(Clone, Default)]
@@ -16,8 +16,6 @@ pub struct Edit<'a> {
     pub text: Option<&'a str>,
     pub path: Option<&'a NotePath>,
     pub state: Option<State>,
-    /// Ends this dispute, even if its place reads the same.
-    pub settles: Option<&'a Dispute>,
     pub meta: Meta,
 }
 
@@ -28,8 +26,7 @@ struct Ops<'a> {
 }
 
 impl Weave {
-    /// The lines in `forced` are written anew even if they read the same, which ends their disputes.
-    pub fn ops_for(&self, edit: &Edit, forced: &HashSet<LineIx>, actor: Actor, counter: u64) -> Vec<Op> {
+    pub fn ops_for(&self, edit: &Edit, actor: Actor, counter: u64) -> Vec<Op> {
         let mut ops = Ops { weave: self, ops: Vec::new(), first: OpId { counter, actor } };
         if let Some(path) = edit.path {
             ops.set(Register::Path, path.as_str());
@@ -50,8 +47,8 @@ impl Weave {
                     ops.set(register, value);
                 }
             }
-            ops.rewrite(List::Properties, &text.properties, forced);
-            ops.rewrite(List::Lines, &text.lines, forced);
+            ops.rewrite(List::Properties, &text.properties);
+            ops.rewrite(List::Lines, &text.lines);
         }
         ops.ops
     }
@@ -63,7 +60,7 @@ impl Ops<'_> {
         self.ops.push(Op { target: Target::Register(register), value: Some(value.into()), replaces });
     }
 
-    fn rewrite(&mut self, list: List, new: &[Cow<str>], forced: &HashSet<LineIx>) {
+    fn rewrite(&mut self, list: List, new: &[Cow<str>]) {
         let rows = self.weave.rows(list);
         let old: Vec<&str> = rows.iter().map(|row| &*row.text).collect();
         let new: Vec<&str> = new.iter().map(AsRef::as_ref).collect();
@@ -75,8 +72,7 @@ impl Ops<'_> {
             let block = self.weave.frame_rows(frame, &rows);
             let stands = |at: usize| {
                 let expected = successors[block.start].map(|first| first + at - block.start);
-                !forced.contains(&rows[at].line)
-                    && successors[at].is_some_and(|to| Some(to) == expected && new[to] == old[at])
+                successors[at].is_some_and(|to| Some(to) == expected && new[to] == old[at])
             };
             if !block.clone().all(stands) {
                 fences.extend(frame.fences.map(|value| (self.weave.values[value].line, value)));
@@ -89,7 +85,7 @@ impl Ops<'_> {
             let stands = |(offset, row): (usize, &Row)| {
                 own[offset].is_some_and(|at| Some(at) == own[0].map(|first| first + offset) && new[at] == row.text)
             };
-            if !forced.contains(&line) && !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
+            if !fences.contains_key(&line) && group.iter().enumerate().all(stands) {
                 own.iter().flatten().for_each(|&at| sources[at] = Some(line));
                 continue;
             }

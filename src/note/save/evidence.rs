@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::note::line_end::split_end;
-use crate::note::merge::markdown::{heading_level, is_label, says_something, split_marker};
-use crate::note::text::Text;
+use crate::text::Text;
+use crate::text::line_end::split_end;
+use crate::text::markdown::{heading_level, is_label, says_something, split_marker};
 
 /// What a body line says, unless two devices may well each have written that: a heading, a label or a tick.
 pub fn telling(line: &str) -> Option<&str> {

@@ -11,7 +11,8 @@ use std::collections::{BTreeSet, HashMap};
 use self::model::{Deed, Note};
 use self::oracle::Side;
 use self::writer::Writer;
-use crate::note::{Author, DeviceTag, Document, Edit};
+use crate::note::{Author, DeviceTag, Document, Edit, Meta};
+use crate::replica::record_merge;
 
 type Verdict = Result<(), String>;
 
@@ -42,11 +43,12 @@ impl History {
         self.story += &format!("---- {device} pulls from {from}\n");
         let changes = self.devices[from].changes().to_vec();
         self.devices[device].add(changes).unwrap();
+        record_merge(&mut self.devices[device]).unwrap();
     }
 
     fn shown(&self, device: usize) -> (String, String) {
-        let versions = self.devices[device].disputes().into_iter().flat_map(|dispute| dispute.versions);
-        (self.devices[device].text(), versions.map(|(_, text)| text + "\n").collect())
+        let versions = self.devices[device].conflicts().into_iter().flat_map(|dispute| dispute.versions);
+        (self.devices[device].text(), versions.map(|answer| answer.text + "\n").collect())
     }
 
     /// Two devices get all changes, in opposite orders, and must show the same.
@@ -61,14 +63,21 @@ impl History {
     /// One device decides every conflict by saving `note`, and all go on from there.
     fn agree_on(&mut self, note: Note) -> Verdict {
         self.save(0, &note.text())?;
-        while let Some(dispute) = self.devices[0].disputes().pop() {
+        while let Some(dispute) = self.devices[0].conflicts().pop() {
             self.saves += 1;
             let author = Author { device: DeviceTag::default(), time: self.saves.cast_signed(), actor: self.saves };
-            let (text, open) = (note.text(), self.devices[0].disputes().len());
+            let (text, open) = (note.text(), self.devices[0].conflicts().len());
             self.devices[0]
-                .edit(author, Edit { text: Some(&text), settles: Some(&dispute), ..Edit::default() })
+                .edit(
+                    author,
+                    Edit {
+                        text: Some(&text),
+                        meta: Meta { closes: vec![dispute.id()], ..Meta::default() },
+                        ..Edit::default()
+                    },
+                )
                 .unwrap();
-            if self.devices[0].text() != text || self.devices[0].disputes().len() >= open {
+            if self.devices[0].text() != text || self.devices[0].conflicts().len() >= open {
                 return Err("a conflict does not resolve".into());
             }
         }

@@ -1,0 +1,82 @@
+//! Finds a conflict's lines in a text. Conflicts are known by their text, so an edit elsewhere does not disturb them.
+
+use foldhash::HashMap;
+
+use super::Conflict;
+use crate::text::markdown::{is_blank, without_number};
+use crate::text::plain_lines;
+
+/// A note's text, indexed by its lines. Renumbering a list hides none of them.
+pub struct Finder<'a> {
+    pub(super) text: &'a str,
+    pub(super) lines: Vec<&'a str>,
+    rows_by_text: HashMap<String, Vec<usize>>,
+}
+
+/// A carriage return at the end of a file becomes part of a line end once another line follows it.
+fn key(line: &str) -> String {
+    without_number(line.trim_end_matches('\r'))
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let lines = Vec::from_iter(plain_lines(text));
+        let mut rows_by_text = HashMap::<_, Vec<_>>::default();
+        for (row, line) in lines.iter().enumerate() {
+            rows_by_text.entry(key(line)).or_default().push(row);
+        }
+        Self { text, lines, rows_by_text }
+    }
+
+    pub fn line(&self, row: usize) -> &'a str {
+        self.lines[row]
+    }
+
+    pub fn rows_of(&self, line: &str) -> &[usize] {
+        self.rows_by_text.get(&key(line)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Where each of the conflict's lines stands, or `None` if one is gone. Blank ones count only in an unbroken run.
+    pub fn find<By>(&self, conflict: &Conflict<By>) -> Option<Vec<usize>> {
+        let starts = self.unbroken_starts(conflict);
+        match starts.get(conflict.repeat).or(starts.last()) {
+            Some(&start) => Some((start..start + conflict.shown.len()).collect()),
+            None => self.find_apart(&conflict.shown),
+        }
+    }
+
+    /// Makes the conflict name these rows, so that [`Self::find`] gives them.
+    pub fn anchor<By>(&self, conflict: &mut Conflict<By>, rows: &[usize]) {
+        // An empty last line with no line end is a row that the text does not have.
+        let rows = &rows[..rows.partition_point(|&row| row < self.lines.len())];
+        conflict.shown = rows.iter().map(|&row| self.lines[row].to_owned()).collect();
+        let Some(&first) = rows.first() else { return };
+        conflict.above = self.line_above(first).map(str::to_owned);
+        conflict.repeat = self.unbroken_starts(conflict).iter().position(|&start| start == first).unwrap_or(0);
+    }
+
+    /// Where the conflict's lines stand together: below the line that it names, if they do so anywhere.
+    fn unbroken_starts<By>(&self, Conflict { shown, above, .. }: &Conflict<By>) -> Vec<usize> {
+        let rows = Vec::from_iter(shown.iter().map(|line| self.rows_of(line)));
+        let stand_from = |start: &usize| rows.iter().zip(*start..).all(|(rows, row)| rows.binary_search(&row).is_ok());
+        let starts = rows.first().copied().unwrap_or_default().iter().copied().filter(stand_from);
+        let (below_it, elsewhere): (Vec<_>, Vec<_>) =
+            starts.partition(|&start| self.line_above(start) == above.as_deref());
+        if below_it.is_empty() { elsewhere } else { below_it }
+    }
+
+    /// Each line in its first place after the line before, or else in its first place that is still free.
+    fn find_apart(&self, shown: &[String]) -> Option<Vec<usize>> {
+        let mut found: Vec<usize> = Vec::new();
+        for line in shown.iter().filter(|line| !is_blank(line)) {
+            let rows = self.rows_of(line);
+            let next = rows.get(rows.partition_point(|row| Some(row) <= found.last()));
+            found.push(*next.or_else(|| rows.iter().find(|row| !found.contains(row)))?);
+        }
+        Some(found)
+    }
+
+    fn line_above(&self, row: usize) -> Option<&'a str> {
+        self.lines[..row].iter().copied().rfind(|line| !is_blank(line))
+    }
+}

@@ -1,0 +1,182 @@
+//! Shows the passages that fail the check as each side wrote them, unmerged.
+
+use std::ops::Range;
+
+use super::body::{Body, Kind};
+use super::data::opens_data;
+use super::rewrite::{Rewrite, both_versions};
+use super::three::{Side, Sides, Three};
+use super::trace::Versions;
+use crate::conflict::{Conflict, ConflictKind};
+use crate::text::line_end::without_marks;
+use crate::text::markdown::is_blank;
+
+/// A stretch of all three texts between two places where they agree. Together the stretches are the texts.
+struct Stretch {
+    bytes: Three<Range<usize>>,
+    is_apart: bool,
+    /// It holds a line that the check has found fault with.
+    is_faulty: bool,
+}
+
+pub struct Stretches<'v, 'a> {
+    versions: &'v Versions<'a>,
+    stretches: Vec<Stretch>,
+}
+
+impl<'v, 'a> Stretches<'v, 'a> {
+    pub fn new(versions: &'v Versions<'a>) -> Self {
+        let bodies = versions.bodies.as_ref();
+        let (mut stretches, mut start) = (Vec::new(), Three::<usize>::default());
+        for end in cuts(versions).into_iter().chain([bodies.map(|body| body.text.len())]) {
+            if start.zip(end).into_array().iter().all(|(start, end)| start <= end) && start != end {
+                stretches.push(Stretch {
+                    bytes: start.zip(end).map(|(start, end)| start..end),
+                    is_apart: false,
+                    is_faulty: false,
+                });
+                start = end;
+            }
+        }
+        Self { versions, stretches }
+    }
+
+    fn texts(&self, stretch: &Stretch) -> Three<&'a str> {
+        self.versions.bodies.as_ref().zip(stretch.bytes.clone()).map(|(body, bytes)| &body.text[bytes])
+    }
+
+    /// Sets apart the stretches that a side changed and that hold these lines. False if there is none that is new.
+    pub fn set_apart(&mut self, lines: &Three<Vec<usize>>) -> bool {
+        let mut is_new = false;
+        let starts = self.versions.bodies.as_ref().zip(lines.as_ref());
+        let starts = starts.map(|(body, lines)| Vec::from_iter(lines.iter().map(|&line| body.lines[line].start)));
+        for at in 0..self.stretches.len() {
+            let (stretch, texts) = (&self.stretches[at], self.texts(&self.stretches[at]));
+            let holds = |(bytes, starts): &(Range<usize>, &Vec<usize>)| {
+                starts.get(starts.partition_point(|start| *start < bytes.start)).is_some_and(|start| *start < bytes.end)
+            };
+            let is_changed = texts.base != texts.earlier || texts.base != texts.later;
+            if is_changed
+                && !stretch.is_faulty
+                && stretch.bytes.clone().zip(starts.as_ref()).into_array().iter().any(holds)
+            {
+                (self.stretches[at].is_apart, self.stretches[at].is_faulty, is_new) = (true, true, true);
+            }
+        }
+        is_new
+    }
+
+    pub fn set_all_apart(&mut self) {
+        self.stretches.iter_mut().for_each(|stretch| stretch.is_apart = true);
+    }
+
+    /// Gives all three texts the same lines in each stretch that is set apart.
+    pub fn rewrite(&self) -> Rewrite {
+        let mut rewrite = Rewrite::default();
+        for stretch in self.stretches.iter().filter(|stretch| stretch.is_apart) {
+            let (text, conflict) = unmerged(self.texts(stretch));
+            rewrite.conflicts.extend(conflict.filter(|it| stretch.is_faulty || it.kind != ConflictKind::Meaning));
+            rewrite.put(stretch.bytes.clone().map(|bytes| Some((bytes, text.clone()))));
+        }
+        rewrite
+    }
+}
+
+/// The places before and after each line that kept its order in both sides, where a cut tears nothing.
+fn cuts(Versions { bodies, traces }: &Versions) -> Vec<Three<usize>> {
+    let heirs = |line: usize| {
+        let heirs = Sides::new(|side| traces[side].lines.heirs[line].filter(|_| traces[side].has_stayed[line]));
+        heirs.with_base(Some(line)).transpose()
+    };
+    let may_cut_before = |lines: Three<usize>| {
+        let around = bodies.as_ref().zip(lines).map(|(body, line)| enclosing(body, line));
+        let Some(around) = around.transpose() else { return false };
+        // Inside a block only if all three open it alike, so that both versions of a stretch stay inside it.
+        let is_shared = |(depth, &opener): (usize, &usize)| {
+            let openers =
+                heirs(opener).filter(|it| Side::BOTH.iter().all(|&side| around[side].get(depth) == Some(&it[side])));
+            openers.is_some_and(|it| {
+                Side::BOTH.iter().all(|&side| bodies[side].lines[it[side]].text == bodies.base.lines[opener].text)
+            })
+        };
+        Side::BOTH.iter().all(|&side| around[side].len() == around.base.len())
+            && around.base.iter().enumerate().all(is_shared)
+    };
+    let mut cuts = Vec::new();
+    for lines in (0..bodies.base.lines.len()).filter_map(heirs) {
+        let own = bodies.as_ref().zip(lines).map(|(body, line)| &body.lines[line]);
+        cuts.extend(may_cut_before(lines).then(|| own.map(|line| line.start)));
+        cuts.extend(may_cut_before(lines.map(|line| line + 1)).then(|| own.map(|line| line.end() + 1)));
+    }
+    cuts
+}
+
+/// The opening marks around the place before a line. `None` in the middle of a sentence, a table or a block of data.
+fn enclosing(body: &Body, line: usize) -> Option<Vec<usize>> {
+    let Some(own) = body.lines.get(line) else { return Some(Vec::new()) };
+    // A line that starts with a capital, as on a card, may go on with a paragraph but not with a sentence.
+    let is_mid_sentence = body.is_wrapped(line)
+        && !body.starts_sentence(own.tokens.start)
+        && !own.content().starts_with(char::is_uppercase);
+    let openers = Vec::from_iter(body.ancestors(line).filter(|&it| body.lines[it].kind.stands_once()));
+    let is_whole = |&opener: &usize| body.lines[opener].kind == Kind::TableHead || opens_data(body, opener);
+    (!is_mid_sentence && !openers.iter().any(is_whole)).then_some(openers)
+}
+
+/// The text for a stretch, and the conflict that it is if a side changed it. For one side's change that is of `Meaning`.
+fn unmerged(texts: Three<&str>) -> (String, Option<Conflict<Side>>) {
+    let spans = texts.map(filled_lines);
+    let filled = texts.zip(spans.clone()).map(|(text, span)| &text[span]);
+    let changer =
+        Side::BOTH.into_iter().find(|&side| filled[side.other()] == filled.base || filled.earlier == filled.later);
+    if let Some(side) = changer {
+        let versions = [(side, without_marks(filled[side])), (side.other(), without_marks(filled.base))];
+        let conflict = Conflict::new(ConflictKind::Meaning, &without_marks(filled[side]), versions);
+        let has_lines = !filled[side].is_empty() && filled[side] != filled.base;
+        return (texts.one_sided().unwrap_or(texts[side]).to_owned(), has_lines.then_some(conflict));
+    }
+    let model = if filled.earlier.is_empty() { Side::Later } else { Side::Earlier };
+    let (before, after) = (&texts[model][..spans[model].start], &texts[model][spans[model].end..]);
+    let is_list = |text: &str| text.lines().all(|line| crate::text::markdown::is_list_item(line));
+    let (shown, conflict) = both_versions(filled, !(is_list(filled.earlier) && is_list(filled.later)));
+    ([before, &shown, after].concat(), Some(conflict))
+}
+
+/// From the first line that is not blank to the last, without its line feed.
+fn filled_lines(text: &str) -> Range<usize> {
+    let blank_bytes =
+        |lines: &mut dyn Iterator<Item = &str>| lines.take_while(|line| is_blank(line)).map(str::len).sum::<usize>();
+    let start = blank_bytes(&mut text.split_inclusive('\n'));
+    let end = text.len() - blank_bytes(&mut text[start..].split_inclusive('\n').rev());
+    start..end.saturating_sub(1).max(start)
+}
+
+/// The last resort, which reads nothing into the texts: all that differs, in both versions.
+pub fn whole(texts: Three<&str>) -> (String, Vec<Conflict<Side>>) {
+    let lines = texts.map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let shortest = lines.as_ref().into_array().iter().map(|lines| lines.len()).min().unwrap_or(0);
+    // A mark that is shared may open or close what only one version leaves open, so each version keeps its own.
+    let is_shared = |line: Three<&str>| {
+        line.base == line.earlier && line.base == line.later && !line.base.contains(['<', '>', '%', '`', '~', '$', '|'])
+    };
+    let top = (0..shortest).take_while(|&at| is_shared(lines.as_ref().map(|lines| lines[at]))).count();
+    let bottom = (1..=shortest - top)
+        .take_while(|&back| is_shared(lines.as_ref().map(|lines| lines[lines.len() - back])))
+        .count();
+    let (middle, conflict) = unmerged(lines.as_ref().map(|lines| lines[top..lines.len() - bottom].concat()).as_strs());
+    let text = [lines.base[..top].concat(), middle, lines.base[lines.base.len() - bottom..].concat()].concat();
+    (text, Vec::from_iter(conflict.filter(|it| it.kind != ConflictKind::Meaning)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_resort_keeps_each_version_inside_its_own_marks() {
+        let note = |word: &str| format!("Top\n<private>\n{word}\n</private>\nEnd\n");
+        let (text, conflicts) = whole(Three::new("old", "one", "two").map(note).as_strs());
+        assert_eq!(text, "Top\n<private>\none\n</private>\n\n<private>\ntwo\n</private>\nEnd\n");
+        assert_eq!(conflicts.len(), 1);
+    }
+}

@@ -1,0 +1,214 @@
+//! One line: its marks, and what kind of thing it is.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Enclosure;
+use crate::merge::three::Three;
+use crate::text::line_end::split_end;
+use crate::text::markdown::{heading_level, is_table_row, split_marker};
+
+/// Whatever is longer before a colon is a sentence, and no field's label.
+const MAX_LABEL_WORDS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Plain,
+    Heading(usize),
+    Item,
+    /// A block id or a flashcard's schedule, which says something about the line above.
+    Tag,
+    /// The first line of a callout, such as `> [!note]`.
+    Callout,
+    TableHead,
+    Delimiter,
+    Row,
+    Opener(Enclosure),
+    Closer,
+}
+
+impl Kind {
+    pub fn enclosure(self) -> Option<Enclosure> {
+        if let Self::Opener(enclosure) = self { Some(enclosure) } else { None }
+    }
+
+    pub fn is_heading(self) -> bool {
+        matches!(self, Self::Heading(_))
+    }
+
+    pub fn is_in_table(self) -> bool {
+        matches!(self, Self::TableHead | Self::Delimiter | Self::Row)
+    }
+
+    /// Whether a second such line would break the block: a second fence turns the rest of a note inside out.
+    pub fn stands_once(self) -> bool {
+        matches!(self, Self::TableHead | Self::Delimiter | Self::Opener(_) | Self::Closer)
+    }
+}
+
+/// What stands before a line's words. Each part includes the spaces after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Marker<'a> {
+    /// Indent and quote marks.
+    pub margin: &'a str,
+    /// A bullet, a number, or a heading's hashes.
+    pub bullet: &'a str,
+    pub checkbox: &'a str,
+}
+
+impl<'a> Marker<'a> {
+    pub fn of(line: &'a str) -> Self {
+        let marks = split_marker(split_end(line).0).0;
+        let (margin, rest) = marks.split_at(marks.len() - marks.trim_start_matches([' ', '\t', '>']).len());
+        let (bullet, checkbox) = rest.split_at(rest.find('[').unwrap_or(rest.len()));
+        Self { margin, bullet, checkbox }
+    }
+
+    /// An indent on one side and a tick on the other.
+    pub fn merge(markers: Three<Self>) -> Option<Self> {
+        Some(Self {
+            margin: markers.map(|it| it.margin).one_sided()?,
+            bullet: markers.map(|it| it.bullet).one_sided()?,
+            checkbox: markers.map(|it| it.checkbox).one_sided()?,
+        })
+    }
+
+    pub fn len(self) -> usize {
+        self.margin.len() + self.bullet.len() + self.checkbox.len()
+    }
+
+    pub fn quotes(self) -> usize {
+        self.margin.matches('>').count()
+    }
+
+    /// How far the line is indented inside its quote.
+    pub fn width(self) -> usize {
+        let inside = self.margin.rsplit_once('>').map_or(self.margin, |(_, it)| it.strip_prefix(' ').unwrap_or(it));
+        inside.bytes().map(|byte| if byte == b'\t' { 4 } else { 1 }).sum()
+    }
+
+    pub fn number(self) -> Option<u64> {
+        self.bullet.trim_end_matches([' ', '.', ')']).parse().ok()
+    }
+
+    /// What is in the checkbox. An empty box says as little as none.
+    pub fn tick(self) -> Option<char> {
+        self.checkbox.chars().nth(1).filter(|tick| *tick != ' ')
+    }
+}
+
+pub struct Line<'a> {
+    /// Where it starts in the body's text.
+    pub start: usize,
+    pub text: &'a str,
+    pub marker: Marker<'a>,
+    pub kind: Kind,
+    /// The heading, bullet, lead-in, table header or opening mark that it stands under.
+    pub parent: Option<usize>,
+    /// No blank line parts it from the line above.
+    pub is_tight: bool,
+    pub is_code: bool,
+    /// The first number of its list, if that counts up from 0 or 1.
+    pub counted_from: Option<u64>,
+    pub tokens: Range<usize>,
+    /// Equal for two lines that differ only in their marks and spaces.
+    pub key: u64,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn parse(start: usize, text: &'a str, is_tight: bool, is_code: bool) -> Self {
+        let marker = Marker::of(text);
+        // In code a dash or a hash is no mark.
+        let marker = if is_code { Marker { margin: marker.margin, ..Marker::default() } } else { marker };
+        let content = split_end(&text[marker.len()..]).0.trim_end();
+        let kind = match heading_level(marker.bullet) {
+            _ if is_code => Kind::Plain,
+            Some(level) if marker.margin.is_empty() => Kind::Heading(level),
+            None if !marker.bullet.is_empty() => Kind::Item,
+            _ if is_table_row(content) && is_delimiter(content) => Kind::Delimiter,
+            _ if is_table_row(content) => Kind::Row,
+            _ if content.starts_with("[!") && marker.quotes() > 0 => Kind::Callout,
+            _ if content.starts_with("<!--SR:") || is_block_id(content) => Kind::Tag,
+            _ => Kind::Plain,
+        };
+        Self { start, text, marker, kind, parent: None, is_tight, is_code, counted_from: None, tokens: 0..0, key: 0 }
+    }
+
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// What follows the marks, without the spaces at its end.
+    pub fn content(&self) -> &'a str {
+        split_end(&self.text[self.marker.len()..]).0.trim_end()
+    }
+
+    /// A number that is more than the line's place in a list.
+    pub fn own_number(&self) -> Option<u64> {
+        self.marker.number().filter(|_| self.counted_from.is_none())
+    }
+
+    /// The id at its end, such as `^k3x9`.
+    pub fn block_id(&self) -> Option<&'a str> {
+        self.content().rsplit(' ').next().filter(|word| is_block_id(word) && !self.is_code)
+    }
+
+    /// The label and the value of `Phone: 123`, `**Phone:** 123` or `rating:: 4`. The label includes its colons.
+    pub fn field(&self) -> Option<(&'a str, &'a str)> {
+        let content = self.content();
+        let value = content[content.find([':', '：'])?..].trim_start_matches([':', '：', '*']);
+        let label = &content[..content.len() - value.len()];
+        let is_time_or_address =
+            label.trim_end_matches([':', '：']).ends_with(char::is_numeric) || value.starts_with("//");
+        let is_label = label.split_whitespace().count() <= MAX_LABEL_WORDS && label.contains(char::is_alphabetic);
+        (is_label && !is_time_or_address).then(|| (label, value.trim()))
+    }
+
+    /// Whether it is a field of a template that nobody has filled in.
+    pub fn awaits_value(&self) -> bool {
+        self.field().is_some_and(|(_, value)| value.is_empty())
+    }
+
+    /// As in `3. May: barber` and `- 2026-03-02 Bread`.
+    pub fn starts_with_day(&self) -> bool {
+        self.leading_day().is_some()
+    }
+
+    pub fn leading_day(&self) -> Option<&'a str> {
+        let start = if self.marker.number().is_some() { self.marker.margin.len() } else { self.marker.len() };
+        let rest = self.text[start..].trim_start_matches(['*', '[', '|', ' ']);
+        // Spares most lines the search.
+        let head = rest.starts_with(char::is_numeric).then(|| &rest[..rest.floor_char_boundary(32)])?;
+        DAY.find(head).filter(|day| day.start() == 0).map(|day| day.as_str())
+    }
+}
+
+/// Dates in figures, and the names of days and months in English, Russian and Chinese.
+static DAY: LazyLock<Regex> = LazyLock::new(|| {
+    let months = r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?|(январ|феврал|апрел|ма|июн|июл|сентябр|октябр|ноябр|декабр)[ьяй]|марта?|августа?";
+    let weekdays = r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|понедельник|вторник|среда|четверг|пятница|суббота|воскресенье|пн|вт|ср|чт|пт|сб|вс";
+    let forms = [
+        r"[0-9]{4}[-./]?[01][0-9][-./]?[0-3][0-9]|[0-9]{4}-W?[0-5][0-9]\b|[0-3]?[0-9][./][0-3]?[0-9][./][0-9]{4}"
+            .into(),
+        format!(r"[0-3]?[0-9](\.|st|nd|rd|th)? ({months})\b|\b({months}) [0-9]{{1,4}}\b|^({months})$"),
+        format!(r"\b({weekdays})\b"),
+        r"([0-9]{4} ?年 ?)?[0-9]{1,2} ?月( ?[0-9]{1,2} ?[日号])?|(周|星期)[一二三四五六日天]".into(),
+    ];
+    Regex::new(&format!("(?i){}", forms.join("|"))).expect("the pattern is fixed")
+});
+
+/// The day or month that a heading or a file's name stands for, if it names one.
+pub fn names_a_day(title: &str) -> Option<&str> {
+    DAY.find(title).map(|day| day.as_str())
+}
+
+fn is_block_id(word: &str) -> bool {
+    word.strip_prefix('^')
+        .is_some_and(|id| !id.is_empty() && id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'))
+}
+
+fn is_delimiter(row: &str) -> bool {
+    row.contains('-') && row.bytes().all(|byte| matches!(byte, b'|' | b'-' | b':' | b' ' | b'\t'))
+}

@@ -1,0 +1,162 @@
+//! The text below a note's frontmatter, read as an outline of lines and as a run of tokens.
+
+mod enclosures;
+mod line;
+mod tokens;
+
+use std::ops::Range;
+
+pub use self::enclosures::{Enclosure, Hiding};
+pub use self::line::{Kind, Line, Marker, names_a_day};
+pub use self::tokens::{GapKind, Token, fingerprint};
+use crate::text::line_end::without_marks;
+use crate::text::markdown::{is_blank, is_label};
+
+/// Deeper lines count as siblings, which keeps every walk over the outline shallow.
+const MAX_DEPTH: usize = 64;
+
+pub struct Body<'a> {
+    /// Each line ends with a line feed.
+    pub text: &'a str,
+    /// Blank lines are left out: they are the spacing between these.
+    pub lines: Vec<Line<'a>>,
+    pub tokens: Vec<Token>,
+}
+
+impl<'a> Body<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let mut body = Self { text, lines: Vec::new(), tokens: Vec::new() };
+        // The lines that the next one may belong to, outermost first.
+        let mut open: Vec<usize> = Vec::new();
+        let (mut start, mut is_tight) = (0, false);
+        for row in text.split_terminator('\n') {
+            if !is_blank(row) {
+                body.push_line(start, row, is_tight, &mut open);
+            }
+            (start, is_tight) = (start + row.len() + 1, !is_blank(row));
+        }
+        body.mark_counted_lists();
+        body.read_tokens();
+        body
+    }
+
+    fn push_line(&mut self, start: usize, row: &'a str, is_tight: bool, open: &mut Vec<usize>) {
+        let enclosure = |&at: &usize| self.lines[at].kind.enclosure();
+        let is_code = open.iter().filter_map(enclosure).any(Enclosure::is_verbatim);
+        let mut line = Line::parse(start, row, is_tight, is_code);
+        let closed = open.iter().rposition(|at| {
+            enclosure(at).is_some_and(|it| (it.is_verbatim() || !is_code) && it.is_closed_by(&self.lines[*at], &line))
+        });
+        if let Some(depth) = closed {
+            line.kind = Kind::Closer;
+            line.parent = Some(open[depth]);
+            open.truncate(depth);
+            return self.lines.push(line);
+        }
+        if !is_code {
+            let is_head = |above: &Line| above.kind == Kind::Row && is_tight && line.kind == Kind::Delimiter;
+            self.lines.last_mut().filter(|above| is_head(above)).into_iter().for_each(|it| it.kind = Kind::TableHead);
+            line.kind = Enclosure::opened_by(&line).map_or(line.kind, Kind::Opener);
+        }
+        while open.pop_if(|parent| !self.holds(*parent, &line)).is_some() {}
+        line.parent = open.last().copied();
+        if open.len() < MAX_DEPTH {
+            open.push(self.lines.len());
+        }
+        self.lines.push(line);
+    }
+
+    /// Whether the next line belongs to `parent`, given that nothing between them holds it.
+    fn holds(&self, parent: usize, line: &Line) -> bool {
+        let (is_just_above, parent) = (parent + 1 == self.lines.len(), &self.lines[parent]);
+        match (parent.kind, line.kind) {
+            (Kind::Opener(_), _) => true,
+            (Kind::Heading(level), Kind::Heading(own)) => own > level,
+            (Kind::Heading(_), _) => true,
+            (_, Kind::Heading(_)) => false,
+            (_, Kind::Tag) if line.is_tight => parent.kind != Kind::Tag,
+            (Kind::TableHead, kind) => line.is_tight && matches!(kind, Kind::Row | Kind::Delimiter),
+            (Kind::Callout, _) => line.is_tight && line.marker.quotes() >= parent.marker.quotes(),
+            _ if line.marker.quotes() != parent.marker.quotes() => false,
+            // A list belongs to the line that leads into it.
+            (Kind::Plain, Kind::Item) if line.marker.width() == parent.marker.width() => {
+                line.is_tight || (is_just_above && is_label(parent.text) && !parent.content().ends_with("::"))
+            }
+            _ => line.marker.width() > parent.marker.width(),
+        }
+    }
+
+    /// The numbers of a list that counts up from 0 or 1 are its shape. Any other number says something, as a year does.
+    fn mark_counted_lists(&mut self) {
+        for children in self.children() {
+            let is_one_list =
+                |one: &usize, next: &usize| [one, next].iter().all(|at| self.lines[**at].marker.number().is_some());
+            let lists = Vec::from_iter(children.chunk_by(is_one_list));
+            // Two lists may follow each other with only a blank line between them.
+            let restarts = |at: usize| !self.lines[at].is_tight && self.lines[at].marker.number() <= Some(1);
+            let lists = Vec::from_iter(lists.into_iter().flat_map(|list| list.chunk_by(|_, next| !restarts(*next))));
+            for list in lists {
+                let Some(first @ (0 | 1)) = self.lines[list[0]].marker.number() else { continue };
+                let counts = |(&at, number): (&usize, u64)| self.lines[at].marker.number() == Some(number);
+                let is_date = |&at: &usize| self.lines[at].starts_with_day();
+                if list.iter().zip(first..).all(counts) && !list.iter().all(is_date) {
+                    list.iter().for_each(|&at| self.lines[at].counted_from = Some(first));
+                }
+            }
+        }
+    }
+
+    /// For each line the lines directly under it, and last those at the top.
+    pub fn children(&self) -> Vec<Vec<usize>> {
+        let mut children = vec![Vec::new(); self.lines.len() + 1];
+        for (at, line) in self.lines.iter().enumerate() {
+            children[line.parent.unwrap_or(self.lines.len())].push(at);
+        }
+        children
+    }
+
+    /// The lines that this one is under, nearest first.
+    pub fn ancestors(&self, line: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(self.lines[line].parent, |&at| self.lines[at].parent)
+    }
+
+    /// A line and all that is under it.
+    pub fn family(&self, line: usize) -> Range<usize> {
+        let is_under = |at: &usize| self.lines[*at].parent.is_some_and(|parent| parent >= line);
+        line..(line + 1..self.lines.len()).take_while(is_under).last().unwrap_or(line) + 1
+    }
+
+    /// Without the last line's line feed. There must be a line.
+    pub fn bytes_of(&self, lines: Range<usize>) -> Range<usize> {
+        self.lines[lines.start].start..self.lines[lines.end - 1].end()
+    }
+
+    pub fn text_of(&self, lines: Range<usize>) -> &'a str {
+        if lines.is_empty() { "" } else { &self.text[self.bytes_of(lines)] }
+    }
+
+    /// As a conflict quotes them.
+    pub fn quoted(&self, lines: Range<usize>) -> String {
+        without_marks(self.text_of(lines))
+    }
+
+    pub fn tokens_of(&self, lines: Range<usize>) -> Range<usize> {
+        let first_token = |line: usize| self.lines.get(line).map_or(self.tokens.len(), |line| line.tokens.start);
+        first_token(lines.start)..first_token(lines.end)
+    }
+
+    /// The blank lines above a line, or with the number of lines, those at the end.
+    pub fn spacing_above(&self, line: usize) -> &'a str {
+        let start = line.checked_sub(1).map_or(0, |above| self.lines[above].end() + 1);
+        &self.text[start..self.lines.get(line).map_or(self.text.len(), |line| line.start)]
+    }
+
+    /// Whether a line goes on with the paragraph of the line above.
+    pub fn is_wrapped(&self, line: usize) -> bool {
+        let (own, above) = (&self.lines[line], &self.lines[line.saturating_sub(1)]);
+        own.is_tight
+            && (own.kind == Kind::Plain && !own.is_code && !own.content().is_empty())
+            && (matches!(above.kind, Kind::Plain | Kind::Item) && !above.content().is_empty())
+            && own.marker.quotes() == above.marker.quotes()
+    }
+}

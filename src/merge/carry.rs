@@ -1,0 +1,99 @@
+//! Takes an edit along to the note that the other side moved its text to. The replica finds that note.
+
+use super::body::{Body, Hiding};
+use super::{Side, Three, merge};
+use crate::conflict::{Conflict, Finder};
+use crate::text::line_end::without_marks;
+use crate::text::plain_lines;
+use crate::text::words::{Bag, is_han};
+
+/// A text as its words alone, so that a passage is found in it however it was wrapped or marked there.
+pub struct Wording(String);
+
+impl Wording {
+    pub fn of(text: &str) -> Self {
+        let lines: String = plain_lines(text).flat_map(|line| [line, "\n"]).collect();
+        let body = Body::parse(&lines);
+        let words = (0..body.tokens.len()).filter(|&token| body.tokens[token].is_word).map(|token| body.said(token));
+        Self(words.fold(" ".to_owned(), |all, word| all + word + " "))
+    }
+
+    /// Two Han characters make about one word.
+    pub fn word_count(&self) -> usize {
+        let halves = self.0.split_whitespace().map(|word| if word.starts_with(is_han) { 1 } else { 2 });
+        halves.sum::<usize>() / 2
+    }
+
+    /// How often the passage stands here. One without words stands nowhere.
+    pub fn count_of(&self, passage: &Self) -> usize {
+        let words = passage.0.trim_end();
+        let is_whole = |(at, _): &(usize, &str)| self.0[at + words.len()..].starts_with(' ');
+        if words.is_empty() { 0 } else { self.0.match_indices(words).filter(is_whole).count() }
+    }
+}
+
+/// Which of two versions is an edit of `was`, if the other has removed that text or put something unlike it in its place.
+pub fn edited_against_removal(was: &str, versions: [&str; 2]) -> Option<usize> {
+    let was = Bag::of(was);
+    match versions.map(|version| was.count() > 0 && was.survives_in(&Bag::of(version))) {
+        [true, false] => Some(0),
+        [false, true] => Some(1),
+        _ => None,
+    }
+}
+
+/// As [`carried`], but where the edit does not merge, both versions show.
+pub fn carried_anyhow(was: &str, edited: &str, target: &str) -> String {
+    let [was, edited] = [was, edited].map(|text| format!("{text}\n"));
+    let merged = merge(Three::new(&was, target, &edited));
+    merged.favouring(Side::Later, |conflict| conflict.kind.withholds())
+}
+
+/// `target` with the edit that turned `was` into `edited`. `None` unless that merges with nothing to list.
+pub fn carried(was: &str, edited: &str, target: &str) -> Option<String> {
+    let [was, edited] = [was, edited].map(|text| format!("{text}\n"));
+    let merged = merge(Three::new(&was, target, &edited));
+    merged.conflicts.is_empty().then_some(merged.text)
+}
+
+/// Whether an edit only changes or adds lines that say something. It does not if it fills in a form's empty field, which
+/// any note may have, or if it deletes a line, which its author may have filed in the same note.
+pub fn is_plain_edit(was: &str, edited: &str) -> bool {
+    let [was, edited] = [was, edited].map(|text| format!("{text}\n"));
+    let (old, new) = (Body::parse(&was), Body::parse(&edited));
+    let trace = super::trace::Trace::new(&old, &new);
+    let is_kept = |line: usize| trace.group_of(line).is_some();
+    let is_filled_in =
+        |line: usize| old.lines[line].awaits_value() && !new.lines.iter().any(|it| it.key == old.lines[line].key);
+    (0..old.lines.len()).all(|line| is_kept(line) && !is_filled_in(line))
+}
+
+/// Whether any word of a conflict is private or in a comment. In another note it would be in plain sight.
+pub fn is_hidden<By>(note: &str, conflict: &Conflict<By>) -> bool {
+    let text: String = plain_lines(&without_marks(note)).flat_map(|line| [line, "\n"]).collect();
+    let Some(rows) = Finder::new(&text).find(conflict) else { return true };
+    let starts = Vec::from_iter([0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)));
+    let body = Body::parse(&text);
+    let spans = [Hiding::Private, Hiding::Comment].map(|hiding| body.hidden_spans(hiding)).concat();
+    rows.iter().any(|&row| spans.iter().any(|span| span.start < starts[row + 1] && starts[row] < span.end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_is_made_where_the_text_was_filed_and_rewrapped() {
+        let target = "# Дача\r\n\r\nКлюч лежит под\r\nсиним горшком у крыльца.\r\n";
+        let was = "Ключ лежит под синим горшком у крыльца.";
+        assert_eq!(Wording::of(target).count_of(&Wording::of(was)), 1);
+        assert_eq!(carried(was, &was.replace("горшком", "ведром"), target), Some(target.replace("горшком", "ведром")));
+    }
+
+    #[test]
+    fn filling_in_a_field_or_deleting_a_line_is_no_plain_edit() {
+        assert!(is_plain_edit("- Bring the permit", "- Bring the permit\n\t- and a copy"));
+        assert!(!is_plain_edit("- Phone number:", "- Phone number: 555"));
+        assert!(!is_plain_edit("Paint the gate.\n\nMend the roof.", "Mend the old roof."));
+    }
+}

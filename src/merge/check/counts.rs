@@ -1,0 +1,204 @@
+//! Nothing is invented, lost, doubled or brought back, and no sentence is torn.
+
+use foldhash::{HashMap, HashSet};
+
+use super::Fault;
+use super::reading::{Reading, Readings, Unit, units};
+use crate::conflict::Conflict;
+use crate::merge::body::{Body, fingerprint};
+use crate::merge::three::{Side, Sides, Three};
+
+/// Two devices do not write this many words in a row alike, unless both have one text that they each changed a little.
+const ONE_TEXT: usize = 10;
+
+#[derive(Clone, Copy, Default)]
+struct Count {
+    inputs: Three<i32>,
+    merged: i32,
+    /// Of those in the merge, the ones in lines that no conflict shows.
+    unlisted: i32,
+}
+
+impl Count {
+    /// If the sides added and removed different copies.
+    fn expected(self) -> i32 {
+        self.inputs.earlier + self.inputs.later - self.inputs.base
+    }
+
+    fn added_by_both(self) -> i32 {
+        (self.inputs.earlier.min(self.inputs.later) - self.inputs.base).max(0)
+    }
+
+    fn removed_by_both(self) -> i32 {
+        (self.inputs.base - self.inputs.earlier.max(self.inputs.later)).max(0)
+    }
+}
+
+pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
+    let withheld = conflicts.iter().filter(|it| it.kind.withholds()).flat_map(|it| &it.versions[1..]);
+    let withheld: String = withheld.flat_map(|answer| [&answer.text, "\n\n"]).collect();
+    let withheld = units(&Body::parse(&withheld), |_| true);
+    let mut faults = miscounted(readings, &withheld);
+    faults.extend(torn(readings, &withheld));
+    faults.extend(written_twice(readings));
+    faults.extend(misnumbered(readings));
+    faults
+}
+
+/// `withheld` are the units that only a conflict holds.
+fn count<K: Eq + std::hash::Hash>(
+    readings: &Readings,
+    withheld: &[Unit],
+    key: impl Fn(&Unit) -> Option<K>,
+) -> HashMap<K, Count> {
+    let mut counts = HashMap::<K, Count>::default();
+    let mut tally = |units: &[Unit], add: &dyn Fn(&mut Count, &Unit)| {
+        for (unit, key) in units.iter().filter_map(|unit| Some((unit, key(unit)?))) {
+            add(counts.entry(key).or_default(), unit);
+        }
+    };
+    tally(&readings.inputs.base.units, &|count, _| count.inputs.base += 1);
+    Side::BOTH.into_iter().for_each(|side| tally(&readings.inputs[side].units, &|count, _| count.inputs[side] += 1));
+    tally(withheld, &|count, _| count.merged += 1);
+    tally(&readings.merged.units, &|count, unit| {
+        count.merged += 1;
+        count.unlisted += i32::from(!readings.is_listed[unit.line]);
+    });
+    counts
+}
+
+/// An edit that both sides made counts once. Whether they made one is told by the unit's neighbours.
+fn miscounted(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
+    let mut suspects = count(readings, withheld, |unit| Some(unit.key));
+    suspects.retain(|_, count| count.merged < count.expected() || count.unlisted > count.expected().max(0));
+    if suspects.is_empty() {
+        return Vec::new();
+    }
+    // For each key, how many copies both sides added and removed beside one left neighbour, right neighbour and sentence.
+    // That two words both end a sentence tells nothing. That both start a field's name does.
+    let contexts: [fn(&Unit) -> Option<u64>; 3] = [
+        |it| (it.left != 0 || it.is_in_label).then_some(it.left),
+        |it| (it.right != 0).then_some(it.right),
+        |it| Some(it.sentence),
+    ];
+    let [left, right, sentence] = contexts.map(|context| {
+        let mut shared = HashMap::<u64, (i32, i32)>::default();
+        for ((key, _), count) in
+            count(readings, &[], |it| Some((it.key, context(it).filter(|_| suspects.contains_key(&it.key))?)))
+        {
+            let (added, removed) = shared.entry(key).or_default();
+            (*added, *removed) = (*added + count.added_by_both(), *removed + count.removed_by_both());
+        }
+        shared
+    });
+    let is_wrong = |(key, count): &(&u64, &Count)| {
+        let [left, right, sentence] =
+            [&left, &right, &sentence].map(|shared| shared.get(key).copied().unwrap_or_default());
+        let added_alike = left.0.max(right.0).max(sentence.0);
+        // One side may have removed a common word where the other did, and written it again elsewhere.
+        let is_common = readings.inputs.base.count_in_all(**key) > 1;
+        let removed_alike = if is_common { left.1.max(right.1).max(sentence.1) } else { count.removed_by_both() };
+        let fewest = (count.expected() - added_alike).max(count.expected().min(1));
+        count.merged < fewest || count.unlisted > (count.expected() + removed_alike).max(0)
+    };
+    readings.locate(suspects.iter().filter(is_wrong).map(|(key, _)| *key), |unit| unit.key)
+}
+
+/// Two words that all three texts have in a row stay so, and two that follow each other in a line do so in a side.
+fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
+    let is_pair = |unit: &Unit| unit.is_word && unit.left != 0;
+    let pairs = count(readings, withheld, |unit| is_pair(unit).then(|| unit.phrase()));
+    let is_parted = |unit: &&Unit| {
+        let count = pairs[&unit.phrase()];
+        count.merged == 0 && count.inputs == Three::new(1, 1, 1)
+    };
+    let inputs = readings.inputs.as_ref().into_array().into_iter().flat_map(|reading| &reading.units);
+    let parted: HashSet<u64> =
+        inputs.filter(|unit| is_pair(unit) && unit.is_joined).filter(is_parted).map(Unit::phrase).collect();
+    let is_invented = |unit: &&Unit| {
+        let count = pairs[&unit.phrase()].inputs;
+        count.earlier + count.later == 0
+            && !Side::BOTH.iter().any(|&side| has_in_a_row(readings.inputs[side].body, unit))
+    };
+    let joined =
+        readings.merged.units.iter().filter(|unit| is_pair(unit) && unit.is_joined && !readings.is_listed[unit.line]);
+    /// Enough to find the places. Each costs a pass over the sides.
+    const MOST_SOUGHT: usize = 20;
+    let invented = joined.filter(is_invented).take(MOST_SOUGHT).flat_map(|unit| [unit.left, unit.key]);
+    [readings.locate(parted, Unit::phrase), readings.locate(invented, |unit| unit.key)].concat()
+}
+
+/// Whether a text has the unit after its left neighbour, if only across a line break or a cell's bar.
+fn has_in_a_row(body: &Body, unit: &Unit) -> bool {
+    body.tokens.windows(2).any(|pair| (pair[0].key, pair[1].key) == (unit.left, unit.key))
+}
+
+/// Both sides added nearly the same long text, and the merge has both.
+fn written_twice(readings: &Readings) -> Vec<Fault> {
+    let runs = |reading: &Reading| {
+        let words = reading.units.iter().filter(|unit| unit.is_word && !reading.body.lines[unit.line].is_code);
+        let words = Vec::from_iter(words.map(|unit| (unit.key, unit.line)));
+        let of_one_paragraph =
+            |run: &&[(u64, usize)]| (run[0].1 + 1..=run[ONE_TEXT - 1].1).all(|line| reading.body.is_wrapped(line));
+        Vec::from_iter(
+            words
+                .windows(ONE_TEXT)
+                .filter(of_one_paragraph)
+                .map(|run| (fingerprint(run.iter().map(|it| it.0)), run[0].1)),
+        )
+    };
+    let mut times = HashMap::<u64, usize>::default();
+    runs(&readings.merged)
+        .into_iter()
+        .filter(|(_, line)| !readings.is_listed[*line])
+        .for_each(|(run, _)| *times.entry(run).or_default() += 1);
+    times.retain(|_, times| *times > 1);
+    if times.is_empty() {
+        return Vec::new();
+    }
+    let places = readings.inputs.as_ref().map(|reading| {
+        let mut places = HashMap::<u64, Vec<usize>>::default();
+        runs(reading)
+            .into_iter()
+            .filter(|(run, _)| times.contains_key(run))
+            .for_each(|(run, line)| places.entry(run).or_default().push(line));
+        places
+    });
+    let faults = times.keys().map(|run| places.as_ref().map(|places| places.get(run).cloned().unwrap_or_default()));
+    faults.filter(|fault| fault.base.is_empty() && fault.earlier.len() == 1 && fault.later.len() == 1).collect()
+}
+
+/// A number that is not just an item's place in a counted list is the one that a side gave that line.
+fn misnumbered(readings: &Readings) -> Vec<Fault> {
+    let numbers = |body: &Body| -> HashSet<u64> { body.lines.iter().filter_map(|line| line.marker.number()).collect() };
+    let (inputs, merged) = (readings.inputs.as_ref().map(|it| numbers(it.body)), numbers(readings.merged.body));
+    let fault_at = |wanted: &dyn Fn(Option<u64>, u64) -> bool| {
+        let lines = |reading: &Reading| {
+            let all = reading.body.lines.iter().enumerate();
+            Vec::from_iter(
+                all.filter(|(_, line)| line.marker.number().is_some() && wanted(line.own_number(), line.key))
+                    .map(|(at, _)| at),
+            )
+        };
+        readings.inputs.as_ref().map(lines)
+    };
+    let own = Sides::new(|side| -> HashSet<u64> {
+        readings.inputs[side].body.lines.iter().filter_map(|line| line.own_number()).collect()
+    });
+    let is_owed = |number: &u64| {
+        (own.earlier.contains(number) && own.later.contains(number) && inputs.base.contains(number))
+            || !inputs.base.contains(number)
+    };
+    let lost: HashSet<u64> =
+        own.earlier.union(&own.later).copied().filter(|it| is_owed(it) && !merged.contains(it)).collect();
+
+    // Two versions of one item have one number, so a list that holds a conflict does not count up.
+    let body = readings.merged.body;
+    let in_conflict: HashSet<Option<usize>> =
+        (0..body.lines.len()).filter(|&line| readings.is_listed[line]).map(|line| body.lines[line].parent).collect();
+    let mut unlisted =
+        body.lines.iter().filter(|line| !in_conflict.contains(&line.parent)).filter_map(|line| line.own_number());
+    let has_invented = unlisted.any(|number| !inputs.earlier.contains(&number) && !inputs.later.contains(&number));
+    let lost = (!lost.is_empty()).then(|| fault_at(&|number, _| number.is_some_and(|it| lost.contains(&it))));
+    lost.into_iter().chain(has_invented.then(|| fault_at(&|_, _| true))).collect()
+}

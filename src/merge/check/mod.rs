@@ -1,0 +1,145 @@
+//! The last step of every merge. It knows the three texts and the result, and nothing of how that was made.
+//!
+//! It counts tokens (`counts`), and looks at what each thing that a side wrote now stands under (`owners`). A conflict
+//! excuses only its own lines, and never a line that has left the marks which hid it.
+
+mod counts;
+mod owners;
+mod reading;
+
+use foldhash::HashMap;
+
+use self::reading::Readings;
+use super::body::Body;
+use super::three::{Side, Three};
+use crate::conflict::Conflict;
+use crate::text::{property, stamps};
+
+/// The lines of the three texts that have to do with one thing that is wrong.
+type Fault = Three<Vec<usize>>;
+
+/// The lines at fault, in order. `None` if the merge holds.
+pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<Fault> {
+    /// A word stands in one line of each text, or in two of one.
+    const FEW_LINES: usize = 4;
+    let readings = Readings::new(bodies, merged, conflicts);
+    let faults = [counts::faults(&readings, conflicts), owners::faults(&readings)].concat();
+    // A common word is in many lines that merged well. A rare one shows where the fault is.
+    let size = |fault: &Fault| fault.as_ref().into_array().iter().map(|lines| lines.len()).sum::<usize>();
+    let limit = faults.iter().map(size).min()?.max(FEW_LINES);
+    let mut all = Fault::default();
+    for fault in faults.into_iter().filter(|fault| size(fault) <= limit) {
+        all.as_mut().zip(fault).into_array().into_iter().for_each(|(all, lines)| all.extend(lines));
+    }
+    all.as_mut().into_array().into_iter().for_each(|lines| lines.sort_unstable());
+    Some(all)
+}
+
+/// The same for one merged property, whose punctuation is only its style. Of two stamps one may go.
+pub fn property_holds(texts: Three<&str>, merged: &str) -> bool {
+    let words = |text: &'_ str| {
+        let mut counts = HashMap::<String, usize>::default();
+        let lines =
+            text.lines().filter(|line| !stamps::is_stamp(&property::plain_key(line.trim_start_matches([' ', '-']))));
+        let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
+        let words = words.flat_map(|word| word.split_inclusive(crate::text::words::is_han));
+        words.for_each(|word| *counts.entry(word.to_owned()).or_default() += 1);
+        counts
+    };
+    let (counts, merged) = (texts.map(words), words(merged));
+    let times = |word: &String| counts.as_ref().map(|counts| counts.get(word).copied().unwrap_or(0));
+    let is_owed = |word: &&String| times(word).earlier + times(word).later > times(word).base;
+    let is_written = |(word, count): (&String, &usize)| *count <= times(word).earlier + times(word).later;
+    counts.earlier.keys().chain(counts.later.keys()).filter(is_owed).all(|word| merged.contains_key(word))
+        && merged.iter().all(is_written)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the check lets a merge pass that lists nothing.
+    fn passes([base, earlier, later]: [&str; 3], merged: &str) -> bool {
+        faults(&Three::new(base, earlier, later).map(Body::parse), &Body::parse(merged), &[]).is_none()
+    }
+
+    #[test]
+    fn a_token_that_is_invented_lost_doubled_or_back_fails() {
+        let texts = ["20260101. Paid rent\n\nOld line\n", "20260101. Paid bill\n\nOld line\n", "20260101. Paid rent\n"];
+        assert!(passes(texts, "20260101. Paid bill\n"));
+        for wrong in [
+            "9020260101. Paid bill\n",
+            "20260101. Paid\n",
+            "20260101. Paid bill\n\nPaid\n",
+            "20260101. Paid bill\n\nOld line\n",
+            "20260101. Paid rent\n",
+        ] {
+            assert!(!passes(texts, wrong), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn code_ticks_and_ids_are_tokens_too() {
+        let code = |lines: &str| format!("```\n{lines}\n```\n");
+        assert!(!passes([&code("a()"), &code("a()\nb()"), &code("c()\na()")], &code("c()\na()\nb(")));
+        assert!(!passes(["- [ ] a\n- [ ] b\n", "- [x] a\n- [ ] b\n", "- [ ] a\n- [ ] b c\n"], "- [ ] a\n- [ ] b c\n"));
+        assert!(!passes(["Do it\n", "Do it ^k3\n", "Do it, now\n"], "Do it ^k3, now\n"));
+    }
+
+    #[test]
+    fn a_sentence_that_is_torn_or_that_nobody_wrote_fails() {
+        let texts = ["aa bb cc dd\n", "aa xx cc dd\n", "aa bb yy dd\n"];
+        assert!(!passes(texts, "aa xx yy dd\n"));
+        assert!(!passes(
+            ["aa bb cc dd\n\nEnd\n", "aa bb cc dd\n\nEnd now\n", "Top\n\naa bb cc dd\n\nEnd\n"],
+            "Top\n\ncc dd\naa bb\n\nEnd now\n"
+        ));
+    }
+
+    #[test]
+    fn a_ledger_entry_that_lost_a_line_to_its_neighbour_fails() {
+        let texts = ["", "Bread\n  Food 3\n  Cash\n", "Bus\n  Travel 2\n  Cash\n"];
+        assert!(passes(texts, "Bread\n  Food 3\n  Cash\nBus\n  Travel 2\n  Cash\n"));
+        assert!(!passes(texts, "Bread\n  Food 3\nBus\n  Travel 2\n  Cash\n"));
+    }
+
+    #[test]
+    fn what_a_side_wrote_keeps_its_column_row_day_parent_and_marks() {
+        let table = |header: &str, row: &str| format!("| Who | {header} |\n|---|---|\n| {row} |\n");
+        assert!(!passes(
+            [&table("Jan", "Ida | "), &table("Mar", "Ida | "), &table("Jan", "Ida | 400")],
+            &table("Mar", "Ida | 400")
+        ));
+        assert!(!passes(
+            [&table("Due", "Ida | "), &table("Due", "Tom | "), &table("Due", "Ida | 400")],
+            &table("Due", "Tom | 400")
+        ));
+        assert!(!passes(["## Mon\n- [ ] Run\n", "## Wed\n- [ ] Run\n", "## Mon\n- [x] Run\n"], "## Wed\n- [x] Run\n"));
+        assert!(!passes(["## Ida\nPhone:\n", "## Tom\nPhone:\n", "## Ida\nPhone: 555\n"], "## Tom\nPhone: 555\n"));
+        assert!(!passes(["- Dust\n", "- Dust\n- Call\n", "- Dust\n\t- upstairs\n"], "- Dust\n- Call\n\t- upstairs\n"));
+        for (open, close) in [("<private>", "</private>"), ("%%", "%%"), ("<!--", "-->")] {
+            let hidden = |lines: &str| format!("{open}\n{lines}\n{close}\n");
+            assert!(!passes([&hidden("Old"), "Old\n", &hidden("Old\nNew")], "Old\nNew\n"), "{open}");
+        }
+    }
+
+    #[test]
+    fn a_renamed_heading_or_a_moved_task_is_the_same_owner() {
+        assert!(passes(
+            ["## Todo\n- tea\n", "## Tasks\n- tea\n", "## Todo\n- tea\n- cake\n"],
+            "## Tasks\n- tea\n- cake\n"
+        ));
+        let lanes = |todo: &str, done: &str| format!("## Todo\n{todo}## Done\n{done}");
+        assert!(passes(
+            [&lanes("- call Ann\n", ""), &lanes("", "- call Ann\n"), &lanes("- call Ann now\n", "")],
+            &lanes("", "- call Ann now\n")
+        ));
+    }
+
+    #[test]
+    fn a_property_must_keep_what_either_side_added() {
+        let texts = Three::new("tags: [a]", "tags: [a, b]", "tags: [a, c]");
+        assert!(property_holds(texts, "tags:\n  - a\n  - b\n  - c"));
+        assert!(!property_holds(texts, "tags: [a, c]") && !property_holds(texts, "tags: [a, b, c, d]"));
+    }
+}

@@ -1,0 +1,105 @@
+//! Blocks that a program reads, and that two versions of a line would break: JSON in a fence, and armoured ciphertext.
+
+use std::ops::Range;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::ser::{PrettyFormatter, Serializer};
+
+use super::body::{Body, Enclosure, Kind};
+use super::rewrite::{Rewrite, later_shows};
+use super::three::{Sides, Three};
+use super::trace::Versions;
+use super::{blocks, json, merge_cleanly};
+use crate::conflict::ConflictKind;
+use crate::text::markdown::indent;
+
+pub fn merge_blocks(versions: &Versions, rewrite: &mut Rewrite) {
+    for lines in blocks::changed_twice(versions, armoured_block) {
+        rewrite.show_both(&versions.bodies, &lines);
+    }
+    for lines in blocks::changed_twice(versions, json_block) {
+        let inside = lines.map(|lines| lines.start + 1..lines.end - 1);
+        let texts = versions.bodies.as_ref().zip(inside.clone()).map(|(body, lines)| body.quoted(lines));
+        let Some(sides) = parse(&texts.earlier).zip(parse(&texts.later)) else { continue };
+        let merged = merge_json(texts.as_strs(), sides).unwrap_or_else(|| {
+            let conflict = later_shows(ConflictKind::Block, Sides::new(|side| texts[side].as_str()));
+            rewrite.conflicts.push(conflict);
+            texts.later.clone()
+        });
+        rewrite.settle(&versions.bodies, &inside, &merged);
+    }
+}
+
+/// Whether a line opens a block that no merge may cut.
+pub fn opens_data(body: &Body, line: usize) -> bool {
+    armoured_block(body, line).or_else(|| json_block(body, line)).is_some()
+}
+
+fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
+    (body.lines[line].kind == Kind::Opener(Enclosure::Armour)).then(|| body.family(line))
+}
+
+fn json_block(body: &Body, line: usize) -> Option<Range<usize>> {
+    let lines = (body.lines[line].kind == Kind::Opener(Enclosure::Fence)).then(|| body.family(line))?;
+    let is_closed = lines.len() > 2 && body.lines[lines.end - 1].kind == Kind::Closer;
+    (is_closed && body.lines[line + 1].content().starts_with(['{', '['])).then_some(lines)
+}
+
+fn parse(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok()
+}
+
+/// By lines if that leaves it valid, since that keeps its layout, and else by key.
+fn merge_json(texts: Three<&str>, (earlier, later): (Value, Value)) -> Option<String> {
+    // With no ancestor to compare keys with, both sides may have mended it alike.
+    let Some(base) = parse(texts.base) else {
+        return merge_cleanly(texts.base, texts.earlier, texts.later).filter(|text| parse(text).is_some());
+    };
+    let by_key = json::merge(Some(&base), &earlier, &later)?;
+    // A key that stands twice is lost in parsing, and its colon with it.
+    let is_same = |text: &String| {
+        parse(text).as_ref() == Some(&by_key) && by_key.to_string().matches(':').count() == text.matches(':').count()
+    };
+    let by_lines = merge_cleanly(texts.base, texts.earlier, texts.later).filter(is_same);
+    by_lines.or_else(|| {
+        render(&by_key, texts.later).filter(|text| json::invents_nothing(text, [texts.earlier, texts.later]))
+    })
+}
+
+/// On one line or indented, as `like` is.
+fn render(value: &Value, like: &str) -> Option<String> {
+    let margin = &like[..indent(like)];
+    let Some((_, second_line)) = like.trim().split_once('\n') else { return Some(format!("{margin}{value}")) };
+    let (step, mut bytes) = (second_line.get(margin.len()..indent(second_line)).unwrap_or_default(), Vec::new());
+    value.serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(step.as_bytes()))).ok()?;
+    Some(format!("{margin}{}", String::from_utf8(bytes).ok()?.replace('\n', &format!("\n{margin}"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::{lists, merges};
+
+    fn fenced(json: &str) -> String {
+        format!("```\n{json}\n```\n")
+    }
+
+    #[test]
+    fn json_merges_by_key() {
+        let [base, wide, dark] = [r#"{"a":1}"#, r#"{"a":1,"wide":true}"#, r#"{"a":1,"dark":false}"#].map(fenced);
+        merges([&base, &wide, &dark], &fenced(r#"{"a":1,"wide":true,"dark":false}"#));
+    }
+
+    #[test]
+    fn of_two_values_for_one_key_the_later_shows() {
+        let [base, blue, red] = [r#"{"theme":"plain"}"#, r#"{"theme":"blue"}"#, r#"{"theme":"red"}"#].map(fenced);
+        lists([&base, &blue, &red], &red, &[&red, &blue]);
+    }
+
+    #[test]
+    fn ciphertext_is_one_value_even_where_its_lines_would_merge() {
+        let block = |lines: &str| format!("-----BEGIN PGP MESSAGE-----\n\n{lines}\n-----END PGP MESSAGE-----\n");
+        let [base, earlier, later] = ["aaaa\nbbbb\ncccc", "xxxx\nbbbb\ncccc", "aaaa\nbbbb\nyyyy"].map(block);
+        lists([&base, &earlier, &later], &format!("{earlier}\n{later}"), &[&earlier, &later]);
+    }
+}

@@ -1,0 +1,72 @@
+//! An edit goes along with its sentence when the other side has moved that out of its paragraph.
+
+use std::ops::Range;
+
+use super::rewrite::Rewrite;
+use super::three::{Side, Sides, Three};
+use super::trace::Versions;
+use super::words::{Excerpt, merge_hunks};
+use crate::text::diff::Hunk;
+
+/// Makes the edit where the sentence now stands, and in the ancestor. What is left is a plain move of the edited sentence.
+pub fn follow(versions: &Versions, rewrite: &mut Rewrite) {
+    for mover in Side::BOTH {
+        for sentence in &versions.traces[mover].moved_sentences {
+            rewrite.put(edited_in_its_new_place(versions, mover, sentence).unwrap_or_default());
+        }
+    }
+}
+
+fn edited_in_its_new_place(
+    versions: &Versions,
+    mover: Side,
+    moved: &Hunk,
+) -> Option<Three<Option<(Range<usize>, String)>>> {
+    let (Versions { bodies, traces }, editor) = (versions, mover.other());
+    let edited = edited_sentence(versions, editor, moved.old.clone())?;
+    let tokens = Sides::new(|side| if side == mover { moved.new.clone() } else { edited.clone() });
+    let excerpts =
+        bodies.as_ref().zip(tokens.with_base(moved.old.clone())).map(|(body, it)| Excerpt::of_tokens(body, it));
+    let mut hunks = Sides::<Vec<Hunk>>::default();
+    hunks[editor] = traces[editor].edits(Hunk { old: moved.old.clone(), new: edited });
+    if hunks[editor].is_empty() {
+        return None;
+    }
+    let mut places = Three::default();
+    places[mover] = Some((excerpts[mover].bytes.clone(), merge_hunks(&excerpts, hunks.clone())?));
+    // The ancestor keeps its own line breaks, so it is merged as a side that changed nothing.
+    let mut with_ancestor = excerpts.clone();
+    with_ancestor[mover] = excerpts.base.clone();
+    places.base = Some((excerpts.base.bytes.clone(), merge_hunks(&with_ancestor, hunks)?));
+    Some(places)
+}
+
+/// The one sentence that a sentence of the ancestor became in a side.
+fn edited_sentence(Versions { bodies, traces }: &Versions, side: Side, old: Range<usize>) -> Option<Range<usize>> {
+    let (body, tokens) = (&bodies[side], &traces[side].tokens);
+    let heirs = Vec::from_iter(old.clone().filter_map(|token| tokens.heirs[token]));
+    let sentence = body.tokens[*heirs.first()?].sentence;
+    let start = body.tokens.partition_point(|token| token.sentence < sentence);
+    let new = start..body.tokens.partition_point(|token| token.sentence <= sentence);
+    let holds_no_other = new.clone().filter_map(|token| tokens.origins[token]).all(|origin| old.contains(&origin));
+    (holds_no_other && heirs.iter().all(|heir| new.contains(heir))).then_some(new)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::merges;
+
+    #[test]
+    fn an_edit_follows_its_sentence_to_another_paragraph() {
+        let base = "The ferry leaves at nine. Dogs travel for free.\n\n## Tickets\n\nThey are sold on board.\n";
+        let moved = "The ferry leaves at nine.\n\n## Tickets\n\nThey are sold on board. Dogs travel for free.\n";
+        merges([base, moved, &base.replace("Dogs", "Cats")], &moved.replace("Dogs", "Cats"));
+    }
+
+    #[test]
+    fn an_edit_follows_its_sentence_within_a_paragraph() {
+        let base = "One is the first. Two is the second. Three is the last.\n";
+        let moved = "Three is the last. One is the first. Two is the second.\n";
+        merges([base, moved, &base.replace("the last", "the very last")], &moved.replace("the last", "the very last"));
+    }
+}

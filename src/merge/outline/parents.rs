@@ -1,0 +1,139 @@
+//! Decides which line each line of the merged note stands under.
+
+use super::{NodeId, Outline};
+use crate::merge::body::Kind;
+use crate::merge::three::{Side, Sides};
+
+/// The nearest siblings of a line, above and below, that stood beside it in the ancestor and that the other side has too.
+#[derive(Clone, Copy, Default)]
+struct OldNeighbours {
+    above: Option<NodeId>,
+    below: Option<NodeId>,
+}
+
+impl Outline<'_, '_> {
+    pub(super) fn place_new_lines(&mut self) {
+        for side in Side::BOTH {
+            for (line, neighbours) in self.old_neighbours(side).into_iter().enumerate() {
+                let id = self.node_of[side][line];
+                if !self.is_old(id) {
+                    self.nodes[id].parent = self.parent_among_neighbours(side, line, neighbours);
+                }
+            }
+        }
+    }
+
+    pub(super) fn place_old_lines(&mut self) {
+        let neighbours = Sides::new(|side| self.old_neighbours(side));
+        for id in 0..self.versions.bodies.base.lines.len() {
+            let at = self.nodes[id].at;
+            let changes =
+                |side: &Side| at[*side].is_some_and(|line| self.parent_in(*side, line) != self.parent_in_base(id));
+            let changers = Vec::from_iter(Side::BOTH.into_iter().filter(changes));
+            let movers = Vec::from_iter(changers.iter().copied().filter(|&side| !self.has_stayed[side][id]));
+            let parent_in = |side: Side| at[side].and_then(|line| self.parent_in(side, line));
+            let keeper = Side::BOTH.into_iter().find(|&side| at[side].is_some() && at[side.other()].is_none());
+            // Each side may have put a new heading somewhere above the line. It stands under the nearer one.
+            let nearest = changers.iter().copied().max_by_key(|&side| {
+                let parent = at[side].and_then(|line| self.line(side, line).parent);
+                (parent.map(|parent| self.depth_in_text[side][parent]), parent_in(side))
+            });
+            let Some((side, line)) = movers.first().copied().or(nearest).or(keeper).and_then(|it| Some((it, at[it]?)))
+            else {
+                continue;
+            };
+            let is_contested = movers.len() == 2 && parent_in(Side::Earlier) != parent_in(Side::Later);
+            self.nodes[id].parent = self.parent_among_neighbours(side, line, neighbours[side][line]);
+            (self.nodes[id].placed_by, self.nodes[id].is_contested) = (movers.first().copied(), is_contested);
+        }
+    }
+
+    fn old_neighbours(&self, side: Side) -> Vec<OldNeighbours> {
+        let body = &self.versions.bodies[side];
+        let as_neighbour = |line: usize| {
+            let id = self.node_of[side][line];
+            let is_shared = self.is_old(id) && self.nodes[id].at[side.other()].is_some();
+            let is_content = !matches!(body.lines[line].kind, Kind::Closer | Kind::Delimiter);
+            (is_shared && is_content && self.parent_in(side, line) == self.parent_in_base(id)).then_some(id)
+        };
+        let mut neighbours = vec![OldNeighbours::default(); body.lines.len()];
+        for siblings in body.children() {
+            let (mut above, mut below) = (None, None);
+            for &line in &siblings {
+                neighbours[line].above = above;
+                above = as_neighbour(line).or(above);
+            }
+            for &line in siblings.iter().rev() {
+                neighbours[line].below = below;
+                below = as_neighbour(line).or(below);
+            }
+        }
+        neighbours
+    }
+
+    /// The parent that `side` gave a line, unless the other side has given the lines around it another without moving them.
+    /// It does that by putting a heading above them, for one, or by taking a fence from around them.
+    fn parent_among_neighbours(&self, side: Side, line: usize, neighbours: OldNeighbours) -> Option<NodeId> {
+        let (own, other) = (self.parent_in(side, line), side.other());
+        let regrouped = |id: Option<NodeId>| {
+            let id = id.filter(|&id| self.has_stayed[other][id])?;
+            Some(self.parent_in(other, self.nodes[id].at[other]?)).filter(|parent| *parent != own)
+        };
+        let (above, below) = (regrouped(neighbours.above), regrouped(neighbours.below));
+        let is_orphaned = own.is_some_and(|own| self.is_old(own) && self.nodes[own].at[other].is_none());
+        if is_orphaned {
+            return above.or(below).unwrap_or(own);
+        }
+        let kind_of = |parent: Option<NodeId>| parent.map(|parent| self.any_line(parent).kind);
+        let is_led_in = |parent| kind_of(parent) == Some(Kind::Plain) && self.line(side, line).kind == Kind::Item;
+        let is_section = |parent| kind_of(parent).is_none_or(Kind::is_heading);
+        match (above, below) {
+            (Some(parent), _) if Some(parent) == below || is_led_in(parent) => parent,
+            // The bullet above may only have been indented or outdented.
+            (Some(parent), _) if is_section(parent) && (is_section(own) || is_led_in(own)) => parent,
+            (None, Some(parent)) if neighbours.above.is_none() && (is_led_in(own) || is_led_in(parent)) => parent,
+            _ => own,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::{lists, merges};
+
+    #[test]
+    fn a_new_line_goes_where_its_parent_went() {
+        let texts = ["- Mia\n- Leo\n- Ada\n", "- Ada\n- Mia\n- Leo\n", "- Mia\n- Leo\n- Ada\n\t- owes 400\n"];
+        merges(texts, "- Ada\n\t- owes 400\n- Mia\n- Leo\n");
+        let texts = ["## A\n- one\n## B\n- two\n", "## B\n- two\n## A\n- one\n", "## A\n- one\n- more\n## B\n- two\n"];
+        merges(texts, "## B\n- two\n## A\n- one\n- more\n");
+    }
+
+    #[test]
+    fn a_new_line_does_not_follow_a_sibling_to_another_heading() {
+        let texts = ["## Todo\n- one\n## Done\n", "## Todo\n## Done\n- one\n", "## Todo\n- one\n- two\n## Done\n"];
+        merges(texts, "## Todo\n- two\n## Done\n- one\n");
+    }
+
+    #[test]
+    fn a_new_line_stays_among_its_neighbours_when_a_heading_comes_or_goes() {
+        merges(
+            ["- one\n- two\n", "- one\n## New\n- two\n", "- one\n- two\n- three\n"],
+            "- one\n## New\n- two\n- three\n",
+        );
+        merges(["Top\n\n## Old\n- one\n", "Top\n\n- one\n", "Top\n\n## Old\n- one\n- two\n"], "Top\n\n- one\n- two\n");
+    }
+
+    #[test]
+    fn headings_that_each_side_put_among_old_lines_keep_their_places() {
+        let texts = ["- one\n- two\n- six\n", "- one\n- two\n## Late\n- six\n", "- one\n## Soon\n- two\n- six\n"];
+        merges(texts, "- one\n## Soon\n- two\n## Late\n- six\n");
+    }
+
+    #[test]
+    fn a_card_that_was_dragged_to_two_lanes_is_listed_and_can_go_to_either() {
+        let lanes = |[todo, doing, done]: [&str; 3]| format!("## Todo\n{todo}## Doing\n{doing}## Done\n{done}");
+        let [base, doing, done] = [["- tiles\n", "", ""], ["", "- tiles\n", ""], ["", "", "- tiles\n"]].map(lanes);
+        lists([&base, &doing, &done], &doing, &[&doing, &done]);
+    }
+}

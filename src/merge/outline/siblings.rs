@@ -1,0 +1,233 @@
+//! Puts the lines under each parent in order.
+//!
+//! The lines that neither side moved are the frame. Each run of lines that a side wrote or moved hangs on that frame, or
+//! on an old neighbour that the other side took away together with its paragraph or list.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{NodeId, Outline};
+use crate::merge::body::Kind;
+use crate::merge::pairing::{Link, heaviest_chain};
+use crate::merge::three::{Side, Sides};
+use crate::text::diff;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Hook {
+    Top,
+    /// Where this line stood in the ancestor, just below it.
+    BelowPlaceOf(NodeId),
+    /// Beside this line, wherever it has gone.
+    After(NodeId),
+    Before(NodeId),
+}
+
+/// The children of one parent.
+struct Siblings<'s, 'v, 'a> {
+    outline: &'s Outline<'v, 'a>,
+    /// As each side has them.
+    sequences: Sides<Vec<NodeId>>,
+    /// For each line that a side wrote or moved, how many it moved along with it.
+    placed: Sides<HashMap<NodeId, usize>>,
+    /// For each line of the ancestor, its paragraph or list.
+    blocks: &'s [usize],
+    runs: HashMap<Hook, Sides<Vec<NodeId>>>,
+}
+
+impl Outline<'_, '_> {
+    /// For each node the nodes under it, and last those at the top. Deleted ones are among them.
+    pub(super) fn children_in_order(&self) -> Vec<Vec<NodeId>> {
+        let mut children = vec![Vec::new(); self.nodes.len() + 1];
+        for (id, node) in self.nodes.iter().enumerate().filter(|(_, node)| node.at.earlier.or(node.at.later).is_some())
+        {
+            children[node.parent.unwrap_or(self.nodes.len())].push(id);
+        }
+        let base = self.versions.bodies.base.lines.chunk_by(|_, line| line.is_tight);
+        let blocks = Vec::from_iter(base.enumerate().flat_map(|(number, lines)| vec![number; lines.len()]));
+        for siblings in children.iter_mut().filter(|siblings| siblings.len() > 1) {
+            *siblings = Siblings::new(self, siblings, &blocks).in_order(siblings);
+            // A line after a sub-heading would fall under that, and one after a closing mark outside it.
+            siblings.sort_by_key(|&id| match self.any_line(id).kind {
+                Kind::Delimiter => 0,
+                Kind::Heading(_) => 2,
+                Kind::Closer => 3,
+                _ => 1,
+            });
+        }
+        children
+    }
+}
+
+impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
+    fn new(outline: &'s Outline<'v, 'a>, members: &[NodeId], blocks: &'s [usize]) -> Self {
+        let sequences = Sides::new(|side| {
+            // Where a line stood under its old parent says nothing about its place under this one.
+            let has_say = |id: &NodeId| {
+                let node = &outline.nodes[*id];
+                node.at[side].is_some() && (!outline.is_old(*id) || node.placed_by.is_none_or(|placer| placer == side))
+            };
+            let mut sequence = Vec::from_iter(members.iter().copied().filter(has_say));
+            sequence.sort_by_key(|&id| outline.nodes[id].at[side]);
+            sequence
+        });
+        let placed = Sides::new(|side| placed_lines(outline, side, &sequences[side]));
+        Self { outline, sequences, placed, blocks, runs: HashMap::default() }
+    }
+
+    /// Of two sides that moved a line, the one that moved it by itself has the say: the other moved its whole list.
+    fn placer(&self, id: NodeId) -> Option<Side> {
+        let movers = Side::BOTH.into_iter().filter_map(|side| Some((self.placed[side].get(&id)?, side)));
+        movers.min_by_key(|(company, _)| **company).map(|(_, side)| side)
+    }
+
+    fn in_order(mut self, members: &[NodeId]) -> Vec<NodeId> {
+        let unmoved_blocks: HashSet<usize> =
+            members.iter().filter(|&&id| self.placer(id).is_none()).map(|&id| self.blocks[id]).collect();
+        Side::BOTH.into_iter().for_each(|side| self.hang_runs(side, &unmoved_blocks));
+        let (mut order, mut written) = (Vec::new(), HashSet::default());
+        self.write_hook(Hook::Top, &mut order, &mut written);
+        for &id in members.iter().filter(|&&id| self.outline.is_old(id)) {
+            if self.placer(id).is_none() {
+                self.write_line(id, &mut order, &mut written);
+            }
+            self.write_hook(Hook::BelowPlaceOf(id), &mut order, &mut written);
+        }
+        // Two runs may hang on each other.
+        members.iter().for_each(|&id| self.write_line(id, &mut order, &mut written));
+        order
+    }
+
+    fn hang_runs(&mut self, side: Side, unmoved_blocks: &HashSet<usize>) {
+        let (outline, other) = (self.outline, side.other());
+        let is_tight = |id: NodeId| outline.lines_of(id)[side].is_some_and(|line| line.is_tight);
+        let is_placed = |id: &NodeId| self.placed[side].contains_key(id);
+        let frame_in_other =
+            self.sequences[other].iter().filter(|id| outline.nodes[**id].at[side].is_some() && !is_placed(id));
+        let next_in_other: HashMap<&NodeId, &NodeId> = frame_in_other.clone().zip(frame_in_other.skip(1)).collect();
+        let was_taken = |id: &NodeId| self.placer(*id) == Some(other);
+        let left_with_block = |id: &NodeId| was_taken(id) && !unmoved_blocks.contains(&self.blocks[*id]);
+
+        let (sequence, mut start, mut hung) = (&self.sequences[side], 0usize, Vec::new());
+        for run in sequence.chunk_by(|one, next| is_placed(one) && is_placed(next)) {
+            let (above, below) =
+                (start.checked_sub(1).map(|at: usize| sequence[at]), sequence.get(start + run.len()).copied());
+            start += run.len();
+            let went_together = above.zip(below).is_some_and(|(above, below)| {
+                was_taken(&above) && was_taken(&below) && next_in_other.get(&above) == Some(&&below)
+            });
+            let paragraphs = Vec::from_iter(run.chunk_by(|_, next| is_tight(*next)).filter(|_| is_placed(&run[0])));
+            for (at, paragraph) in paragraphs.iter().enumerate() {
+                let clings_above = at == 0 && is_tight(paragraph[0]);
+                let clings_below = at + 1 == paragraphs.len() && below.is_some_and(is_tight);
+                let hook = match (above, below) {
+                    (Some(above), _) if went_together || (clings_above && left_with_block(&above)) => {
+                        Hook::After(above)
+                    }
+                    (_, Some(below))
+                        if clings_below && !(clings_above && above.is_some()) && left_with_block(&below) =>
+                    {
+                        Hook::Before(below)
+                    }
+                    (above, _) => above.map_or(Hook::Top, Hook::BelowPlaceOf),
+                };
+                let is_own = |id: &&NodeId| !outline.is_old(**id) || self.placer(**id) == Some(side);
+                hung.extend(paragraph.iter().filter(is_own).map(|&id| (hook, id)));
+            }
+        }
+        // A line that both sides added in different places stands where the earlier side put it.
+        let earlier_hooks: HashMap<NodeId, Hook> =
+            self.runs.iter().flat_map(|(hook, runs)| runs.earlier.iter().map(|id| (*id, *hook))).collect();
+        for (hook, id) in hung.into_iter().filter(|(hook, id)| earlier_hooks.get(id).is_none_or(|it| it == hook)) {
+            self.runs.entry(hook).or_default()[side].push(id);
+        }
+    }
+
+    fn write_line(&self, id: NodeId, order: &mut Vec<NodeId>, written: &mut HashSet<NodeId>) {
+        if written.insert(id) {
+            self.write_hook(Hook::Before(id), order, written);
+            order.push(id);
+            self.write_hook(Hook::After(id), order, written);
+        }
+    }
+
+    fn write_hook(&self, hook: Hook, order: &mut Vec<NodeId>, written: &mut HashSet<NodeId>) {
+        let Some(runs) = self.runs.get(&hook) else { return };
+        let (mut lines, mut done) = (Vec::new(), 0);
+        for hunk in diff::hunks(&runs.earlier, &runs.later) {
+            lines.extend(&runs.earlier[done..hunk.old.start]);
+            done = hunk.old.end;
+            lines.extend(self.interleaved(Sides { earlier: &runs.earlier[hunk.old], later: &runs.later[hunk.new] }));
+        }
+        lines.iter().chain(&runs.earlier[done..]).for_each(|&id| self.write_line(id, order, written));
+    }
+
+    /// Two runs in one gap. Each stays whole, unless its headings were put at different depths among the old lines.
+    fn interleaved(&self, runs: Sides<&[NodeId]>) -> Vec<NodeId> {
+        let mut parts = Vec::new();
+        for side in Side::BOTH {
+            let depth = |id: &NodeId| {
+                let line = self.outline.nodes[*id].at[side].filter(|_| self.outline.any_line(*id).kind.is_heading());
+                line.map(|line| self.outline.depth_in_text[side][line])
+            };
+            let own = runs[side].chunk_by(|one, next| depth(one) == depth(next));
+            parts.extend(own.map(|part| ((depth(&part[0]), self.rank(side, part)), part)));
+        }
+        parts.sort_by_key(|(order, _)| *order);
+        parts.into_iter().flat_map(|(_, part)| part).copied().collect()
+    }
+
+    /// Lines that go on with the block above come first, and lines that lead into the block below come last.
+    fn rank(&self, side: Side, run: &[NodeId]) -> impl Ord + Copy + use<> {
+        let body = &self.outline.versions.bodies[side];
+        let [first, last] = [run[0], run[run.len() - 1]].map(|id| self.outline.nodes[id].at[side].unwrap_or_default());
+        let leads_in =
+            body.lines.get(body.family(last).end).is_some_and(|next| next.is_tight && !next.kind.is_heading());
+        let first = &body.lines[first];
+        (first.kind != Kind::Tag, !first.is_tight, leads_in && !first.is_tight, self.outline.is_old(run[0]))
+    }
+}
+
+/// The lines of a sequence that are new or out of their old order, each with the length of its run.
+fn placed_lines(outline: &Outline, side: Side, sequence: &[NodeId]) -> HashMap<NodeId, usize> {
+    let was_here = |id: &NodeId| outline.is_old(*id) && outline.nodes[*id].placed_by.is_none();
+    let old = Vec::from_iter(sequence.iter().copied().filter(was_here));
+    let links = Vec::from_iter(
+        old.iter().map(|&id| Link { position: id, weight: 2 + usize::from(outline.has_stayed[side][id]) }),
+    );
+    let moved = Vec::from_iter(old.iter().zip(heaviest_chain(&links)).filter(|(_, stayed)| !stayed).map(|(id, _)| *id));
+    let body = &outline.versions.bodies;
+    let went_together = |one: &NodeId, next: &NodeId| body.base.family(*one).end == *next;
+    let moved = moved.chunk_by(went_together).flat_map(|run| run.iter().map(|&id| (id, run.len())));
+    moved.chain(sequence.iter().filter(|id| !was_here(id)).map(|&id| (id, 0))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::merges;
+
+    #[test]
+    fn runs_in_one_gap_stay_whole_and_the_earlier_comes_first() {
+        merges(["- a\n", "- a\n- one\n- two\n", "- a\n- six\n- ten\n"], "- a\n- one\n- two\n- six\n- ten\n");
+    }
+
+    #[test]
+    fn a_line_that_goes_on_with_a_paragraph_comes_before_a_new_paragraph() {
+        merges(["Old\n", "Old\n\nNew one\n", "Old\ngoes on\n"], "Old\ngoes on\n\nNew one\n");
+    }
+
+    #[test]
+    fn a_new_item_goes_along_with_its_whole_list_but_not_with_one_item() {
+        let texts = [
+            "- a\n- b\n\nOne\n\nTwo\n\nSix\n",
+            "One\n\nTwo\n\nSix\n\n- a\n- b\n",
+            "- a\n- b\n- c\n\nOne\n\nTwo\n\nSix\n",
+        ];
+        merges(texts, "One\n\nTwo\n\nSix\n\n- a\n- b\n- c\n");
+        merges(["- a\n- b\n- c\n", "- b\n- c\n- a\n", "- a\n- new\n- b\n- c\n"], "- new\n- b\n- c\n- a\n");
+    }
+
+    #[test]
+    fn a_schedule_stays_with_its_card() {
+        let texts = ["Peru::Lima\n", "Peru::Lima\nLaos::Vientiane\n", "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\n"];
+        merges(texts, "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\nLaos::Vientiane\n");
+    }
+}

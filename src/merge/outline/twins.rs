@@ -1,0 +1,286 @@
+//! Decides which of the lines that both sides added are one line.
+//!
+//! Equal lines are often chance: two ledger entries both end in `Assets:Cash`. So a block that reads as a whole is one
+//! with another only if it has nothing that the other lacks, and a short line only if what leads up to it is one too.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::{NodeId, Outline};
+use crate::merge::body::{Body, Kind, Line, fingerprint, names_a_day};
+use crate::merge::pairing::Pairing;
+use crate::merge::three::{Side, Sides};
+use crate::text::markdown::is_label;
+
+/// Two devices do not write this many words alike by chance.
+const TELLING_WORDS: usize = 8;
+/// Fewer words than this may be how every entry of a kind starts.
+const OPENING_WORDS: usize = 3;
+
+/// New lines of one side that stand or fall together: a paragraph, or one line, with all that is under them.
+struct Block {
+    /// The siblings at its top.
+    heads: Vec<usize>,
+    lines: Range<usize>,
+    /// The nearest sibling above that both sides have.
+    after: Option<NodeId>,
+}
+
+/// For each parent, the new lines that a side put directly under it.
+type NewChildren = Sides<HashMap<Option<NodeId>, Vec<usize>>>;
+
+impl Outline<'_, '_> {
+    pub(super) fn fuse_twins(&mut self) {
+        let new = Sides::new(|side| {
+            let mut children = HashMap::<_, Vec<usize>>::default();
+            for (line, &id) in self.node_of[side].iter().enumerate().filter(|(_, id)| !self.is_old(**id)) {
+                children.entry(self.nodes[id].parent).or_default().push(line);
+            }
+            children
+        });
+        let old_above = Sides::new(|side| self.shared_siblings_above(side));
+        // With no ancestor, both sides started from one template, and all that they share comes from that.
+        let is_template = self.versions.bodies.base.lines.is_empty();
+        let mut fused = HashMap::default();
+        let shared_parents = new.earlier.keys().filter(|parent| new.later.contains_key(*parent));
+        for parent in Vec::from_iter(shared_parents.copied()) {
+            let children = Sides::new(|side| &new[side][&parent][..]);
+            self.find_twins(children, is_template, &new, &old_above, &mut fused);
+        }
+        for (&later, &earlier) in &fused {
+            let line = self.nodes[later].at.later.take();
+            self.nodes[earlier].at.later = line;
+            line.into_iter().for_each(|line| self.node_of.later[line] = earlier);
+        }
+        for node in &mut self.nodes {
+            node.parent = node.parent.map(|parent| fused.get(&parent).copied().unwrap_or(parent));
+        }
+    }
+
+    fn shared_siblings_above(&self, side: Side) -> Vec<Option<NodeId>> {
+        let (mut last_under, mut above) = (HashMap::default(), Vec::new());
+        for (line, &id) in self.node_of[side].iter().enumerate() {
+            let parent = self.line(side, line).parent;
+            above.push(last_under.get(&parent).copied());
+            if self.nodes[id].at.transpose().is_some() {
+                last_under.insert(parent, id);
+            }
+        }
+        above
+    }
+
+    /// Adds each node of the later side that is one of the earlier's. Inside blocks that are one, so is each equal line.
+    fn find_twins(
+        &self,
+        children: Sides<&[usize]>,
+        is_inside_twins: bool,
+        new: &NewChildren,
+        old_above: &Sides<Vec<Option<NodeId>>>,
+        fused: &mut HashMap<NodeId, NodeId>,
+    ) {
+        let bodies = Sides::new(|side| &self.versions.bodies[side]);
+        let blocks = Sides::new(|side| blocks(bodies[side], children[side], &old_above[side], is_inside_twins));
+        let pairing = pair_blocks(bodies, &blocks);
+        for (earlier, later) in pairing.heirs.iter().enumerate().filter_map(|(at, heir)| Some((at, (*heir)?))) {
+            let at = Sides { earlier, later };
+            let pair = Sides::new(|side| &blocks[side][at[side]]);
+            if !is_inside_twins && is_chance(bodies, &blocks, &pairing, at) {
+                continue;
+            }
+            let is_whole = reads_as_a_whole(bodies.earlier, pair.earlier);
+            if pair.earlier.heads.len().max(pair.later.heads.len()) > 1 {
+                self.find_twins(Sides::new(|side| &pair[side].heads[..]), true, new, old_above, fused);
+                continue;
+            }
+            let ids = Sides::new(|side| self.node_of[side][pair[side].heads[0]]);
+            fused.insert(ids.later, ids.earlier);
+            let under = Sides::new(|side| new[side].get(&Some(ids[side])).map_or(&[][..], Vec::as_slice));
+            if !under.earlier.is_empty() && !under.later.is_empty() {
+                self.find_twins(under, is_inside_twins || is_whole, new, old_above, fused);
+            }
+        }
+    }
+}
+
+fn blocks(body: &Body, siblings: &[usize], old_above: &[Option<NodeId>], line_by_line: bool) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for &line in siblings {
+        let family = body.family(line);
+        let is_own_paragraph = |last: &&mut Block| !body.is_wrapped(last.lines.start) && last.lines.end == line;
+        match blocks.last_mut().filter(|last| !line_by_line && body.is_wrapped(line) && is_own_paragraph(last)) {
+            Some(paragraph) if body.lines[paragraph.lines.start].kind == Kind::Plain => {
+                paragraph.heads.push(line);
+                paragraph.lines.end = family.end;
+            }
+            _ => blocks.push(Block { heads: vec![line], lines: family, after: old_above[line] }),
+        }
+    }
+    blocks
+}
+
+/// A heading, a bullet and a label such as `Decisions:` gather what either side puts under them. Other blocks do not.
+fn reads_as_a_whole(body: &Body, block: &Block) -> bool {
+    let head = &body.lines[block.lines.start];
+    let gathers =
+        matches!(head.kind, Kind::Heading(_) | Kind::Item) || (head.kind == Kind::Plain && is_label(head.text));
+    (!gathers || block.heads.len() > 1 || head.is_code) && block.lines.len() > 1
+}
+
+/// What a line of a template keeps when it is filled in. A tick is no part of a line's key.
+fn stem(line: &Line) -> u64 {
+    line.field().map_or(line.key, |(label, _)| fingerprint(label.bytes().map(u64::from)))
+}
+
+fn is_same_or_filled_in(one: &Line, other: &Line) -> bool {
+    one.key == other.key || (stem(one) == stem(other) && (one.awaits_value() || other.awaits_value()))
+}
+
+fn pair_blocks(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>) -> Pairing {
+    let lines = |side: Side, at: usize| &bodies[side].lines[blocks[side][at].lines.clone()];
+    let whole_key = |side: Side, at: usize| Some(fingerprint(lines(side, at).iter().map(|line| line.key)));
+    let stem_key = |side: Side, at: usize| Some((lines(side, at)[0].kind, stem(&lines(side, at)[0])));
+    let mut pairing = Pairing::new(blocks.earlier.len(), blocks.later.len());
+    let all = pairing.everything();
+    pairing.by_diff(&all, |at| whole_key(Side::Earlier, at), |at| whole_key(Side::Later, at));
+    pairing.by_unique_key(|at| whole_key(Side::Earlier, at), |at| whole_key(Side::Later, at));
+    for (earlier, later) in pairing.kept_by_diff(&all, |at| stem_key(Side::Earlier, at), |at| stem_key(Side::Later, at))
+    {
+        if may_be_one(bodies, Sides { earlier: &blocks.earlier[earlier], later: &blocks.later[later] }) {
+            pairing.pair(earlier, later);
+        }
+    }
+    // A template's bare bullet gives way to the item that was typed on it.
+    for opening in pairing.openings() {
+        let [one, other] = [&lines(Side::Earlier, opening.old.start)[0], &lines(Side::Later, opening.new.start)[0]];
+        if [one.kind, other.kind] == [Kind::Item; 2] && (one.tokens.is_empty() || other.tokens.is_empty()) {
+            pairing.pair(opening.old.start, opening.new.start);
+        }
+    }
+    pairing
+}
+
+/// For two blocks that start alike and then differ.
+fn may_be_one(bodies: Sides<&Body>, blocks: Sides<&Block>) -> bool {
+    let lines = Sides::new(|side| &bodies[side].lines[blocks[side].lines.clone()]);
+    let covers = |side: Side| {
+        let mut rest = lines[side].iter();
+        lines[side.other()].iter().all(|line| rest.any(|own| is_same_or_filled_in(own, line)))
+    };
+    if Side::BOTH.into_iter().any(covers) {
+        return true;
+    }
+    if Side::BOTH.into_iter().any(|side| reads_as_a_whole(bodies[side], blocks[side])) {
+        return false;
+    }
+    let (one, other) = (&lines.earlier[0], &lines.later[0]);
+    if !is_same_or_filled_in(one, other) {
+        return Side::BOTH.into_iter().all(|side| is_only_such_field(bodies[side], blocks[side].lines.start));
+    }
+    // Two cards may have one title. Their fields then say different things.
+    let values: HashMap<&str, &str> = lines.earlier[1..].iter().filter_map(Line::field).collect();
+    let differs = |(label, value): (&str, &str)| {
+        values.get(label).is_some_and(|it| !it.is_empty() && !value.is_empty() && *it != value)
+    };
+    let is_title_of_note =
+        one.kind == Kind::Heading(1) || names_a_day(one.content()).is_some_and(|_| one.kind.is_heading());
+    is_title_of_note || !lines.later[1..].iter().filter_map(Line::field).any(differs)
+}
+
+/// Whether a line sets a field that has one value: Dataview's, or one of a card's. Two of them are one line in conflict.
+fn is_only_such_field(body: &Body, line: usize) -> bool {
+    /// How far a section is searched for other fields.
+    const REACH: usize = 50;
+    let own = &body.lines[line];
+    let Some((label, _)) = own.field().filter(|_| !own.is_code) else { return false };
+    let near = (line.saturating_sub(REACH)..body.lines.len().min(line + REACH)).filter(|&at| at != line);
+    let siblings = near.filter(|&at| body.lines[at].parent == own.parent);
+    let labels = Vec::from_iter(siblings.filter_map(|at| Some(body.lines[at].field()?.0)));
+    let is_on_card = labels.len() > 1 && labels.iter().enumerate().all(|(at, it)| !labels[..at].contains(it));
+    !labels.contains(&label) && (label.contains("::") || is_on_card)
+}
+
+/// Whether two equal blocks are more likely the same part of two different entries.
+fn is_chance(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>, pairing: &Pairing, at: Sides<usize>) -> bool {
+    let block = Sides::new(|side| &blocks[side][at[side]]);
+    let head = &bodies.earlier.lines[block.earlier.lines.start];
+    let words = bodies.earlier.count_words(bodies.earlier.tokens_of(block.earlier.lines.clone()));
+    let is_in_one_gap = block.earlier.after == block.later.after;
+    if head.kind.is_heading()
+        || words >= TELLING_WORDS
+        || head.field().is_some_and(|_| head.key != bodies.later.lines[block.later.lines.start].key)
+    {
+        return false;
+    }
+    let is_entry = matches!(head.kind, Kind::Item | Kind::Row) && head.content().contains(char::is_alphabetic);
+    let is_own = |side: Side, at: usize| match side {
+        Side::Earlier => pairing.heirs[at].is_none(),
+        Side::Later => pairing.origins[at].is_none(),
+    };
+    // The blocks of each side's own that lead up to this one in its gap, and those that follow it.
+    let run = |side: Side, step: isize| {
+        let beside = std::iter::successors(Some(at[side]), move |it| it.checked_add_signed(step)).skip(1);
+        beside
+            .take(TELLING_WORDS)
+            .take_while(move |&it| blocks[side].get(it).is_some_and(|it| it.after == block[side].after))
+    };
+    let is_led_by_its_own = |side: Side| {
+        let starts_an_entry =
+            |it: usize| !is_entry || bodies[side].lines[blocks[side][it].lines.start].kind != head.kind;
+        run(side, -1).any(|it| is_own(side, it) && starts_an_entry(it))
+    };
+    let goes_on_its_own = |side: Side| run(side, 1).next().is_some_and(|it| is_own(side, it));
+    let is_mere_opening =
+        !is_entry && words < OPENING_WORDS && !is_label(head.text) && names_a_day(head.content()).is_none();
+    (!is_in_one_gap && !is_entry)
+        || Side::BOTH.into_iter().all(is_led_by_its_own)
+        || (is_mere_opening && Side::BOTH.into_iter().all(goes_on_its_own))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::{merges, shows_both_under};
+
+    /// Both append one of these, and the merge has the earlier's and then the later's.
+    fn stay_whole(earlier: &str, later: &str) {
+        let [earlier_text, later_text] = [earlier, later].map(|block| format!("# Log\n\n{block}\n"));
+        merges(["# Log\n", &earlier_text, &later_text], &format!("# Log\n\n{earlier}\n\n{later}\n"));
+    }
+
+    #[test]
+    fn two_new_blocks_stay_whole_though_they_share_lines() {
+        stay_whole(
+            "2026-03-02 Bread\n    Food  3 EUR\n    Assets:Cash",
+            "2026-03-02 Bus\n    Travel  2 EUR\n    Assets:Cash",
+        );
+        stay_whole(
+            "2026-03-02 Shop\n    Food  3 EUR\n    Assets:Cash",
+            "2026-03-02 Shop\n    Soap  2 EUR\n    Assets:Cash",
+        );
+        stay_whole("START\nBasic\nPeru\nBack: Lima\nEND", "START\nBasic\nLaos\nBack: Vientiane\nEND");
+        stay_whole("> [!todo]\n> Oak\n> Due soon", "> [!todo]\n> Elm\n> Due soon");
+        stay_whole("<details>\n\nOak failed.\n\n</details>", "<details>\n\nBuy elm.\n\n</details>");
+        stay_whole("```sh\nset -e\nmake build\n```", "```sh\nset -e\nmake deploy\n```");
+        stay_whole("---\n\n**Bread**\n\nPaid in cash.", "---\n\n**Bus**\n\nPaid in cash.");
+        stay_whole("## Meeting\nWith: Ann\nRoom: 3", "## Meeting\nWith: Bob\nRoom: 3");
+    }
+
+    #[test]
+    fn what_both_added_under_one_heading_stands_once() {
+        let texts = ["# Log\n", "# Log\n## Mon\n- ran\n- swam\n", "# Log\n## Mon\n- ran\n- read\n"];
+        merges(texts, "# Log\n## Mon\n- ran\n- swam\n- read\n");
+        merges(["- Oak\n", "- Oak\n- Elm\n- Fir\n", "- Fir\n- Oak\n- Elm\n"], "- Oak\n- Elm\n- Fir\n");
+    }
+
+    #[test]
+    fn a_template_gives_way_to_what_either_side_filled_in() {
+        let texts = ["", "mood:: good\nsleep::\n\n- [ ] Run\n- \n", "mood::\nsleep:: 7\n\n- [x] Run\n- tea\n"];
+        merges(texts, "mood:: good\nsleep:: 7\n\n- [x] Run\n- tea\n");
+    }
+
+    #[test]
+    fn one_field_that_both_set_is_one_line_in_conflict() {
+        shows_both_under("author:: Herbert\n", ["", "rating:: 4\n", "rating:: 2\n"]);
+        shows_both_under("Name: Ida\nCity: Riga\n", ["", "Phone: 123\n", "Phone: 456\n"]);
+    }
+}

@@ -1,0 +1,134 @@
+//! Merges the passages that a side has rewrapped, split or joined. Afterwards each line is one line in all three texts.
+
+use std::ops::Range;
+
+use super::rewrite::Rewrite;
+use super::three::{Side, Sides};
+use super::trace::{Trace, Versions};
+use super::words::{Excerpt, merge_words};
+
+/// Where a passage of the ancestor is in a side.
+enum Whereabouts {
+    At(Range<usize>),
+    Deleted,
+    /// Its lines were reordered, or parted by others that moved there.
+    Scattered,
+}
+
+pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
+    let Versions { bodies, traces } = versions;
+    let is_old = Sides::new(|side| {
+        let mut is_old = vec![false; bodies[side].lines.len()];
+        traces[side].groups.iter().for_each(|group| is_old[group.new.clone()].fill(true));
+        is_old
+    });
+    for passage in reflowed_passages(traces) {
+        match Side::BOTH.map(|side| whereabouts(&traces[side], &is_old[side], passage.clone())) {
+            [Whereabouts::At(earlier), Whereabouts::At(later)] => {
+                let lines = Sides { earlier, later }.with_base(passage);
+                let excerpts = bodies.as_ref().zip(lines.clone()).map(|(body, lines)| Excerpt::of_lines(body, lines));
+                match merge_words(versions, &excerpts) {
+                    Some(text) => rewrite.settle(bodies, &lines, &text),
+                    None => rewrite.show_both(bodies, &lines),
+                }
+            }
+            [Whereabouts::At(lines), Whereabouts::Deleted] => {
+                take_back_shape(versions, passage, Side::Earlier, lines, rewrite)
+            }
+            [Whereabouts::Deleted, Whereabouts::At(lines)] => {
+                take_back_shape(versions, passage, Side::Later, lines, rewrite)
+            }
+            // The lines are merged one by one, and the check decides whether that will do.
+            _ => {}
+        }
+    }
+}
+
+/// The ancestor's lines that either side reflowed, joined where they overlap.
+fn reflowed_passages(traces: &Sides<Trace>) -> Vec<Range<usize>> {
+    let groups = traces.earlier.groups.iter().chain(&traces.later.groups);
+    let mut reflowed = Vec::from_iter(groups.filter(|group| group.is_reflowed()).map(|group| group.old.clone()));
+    reflowed.sort_unstable_by_key(|lines| lines.start);
+    reflowed.dedup_by(|next, last| {
+        let overlaps = next.start < last.end;
+        last.end = if overlaps { last.end.max(next.end) } else { last.end };
+        overlaps
+    });
+    reflowed
+}
+
+fn whereabouts(trace: &Trace, is_old: &[bool], passage: Range<usize>) -> Whereabouts {
+    let groups = trace.groups_in(passage);
+    let Some((first, last)) = groups.first().zip(groups.last()) else { return Whereabouts::Deleted };
+    let follow_each_other = groups
+        .windows(2)
+        .all(|pair| is_old.get(pair[0].new.end..pair[1].new.start).is_some_and(|between| !between.contains(&true)));
+    if follow_each_other { Whereabouts::At(first.new.start..last.new.end) } else { Whereabouts::Scattered }
+}
+
+/// A side that only changed the shape of what the other deleted has made no edit of it.
+fn take_back_shape(versions: &Versions, passage: Range<usize>, side: Side, lines: Range<usize>, rewrite: &mut Rewrite) {
+    let bodies = &versions.bodies;
+    let (was, is) = (Excerpt::of_lines(&bodies.base, passage.clone()), Excerpt::of_lines(&bodies[side], lines.clone()));
+    let ticks = [(&bodies.base, passage), (&bodies[side], lines)]
+        .map(|(body, lines)| Vec::from_iter(body.lines[lines].iter().filter_map(|line| line.marker.tick())));
+    if was.says_the_same(&is) && ticks[0] == ticks[1] {
+        rewrite.put(Sides::default().with_base(Some((was.bytes, is.text().to_owned()))));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::{merges, shows_both};
+
+    const FERRY: &str = "The ferry leaves the pier at nine. Tickets are sold on board. Dogs travel free.\n";
+
+    #[test]
+    fn an_edit_follows_its_words_into_any_shape() {
+        for shaped in [
+            "The ferry leaves the\npier at nine. Tickets are sold\non board. Dogs travel free.\n",
+            "The ferry leaves the pier at nine.\n\nTickets are sold on board. Dogs travel free.\n",
+            "- The ferry leaves the pier at nine.\n- Tickets are sold on board.\n- Dogs travel free.\n",
+            "> [!note]\n> The ferry leaves the pier at nine. Tickets are sold on board. Dogs travel free.\n",
+        ] {
+            for (old, new) in
+                [("Tickets", "Seats"), ("Dogs", "Small dogs"), ("travel free", "travel"), ("nine", "nine sharp")]
+            {
+                merges([FERRY, shaped, &FERRY.replace(old, new)], &shaped.replace(old, new));
+                merges([shaped, FERRY, &shaped.replace(old, new)], &FERRY.replace(old, new));
+            }
+        }
+    }
+
+    #[test]
+    fn a_deleted_sentence_takes_its_new_bullet_along() {
+        let bullets = "- The ferry leaves the pier at nine.\n- Tickets are sold on board.\n- Dogs travel free.\n";
+        for sentence in ["The ferry leaves the pier at nine.", "Tickets are sold on board.", "Dogs travel free."] {
+            let shortened = FERRY.replace(&format!("{sentence} "), "").replace(&format!(" {sentence}"), "");
+            merges([FERRY, bullets, &shortened], &bullets.replace(&format!("- {sentence}\n"), ""));
+        }
+    }
+
+    #[test]
+    fn where_both_wrap_anew_only_one_side_breaks_the_lines() {
+        let texts = ["aa bb cc dd\nee ff gg hh\n", "xx aa bb cc\ndd ee ff gg hh\n", "aa bb cc dd ee\nff gg hh yy\n"];
+        let merged = crate::merge::examples::merged(texts);
+        assert_eq!(merged.text, "xx aa bb cc\ndd ee ff gg hh yy\n");
+    }
+
+    #[test]
+    fn what_was_only_rewrapped_is_deleted() {
+        merges([&format!("Top\n\n{FERRY}"), &format!("Top\n\n{}", FERRY.replace(". ", ".\n")), "Top\n"], "Top\n");
+    }
+
+    #[test]
+    fn a_passage_whose_edits_touch_shows_whole_in_both_versions() {
+        let texts = [FERRY, &FERRY.replace("nine. ", "ten.\n"), &FERRY.replace("nine", "eight")];
+        shows_both(texts);
+    }
+
+    #[test]
+    fn two_rewrites_of_one_paragraph_are_a_conflict() {
+        shows_both(["Old words\nin two lines\n", "Something new\n", "Quite\nanother\nthing\n"]);
+    }
+}

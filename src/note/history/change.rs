@@ -1,0 +1,432 @@
+//! One automerge change, and what brain records in it.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use automerge::legacy::{self, ElementId, Key, ObjectId, OpType};
+use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
+use serde::{Deserialize, Serialize};
+
+use super::patch::Patch;
+use super::record::MergeRecord;
+use crate::conflict::{Conflict, ConflictKind};
+use crate::note::{BlobRef, ChangeId, DeviceTag, Hash, Millis, Mode, NoteId};
+use crate::parallel;
+use crate::text::line_end::split_end;
+
+/// From this many changes on, a history is parsed on every core.
+const WORTH_THREADS: usize = 500;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the document is damaged: {0}")]
+pub struct Damaged(pub &'static str);
+
+/// The two lists that the fixed first change makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum List {
+    Properties = 1,
+    Lines = 2,
+}
+
+/// The document's top-level strings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Register {
+    Path,
+    State,
+    Bom,
+    Crlf,
+    Unended,
+    Fences,
+}
+
+pub const REGISTERS: [(Register, &str); 6] = [
+    (Register::Path, "path"),
+    (Register::State, "state"),
+    (Register::Bom, "bom"),
+    (Register::Crlf, "crlf"),
+    (Register::Unended, "unended"),
+    (Register::Fences, "fences"),
+];
+
+/// Each change has an actor of its own, so no restored backup can reuse a sequence number.
+pub type Actor = u64;
+const FIRST_ACTOR: Actor = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct OpId {
+    pub counter: u64,
+    pub actor: Actor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Register(Register),
+    Element(List, OpId),
+    /// A new element, after this one or at the top.
+    After(List, Option<OpId>),
+    /// Something that this release does not read.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Op {
+    pub target: Target,
+    /// `None` deletes.
+    pub value: Option<Arc<str>>,
+    pub replaces: Vec<OpId>,
+}
+
+/// Who makes a change, when, and the random number that becomes its actor.
+#[derive(Clone, Copy, Debug)]
+pub struct Author {
+    pub device: DeviceTag,
+    pub time: Millis,
+    pub actor: Actor,
+}
+
+/// The version of the format that a change was made in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Format(u32);
+
+impl Format {
+    /// A change that names no format has this one.
+    pub const FIRST: Self = Self(1);
+    /// Merges have records, and saves list every open conflict.
+    pub const RECORDED: Self = Self(3);
+
+    fn unnamed() -> Self {
+        Self::FIRST
+    }
+
+    fn is_unnamed(&self) -> bool {
+        *self == Self::unnamed()
+    }
+}
+
+/// The format of a change that is made now.
+impl Default for Format {
+    fn default() -> Self {
+        Self::RECORDED
+    }
+}
+
+/// A change's message, as JSON. Fields that are unknown or unreadable are ignored.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Meta {
+    #[serde(rename = "d")]
+    pub device: DeviceTag,
+    #[serde(rename = "r", default = "Format::unnamed", skip_serializing_if = "Format::is_unnamed")]
+    pub format: Format,
+    /// Made by brain, and not by a save.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub brain: bool,
+    /// Notes once created at this path that its creator knew: this one follows them and is no twin of theirs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<NoteId>,
+    /// The whole folder that this rename was a part of: from, to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<(String, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credit: Option<Credit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<Notice>,
+    /// Earlier changes whose notices this one answers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settles: Vec<ChangeId>,
+    /// Earlier changes that this one undoes, so that none is undone twice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reverts: Vec<ChangeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub purge: Option<Purge>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declined: Option<Declined>,
+    /// What this change makes of the file's mode.
+    #[serde(skip_serializing_if = "Mode::is_unset")]
+    pub mode: Mode,
+    /// Its lines come from a text whose author had not seen this change's parents.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub grafts: bool,
+    /// This save is the first after a merge. Its operations hold the merge too, and it lists all open conflicts.
+    #[serde(alias = "pins", skip_serializing_if = "std::ops::Not::not")]
+    pub on_merge: bool,
+    /// The open conflicts that this save lists, or whose place it changes.
+    #[serde(alias = "doubts", skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Conflict<ChangeId>>,
+    /// The ids of the conflicts that it ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closes: Vec<Hash>,
+    #[serde(rename = "merge", skip_serializing_if = "Option::is_none")]
+    pub record: Option<Box<MergeRecord>>,
+}
+
+impl Meta {
+    pub fn read(message: &str) -> Self {
+        let readable_fields = || {
+            let fields: serde_json::Map<_, _> = serde_json::from_str(message).ok()?;
+            let is_readable = |field: &(String, serde_json::Value)| {
+                serde_json::from_value::<Self>([field.clone()].into_iter().collect()).is_ok()
+            };
+            serde_json::from_value(fields.into_iter().filter(is_readable).collect()).ok()
+        };
+        let meta = serde_json::from_str(message).ok().or_else(readable_fields);
+        meta.unwrap_or_else(|| Self { format: Format::unnamed(), ..Self::default() })
+    }
+}
+
+/// Opens an epoch. A device finds its unsent edits by what is not listed here.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Purge {
+    pub erased: Vec<String>,
+    /// For each line of the text that stays, which of `erased` wrote it. A merged line has no writer.
+    pub(in crate::note) writers: Vec<Option<usize>>,
+    /// The sessions whose writes were erased, and can no longer be undone.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub sessions: BTreeSet<String>,
+    /// For each text that was purged from all notes, where its lines stood in the erased history.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texts: Vec<Vec<Spot>>,
+}
+
+/// A range of bytes in what one operation of a change wrote.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spot {
+    pub(in crate::note) change: ChangeId,
+    pub(in crate::note) op: usize,
+    pub(in crate::note) start: usize,
+    pub(in crate::note) end: usize,
+}
+
+/// What a file held when the user had the brake put the note back over it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Declined {
+    Text(String),
+    Blob(BlobRef),
+}
+
+/// Says that an agent's session made an earlier change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credit {
+    pub session: String,
+    #[serde(default = "agent_of_release_0_1")]
+    pub agent: String,
+    pub change: ChangeId,
+    /// Given if the change holds more than this one write: a person's save, or another write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub share: Option<Share>,
+}
+
+/// It served only this one, and so stored no name.
+pub fn agent_of_release_0_1() -> String {
+    "claude".into()
+}
+
+/// The file's lines just before and after an agent's write, each as a patch of those that the change shows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub before: Patch,
+    pub after: Patch,
+}
+
+/// A conflict that the document cannot show: this change merged `text` with the version before it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub kind: ConflictKind,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub id: ChangeId,
+    pub parents: Vec<ChangeId>,
+    pub actor: Actor,
+    pub first_counter: u64,
+    pub time: Millis,
+    pub meta: Meta,
+    pub ops: Vec<Op>,
+    /// The change as automerge stores and sends it.
+    pub bytes: Vec<u8>,
+}
+
+impl Change {
+    /// Every document starts with this change, so that any two can merge.
+    pub fn first() -> Self {
+        let make = |name: &str| legacy::Op {
+            action: OpType::Make(ObjType::List),
+            obj: ObjectId::Root,
+            key: Key::Map(name.into()),
+            pred: legacy::SortedVec::new(),
+            insert: false,
+        };
+        let other = Op { target: Target::Other, value: None, replaces: Vec::new() };
+        let author = Author { device: DeviceTag::default(), time: 0, actor: FIRST_ACTOR };
+        Self::unsealed(Vec::new(), 1, author, Meta::default(), vec![other; 2])
+            .seal(vec![make("properties"), make("lines")], None)
+    }
+
+    pub fn new(parents: Vec<ChangeId>, counter: u64, author: Author, meta: Meta, ops: Vec<Op>) -> Self {
+        let operations = ops.iter().map(encode_op).collect();
+        let meta = Meta { device: author.device, ..meta };
+        let message = serde_json::to_string(&meta).ok();
+        Self::unsealed(parents, counter, author, meta, ops).seal(operations, message)
+    }
+
+    /// A change that every device makes alike. Its actor follows from all that it holds, so no two different ones share one.
+    pub fn derived(author: Author, make: impl Fn(Author) -> Self) -> Self {
+        make(Author { actor: Actor::from_le_bytes(Hash(make(author).id.0).start()).max(1), ..author })
+    }
+
+    fn unsealed(parents: Vec<ChangeId>, first_counter: u64, author: Author, meta: Meta, ops: Vec<Op>) -> Self {
+        let Author { actor, time, .. } = author;
+        Self { id: ChangeId::default(), parents, actor, first_counter, time, meta, ops, bytes: Vec::new() }
+    }
+
+    fn seal(self, operations: Vec<legacy::Op>, message: Option<String>) -> Self {
+        let mut change = automerge::Change::from(ExpandedChange {
+            operations,
+            actor_id: self.actor.to_be_bytes().into(),
+            hash: None,
+            seq: 1,
+            start_op: NonZeroU64::new(self.first_counter).unwrap_or(NonZeroU64::MIN),
+            time: self.time,
+            message,
+            deps: self.parents.iter().map(|parent| ChangeHash(parent.0)).collect(),
+            extra_bytes: Vec::new(),
+            author: None,
+        });
+        Self { id: ChangeId(change.hash().0), bytes: change.bytes().into_owned(), ..self }
+    }
+
+    /// Reads changes stored one after another, which is a document that any automerge library loads.
+    pub fn decode_all(mut bytes: &[u8]) -> Result<Vec<Self>, Damaged> {
+        const MAGIC_CHECKSUM_AND_TYPE: usize = 9;
+        let mut chunks = Vec::new();
+        while !bytes.is_empty() {
+            let mut body = bytes.get(MAGIC_CHECKSUM_AND_TYPE..).ok_or(Damaged("a change is cut short"))?;
+            let length = prost::decode_length_delimiter(&mut body).map_err(|_| Damaged("a change has no length"))?;
+            let rest = body.get(length..).ok_or(Damaged("a change is cut short"))?;
+            chunks.push(&bytes[..bytes.len() - rest.len()]);
+            bytes = rest;
+        }
+        parallel::map(&chunks, WORTH_THREADS, |chunk| Self::decode(chunk)).into_iter().collect()
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, Damaged> {
+        // Automerge panics on some malformed operations.
+        let expanded =
+            std::panic::catch_unwind(|| automerge::Change::try_from(bytes).ok().map(|change| change.decode()));
+        let change = expanded.ok().flatten().ok_or(Damaged("a change does not parse"))?;
+        let id = ChangeId(change.hash.ok_or(Damaged("a change has no hash"))?.0);
+        if bytes[4..8] != id.0[..4] {
+            return Err(Damaged("a change does not match its checksum"));
+        }
+        if change.start_op.get() > u64::from(u32::MAX) {
+            return Err(Damaged("a change's counter is out of range"));
+        }
+        Ok(Self {
+            id,
+            parents: change.deps.iter().map(|parent| ChangeId(parent.0)).collect(),
+            actor: decode_actor(&change.actor_id)?,
+            first_counter: change.start_op.get(),
+            time: change.time,
+            meta: Meta::read(change.message.as_deref().unwrap_or_default()),
+            ops: change.operations.iter().map(decode_op).collect::<Result<_, _>>()?,
+            bytes: bytes.to_vec(),
+        })
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.parents.is_empty()
+    }
+
+    /// Whether it sets the note's text, as a rename or a credit does not.
+    pub fn is_save(&self) -> bool {
+        let writes_text =
+            |op: &Op| !matches!(op.target, Target::Register(Register::Path | Register::State) | Target::Other);
+        let Meta { on_merge, conflicts, closes, .. } = &self.meta;
+        *on_merge || !conflicts.is_empty() || !closes.is_empty() || self.ops.iter().any(writes_text)
+    }
+
+    /// The lines of the file that this change wrote.
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        let is_text = |op: &&Op| !matches!(op.target, Target::Register(register) if register != Register::Fences);
+        let values = self.ops.iter().filter(is_text).filter_map(|op| op.value.as_deref());
+        values.flat_map(|value| value.split('\n')).map(|line| split_end(line).0)
+    }
+
+    /// The frontmatter's keys that this change wrote, each with all its lines.
+    pub fn properties(&self) -> impl Iterator<Item = &str> {
+        let is_property =
+            |op: &&Op| matches!(op.target, Target::Element(List::Properties, _) | Target::After(List::Properties, _));
+        self.ops.iter().filter(is_property).filter_map(|op| op.value.as_deref())
+    }
+
+    /// What this change puts in a register.
+    pub fn sets(&self, register: Register) -> Option<&Op> {
+        self.ops.iter().find(|op| op.target == Target::Register(register))
+    }
+}
+
+fn encode_id(id: OpId) -> legacy::OpId {
+    legacy::OpId(id.counter, id.actor.to_be_bytes().into())
+}
+
+fn encode_op(op: &Op) -> legacy::Op {
+    let key = match op.target {
+        Target::Register(register) => Key::Map(REGISTERS[register as usize].1.into()),
+        Target::Element(_, id) | Target::After(_, Some(id)) => Key::Seq(ElementId::Id(encode_id(id))),
+        Target::After(_, None) | Target::Other => Key::head(),
+    };
+    let obj = match op.target {
+        Target::Element(list, _) | Target::After(list, _) => {
+            ObjectId::Id(encode_id(OpId { counter: list as u64, actor: FIRST_ACTOR }))
+        }
+        Target::Register(_) | Target::Other => ObjectId::Root,
+    };
+    legacy::Op {
+        action: op.value.as_deref().map_or(OpType::Delete, |text| OpType::Put(text.into())),
+        obj,
+        key,
+        pred: op.replaces.iter().copied().map(encode_id).collect(),
+        insert: matches!(op.target, Target::After(..)),
+    }
+}
+
+fn decode_actor(actor: &ActorId) -> Result<Actor, Damaged> {
+    actor.to_bytes().try_into().map(Actor::from_be_bytes).map_err(|_| Damaged("an actor is not 8 bytes long"))
+}
+
+fn decode_id(id: &legacy::OpId) -> Result<OpId, Damaged> {
+    Ok(OpId { counter: id.0, actor: decode_actor(&id.1)? })
+}
+
+fn decode_op(op: &legacy::Op) -> Result<Op, Damaged> {
+    let other = Ok(Op { target: Target::Other, value: None, replaces: Vec::new() });
+    let value = match &op.action {
+        OpType::Put(ScalarValue::Str(text)) => Some(Arc::from(text.as_str())),
+        OpType::Delete if !op.insert => None,
+        _ => return other,
+    };
+    let target = match (&op.obj, &op.key) {
+        (ObjectId::Root, Key::Map(name)) => match REGISTERS.iter().find(|(_, known)| known == name) {
+            Some((register, _)) => Target::Register(*register),
+            None => return other,
+        },
+        (ObjectId::Id(list), Key::Seq(element)) => {
+            let list = match decode_id(list)? {
+                OpId { counter: 1, actor: FIRST_ACTOR } => List::Properties,
+                OpId { counter: 2, actor: FIRST_ACTOR } => List::Lines,
+                _ => return other,
+            };
+            match (op.insert, element.as_opid().map(decode_id).transpose()?) {
+                (true, element) => Target::After(list, element),
+                (false, Some(element)) => Target::Element(list, element),
+                (false, None) => return other,
+            }
+        }
+        _ => return other,
+    };
+    Ok(Op { target, value, replaces: op.pred.iter().map(decode_id).collect::<Result<_, _>>()? })
+}

@@ -1,0 +1,86 @@
+//! Which conflicts of a note are open, and what a save writes down about them.
+//!
+//! A record lists all of them, and so does the first save after it. Each further save lists only what it changes.
+
+use std::collections::HashSet;
+
+use super::change::{Change, Format, Meta};
+use super::document::Document;
+use super::weave::view::NewLines;
+use crate::conflict::{Conflict, Finder, Passage};
+use crate::note::{ChangeId, Hash};
+
+impl Conflict<ChangeId> {
+    /// What a save names it by when it closes it.
+    pub fn id(&self) -> Hash {
+        let mut hasher = blake3::Hasher::new();
+        for answer in &self.versions {
+            hasher.update(&answer.by.0).update(answer.text.as_bytes());
+        }
+        if self.serial > 0 {
+            hasher.update(&(self.serial as u64).to_le_bytes());
+        }
+        hasher.finalize().into()
+    }
+}
+
+/// What these saves have listed and not closed, each as the latest word on it has it. They come oldest first.
+fn unclosed<'a>(saves: impl DoubleEndedIterator<Item = &'a Change> + Clone) -> Vec<Conflict<ChangeId>> {
+    let mut ended: HashSet<Hash> = saves.clone().flat_map(|save| &save.meta.closes).copied().collect();
+    let latest_first = saves.flat_map(|save| &save.meta.conflicts).rev();
+    let mut open = Vec::from_iter(latest_first.filter(|conflict| ended.insert(conflict.id())).cloned());
+    open.reverse();
+    open
+}
+
+impl Document {
+    pub fn conflicts(&self) -> Vec<Conflict<ChangeId>> {
+        if let Some(record) = self.shown_record().and_then(|change| change.meta.record.as_ref()) {
+            return record.conflicts.clone();
+        }
+        if self.is_unlisted() {
+            return self.conflicts_of_older_formats();
+        }
+        let saves = self.weave().played.iter().map(|played| &*played.change).filter(|change| change.is_save());
+        let saves = Vec::from_iter(saves.filter(|_| self.has_merged()));
+        let start = saves.iter().rposition(|save| save.meta.on_merge).unwrap_or(0);
+        unclosed(saves[start..].iter().copied())
+    }
+
+    /// Whether no save has listed the open conflicts since the note last merged.
+    fn is_unlisted(&self) -> bool {
+        self.has_merged() && !matches!(self.last_saves()[..], [only] if only.meta.format >= Format::RECORDED)
+    }
+
+    /// Before merges were recorded, the weave's lines held most conflicts, and saves listed only the others.
+    fn conflicts_of_older_formats(&self) -> Vec<Conflict<ChangeId>> {
+        let mut listed = unclosed(self.changes().iter().map(AsRef::as_ref));
+        if !listed.is_empty() {
+            let text = self.text();
+            let finder = Finder::new(&text);
+            listed.retain(|conflict| conflict.kind.withholds() || finder.find(conflict).is_some());
+        }
+        [self.weave().conflicts(NewLines::Listed), listed].concat()
+    }
+
+    /// Completes the message of a save of `text` on top of this version. What `meta` closes or lists already stays so.
+    pub(super) fn list_conflicts(&self, meta: &mut Meta, text: &str) {
+        meta.on_merge = self.is_unlisted();
+        let mut open = self.conflicts();
+        open.retain(|conflict| !meta.closes.contains(&conflict.id()));
+        if !open.is_empty() {
+            let shown = self.text();
+            let passage = Passage::between(&shown, text);
+            for conflict in open {
+                match passage.untouched(&conflict) {
+                    Some(followed) if meta.on_merge || followed != conflict => meta.conflicts.push(followed),
+                    Some(_) => {}
+                    None => meta.closes.push(conflict.id()),
+                }
+            }
+        }
+        if meta.on_merge {
+            meta.closes.clear();
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The stored result of a merge, and the text that a document shows.
+//!
+//! While the last saves of a note are concurrent, it reads as their record says. The next save holds that text in its own
+//! operations, so a record has no effect beyond the saves that are its parents.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{Actor, Author, Change, Damaged, Meta};
+use super::document::Document;
+use super::patch::Patch;
+use crate::conflict::Conflict;
+use crate::note::{ChangeId, Hash};
+
+/// What a change with no operations says of its parents, which are exactly the saves that were merged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeRecord {
+    /// The merger's version.
+    pub version: u32,
+    /// The start of the hash of the weave's text, from which the patch was made.
+    pub woven: String,
+    pub patch: Patch,
+    /// All that are open, the sides' earlier ones too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Conflict<ChangeId>>,
+}
+
+fn fingerprint(text: &str) -> String {
+    format!("{:.12}", Hash::of(text.as_bytes()))
+}
+
+impl Document {
+    /// The saves that no other has seen, the earliest first.
+    pub fn last_saves(&self) -> Vec<&Arc<Change>> {
+        self.weave().last_saves().into_iter().map(|turn| &self.weave().played[turn].change).collect()
+    }
+
+    /// The last saves, if they are concurrent and have no record.
+    pub fn unmerged_saves(&self) -> Option<Vec<ChangeId>> {
+        self.concurrent_saves().filter(|saves| self.record_of(saves).is_none())
+    }
+
+    pub(super) fn concurrent_saves(&self) -> Option<Vec<ChangeId>> {
+        let saves = if self.has_merged() { self.last_saves() } else { Vec::new() };
+        (saves.len() > 1).then(|| saves.iter().map(|save| save.id).collect())
+    }
+
+    /// Of several records the highest version shows, and then the lowest hash.
+    pub fn record_of(&self, saves: &[ChangeId]) -> Option<&Arc<Change>> {
+        let is_of_these =
+            |it: &&Arc<Change>| it.parents.len() == saves.len() && saves.iter().all(|id| it.parents.contains(id));
+        let version = |change: &Change| change.meta.record.as_ref().map(|record| record.version);
+        self.records().filter(is_of_these).max_by_key(|change| (version(change), Reverse(change.id)))
+    }
+
+    /// The record that the note reads as.
+    pub fn shown_record(&self) -> Option<&Arc<Change>> {
+        self.record_of(&self.concurrent_saves()?)
+    }
+
+    pub fn text(&self) -> String {
+        let woven = self.weave().text();
+        let Some((change, record)) = self.shown_record().and_then(|it| Some((it, it.meta.record.as_ref()?))) else {
+            return woven;
+        };
+        // A rename beside the saves changes the order of the replay, and with it how the weave places what both added.
+        let known = if fingerprint(&woven) == record.woven { woven } else { self.at(&change.parents).weave().text() };
+        record.patch.applied_to(&known).unwrap_or(known)
+    }
+
+    /// Records what concurrent saves come to. It holds nothing of the device that makes it, so equal inputs give one change.
+    pub fn record_merge(
+        &mut self,
+        saves: &[ChangeId],
+        version: u32,
+        text: &str,
+        conflicts: Vec<Conflict<ChangeId>>,
+    ) -> Result<(), Damaged> {
+        let merged = self.at(saves);
+        let latest = merged.last_saves().pop().ok_or(Damaged("a merge has no saves"))?;
+        let (woven, counter) = (merged.weave().text(), merged.weave().next_counter());
+        let record =
+            MergeRecord { version, woven: fingerprint(&woven), patch: Patch::between(&woven, text), conflicts };
+        let meta = Meta { brain: true, record: Some(Box::new(record)), ..Meta::default() };
+        let mut parents = saves.to_vec();
+        parents.sort_unstable();
+        let author = Author { device: latest.meta.device, time: latest.time, actor: Actor::MAX };
+        let change =
+            Change::derived(author, |author| Change::new(parents.clone(), counter, author, meta.clone(), Vec::new()));
+        self.add(vec![Arc::new(change)]).map(drop)
+    }
+}

@@ -1,0 +1,237 @@
+//! Lists the places where two devices disagreed, and decides them.
+
+use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
+use crate::merge::{Three, merge};
+use crate::note::{Change, ChangeId, Document, Edit, Hash, Identity, Meta, NoteId, State};
+use crate::replica::Replica;
+use crate::replica::index::suffixed;
+use crate::report::ListedConflict;
+use crate::store::StoredConflict;
+use crate::text::{diff, plain_lines};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The place stays as it reads.
+    Accept,
+    /// The version of this number, from 1.
+    Keep(usize),
+    /// Other lines, in place of all versions.
+    Write(String),
+}
+
+/// What deciding a conflict has to change.
+enum Cause {
+    /// Lines of the text.
+    Lines,
+    /// The states that compete, the one that shows first.
+    States(Vec<State>),
+    /// The change that merged two texts, and those texts.
+    Notice(ChangeId, [String; 2]),
+}
+
+/// The note that holds the losing bytes of a file that was replaced on two devices.
+pub fn copy_id(loser: &Change) -> NoteId {
+    NoteId(Hash::of(&loser.id.0).start())
+}
+
+/// Each with the text before it and the text that it merged.
+pub fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
+    let settled: HashSet<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.settles).collect();
+    let open = document.changes().iter().filter(|change| !settled.contains(&change.id));
+    open.filter_map(|change| Some((change, change.meta.notice.as_ref()?.text.clone())))
+        .map(|(change, text)| (change, [document.at(&change.parents).text(), text]))
+        .collect()
+}
+
+/// The notices whose place a save has edited.
+pub fn notices_answered(document: &Document, before: &str, saved: &str) -> Vec<ChangeId> {
+    let notices = open_notices(document);
+    let [removed, _] = if notices.is_empty() { Default::default() } else { diff::differing_lines(before, saved) };
+    let touched = |[one, other]: &[String; 2]| {
+        diff::differing_lines(one, other).concat().iter().any(|line| !line.trim().is_empty() && removed.contains(line))
+    };
+    notices.iter().filter(|(_, texts)| touched(texts)).map(|(change, _)| change.id).collect()
+}
+
+/// What `brain conflicts` calls a conflict. It follows from the versions, so one that has changed is not found.
+pub fn listed_id(note: NoteId, conflict: &Conflict<ChangeId>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    hasher.update(&note.0).update(&[conflict.kind as u8]);
+    for answer in &conflict.versions {
+        hasher.update(&answer.by.0).update(answer.listed_text().as_bytes());
+    }
+    if conflict.serial > 0 {
+        hasher.update(&(conflict.serial as u64).to_le_bytes());
+    }
+    format!("{:.8}", Hash::from(hasher.finalize()))
+}
+
+fn find(document: &Document, identity: &Identity) -> Vec<(Conflict<ChangeId>, Cause)> {
+    let mut found = Vec::from_iter(
+        [ConflictKind::File, ConflictKind::Deleted].into_iter().filter_map(|kind| of_states(kind, document, identity)),
+    );
+    if identity.state != State::Text {
+        return found;
+    }
+    found.extend(document.conflicts().into_iter().map(|conflict| (conflict, Cause::Lines)));
+    for (change, texts) in open_notices(document) {
+        let earlier = document.at(&change.parents).identity().map_or(change.id, |identity| identity.holder.id);
+        let [before, own] = diff::differing_lines(&texts[0], &texts[1]).map(|lines| lines.join("\n"));
+        let kind = change.meta.notice.as_ref().map_or(ConflictKind::Join, |notice| notice.kind);
+        found.push((Conflict::new(kind, "", [(earlier, before), (change.id, own)]), Cause::Notice(change.id, texts)));
+    }
+    found
+}
+
+/// A whole file against other bytes for it, or against its deletion.
+fn of_states(kind: ConflictKind, document: &Document, identity: &Identity) -> Option<(Conflict<ChangeId>, Cause)> {
+    let is_kind = |state: State| if kind == ConflictKind::File { state.is_alive() } else { state == State::Gone };
+    let rivals = identity.rivals.iter().filter(|(_, state)| is_kind(*state)).map(|(change, state)| (change.id, *state));
+    let all = Vec::from_iter([(identity.holder.id, identity.state)].into_iter().chain(rivals));
+    let describe = |&(change, state): &(ChangeId, State)| match state {
+        State::Blob(blob) => (change, format!("{} bytes, {:.6}", blob.size, blob.hash)),
+        State::Text => (change, plain_lines(&document.text()).take(20).collect::<Vec<_>>().join("\n")),
+        State::Gone | State::Merged(_) => (change, String::new()),
+    };
+    let states = || Cause::States(all.iter().map(|(_, state)| *state).collect());
+    (all.len() > 1).then(|| (Conflict::new(kind, "", all.iter().map(describe)), states()))
+}
+
+/// The notes that hold the bytes which do not show.
+fn copies(conflict: &Conflict<ChangeId>, document: &Document) -> BTreeSet<NoteId> {
+    let losers = conflict.versions.iter().skip(1).filter(|_| conflict.kind == ConflictKind::File);
+    losers.filter_map(|answer| Some(copy_id(document.change(answer.by)?))).collect()
+}
+
+pub fn stored(id: NoteId, document: &Document, identity: &Identity) -> Vec<StoredConflict> {
+    let version = |answer: &Answer<ChangeId>| {
+        let change = document.change(answer.by)?;
+        Some((change.meta.device, change.time, answer.listed_text()))
+    };
+    let stored = |(conflict, _): (Conflict<ChangeId>, Cause)| {
+        Some(StoredConflict {
+            id: listed_id(id, &conflict),
+            kind: conflict.kind,
+            versions: conflict.versions.iter().map(version).collect::<Option<_>>()?,
+            copies: copies(&conflict, document),
+            destinations: conflict.versions.into_iter().filter_map(|answer| answer.carries_to).collect(),
+        })
+    };
+    find(document, identity).into_iter().filter_map(stored).collect()
+}
+
+impl Replica {
+    pub fn conflicts(&self) -> Result<Vec<ListedConflict>> {
+        let in_notes = self.store.conflicts(&self.roster)?.into_iter().map(|(_, conflict)| conflict);
+        Ok(in_notes.chain(self.name_conflicts().into_iter().map(|(_, conflict)| conflict)).collect())
+    }
+
+    /// Notes that show under a suffix, each with the note that has the plain name, if a note has it.
+    fn name_conflicts(&self) -> Vec<(Vec<NoteId>, ListedConflict)> {
+        let mut conflicts = Vec::new();
+        for &id in &self.index.displaced {
+            let Some(path) = self.index.note(id).map(|note| &note.path) else { continue };
+            let holder = self.index.claimants(path).into_iter().find(|other| !self.index.displaced.contains(other));
+            let notes: Vec<NoteId> = holder.into_iter().chain([id]).collect();
+            let version = |id: &NoteId| {
+                let note = self.index.note(*id)?;
+                Some((note.device, note.claimed, self.index.shown_path(*id)?.to_string()))
+            };
+            let versions = notes.iter().filter_map(version).collect();
+            let conflict = StoredConflict {
+                id: format!("{id:.8}"),
+                kind: ConflictKind::Name,
+                versions,
+                copies: BTreeSet::new(),
+                destinations: Vec::new(),
+            };
+            conflicts.push((notes, conflict.report(path.as_str(), &self.roster)));
+        }
+        conflicts
+    }
+
+    pub fn resolve(&mut self, conflict: &str, decision: &Decision) -> Result<ListedConflict> {
+        let keep = if let Decision::Keep(number) = decision { Some(*number) } else { None };
+        let own = if let Decision::Write(text) = decision { Some(text.as_str()) } else { None };
+        self.step(|replica| {
+            let in_notes =
+                replica.store.conflicts(&replica.roster)?.into_iter().map(|(id, conflict)| (vec![id], conflict));
+            let found =
+                in_notes.chain(replica.name_conflicts()).find(|(_, open)| open.id.eq_ignore_ascii_case(conflict));
+            let (notes, open) = found
+                .with_context(|| format!("there is no open conflict {conflict:?}; `brain conflicts` lists them"))?;
+            let count = open.versions.len();
+            ensure!(keep.is_none_or(|keep| (1..=count).contains(&keep)), "--keep takes a version from 1 to {count}");
+            let keep = keep.map(|keep| keep - 1);
+            if let Some(own) = own {
+                replica.write_over(notes[0], &open.id, own)?;
+            } else if open.kind == ConflictKind::Name {
+                let loser = if keep == Some(1) { notes[0] } else { notes[notes.len() - 1] };
+                let path = suffixed(loser, &replica.index.note(loser).context("the note is gone")?.path);
+                replica.amend(loser, Edit { path: Some(&path), ..Edit::default() })?;
+            } else {
+                replica.decide(notes[0], &open.id, keep)?;
+            }
+            notes.into_iter().for_each(|id| replica.edit_record(id, |record| record.saved = 0));
+            replica.write_out().map(|()| open)
+        })
+    }
+
+    fn find_open(&mut self, id: NoteId, listed: &str) -> Result<(Rc<Document>, Conflict<ChangeId>, Cause)> {
+        let document = self.sound_document(id)?;
+        let found = find(&document, &document.identity()?).into_iter().find(|(open, _)| listed_id(id, open) == listed);
+        let (conflict, cause) = found.context("the conflict has changed; run `brain conflicts` again")?;
+        Ok((document, conflict, cause))
+    }
+
+    fn write_over(&mut self, id: NoteId, listed: &str, own: &str) -> Result<()> {
+        let (document, conflict, Cause::Lines) = self.find_open(id, listed)? else {
+            anyhow::bail!("this conflict is not in one place of the text; keep a version, or edit the note");
+        };
+        let own = Answer::new(conflict.versions[0].by, Vec::from_iter(plain_lines(own)).join("\n"));
+        self.close(id, &conflict, &Finder::new(&document.text()).choosing([(&conflict, &own)]))
+    }
+
+    fn close(&mut self, id: NoteId, conflict: &Conflict<ChangeId>, text: &str) -> Result<()> {
+        let meta = Meta { closes: vec![conflict.id()], ..Meta::default() };
+        self.amend(id, Edit { text: Some(text), state: Some(State::Text), meta, ..Edit::default() }).map(drop)
+    }
+
+    fn decide(&mut self, id: NoteId, listed: &str, keep: Option<usize>) -> Result<()> {
+        let (document, conflict, cause) = self.find_open(id, listed)?;
+        match cause {
+            Cause::Lines => {
+                let mut answer = keep.map(|keep| &conflict.versions[keep]);
+                if let Some(Answer { text: edited, carries_to: Some(target), .. }) = answer {
+                    self.carry_as_chosen(&conflict.was, edited, target)?;
+                    answer = conflict.versions.iter().find(|removal| removal.text != *edited);
+                }
+                self.close(id, &conflict, &Finder::new(&document.text()).choosing(answer.map(|it| (&conflict, it))))?;
+            }
+            Cause::States(states) => {
+                self.amend(id, Edit { state: Some(states[keep.unwrap_or(0)]), ..Edit::default() })?;
+                for copy in copies(&conflict, &document).into_iter().filter(|_| keep.is_some()) {
+                    // A copy that the user has changed since is theirs.
+                    if self.index.note(copy).is_some_and(|note| note.born.is_none() && states.contains(&note.state)) {
+                        self.amend(copy, Edit { state: Some(State::Gone), ..Edit::default() })?;
+                    }
+                }
+            }
+            Cause::Notice(change, texts) => {
+                let (merged, current) = (document.at(&[change]).text(), document.text());
+                let text = keep.map(|keep| merge(Three::new(&merged, &current, &texts[keep])).favouring_earlier());
+                let meta = Meta { settles: vec![change], ..Meta::default() };
+                self.amend(id, Edit { text: text.as_deref(), state: Some(State::Text), meta, ..Edit::default() })?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! Merges the concurrent last saves of a note one by one, and records the result in its history.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::ancestor::with_twin_edits;
+use super::older_conflicts::{self, Reading};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
+use crate::merge::{self, Merged, Side, Sides};
+use crate::note::{Change, ChangeId, Damaged, Document};
+
+/// How often an ancestor that is a merge with no record is merged in turn. Further back the weave's text must do.
+const MAX_DEPTH: usize = 3;
+
+/// Does nothing if the saves have a record, whoever made it. So two devices go quiet when their users stop typing.
+pub fn record_merge(document: &mut Document) -> Result<(), Damaged> {
+    let Some(saves) = document.unmerged_saves() else { return Ok(()) };
+    record_as(merge::VERSION, document, &saves)
+}
+
+pub(super) fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> Result<(), Damaged> {
+    let Reading { text, conflicts } = fold(document, saves, MAX_DEPTH);
+    document.record_merge(saves, version, &text, conflicts)
+}
+
+fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> Reading {
+    let saves = by_first_own_save(document, saves);
+    let mut merged = read(document, &saves[..1], depth);
+    for next in 1..saves.len() {
+        let heads = Sides { earlier: &saves[..next], later: &saves[next..=next] };
+        let base = read(document, &document.last_shared(heads.earlier, heads.later), depth);
+        let sides = Sides { earlier: merged, later: read(document, heads.later, depth) };
+        merged = merge_sides(document, own_saves(document, heads), &base, &sides);
+    }
+    show_latest_values(document, &mut merged);
+    merged
+}
+
+/// In the order in which the sides parted from the others. By their last saves, the lines that two devices added in one
+/// place would change places whenever one of them typed on.
+fn by_first_own_save(document: &Document, saves: &[ChangeId]) -> Vec<ChangeId> {
+    let seen = Vec::from_iter(saves.iter().map(|save| document.ancestors(&[*save])));
+    let is_own =
+        |change: &&Arc<Change>| change.is_save() && seen.iter().filter(|seen| seen.contains(&change.id)).count() == 1;
+    let own = Vec::from_iter(document.changes().iter().filter(is_own));
+    let first = |seen: &HashSet<ChangeId>| own.iter().find(|it| seen.contains(&it.id)).map(|it| (it.time, it.id));
+    let mut saves = Vec::from_iter(seen.iter().map(first).zip(saves.iter().copied()));
+    saves.sort_unstable();
+    saves.into_iter().map(|(_, save)| save).collect()
+}
+
+/// Of the values that a property was given, the one that was set last shows, whichever side that is.
+fn show_latest_values(document: &Document, Reading { text, conflicts }: &mut Reading) {
+    for conflict in conflicts.iter_mut().filter(|conflict| conflict.kind == ConflictKind::Property) {
+        let shown = conflict.versions[0].clone();
+        conflict.versions.sort_by_key(|answer| Reverse(document.change(answer.by).map(|save| save.time)));
+        if conflict.versions[0] != shown {
+            *text = Finder::new(text).choosing([(&*conflict, &conflict.versions[0])]);
+            conflict.shown = conflict.versions[0].text.lines().map(str::to_owned).collect();
+        }
+    }
+}
+
+fn read(document: &Document, heads: &[ChangeId], depth: usize) -> Reading {
+    let version = document.at(heads);
+    match version.unmerged_saves().filter(|_| depth > 0) {
+        Some(saves) => fold(document, &saves, depth - 1),
+        None => Reading { text: version.text(), conflicts: version.conflicts() },
+    }
+}
+
+/// The saves that only one side has seen, oldest first.
+fn own_saves<'a>(document: &'a Document, heads: Sides<&[ChangeId]>) -> Sides<Vec<&'a Change>> {
+    let seen = Sides::new(|side| document.ancestors(heads[side]));
+    Sides::new(|side| {
+        let is_own = |change: &&Change| seen[side].contains(&change.id) && !seen[side.other()].contains(&change.id);
+        document.changes().iter().map(AsRef::as_ref).filter(is_own).filter(|change| change.is_save()).collect()
+    })
+}
+
+fn merge_sides(document: &Document, saves: Sides<Vec<&Change>>, base: &Reading, sides: &Sides<Reading>) -> Reading {
+    let texts = Sides::new(|side| sides[side].text.as_str());
+    let ancestor = with_twin_edits(document, &saves, older_conflicts::before_rival_answers(base, sides), texts);
+    let Merged { text, conflicts } = merge::merge(texts.with_base(&ancestor));
+    let authors = Sides::new(|side| Authors::of(document, if conflicts.is_empty() { &[] } else { &saves[side] }));
+    let conflicts = older_conflicts::joined(base, sides, &text, conflicts, |conflict, answer| {
+        authors[answer.by].author(conflict, answer)
+    });
+    Reading { text, conflicts }
+}
+
+/// Which of a side's saves last wrote each line, and which last removed it.
+struct Authors<'a> {
+    saves: &'a [&'a Change],
+    wrote: foldhash::HashMap<&'a str, usize>,
+    removed: foldhash::HashMap<&'a str, usize>,
+}
+
+impl<'a> Authors<'a> {
+    fn of(document: &'a Document, saves: &'a [&'a Change]) -> Self {
+        let numbered = || saves.iter().enumerate().filter(|_| saves.len() > 1);
+        let wrote = numbered().flat_map(|(at, save)| save.lines().map(move |line| (line, at))).collect();
+        let removed =
+            numbered().flat_map(|(at, save)| document.lines_ended_by(save).map(move |line| (line, at))).collect();
+        Self { saves, wrote, removed }
+    }
+
+    /// The save that made a version, so that a conflict keeps its id while its side goes on typing elsewhere.
+    fn author(&self, conflict: &Conflict<Side>, answer: &Answer<Side>) -> ChangeId {
+        let [old, new] = [&conflict.was, &answer.text]
+            .map(|text| HashSet::<&str>::from_iter(text.lines().filter(|it| !it.is_empty())));
+        let writer = new.difference(&old).filter_map(|line| self.wrote.get(line)).max();
+        let remover = || old.difference(&new).filter_map(|line| self.removed.get(line)).max();
+        self.saves[writer.or_else(remover).copied().unwrap_or(self.saves.len() - 1)].id
+    }
+}

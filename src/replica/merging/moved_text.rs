@@ -1,0 +1,252 @@
+//! Takes an edit along to the note that another device moved its text to.
+//!
+//! The merge of the first note lists the edit against a deletion. If the move cannot be chance, a change in each note
+//! carries it over and ends that conflict. If it can, carrying becomes one of the conflict's answers.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::io::read_to_string;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Passage};
+use crate::merge::carry::{self, Wording};
+use crate::note::{Change, ChangeId, Document, Edit, Meta, Millis, NoteId, NotePath, State};
+use crate::replica::Replica;
+use crate::report::{ConflictVersion, ListedConflict};
+use crate::text::{Text, diff, plain_lines};
+
+/// Text counts as moved if one device takes it out of one note and writes it in another within this time.
+const MOVE_TAKES: Millis = 10 * 60 * 1000;
+/// The other half of a move is looked for in notes that arrive with edits from up to this long after the conflict.
+const AWAITED_FOR: Millis = 24 * 3600 * 1000;
+/// Fewer words than this stand in two notes by chance.
+const TELLING_WORDS: usize = 12;
+/// With more notes than this changed since the move, where the text went is unknown, and the edit stays listed.
+const MAX_SEARCHED: usize = 2000;
+/// With more notes than this that may have the text, none is offered.
+const MAX_OFFERED: usize = 3;
+
+/// Text that one device took out of a note while another edited it.
+struct Departure {
+    source: NoteId,
+    conflict: Conflict<ChangeId>,
+    wording: Wording,
+    /// Which of the conflict's two versions is the edit.
+    edited: usize,
+    removal: Arc<Change>,
+    /// The notes that its remover wrote it in, each with the last save of that time.
+    arrivals: Vec<(NoteId, ChangeId)>,
+}
+
+impl Departure {
+    fn of(source: NoteId, document: &Document, conflict: Conflict<ChangeId>) -> Option<Self> {
+        let [one, other] = &conflict.versions[..] else { return None };
+        let edited = carry::edited_against_removal(&conflict.was, [&one.text, &other.text])
+            .filter(|_| may_have_left(conflict.kind))?;
+        let removal = document.change(conflict.versions[1 - edited].by)?.clone();
+        Some(Self { source, wording: Wording::of(&conflict.was), conflict, edited, removal, arrivals: Vec::new() })
+    }
+
+    fn edit(&self) -> &Answer<ChangeId> {
+        &self.conflict.versions[self.edited]
+    }
+
+    /// The last save of the move, if the remover wrote the text into this note at about that time.
+    fn arrival_in(&self, document: &Document) -> Option<ChangeId> {
+        let is_beside = |it: &&Arc<Change>| {
+            it.meta.device == self.removal.meta.device && around(self.removal.time).contains(&it.time)
+        };
+        let saves = Vec::from_iter(document.changes().iter().filter(is_beside).filter(|it| it.is_save()));
+        let wording = |heads: &[ChangeId]| Wording::of(&document.at(heads).text());
+        let (first, last) = saves.first().zip(saves.last())?;
+        (wording(&[last.id]).count_of(&self.wording) > wording(&first.parents).count_of(&self.wording))
+            .then_some(last.id)
+    }
+}
+
+fn may_have_left(kind: ConflictKind) -> bool {
+    matches!(kind, ConflictKind::Line | ConflictKind::Deleted)
+}
+
+/// The times at which the other half of a move may have been saved.
+fn around(time: Millis) -> RangeInclusive<Millis> {
+    time.saturating_sub(MOVE_TAKES)..=time.saturating_add(MOVE_TAKES)
+}
+
+/// A captured conversation quotes text, and is no new home for it.
+fn is_conversation(text: &str) -> bool {
+    Text::parse(text)
+        .properties
+        .iter()
+        .any(|property| property.starts_with("type:") && property.contains("captured-session"))
+}
+
+impl Replica {
+    /// Looks at the conflicts that are new in this step, and at those whose other note may just have arrived.
+    pub(in crate::replica) fn follow_moved_text(&mut self) -> Result<()> {
+        if self.unsaved.notes.is_empty() {
+            return Ok(());
+        }
+        let mut departures = Vec::new();
+        for source in self.notes_with_departures()? {
+            let Some(document) = self.document(source)? else { continue };
+            departures.extend(document.conflicts().into_iter().filter_map(|it| Departure::of(source, &document, it)));
+        }
+        self.find_arrivals(&mut departures)?;
+        departures.retain(|departure| (1..=MAX_OFFERED).contains(&departure.arrivals.len()));
+        let mut vault = None;
+        departures
+            .chunk_by(|one, next| one.source == next.source)
+            .try_for_each(|of_note| self.carry_or_offer(of_note, &mut vault))
+    }
+
+    fn notes_with_departures(&self) -> Result<BTreeSet<NoteId>> {
+        let changed = self.unsaved.notes.iter().filter_map(|(id, note)| Some((*id, note.as_ref()?)));
+        let disputed = changed.clone().filter(|(_, note)| note.conflicts.iter().any(|it| may_have_left(it.kind)));
+        let mut sources = BTreeSet::from_iter(disputed.map(|(id, _)| id));
+        // The other half of a move that was made here was in the store before any conflict could be.
+        let arrived = changed.filter(|(_, note)| note.summary.device != self.ledger.device.tag());
+        let Some(latest) = arrived.map(|(_, note)| note.summary.time).max() else { return Ok(sources) };
+        let may_await_it = |conflict: &ListedConflict| {
+            let is_before = |version: &ConflictVersion| *around(version.time.as_millisecond()).start() <= latest;
+            let is_recent = |version: &ConflictVersion| latest - version.time.as_millisecond() < AWAITED_FOR;
+            matches!(&conflict.versions[..], [one, other] if (is_before(one) || is_before(other)) && (is_recent(one) || is_recent(other)))
+        };
+        let known = self.store.conflicts(&self.roster)?.into_iter();
+        sources.extend(known.filter(|(_, it)| may_have_left(it.kind) && may_await_it(it)).map(|(id, _)| id));
+        Ok(sources)
+    }
+
+    fn find_arrivals(&mut self, departures: &mut [Departure]) -> Result<()> {
+        let Some(since) = departures.iter().map(|it| *around(it.removal.time).start()).min() else { return Ok(()) };
+        let recent = self.index.notes().filter(|(_, note)| note.state == State::Text && note.time >= since);
+        let recent: Vec<NoteId> = recent.map(|(id, _)| id).take(MAX_SEARCHED + 1).collect();
+        for &target in recent.iter().filter(|_| recent.len() <= MAX_SEARCHED) {
+            let Some(document) = self.document(target)? else { continue };
+            let text = document.text();
+            let wording = Wording::of(if is_conversation(&text) { "" } else { &text });
+            for departure in departures.iter_mut().filter(|it| it.source != target && it.arrivals.len() <= MAX_OFFERED)
+            {
+                let arrival = (wording.count_of(&departure.wording) > 0).then(|| departure.arrival_in(&document));
+                departure.arrivals.extend(arrival.flatten().map(|save| (target, save)));
+            }
+        }
+        Ok(())
+    }
+
+    /// `departures` are of one note. `vault` is the wording of every note, once that has been needed.
+    fn carry_or_offer(&mut self, departures: &[Departure], vault: &mut Option<Vec<(NoteId, Wording)>>) -> Result<()> {
+        let source = self.sound_document(departures[0].source)?;
+        let text = source.text();
+        let (mut targets, mut carried, mut meta) = (BTreeMap::new(), Vec::new(), Meta::default());
+        for departure in departures.iter().filter(|it| !carry::is_hidden(&text, &it.conflict)) {
+            meta.closes.push(departure.conflict.id());
+            let target = self.sound_document(departure.arrivals[0].0)?;
+            let before = targets
+                .get(&departure.arrivals[0])
+                .cloned()
+                .unwrap_or_else(|| target.at(&[departure.arrivals[0].1]).text());
+            let after = carry::carried(&departure.conflict.was, &departure.edit().text, &before);
+            match after.filter(|_| self.cannot_be_chance(departure, &source, &before, vault)) {
+                Some(after) => {
+                    targets.insert(departure.arrivals[0], after);
+                    carried.push((&departure.conflict, &departure.conflict.versions[1 - departure.edited]));
+                }
+                None => meta.conflicts.push(self.with_offers(departure)),
+            }
+        }
+        let Some(cause) = source.change(departures[0].edit().by).filter(|_| !meta.closes.is_empty()) else {
+            return Ok(());
+        };
+        for ((target, save), text) in &targets {
+            self.derive(
+                *target,
+                &[*save],
+                cause,
+                Edit { text: Some(text), state: Some(State::Text), ..Edit::default() },
+            )?;
+        }
+        let after = Finder::new(&text).choosing(carried);
+        let passage = Passage::between(&text, &after);
+        meta.conflicts = meta.conflicts.iter().filter_map(|conflict| passage.edited(conflict)).collect();
+        // Offering an answer is no version of the note.
+        let edit = Edit { text: Some(&after), state: (after != text).then_some(State::Text), meta, ..Edit::default() };
+        let version = source
+            .shown_record()
+            .map_or_else(|| source.last_saves().iter().map(|it| it.id).collect(), |it| vec![it.id]);
+        self.derive(departures[0].source, &version, cause, edit).map(drop)
+    }
+
+    fn with_offers(&self, departure: &Departure) -> Conflict<ChangeId> {
+        let mut conflict = departure.conflict.clone();
+        let paths = departure.arrivals.iter().filter_map(|(target, _)| self.index.shown_path(*target));
+        conflict
+            .versions
+            .extend(paths.map(|path| Answer { carries_to: Some(path.to_string()), ..departure.edit().clone() }));
+        conflict
+    }
+
+    /// Whether a dozen words went along with the edited ones, to one place, that stand in no other note or template.
+    fn cannot_be_chance(
+        &self,
+        departure: &Departure,
+        source: &Document,
+        target: &str,
+        vault: &mut Option<Vec<(NoteId, Wording)>>,
+    ) -> bool {
+        let (Conflict { was, .. }, target) = (&departure.conflict, Wording::of(target));
+        let [(target_id, _)] = departure.arrivals[..] else { return false };
+        if target.count_of(&departure.wording) != 1 || !carry::is_plain_edit(was, &departure.edit().text) {
+            return false;
+        }
+        let [before, after] =
+            [&departure.removal.parents[..], &[departure.removal.id]].map(|heads| source.at(heads).text());
+        let mut moved = Vec::from_iter(removed_with(was, &before, &after).into_iter().map(Wording::of));
+        moved.retain(|line| target.count_of(line) > 0);
+        let is_telling = |lines: &[Wording]| lines.iter().map(Wording::word_count).sum::<usize>() >= TELLING_WORDS;
+        is_telling(&moved) && {
+            let others = vault.get_or_insert_with(|| self.wording_of_files()).iter();
+            let others = Vec::from_iter(others.filter(|(id, _)| ![departure.source, target_id].contains(id)));
+            moved.retain(|line| others.iter().all(|(_, other)| other.count_of(line) == 0));
+            is_telling(&moved)
+        }
+    }
+
+    /// From the files, which is far quicker than loading every history.
+    fn wording_of_files(&self) -> Vec<(NoteId, Wording)> {
+        let notes = self.index.notes().filter(|(_, note)| note.state == State::Text);
+        let read = |id: NoteId| read_to_string(self.disk.open(&self.index.record(id)?.path).ok()?).ok();
+        let texts = notes.filter_map(|(id, _)| Some((id, read(id).filter(|text| !is_conversation(text))?)));
+        texts.map(|(id, text)| (id, Wording::of(&text))).collect()
+    }
+
+    /// Makes an edit in the note that its text has gone to, as the user has chosen.
+    pub(super) fn carry_as_chosen(&mut self, was: &str, edited: &str, target: &str) -> Result<()> {
+        let gone = || format!("{target} is no longer there; choose another version");
+        let notes = self.notes_at(&NotePath::new(target)?)?;
+        let id = notes
+            .into_iter()
+            .find(|id| self.index.note(*id).is_some_and(|note| note.state == State::Text))
+            .with_context(gone)?;
+        let text = carry::carried_anyhow(was, edited, &self.sound_document(id)?.text());
+        self.amend(id, Edit { text: Some(&text), state: Some(State::Text), ..Edit::default() })?;
+        self.edit_record(id, |record| record.saved = 0);
+        Ok(())
+    }
+}
+
+/// The lines of `was`, and those that one save removed in one piece with them.
+fn removed_with<'a>(was: &'a str, before: &'a str, after: &'a str) -> BTreeSet<&'a str> {
+    let own = HashSet::<&str>::from_iter(plain_lines(was).filter(|line| !line.trim().is_empty()));
+    let [old, new] =
+        [before, after].map(|text| Vec::from_iter(plain_lines(text).filter(|line| !line.trim().is_empty())));
+    let pieces = diff::hunks(&old, &new).into_iter().map(|hunk| &old[hunk.old]);
+    pieces
+        .filter(|piece| piece.iter().any(|line| own.contains(line)))
+        .flatten()
+        .copied()
+        .chain(own.iter().copied())
+        .collect()
+}

@@ -1,0 +1,170 @@
+//! Merges of whole histories, where three texts do not tell the case.
+
+use std::time::Instant;
+
+use super::record_merge;
+use crate::conflict::Finder;
+use crate::note::{Author, ChangeId, DeviceTag, Document, Edit, Meta};
+
+fn commit(document: &mut Document, base: &[ChangeId], text: &str, meta: Meta) -> ChangeId {
+    let number = document.changes().len() as u64 + 1;
+    let author = Author { device: DeviceTag::default(), time: number.cast_signed(), actor: number };
+    document.commit(base, author, Edit { text: Some(text), meta, ..Edit::default() }).unwrap()
+}
+
+fn save(document: &mut Document, base: &[ChangeId], text: &str) -> ChangeId {
+    commit(document, base, text, Meta::default())
+}
+
+/// Each side is the texts that one device saved in turn.
+fn merged(base: &str, sides: &[&[&str]]) -> Document {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], base);
+    for texts in sides {
+        texts.iter().fold(root, |head, text| save(&mut document, &[head], text));
+    }
+    record_merge(&mut document).unwrap();
+    document
+}
+
+/// For each conflict, the note as each of its versions leaves it.
+fn choices(document: &Document) -> Vec<Vec<String>> {
+    let text = document.text();
+    let of = |conflict: &crate::conflict::Conflict<_>| {
+        conflict.versions.iter().map(|it| Finder::new(&text).choosing([(conflict, it)])).collect()
+    };
+    document.conflicts().iter().map(of).collect()
+}
+
+#[test]
+fn a_place_that_three_devices_changed_is_one_conflict_with_three_versions() {
+    for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n", "```json\n{\"opens\": \"{}\"}\n```\n"] {
+        let [nine, six, seven, ten] =
+            ["nine sharp", "six or so", "seven at night", "ten past"].map(|hour| form.replace("{}", hour));
+        let mut choices = choices(&merged(&nine, &[&[&six], &[&seven], &[&ten]]));
+        choices[0].sort();
+        assert_eq!(choices, [[seven, six, ten]]);
+    }
+}
+
+#[test]
+fn a_line_that_two_devices_edited_and_a_third_deleted_is_one_conflict() {
+    let [nine, six, ten, none] =
+        ["Opens at nine.\n", "Opens at six.\n", "Opens at ten.\n", ""].map(|it| format!("Top\n{it}End\n"));
+    for sides in [[&six, &ten, &none], [&none, &six, &ten]] {
+        let mut choices = choices(&merged(&nine, &[&[sides[0]], &[sides[1]], &[sides[2]]]));
+        choices[0].sort();
+        assert_eq!(choices, [[none.as_str(), &six, &ten]]);
+    }
+}
+
+#[test]
+fn two_devices_that_choose_different_versions_lose_neither() {
+    for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n"] {
+        let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| form.replace("{}", hour));
+        let mut document = merged(&nine, &[&[&six], &[&ten]]);
+        let (heads, closes) = (document.heads().clone(), vec![document.conflicts()[0].id()]);
+        for text in [&six, &ten] {
+            commit(&mut document, &heads, text, Meta { closes: closes.clone(), ..Meta::default() });
+        }
+        record_merge(&mut document).unwrap();
+        let mut choices = choices(&document);
+        choices[0].sort();
+        assert_eq!(choices, [[six, ten]]);
+    }
+}
+
+#[test]
+fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
+    let note = |top: &str, hour: &str, end: &str| format!("{top}\n\nOpens at {hour}.\n\n{end}\n");
+    let mut document =
+        merged(&note("Top", "nine", "End"), &[&[&note("Top", "six", "End")], &[&note("Top", "ten", "End")]]);
+    let (id, unaware) = (document.conflicts()[0].id(), document.last_saves()[0].id);
+    save(&mut document, &[unaware], &note("The top", "six", "End"));
+    record_merge(&mut document).unwrap();
+    let (heads, text) = (document.heads().clone(), document.text());
+    save(&mut document, &heads, &text.replace("End", "The end"));
+    save(&mut document, &heads, &text.replace("top", "very top"));
+    record_merge(&mut document).unwrap();
+    assert_eq!(Vec::from_iter(document.conflicts().iter().map(|it| it.id())), [id]);
+}
+
+#[test]
+fn a_line_that_both_devices_added_and_one_then_edited_stands_once() {
+    let [milk, oat] = ["# Shop\n- call the dairy\n", "# Shop\n- call the baker\n"];
+    assert_eq!(merged("# Shop\n", &[&[milk], &[milk, oat]]).text(), oat);
+}
+
+#[test]
+fn a_merged_line_is_its_editors_and_not_the_next_savers() {
+    let base = "We order the tea from the shop on the corner every Monday.\n";
+    let mut document = merged(base, &[&[&base.replace(" on the", "\non the")], &[&base.replace("Monday", "Friday")]]);
+    let (heads, text, editor) = (document.heads().clone(), document.text(), document.last_saves()[1].id);
+    let saver = save(&mut document, &heads, &format!("Top\n\n{text}"));
+    let writers =
+        Vec::from_iter(document.blame().into_iter().map(|(_, writers)| Vec::from_iter(writers.iter().map(|it| it.id))));
+    assert!(writers[0] == [saver] && writers[3].contains(&editor) && !writers[2..].concat().contains(&saver));
+}
+
+#[test]
+#[ignore = "a benchmark; docs/performance.md has the command"]
+fn benchmark_large_merges() {
+    let prose = |salt: usize| -> String {
+        let word =
+            |line: usize, at: usize| format!("w{} ", (line * 31 + at * 7919 + salt * 104_729) % 5003 * (salt + 1));
+        (0..16_000).map(|line| (0..10).map(|at| word(line, at)).collect::<String>() + "\n").collect()
+    };
+    let same = |count: usize| "- the same line\n".repeat(count);
+    let table = |column: &str, cell: &str| {
+        let rows = (0..5000).map(|row| format!("| row {row} | {cell} |{column}\n"));
+        format!("| Name | Cell |{column}\n|-|-|{}\n", column.replace('c', "-")) + &rows.collect::<String>()
+    };
+    let every_line = |from: &str, to: &str| prose(0).replace(from, to);
+    for (name, texts) in [
+        ("1 MB rewritten on both sides", [prose(0), prose(1), prose(2)]),
+        (
+            "1 MB with every line edited on both sides",
+            [
+                prose(0).replace('\n', "and end\n"),
+                every_line("\n", "and stop\n"),
+                every_line("\n", "and end\n").replace("\nw", "\nnew w"),
+            ],
+        ),
+        (
+            "20,000 identical lines, edited on both sides",
+            [same(20_000), same(9000) + "left\n" + &same(10_000), same(15_000) + "right\n" + &same(6000)],
+        ),
+        (
+            "1 MB rewrapped on one side, and 300 of its lines edited on the other",
+            [
+                every_line("\n", "and end.\n\n"),
+                every_line("\n", "\nand end.\n\n"),
+                every_line("\n", "and end.\n\n").replacen("end.", "stop.", 300),
+            ],
+        ),
+        (
+            "A table of 5,000 rows: a new column, and a cell of each row edited",
+            [table("", "a"), table(" c |", "a"), table("", "b")],
+        ),
+        ("20,000 identical lines added on both sides", [String::new(), same(20_000), same(20_001)]),
+        (
+            "one line of 1 MB, edited on both sides",
+            [
+                prose(0).replace('\n', "x y "),
+                format!("a {}", prose(0).replace('\n', "x y ")),
+                prose(0).replace('\n', "x y ") + "z",
+            ],
+        ),
+    ] {
+        let mut document = Document::new();
+        let root = save(&mut document, &[], &texts[0]);
+        save(&mut document, &[root], &texts[1]);
+        let started = Instant::now();
+        save(&mut document, &[root], &texts[2]);
+        let taken_in = started.elapsed();
+        record_merge(&mut document).unwrap();
+        let (merged, conflicts) = (document.text(), document.conflicts().len());
+        assert!(merged.len() >= texts[1].len().min(texts[2].len()));
+        println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+    }
+}

@@ -1,0 +1,19 @@
+//! A note's text as lines, words and properties. Pure.
+//!
+//! The weave reads stored histories through `file`, `frontmatter`, `markdown`, `words`, `property`, `stamps` and
+//! `diff::fixed_hunks`, so what those return is part of the stored format. Add functions to them, and change none.
+
+pub mod diff;
+mod file;
+pub mod frontmatter;
+pub mod line_end;
+pub mod markdown;
+mod private;
+pub mod property;
+#[cfg(test)]
+pub mod samples;
+pub mod stamps;
+pub mod words;
+
+pub use file::{Style, Text, is_fence, plain_lines, same_lines};
+pub use private::private_spans;
