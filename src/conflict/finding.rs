@@ -11,6 +11,8 @@ pub struct Finder<'a> {
     pub(super) text: &'a str,
     pub(super) lines: Vec<&'a str>,
     rows_by_text: HashMap<String, Vec<usize>>,
+    /// For each row, the first that reads the same.
+    first_equal_rows: Vec<usize>,
 }
 
 /// A carriage return at the end of a file becomes part of a line end once another line follows it.
@@ -22,10 +24,13 @@ impl<'a> Finder<'a> {
     pub fn new(text: &'a str) -> Self {
         let lines = Vec::from_iter(plain_lines(text));
         let mut rows_by_text = HashMap::<_, Vec<_>>::default();
+        let mut first_equal_rows = Vec::with_capacity(lines.len());
         for (row, line) in lines.iter().enumerate() {
-            rows_by_text.entry(key(line)).or_default().push(row);
+            let equal_rows = rows_by_text.entry(key(line)).or_default();
+            equal_rows.push(row);
+            first_equal_rows.push(equal_rows[0]);
         }
-        Self { text, lines, rows_by_text }
+        Self { text, lines, rows_by_text, first_equal_rows }
     }
 
     pub fn line(&self, row: usize) -> &'a str {
@@ -58,8 +63,14 @@ impl<'a> Finder<'a> {
     /// Where the conflict's lines stand together: below the line that it names, if they do so anywhere.
     fn unbroken_starts<By>(&self, Conflict { shown, above, .. }: &Conflict<By>) -> Vec<usize> {
         let rows = Vec::from_iter(shown.iter().map(|line| self.rows_of(line)));
-        let stand_from = |start: &usize| rows.iter().zip(*start..).all(|(rows, row)| rows.binary_search(&row).is_ok());
-        let starts = rows.first().copied().unwrap_or_default().iter().copied().filter(stand_from);
+        let Some(wanted) = rows.iter().map(|rows| rows.first().copied()).collect::<Option<Vec<_>>>() else {
+            return Vec::new();
+        };
+        // The rarest of its lines leaves the fewest places to try.
+        let rarest = rows.iter().enumerate().min_by_key(|(_, rows)| rows.len());
+        let places =
+            rarest.into_iter().flat_map(|(offset, rows)| rows.iter().filter_map(move |row| row.checked_sub(offset)));
+        let starts = places.filter(|&start| self.first_equal_rows[start..].starts_with(&wanted));
         let (below_it, elsewhere): (Vec<_>, Vec<_>) =
             starts.partition(|&start| self.line_above(start) == above.as_deref());
         if below_it.is_empty() { elsewhere } else { below_it }

@@ -1,16 +1,8 @@
 //! Follows conflicts from one text of a note into a later one.
 
-use std::cell::OnceCell;
-
 use super::{Answer, Conflict, Finder};
 use crate::text::diff;
 use crate::text::markdown::{is_blank, without_number};
-use crate::text::words::Bag;
-
-/// From this likeness on, a new line is taken for an edit of one that is gone.
-const ALIKE: usize = 50;
-/// A line is compared with this many of the new lines, the nearest first.
-const MAX_COMPARED: usize = 200;
 
 /// The passage of a note from one text to the next.
 pub struct Passage<'a> {
@@ -18,8 +10,8 @@ pub struct Passage<'a> {
     pub to: Finder<'a>,
     /// For each old row, the new one that reads the same.
     heirs: Vec<Option<usize>>,
-    /// The rows that are no old row's heir, with their words.
-    new_rows: Vec<(usize, OnceCell<Bag>)>,
+    /// For each new row, whether it is such an heir.
+    is_taken: Vec<bool>,
 }
 
 impl<'a> Passage<'a> {
@@ -36,8 +28,7 @@ impl<'a> Passage<'a> {
         for (heir, line) in heirs.iter_mut().zip(&old).filter(|(heir, line)| heir.is_none() && !is_blank(line)) {
             *heir = free.get_mut(line.as_str()).and_then(Vec::pop).inspect(|&row| is_taken[row] = true);
         }
-        let new_rows = (0..new.len()).filter(|&row| !is_taken[row]).map(|row| (row, OnceCell::new())).collect();
-        Self { from, to, heirs, new_rows }
+        Self { from, to, heirs, is_taken }
     }
 
     /// The conflict as it stands in the new text. `None` if one of its lines was changed, which is an answer to it.
@@ -48,28 +39,6 @@ impl<'a> Passage<'a> {
         rows.iter().all(is_kept).then(|| self.anchored(conflict.clone(), heirs))
     }
 
-    /// The conflict as it stands in a merge with someone who never saw it, and so gave no answer by editing its lines.
-    /// `None` if nothing of it is left.
-    pub fn edited<By: Clone>(&self, conflict: &Conflict<By>) -> Option<Conflict<By>> {
-        let Some(rows) = self.from.find(conflict).filter(|rows| !rows.is_empty()) else {
-            return Some(conflict.clone());
-        };
-        let (mut conflict, mut heirs) = (conflict.clone(), Vec::new());
-        for row in rows {
-            let edited = self.heirs[row].is_none().then(|| self.edit_of(row, &heirs)).flatten();
-            heirs.extend(self.heirs[row].or(edited));
-            let Some(edited) = edited else { continue };
-            // Choosing a version must not take that edit back.
-            let (old, new) = (self.from.line(row), self.to.line(edited));
-            for answer in conflict.versions.iter_mut().filter(|answer| answer.text.lines().any(|line| line == old)) {
-                answer.text =
-                    Vec::from_iter(answer.text.lines().map(|line| if line == old { new } else { line })).join("\n");
-            }
-        }
-        let is_shown = heirs.iter().any(|&row| !is_blank(self.to.line(row)));
-        (is_shown || conflict.kind.withholds()).then(|| self.anchored(conflict, heirs))
-    }
-
     /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict.
     pub fn choice<By>(&self, conflict: &Conflict<By>) -> Option<usize> {
         let rows = self.from.find(conflict)?;
@@ -77,29 +46,12 @@ impl<'a> Passage<'a> {
         let kept = Vec::from_iter(heirs.filter(|line| !is_blank(line)).map(without_number));
         let is_chosen = |answer: &&Answer<By>| {
             let own = Vec::from_iter(answer.text.lines().filter(|line| !is_blank(line)).map(without_number));
-            let is_new = |line: &String| {
-                self.to.rows_of(line).iter().any(|row| self.new_rows.binary_search_by_key(row, |it| it.0).is_ok())
-            };
+            let is_new = |line: &String| self.to.rows_of(line).iter().any(|&row| !self.is_taken[row]);
             kept.iter().all(|line| own.contains(line)) && own.iter().all(|line| kept.contains(line) || is_new(line))
         };
         let chosen =
             conflict.versions.iter().enumerate().filter(|(_, answer)| answer.carries_to.is_none() && is_chosen(answer));
         chosen.max_by_key(|(_, answer)| answer.text.len()).map(|(at, _)| at)
-    }
-
-    /// The new line that an old one was edited to, or joined into.
-    fn edit_of(&self, row: usize, taken: &[usize]) -> Option<usize> {
-        let words = Bag::of(self.from.line(row));
-        let near = self.heirs[..row].iter().rev().find_map(|heir| *heir).unwrap_or(0);
-        let start = self.new_rows.partition_point(|(new, _)| *new < near).saturating_sub(MAX_COMPARED / 2);
-        let free = self.new_rows[start..].iter().take(MAX_COMPARED).filter(|(new, _)| !taken.contains(new));
-        let alike = free.filter_map(|(new, bag)| {
-            let bag = bag.get_or_init(|| Bag::of(self.to.line(*new)));
-            let is_joined = words.count() > 2 && words.missing_from(bag) * 4 <= words.count();
-            (words.count() > 0 && words.likeness(bag) >= ALIKE || is_joined)
-                .then(|| (words.likeness(bag), std::cmp::Reverse(*new)))
-        });
-        alike.max().map(|(_, new)| new.0)
     }
 
     fn anchored<By>(&self, mut conflict: Conflict<By>, mut rows: Vec<usize>) -> Conflict<By> {
@@ -133,12 +85,5 @@ mod tests {
         let (note, mut run) = ("Mon\n- Run\nTue\n- Run\n", times());
         Finder::new(note).anchor(&mut run, &[3]);
         assert_eq!(Passage::between(note, "Mon\n- Run\nTue\n").untouched(&run), None);
-    }
-
-    #[test]
-    fn an_edit_by_someone_who_never_saw_it_becomes_part_of_the_version() {
-        let edited = NOTE.replace("Tom at six", "Tom at six sharp");
-        let followed = Passage::between(NOTE, &edited).edited(&times()).unwrap();
-        assert_eq!(followed.versions[1].text, "Meet Tom at six sharp");
     }
 }

@@ -3,11 +3,13 @@
 mod choosing;
 mod finding;
 mod following;
+mod side_by_side;
 
 use serde::{Deserialize, Serialize};
 
 pub use finding::Finder;
 pub use following::Passage;
+pub use side_by_side::side_by_side;
 
 /// The order is part of each conflict's id, so a new kind goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

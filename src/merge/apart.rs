@@ -63,11 +63,54 @@ impl<'v, 'a> Stretches<'v, 'a> {
                 (self.stretches[at].is_apart, self.stretches[at].is_faulty, is_new) = (true, true, true);
             }
         }
+        self.join_moves();
         is_new
     }
 
+    /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two
+    /// conflicts, a choice of one side here and the other there would drop those lines.
+    fn join_moves(&mut self) {
+        let Versions { bodies, traces } = self.versions;
+        let mut moves = Vec::new();
+        for side in Side::BOTH {
+            let lines =
+                traces[side].groups.iter().filter(|group| !group.has_stayed).map(|it| (it.old.start, it.new.start));
+            let sentences = traces[side]
+                .moved_sentences
+                .iter()
+                .map(|it| (bodies.base.tokens[it.old.start].line, bodies[side].tokens[it.new.start].line));
+            moves.extend(
+                lines
+                    .chain(sentences)
+                    .map(|(old, new)| (side, bodies.base.lines[old].start, bodies[side].lines[new].start)),
+            );
+        }
+        loop {
+            let ends = moves.iter().map(|&(side, old, new)| {
+                let from = self.stretches.partition_point(|it| it.bytes.base.end <= old);
+                let to = self.stretches.partition_point(|it| it.bytes[side].end <= new);
+                (from.min(to), from.max(to))
+            });
+            let torn = ends.filter(|&(first, last)| {
+                first < last && (self.stretches[first].is_faulty || self.stretches[last].is_faulty)
+            });
+            let Some((first, last)) = torn.max_by_key(|(first, last)| last - first) else { return };
+            let bytes = self.stretches[first]
+                .bytes
+                .clone()
+                .zip(self.stretches[last].bytes.clone())
+                .map(|(first, last)| first.start..last.end);
+            self.stretches.splice(first..=last, [Stretch { bytes, is_apart: true, is_faulty: true }]);
+        }
+    }
+
     pub fn set_all_apart(&mut self) {
-        self.stretches.iter_mut().for_each(|stretch| stretch.is_apart = true);
+        for at in 0..self.stretches.len() {
+            let is_changed_twice = self.texts(&self.stretches[at]).one_sided().is_none();
+            let stretch = &mut self.stretches[at];
+            (stretch.is_apart, stretch.is_faulty) = (true, stretch.is_faulty || is_changed_twice);
+        }
+        self.join_moves();
     }
 
     /// Gives all three texts the same lines in each stretch that is set apart.

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::body::{Body, Kind};
+use super::body::Body;
 use super::three::{Side, Sides, Three};
-use super::trace::Versions;
+use super::trace::{Group, Versions};
 
 /// The lines of each such block in the three versions. `lines_of` gives the block that a line opens, if it opens one.
 pub fn changed_twice(
@@ -32,14 +32,21 @@ fn heir(
     lines_of: &impl Fn(&Body, usize) -> Option<Range<usize>>,
 ) -> Option<Range<usize>> {
     let (body, groups) = (&bodies[side], traces[side].groups_in(old.clone()));
-    // Every delimiter row looks like every other.
-    let (telling, others): (Vec<_>, Vec<_>) =
-        groups.iter().partition(|group| bodies.base.lines[group.old.start].kind != Kind::Delimiter);
+    // Every delimiter row looks like every other, and so does a lone bracket.
+    let has_words = |body: &Body, line: usize| body.count_words(body.lines[line].tokens.clone()) > 0;
+    let is_telling = |group: &&Group| {
+        group
+            .old
+            .clone()
+            .any(|line| has_words(&bodies.base, line) && bodies.base.lines[line].kind.enclosure().is_none())
+    };
+    let (telling, others): (Vec<_>, Vec<_>) = groups.iter().partition(is_telling);
     let first = telling.first().or(others.first())?.new.start;
     let block = [first].into_iter().chain(body.ancestors(first)).find_map(|line| lines_of(body, line))?;
     let is_whole = telling.iter().all(|group| block.contains(&group.new.start));
     let is_foreign = |line: usize| {
-        body.lines[line].kind != Kind::Delimiter
+        has_words(body, line)
+            && body.lines[line].kind.enclosure().is_none()
             && traces[side].lines.origins[line].is_some_and(|origin| !old.contains(&origin))
     };
     (is_whole && !block.clone().any(is_foreign)).then_some(block)

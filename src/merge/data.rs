@@ -36,6 +36,12 @@ pub fn opens_data(body: &Body, line: usize) -> bool {
     armoured_block(body, line).or_else(|| json_block(body, line)).is_some()
 }
 
+/// The lines of each block of JSON, and whether it is valid.
+pub fn json_blocks(body: &Body) -> Vec<(Range<usize>, bool)> {
+    let blocks = (0..body.lines.len()).filter_map(|line| json_block(body, line));
+    blocks.map(|lines| (lines.clone(), parse(&body.quoted(lines.start + 1..lines.end - 1)).is_some())).collect()
+}
+
 fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
     (body.lines[line].kind == Kind::Opener(Enclosure::Armour)).then(|| body.family(line))
 }

@@ -6,7 +6,7 @@
 //! 1. `data` and `tables` merge the blocks that have a structure of their own.
 //! 2. `moved_sentences` and `passages` merge the words of whatever a side moved, rewrapped, split or joined.
 //! 3. `outline` merges the lines as a tree.
-//! 4. `meaning` lists labels and footnotes that no longer fit.
+//! 4. `numbering` counts lists anew, and `meaning` lists labels and footnotes that no longer fit.
 //! 5. `check` holds the result against the three texts. What fails is set `apart`, and the rest is merged again.
 //!
 //! Steps 1 and 2 put their results into all three texts, so that the later steps see no difference there.
@@ -24,6 +24,7 @@ mod json;
 mod list_items;
 mod meaning;
 mod moved_sentences;
+mod numbering;
 mod order;
 mod outline;
 mod pairing;
@@ -158,9 +159,14 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
     for round in 0..=MAX_ROUNDS + 1 {
         let rewrite = stretches.as_ref().map(Stretches::rewrite).unwrap_or_default();
         let (text, mut conflicts) = attempt(&versions, rewrite);
-        let merged = Body::parse(&text);
+        let uncounted = Body::parse(&text);
+        let counted = numbering::counted_anew(&versions.bodies, &uncounted, &conflicts);
+        let merged = counted.as_deref().map_or(uncounted, Body::parse);
         add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
-        let Some(faults) = check::faults(&versions.bodies, &merged, &conflicts) else { return (text, conflicts) };
+        let faults = check::faults(&versions.bodies, &merged, &conflicts);
+        let Some(faults) = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts)) else {
+            return (merged.text.to_owned(), conflicts);
+        };
         let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions));
         if !stretches.set_apart(&faults) || round + 2 > MAX_ROUNDS {
             stretches.set_all_apart();

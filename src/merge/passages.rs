@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::rewrite::Rewrite;
-use super::three::{Side, Sides};
+use super::three::{Side, Sides, Three};
 use super::trace::{Trace, Versions};
 use super::words::{Excerpt, merge_words};
+use crate::conflict::{Conflict, ConflictKind};
 
 /// Where a passage of the ancestor is in a side.
 enum Whereabouts {
@@ -42,6 +45,28 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
             _ => {}
         }
     }
+}
+
+/// The ancestor's lines that are listed as deleted by a side which has only reflowed them. That comes of a scattered passage.
+pub fn falsely_deleted(
+    Versions { bodies, traces }: &Versions,
+    conflicts: &[Conflict<Side>],
+) -> Option<Three<Vec<usize>>> {
+    let mut base = Vec::new();
+    for side in Side::BOTH {
+        let deletions = conflicts.iter().filter(|it| it.kind == ConflictKind::Deleted && it.versions[1].by == side);
+        let deleted: HashSet<&str> =
+            deletions.flat_map(|it| it.was.lines().filter(|line| !it.versions[1].text.contains(line))).collect();
+        let reflowed = traces[side].groups.iter().filter(|group| group.is_reflowed() && !group.is_rewritten);
+        let has_heirs = |line: &usize| {
+            bodies.base.lines[*line].tokens.clone().any(|token| traces[side].tokens.heirs[token].is_some())
+        };
+        let lines =
+            reflowed.flat_map(|group| group.old.clone()).filter(|&line| deleted.contains(bodies.base.lines[line].text));
+        base.extend(lines.filter(has_heirs));
+    }
+    base.sort_unstable();
+    (!base.is_empty()).then(|| Three { base, ..Three::default() })
 }
 
 /// The ancestor's lines that either side reflowed, joined where they overlap.

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use crate::parallel;
 use crate::text::words::one_sided;
 
 /// Where the sides tie, the earlier one's lines come first and the later one's value shows.
@@ -80,6 +81,15 @@ impl<T> Three<T> {
     {
         one_sided(self.base, self.earlier, self.later)
     }
+}
+
+/// From this size on, the texts of a merge are read on a core each.
+const WORTH_THREADS_BYTES: usize = 64 << 10;
+
+/// `map` of each item, on every core if the texts that are being merged are `bytes` long and that is worth it.
+pub fn spread<T: Sync, U: Send, const N: usize>(items: [T; N], bytes: usize, map: impl Fn(&T) -> U + Sync) -> [U; N] {
+    let mut results = parallel::map(&items, if bytes < WORTH_THREADS_BYTES { usize::MAX } else { 0 }, map).into_iter();
+    std::array::from_fn(|_| results.next().expect("there is one for each item"))
 }
 
 impl<T> Three<Option<T>> {

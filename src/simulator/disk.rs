@@ -49,6 +49,8 @@ pub struct Contents {
     /// How often brain has changed the folder.
     pub writes: usize,
     pub replaced: Option<Replacement>,
+    /// How many steps have met a fault.
+    pub faults: usize,
     marker: Option<Marker>,
     armed: Option<(Fault, usize)>,
     full: bool,
@@ -130,6 +132,9 @@ impl MemoryDisk {
     /// One chance for the armed fault to strike.
     fn step(&self, may_fail: bool) -> io::Result<()> {
         let armed = self.contents().armed.take();
+        let is_struck =
+            matches!(armed, Some((fault, 0)) if may_fail || !matches!(fault, Fault::Error)) || self.contents().full;
+        self.contents().faults += usize::from(is_struck);
         match armed {
             Some((Fault::Kill, 0)) => std::panic::resume_unwind(Box::new(Killed)),
             Some((Fault::Error, 0)) if may_fail => return Err(io::Error::from_raw_os_error(5)),

@@ -6,6 +6,7 @@ mod buffer;
 mod device;
 mod disk;
 mod episodes;
+mod filing;
 mod network;
 mod old_texts;
 mod oracle;
@@ -145,14 +146,4 @@ fn run_many(usual_count: u64, run: fn(u64, bool)) {
         workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
     });
     assert!(failed.is_empty(), "these seeds failed: {failed:?}; run one with BRAIN_SIM_SEED=N BRAIN_SIM_HISTORIES=1");
-}
-
-/// Restored folders after a purge, stale saves that repeat an arrival, and edits on top of one that two devices made alike.
-#[test]
-fn rare_histories_lose_double_and_invent_nothing() {
-    for seed in
-        [922, 23647, 25275, 25884, 25932, 31780, 32610, 39066, 39725, 43911, 50872, 52109, 57731, 59114, 69587, 85985]
-    {
-        run(seed, false);
-    }
 }

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use yaml_rust2::YamlLoader;
 
 use super::device::Device;
-use crate::conflict::ConflictKind;
 use crate::note::NotePath;
 use crate::report::ListedConflict;
 
@@ -21,6 +20,10 @@ pub fn words(text: &str) -> Words {
 /// A list line's first word is never edited, so it names the line.
 pub fn line_name(line: &str) -> Option<String> {
     line.strip_prefix("- ")?.split(' ').next().map(str::to_owned)
+}
+
+fn line_names(text: &str) -> Vec<String> {
+    text.lines().filter_map(line_name).collect()
 }
 
 fn listed_words(conflict: &ListedConflict) -> Words {
@@ -83,6 +86,10 @@ pub struct Oracle {
     pub overwritten: Words,
     /// How often a word that stood in two rows of a conflict was deleted from one of them.
     thinned: BTreeMap<String, usize>,
+    /// The names of the lines of each text that was saved, in order.
+    orders: Vec<Vec<String>>,
+    /// The lines that someone moved, or moved another past.
+    moved: Words,
     narrate: bool,
 }
 
@@ -156,6 +163,14 @@ impl Oracle {
         self.uprooted.extend(note);
     }
 
+    pub fn saved(&mut self, before: &str, after: &str) {
+        let [before, after] = [before, after].map(line_names);
+        let [was, is] = [(&before, &after), (&after, &before)]
+            .map(|(own, other)| Vec::from_iter(own.iter().filter(|it| other.contains(it))));
+        self.moved.extend(was.iter().zip(&is).filter(|(was, is)| was != is).map(|(name, _)| (*name).clone()));
+        self.orders.push(after);
+    }
+
     pub fn thin(&mut self, before: &str, after: &str) {
         let is_thinned = |word: &String| (1..before.matches(word).count()).contains(&after.matches(word).count());
         words(before).into_iter().filter(is_thinned).for_each(|word| *self.thinned.entry(word).or_default() += 1);
@@ -213,13 +228,32 @@ impl Oracle {
                 continue;
             }
             assert!(self.contested.contains(name), "the line {name} is doubled: {files:#?}");
-            let lists_it = |conflict: &ListedConflict| {
-                let of_whole_note = conflict.kind != ConflictKind::Line && paths.contains(&conflict.path.as_str());
-                of_whole_note || listed_words(conflict).contains(name)
-            };
+            let lists_it = |it: &ListedConflict| paths.contains(&it.path.as_str()) && listed_words(it).contains(name);
             // A purge turns a note's conflicts into plain text.
             let is_listed = device.replica().conflicts().unwrap().iter().any(lists_it);
             assert!(is_listed || self.was_purged(&words(name)), "the line {name} is doubled unlisted: {files:#?}");
+        }
+    }
+
+    /// A file holds the words of one note, and two lines that nobody moved stand as their writers had them.
+    fn check_places(&self, path: &NotePath, text: &str, listed: &Words) {
+        let words = words(text);
+        let notes = BTreeSet::from_iter(
+            words.iter().filter(|word| !listed.contains(*word)).filter_map(|word| self.note_of.get(word)),
+        );
+        let is_traceable = !words.iter().any(|word| self.is_uprooted(word) || self.unplaced.contains(word));
+        assert!(notes.len() < 2 || !is_traceable, "{path} has words of {notes:?}: {text:?}");
+
+        let is_excused = |name: &String| {
+            [&self.moved, &self.contested, &self.unplaced, &self.accepted_twice].iter().any(|it| it.contains(name))
+        };
+        let names = Vec::from_iter(line_names(text).into_iter().filter(|name| is_traceable && !is_excused(name)));
+        for pair in names.windows(2) {
+            let places = self.orders.iter().filter_map(|order| {
+                order.iter().position(|it| *it == pair[0]).zip(order.iter().position(|it| *it == pair[1]))
+            });
+            let orders = BTreeSet::from_iter(places.map(|(first, second)| first < second));
+            assert!(orders != [false].into(), "{pair:?} have changed places in {path}: {text:?}");
         }
     }
 
@@ -252,6 +286,7 @@ impl Oracle {
         self.check_shape(&mut devices[0]);
         let present: Words = files.values().flat_map(|text| words(text)).collect();
         let listed: Words = conflicts.iter().flat_map(listed_words).collect();
+        files.iter().for_each(|(path, text)| self.check_places(path, text, &listed));
         let deletions: BTreeMap<&String, &Done> =
             self.done.iter().flat_map(|done| done.deed.deleted.iter().map(move |word| (word, done))).collect();
         for word in &self.written {

@@ -38,6 +38,7 @@ impl Opened {
         let (had, file) = (words(&self.text), words(&text));
         oracle.accepted_twice.extend(new.doubled());
         oracle.thin(&self.text, &text);
+        oracle.saved(&self.text, &text);
         let mut touched = &touched | &(&file - &had);
         // The rows of a conflict are one line, whatever their names: editing or parting them saves them all anew.
         let places = [old.around_changes(&new), new.around_changes(&old)].into_iter().flatten();
@@ -181,7 +182,9 @@ fn save_stale_buffer(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
         Opened { path, text, seen: Some(seen.clone()) }.save(device, buffer.text(), Words::new(), oracle);
         oracle.went_back(device.number, &seen);
         // If a fault keeps brain from looking until a later save, nothing shows that this one was stale.
-        if !device.refresh() || !device.replica().status("".into(), |_| false).unwrap().skipped.is_empty() {
+        let faults = device.disk.contents().faults;
+        device.refresh();
+        if device.disk.contents().faults > faults {
             oracle.overwritten.extend(&now - &had);
             oracle.unplaced.extend(&had | &now);
         }

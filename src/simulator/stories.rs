@@ -313,7 +313,7 @@ fn a_note_that_names_a_hidden_folder_is_never_written() {
 fn another_vault_or_protocol_is_refused_by_name() {
     let [mut desktop, laptop] = with_shop();
     let sound =
-        Hello { protocol: 2, oldest_protocol: 1, vault: desktop.replica().ledger().vault.into(), introduction: None };
+        Hello { protocol: 3, oldest_protocol: 1, vault: desktop.replica().ledger().vault.into(), introduction: None };
     let upgrade =
         [desktop.id, laptop.id].map(|id| format!("upgrade brain on {}", desktop.replica().roster().name(id.tag())));
     let mut greet = |hello: Hello| {
@@ -321,9 +321,9 @@ fn another_vault_or_protocol_is_refused_by_name() {
         session.receive(desktop.replica(), Frame { body: Some(Body::Hello(hello)) }).map_err(|error| error.to_string())
     };
     assert!(greet(Hello { vault: vec![9; 16], ..sound.clone() }).unwrap_err().contains("different vaults"));
-    assert!(greet(Hello { protocol: 3, oldest_protocol: 3, ..sound.clone() }).unwrap_err().ends_with(&upgrade[0]));
-    assert!(greet(Hello { protocol: 1, ..sound.clone() }).unwrap_err().ends_with(&upgrade[1]));
-    assert!(greet(Hello { protocol: 3, ..sound }).is_ok(), "a later release that still speaks ours");
+    assert!(greet(Hello { protocol: 4, oldest_protocol: 4, ..sound.clone() }).unwrap_err().ends_with(&upgrade[0]));
+    assert!(greet(Hello { protocol: 2, ..sound.clone() }).unwrap_err().ends_with(&upgrade[1]));
+    assert!(greet(Hello { protocol: 4, ..sound }).is_ok(), "a later release that still speaks ours");
 }
 
 proptest! {

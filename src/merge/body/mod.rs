@@ -9,6 +9,7 @@ use std::ops::Range;
 pub use self::enclosures::{Enclosure, Hiding};
 pub use self::line::{Kind, Line, Marker, names_a_day};
 pub use self::tokens::{GapKind, Token, fingerprint};
+use crate::conflict::{Conflict, Finder};
 use crate::text::line_end::without_marks;
 use crate::text::markdown::{is_blank, is_label};
 
@@ -143,6 +144,18 @@ impl<'a> Body<'a> {
     pub fn tokens_of(&self, lines: Range<usize>) -> Range<usize> {
         let first_token = |line: usize| self.lines.get(line).map_or(self.tokens.len(), |line| line.tokens.start);
         first_token(lines.start)..first_token(lines.end)
+    }
+
+    /// For each conflict, the lines that show it.
+    pub fn lines_in<By>(&self, conflicts: &[Conflict<By>]) -> Vec<Vec<usize>> {
+        let text = without_marks(if conflicts.is_empty() { "" } else { self.text });
+        let rows =
+            self.text.split_terminator('\n').enumerate().filter(|(_, row)| !conflicts.is_empty() && !is_blank(row));
+        let (finder, filled) = (Finder::new(&text), Vec::from_iter(rows.map(|(row, _)| row)));
+        let lines = |conflict| {
+            finder.find(conflict).into_iter().flatten().filter_map(|row| filled.binary_search(&row).ok()).collect()
+        };
+        conflicts.iter().map(lines).collect()
     }
 
     /// The blank lines above a line, or with the number of lines, those at the end.

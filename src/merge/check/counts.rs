@@ -17,6 +17,8 @@ struct Count {
     merged: i32,
     /// Of those in the merge, the ones in lines that no conflict shows.
     unlisted: i32,
+    /// And those in a part of a sentence that is listed as deleted.
+    in_fragments: i32,
 }
 
 impl Count {
@@ -63,6 +65,7 @@ fn count<K: Eq + std::hash::Hash>(
     tally(&readings.merged.units, &|count, unit| {
         count.merged += 1;
         count.unlisted += i32::from(!readings.is_listed[unit.line]);
+        count.in_fragments += i32::from(readings.is_fragment[unit.line]);
     });
     counts
 }
@@ -125,7 +128,37 @@ fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
     /// Enough to find the places. Each costs a pass over the sides.
     const MOST_SOUGHT: usize = 20;
     let invented = joined.filter(is_invented).take(MOST_SOUGHT).flat_map(|unit| [unit.left, unit.key]);
-    [readings.locate(parted, Unit::phrase), readings.locate(invented, |unit| unit.key)].concat()
+    // What both sides still have was not deleted, but rewrapped.
+    let is_not_deleted =
+        |count: &Count| count.inputs == Three::new(1, 1, 1) && count.merged > 1 && count.in_fragments > 0;
+    let not_deleted = pairs.iter().filter(|(_, count)| is_not_deleted(count)).map(|(phrase, _)| *phrase);
+    [
+        readings.locate(parted.into_iter().chain(not_deleted), Unit::phrase),
+        readings.locate(invented.chain(glued(readings)), |unit| unit.key),
+    ]
+    .concat()
+}
+
+/// The words that follow a full stop or a comma with no space, as they do in neither side.
+fn glued(readings: &Readings) -> Vec<u64> {
+    let pairs = |reading: &Reading| -> HashSet<(u64, u64)> {
+        let body = reading.body;
+        let after_stop = |unit: &Unit| {
+            let stop = unit
+                .token
+                .checked_sub(1)
+                .filter(|&stop| body.tokens[stop].bytes.end == body.tokens[unit.token].bytes.start)?;
+            (unit.is_word && matches!(body.said(stop), "." | "," | "!" | "?" | ";"))
+                .then_some((body.tokens[stop].key, unit.key))
+        };
+        reading.units.iter().filter_map(after_stop).collect()
+    };
+    let sides = Sides::new(|side| pairs(&readings.inputs[side]));
+    pairs(&readings.merged)
+        .into_iter()
+        .filter(|it| !sides.earlier.contains(it) && !sides.later.contains(it))
+        .map(|(_, word)| word)
+        .collect()
 }
 
 /// Whether a text has the unit after its left neighbour, if only across a line break or a cell's bar.

@@ -1,17 +1,19 @@
 //! The last step of every merge. It knows the three texts and the result, and nothing of how that was made.
 //!
-//! It counts tokens (`counts`), and looks at what each thing that a side wrote now stands under (`owners`). A conflict
+//! It counts tokens (`counts`), compares their order (`sequence`), and looks at what each thing that a side wrote now stands under (`owners`). A conflict
 //! excuses only its own lines, and never a line that has left the marks which hid it.
 
 mod counts;
 mod owners;
 mod reading;
+mod sequence;
 
 use foldhash::HashMap;
 
 use self::reading::Readings;
 use super::body::Body;
-use super::three::{Side, Three};
+use super::data::json_blocks;
+use super::three::{Side, Three, spread};
 use crate::conflict::Conflict;
 use crate::text::{property, stamps};
 
@@ -23,7 +25,10 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     /// A word stands in one line of each text, or in two of one.
     const FEW_LINES: usize = 4;
     let readings = Readings::new(bodies, merged, conflicts);
-    let faults = [counts::faults(&readings, conflicts), owners::faults(&readings)].concat();
+    let checks: [&(dyn Fn(&Readings) -> Vec<Fault> + Sync); 3] =
+        [&|readings| counts::faults(readings, conflicts), &sequence::faults, &owners::faults];
+    let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
+    faults.extend(broken_data(bodies, merged));
     // A common word is in many lines that merged well. A rare one shows where the fault is.
     let size = |fault: &Fault| fault.as_ref().into_array().iter().map(|lines| lines.len()).sum::<usize>();
     let limit = faults.iter().map(size).min()?.max(FEW_LINES);
@@ -33,6 +38,14 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     }
     all.as_mut().into_array().into_iter().for_each(|lines| lines.sort_unstable());
     Some(all)
+}
+
+/// No block of JSON is invalid that was valid on both sides, whether or not a conflict is listed in it.
+fn broken_data(bodies: &Three<Body>, merged: &Body) -> Option<Fault> {
+    let invalid = |body: &Body| json_blocks(body).iter().filter(|(_, is_valid)| !is_valid).count();
+    let all_lines = |body: &Body| json_blocks(body).into_iter().flat_map(|(lines, _)| lines).collect();
+    let count = invalid(merged);
+    (count > 0 && count > invalid(&bodies.earlier) + invalid(&bodies.later)).then(|| bodies.as_ref().map(all_lines))
 }
 
 /// The same for one merged property, whose punctuation is only its style. Of two stamps one may go.
@@ -94,6 +107,13 @@ mod tests {
             ["aa bb cc dd\n\nEnd\n", "aa bb cc dd\n\nEnd now\n", "Top\n\naa bb cc dd\n\nEnd\n"],
             "Top\n\ncc dd\naa bb\n\nEnd now\n"
         ));
+    }
+
+    #[test]
+    fn an_order_that_neither_side_has_fails() {
+        let texts = ["- aa\n- bb\n- cc\n", "- bb\n- aa\n- cc\n", "- aa\n- cc\n- bb\n"];
+        assert!(passes(texts, "- bb\n- aa\n- cc\n") && !passes(texts, "- cc\n- bb\n- aa\n"));
+        assert!(!passes(["Aa bb. Cc dd.\n", "Cc dd. Aa bb.\n", "Aa bb.\nCc dd.\n"], "Aa bb.\nCc dd.\n"));
     }
 
     #[test]

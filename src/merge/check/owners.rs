@@ -155,6 +155,24 @@ impl<'j, 'o> Judge<'j, 'o> {
         Self { readings, kind, base, side, merged }
     }
 
+    /// The lines that the side moved to another of the note's sections, and that the merge has left where they were.
+    fn unmoved_lines(&self, moved: &[&(&Unit, Owner)]) -> Vec<usize> {
+        if moved.is_empty() || self.kind != OwnerKind::Heading {
+            return Vec::new();
+        }
+        let headings = self.base.reading.body.lines.iter().filter(|line| line.kind.is_heading());
+        let old_names: HashSet<u64> = headings.map(|line| line.key).collect();
+        let has_stayed = |(unit, owner): &&(&Unit, Owner)| {
+            let [base, side] = [self.base, self.side].map(|it| it.count(unit.phrase(), owner.name));
+            let is_once = [self.base, self.merged].iter().all(|it| it.reading.count_in_all(unit.phrase()) == 1);
+            unit.is_joined && is_once && base > side && !self.readings.is_listed[unit.line]
+        };
+        let left: HashSet<u64> = self.merged.units.iter().filter(has_stayed).map(|(unit, _)| unit.phrase()).collect();
+        let unmoved =
+            moved.iter().filter(|(unit, owner)| old_names.contains(&owner.name) && left.contains(&unit.phrase()));
+        unmoved.map(|(unit, _)| unit.line).collect()
+    }
+
     fn misplaced_lines(&self) -> Vec<usize> {
         let is_hiding = matches!(self.kind, OwnerKind::Private | OwnerKind::Comment);
         let is_short = |(unit, owner): &&(&Unit, Owner)| {
@@ -166,9 +184,10 @@ impl<'j, 'o> Judge<'j, 'o> {
         let is_written = |(unit, _): &&(&Unit, Owner)| {
             is_hiding || self.side.reading.count_in_all(unit.phrase()) > self.base.reading.count_in_all(unit.phrase())
         };
-        let missing = Vec::from_iter(self.side.units.iter().filter(is_short).filter(is_written));
+        let (missing, moved): (Vec<_>, Vec<_>) = self.side.units.iter().filter(is_short).partition(is_written);
+        let mut lines = self.unmoved_lines(&moved);
         if missing.is_empty() {
-            return Vec::new();
+            return lines;
         }
         // For each phrase, the places where the merge has it and the side does not.
         let mut strays = HashMap::<u64, Vec<&(&Unit, Owner)>>::default();
@@ -178,7 +197,7 @@ impl<'j, 'o> Judge<'j, 'o> {
             }
         }
         strays.values_mut().for_each(|places| places.dedup_by_key(|(_, owner)| owner.name));
-        let (mut verdicts, mut lines) = (HashMap::<(u64, u64), bool>::default(), Vec::new());
+        let mut verdicts = HashMap::<(u64, u64), bool>::default();
         let kinship = Kinship::new(self);
         for (unit, owner) in missing {
             let Some(places) = strays.get(&unit.phrase()) else { continue };
@@ -245,9 +264,11 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
 
     fn is_only_a_mark(&self, owner: &Owner) -> bool {
         let body = self.judge.side.reading.body;
-        self.judge.kind == OwnerKind::Parent
-            && !owner.tokens.is_empty()
-            && body.lines[body.tokens[owner.tokens.start].line].kind.enclosure().is_some()
+        let is_mark = || {
+            body.lines[body.tokens[owner.tokens.start].line].kind.enclosure().is_some()
+                || body.count_words(owner.tokens.clone()) == 0
+        };
+        self.judge.kind == OwnerKind::Parent && !owner.tokens.is_empty() && is_mark()
     }
 
     /// Whether the heir's name keeps a word that tells the owner from the others, or most words of one that has none.

@@ -1,14 +1,13 @@
 //! The four texts as the check reads them.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
 use super::Fault;
-use crate::conflict::{Conflict, Finder};
+use crate::conflict::{Conflict, ConflictKind};
 use crate::merge::body::{Body, GapKind, Hiding, Kind, fingerprint, names_a_day};
-use crate::merge::three::{Side, Three};
-use crate::text::line_end::without_marks;
+use crate::merge::three::{Side, Three, spread};
 
 /// A token, or a mark that counts as one, with what stands around it.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ pub struct Reading<'r, 'a> {
     /// Only of the lines that are not the same, in the same surroundings, in all four texts.
     pub units: Vec<Unit>,
     pub is_changed: Vec<bool>,
-    all_counts: OnceCell<HashMap<u64, usize>>,
+    all_counts: OnceLock<HashMap<u64, usize>>,
 }
 
 pub struct Readings<'r, 'a> {
@@ -63,11 +62,14 @@ pub struct Readings<'r, 'a> {
     pub merged: Reading<'r, 'a>,
     /// For each line of the merge, whether a conflict shows it.
     pub is_listed: Vec<bool>,
+    /// Whether it is a part of a sentence that is listed as deleted.
+    pub is_fragment: Vec<bool>,
 }
 
 impl<'r, 'a> Readings<'r, 'a> {
     pub fn new(bodies: &'r Three<Body<'a>>, merged: &'r Body<'a>, conflicts: &[Conflict<Side>]) -> Self {
-        let mut all = [&bodies.base, &bodies.earlier, &bodies.later, merged].map(Reading::new);
+        let size = merged.text.len();
+        let mut all = spread([&bodies.base, &bodies.earlier, &bodies.later, merged], size, |body| Reading::new(body));
         let signatures =
             all.each_ref().map(|it| Vec::from_iter((0..it.body.lines.len()).map(|line| it.signature(line))));
         let mut counts = HashMap::<u64, [usize; 4]>::default();
@@ -77,10 +79,24 @@ impl<'r, 'a> Readings<'r, 'a> {
         for (reading, signatures) in all.iter_mut().zip(signatures) {
             reading.is_changed =
                 signatures.iter().map(|it| counts[it].iter().any(|count| *count != counts[it][0])).collect();
-            reading.units = units(reading.body, |line| reading.is_changed[line]);
         }
+        let changed = spread(all.each_ref(), size, |reading| units(reading.body, |line| reading.is_changed[line]));
+        all.iter_mut().zip(changed).for_each(|(reading, units)| reading.units = units);
         let [base, earlier, later, merged] = all;
-        Self { inputs: Three::new(base, earlier, later), is_listed: listed_lines(merged.body, conflicts), merged }
+        let (body, mut is_listed) = (merged.body, vec![false; merged.body.lines.len()]);
+        let mut is_fragment = is_listed.clone();
+        let is_mid_sentence =
+            |line: usize| body.lines.get(line).is_some_and(|it| !body.starts_sentence(it.tokens.start));
+        for (conflict, lines) in conflicts.iter().zip(body.lines_in(conflicts)) {
+            let cuts = lines
+                .first()
+                .zip(lines.last())
+                .is_some_and(|(&first, &last)| is_mid_sentence(first) || is_mid_sentence(last + 1));
+            lines.iter().for_each(|&line| {
+                (is_listed[line], is_fragment[line]) = (true, cuts && conflict.kind == ConflictKind::Deleted)
+            });
+        }
+        Self { inputs: Three::new(base, earlier, later), merged, is_listed, is_fragment }
     }
 
     /// A fault for each of these keys, with the changed lines that have a unit which `key_of` gives that key.
@@ -116,7 +132,7 @@ impl<'r, 'a> Reading<'r, 'a> {
             is_comment: hidden(Hiding::Comment),
             units: Vec::new(),
             is_changed: Vec::new(),
-            all_counts: OnceCell::new(),
+            all_counts: OnceLock::new(),
         }
     }
 
@@ -235,14 +251,3 @@ pub fn units(body: &Body, is_wanted: impl Fn(usize) -> bool) -> Vec<Unit> {
 const TICK: u64 = 1 << 32;
 const DELIMITER: u64 = 2 << 32;
 const LAST: u64 = 3 << 32;
-
-fn listed_lines(merged: &Body, conflicts: &[Conflict<Side>]) -> Vec<bool> {
-    if conflicts.is_empty() {
-        return vec![false; merged.lines.len()];
-    }
-    let text = without_marks(merged.text);
-    let (finder, mut is_listed) = (Finder::new(&text), vec![false; merged.text.matches('\n').count()]);
-    conflicts.iter().filter_map(|conflict| finder.find(conflict)).flatten().for_each(|row| is_listed[row] = true);
-    let rows = merged.text.split_terminator('\n').zip(is_listed);
-    rows.filter(|(row, _)| !crate::text::markdown::is_blank(row)).map(|(_, is_listed)| is_listed).collect()
-}

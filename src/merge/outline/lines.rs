@@ -87,7 +87,7 @@ impl<'a> Outline<'_, 'a> {
         let checkboxes = lines.map(|line| line.marker.checkbox);
         Some(Row {
             step: self.merge_steps(id)?,
-            bullet: merge_bullets(lines)?,
+            bullet: merge_bullets(lines, self.nodes[id].placed_by.unwrap_or(Side::Earlier))?,
             checkbox: checkboxes.one_sided().or(ticked.map(|side| checkboxes[side]))?,
             content: merge_words(self.versions, &excerpts)?,
         })
@@ -107,13 +107,13 @@ impl<'a> Outline<'_, 'a> {
     }
 }
 
-/// Two new styles are no conflict. Two new levels of a heading are, and so are two new dates before a full stop.
-fn merge_bullets<'a>(lines: Three<&Line<'a>>) -> Option<&'a str> {
+/// Of two new styles, that of the list which the item was moved to stands.
+/// Two new levels of a heading are a conflict, and so are two new dates before a full stop.
+fn merge_bullets<'a>(lines: Three<&Line<'a>>, placer: Side) -> Option<&'a str> {
     let bullets = lines.map(|line| line.marker.bullet);
     let restyled = Side::BOTH.into_iter().find(|&side| style(lines[side.other()]) == style(lines.base));
-    let is_only_style =
-        lines.into_array().iter().all(|line| line.kind == Kind::Item) && lines.base.own_number().is_none();
-    bullets.one_sided().or(restyled.map(|side| bullets[side])).or(is_only_style.then_some(bullets.earlier))
+    let is_only_style = [lines.earlier.kind, lines.later.kind] == [Kind::Item; 2] && lines.base.own_number().is_none();
+    bullets.one_sided().or(restyled.map(|side| bullets[side])).or(is_only_style.then_some(bullets[placer]))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Writes the merged tree as text: blank lines, list numbers, and the conflicts that its lines are in.
+//! Writes the merged tree as text: its blank lines, and the conflicts that its lines are in.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use super::survival::Fate;
 use super::{NodeId, Outline};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::body::Kind;
-use crate::merge::three::{Side, Sides};
+use crate::merge::three::{Side, Sides, Three};
 use crate::text::line_end::without_marks;
 
 struct Writer<'w, 'v, 'a> {
@@ -46,12 +46,11 @@ impl<'a> Writer<'_, '_, 'a> {
         let kept = self.children[parent].iter().copied().filter(|&id| self.fates[id] != Fate::Gone);
         let mut lines = Vec::from_iter(kept.filter_map(|id| Some((id, self.outline.reading(id)?))));
         self.restyle_new_items(&mut lines);
-        let numbers = self.numbers(&lines);
-        for ((id, reading), number) in lines.into_iter().zip(numbers) {
+        for (id, reading) in lines {
             let spacing = self.spacing_before(id);
             self.write_spacing(spacing);
             let start = self.rows.len();
-            let margin = self.write_line(id, reading, parent_margin, number);
+            let margin = self.write_line(id, reading, parent_margin);
             let deleter = if let Fate::KeptAgainst(deleter) = self.fates[id] { Some(deleter) } else { None };
             self.write_children(id, &margin, is_listed || deleter.is_some());
             if let Some(deleter) = deleter.filter(|_| !is_listed) {
@@ -65,15 +64,10 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// Returns the line's margin.
-    fn write_line(&mut self, id: NodeId, reading: Reading, parent_margin: &str, number: Option<u64>) -> String {
+    fn write_line(&mut self, id: NodeId, reading: Reading, parent_margin: &str) -> String {
         let step = first_row(&reading).step;
         let margin = [if step.adds_to_parent { parent_margin } else { "" }, step.margin].concat();
-        let text = |row: &Row| {
-            let style = row.bullet.trim_start_matches(|c: char| c.is_ascii_digit());
-            let number = number.filter(|_| style.len() < row.bullet.len());
-            let bullet = number.map_or_else(|| row.bullet.to_owned(), |number| format!("{number}{style}"));
-            [&margin, &bullet, row.checkbox, &row.content].concat()
-        };
+        let text = |row: &Row| [&margin, row.bullet, row.checkbox, &row.content].concat();
         let start = self.rows.len();
         self.last = Some(id);
         match &reading {
@@ -156,34 +150,9 @@ impl<'a> Writer<'_, '_, 'a> {
         }
     }
 
-    /// The new number of each item of a list that both sides kept counting up.
-    fn numbers(&self, lines: &[(NodeId, Reading)]) -> Vec<Option<u64>> {
-        let sides = |id: NodeId| {
-            let lines = self.outline.lines_of(id);
-            [lines.earlier, lines.later].into_iter().flatten()
-        };
-        let is_numbered = |reading: &Reading| first_row(reading).bullet.starts_with(|c: char| c.is_ascii_digit());
-        let starts_list = |above: NodeId, id: NodeId| {
-            let is_first =
-                sides(id).all(|line| line.counted_from.is_some() && line.counted_from == line.marker.number());
-            is_first && !self.spacing_between(self.last_under(above), id).is_empty()
-        };
-        let lists =
-            lines.chunk_by(|one, next| is_numbered(&one.1) && is_numbered(&next.1) && !starts_list(one.0, next.0));
-        let numbered = |list: &[(NodeId, Reading)]| {
-            let mut all = list.iter().flat_map(|(id, _)| sides(*id));
-            let first =
-                all.clone().find_map(|line| line.counted_from).filter(|_| all.all(|line| line.own_number().is_none()));
-            (0..list.len() as u64).map(move |place| Some(first? + place))
-        };
-        lists.flat_map(numbered).collect()
-    }
-
-    fn last_under(&self, id: NodeId) -> NodeId {
-        self.children[id]
-            .iter()
-            .rfind(|&&child| self.fates[child] != Fate::Gone)
-            .map_or(id, |&last| self.last_under(last))
+    fn is_item(&self, id: NodeId) -> bool {
+        let items = self.outline.lines_of(id).map(|line| line.map(|line| line.kind == Kind::Item));
+        items.transpose().and_then(Three::one_sided).or(items.earlier).or(items.later) == Some(true)
     }
 
     fn spacing_before(&self, id: NodeId) -> &'a str {
@@ -200,7 +169,10 @@ impl<'a> Writer<'_, '_, 'a> {
     fn spacing_between(&self, above: NodeId, below: NodeId) -> &'a str {
         let (outline, bodies) = (self.outline, self.outline.versions.bodies.as_ref());
         let places = outline.nodes[above].at.zip(outline.nodes[below].at);
+        let are_items = self.is_item(above) && self.is_item(below);
         let between = bodies.zip(places).map(|(body, (above, below))| {
+            // What parted two paragraphs says nothing once they have become items.
+            let below = below.filter(|&below| !are_items || body.lines[below].kind == Kind::Item);
             below.filter(|&below| above.is_some_and(|above| above + 1 == below)).map(|below| body.spacing_above(below))
         });
         match (between.earlier, between.later) {
@@ -223,7 +195,7 @@ impl<'a> Writer<'_, '_, 'a> {
             || matches!(upper.kind, Kind::Opener(_) | Kind::Callout)
             || lower.is_code;
         let is_prose = matches!(upper.kind, Kind::Plain | Kind::Tag) && lower.kind == Kind::Plain;
-        if [upper.kind, lower.kind] == [Kind::Item; 2] {
+        if are_items {
             // What stands before a list or after it says nothing about how far apart its items are.
             let is_item =
                 |side: Side, line: usize| bodies[side].lines.get(line).is_some_and(|it| it.kind == Kind::Item);
@@ -254,29 +226,6 @@ fn first_row<'r, 'a>(reading: &'r Reading<'a>) -> &'r Row<'a> {
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::{lists, merges};
-
-    #[test]
-    fn a_list_that_counts_from_one_is_counted_anew() {
-        merges(["1. a\n2. b\n", "1. x\n2. a\n3. b\n", "1. a\n2. y\n3. b\n"], "1. x\n2. a\n3. y\n4. b\n");
-    }
-
-    #[test]
-    fn any_other_number_is_left_alone() {
-        let days = |first: &str, second: &str| format!("20260101. Paid the {first}\n20260102. Fixed the {second}\n");
-        merges([&days("rent", "tap"), &days("bill", "tap"), &days("rent", "door")], &days("bill", "door"));
-        for start in [1, 3] {
-            let may = |day: usize, what: &str| format!("{}. May: {what}\n", start + day);
-            let [base, flight, tax] = [may(0, "barber"), may(1, "flight"), may(1, "tax")];
-            merges([&base, &format!("{base}{flight}"), &format!("{base}{tax}")], &format!("{base}{flight}{tax}"));
-        }
-    }
-
-    #[test]
-    fn two_versions_of_an_item_have_one_number() {
-        let list = |second: &str| format!("1. a\n{second}3. c\n");
-        let [nine, ten, six] = ["2. at nine\n", "2. at ten\n", "2. at six\n"].map(list);
-        lists([&nine, &ten, &six], &list("2. at ten\n2. at six\n"), &[&ten, &six]);
-    }
 
     #[test]
     fn a_new_item_takes_the_new_style_of_its_list() {

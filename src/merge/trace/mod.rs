@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::body::Body;
 use super::pairing::Pairing;
-use super::three::{Sides, Three};
+use super::three::{Side, Sides, Three, spread};
 use crate::text::diff::Hunk;
 
 /// Lines of the ancestor, and the lines of a side that hold their words, in the same order.
@@ -88,7 +88,9 @@ pub struct Versions<'a> {
 
 impl<'a> Versions<'a> {
     pub fn new(texts: Three<&'a str>) -> Self {
-        let bodies = texts.map(Body::parse);
-        Self { traces: Sides::new(|side| Trace::new(&bodies.base, &bodies[side])), bodies }
+        let [base, earlier, later] = spread(texts.into_array(), texts.later.len(), |text| Body::parse(text));
+        let bodies = Three { base, earlier, later };
+        let [earlier, later] = spread(Side::BOTH, texts.later.len(), |&side| Trace::new(&bodies.base, &bodies[side]));
+        Self { bodies, traces: Sides { earlier, later } }
     }
 }

@@ -150,7 +150,12 @@ impl Matcher<'_, '_> {
         let is_entry = self.old.lines[self.old.tokens[sentence.start].line].kind == Kind::Item;
         let only_looks_alike =
             is_entry && gone.iter().any(is_own) && !kept.iter().any(is_own) && self.has_like_sibling(&kept);
-        if only_looks_alike || (kept.len() < gone.len() && !is_shortened()) {
+        // One word that is left of two may well stand in a long new sentence by chance.
+        let is_lone_word = kept.len() == 1 && !gone.is_empty() && {
+            let added = self.tokens.free_new(self.new.lines[self.new.tokens[heir].line].tokens.clone());
+            added.filter(|&at| self.new.tokens[at].is_word).count() > 2 * TELLING_WORDS
+        };
+        if only_looks_alike || is_lone_word || (kept.len() < gone.len() && !is_shortened()) {
             sentence.for_each(|at| self.tokens.unpair(at));
         }
     }

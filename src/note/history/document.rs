@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::change::{Actor, Register, Target};
 use super::weave::Weave;
@@ -23,6 +23,8 @@ pub struct Document {
     depths: HashMap<ChangeId, usize>,
     heads: Heads,
     weave: Weave,
+    /// The weave's text, which takes a merge of every line that has two values.
+    woven: OnceLock<String>,
 }
 
 impl Document {
@@ -36,6 +38,7 @@ impl Document {
             depths: HashMap::new(),
             heads: Vec::new(),
             weave: Weave::replay([], merge_lines)?,
+            woven: OnceLock::new(),
         };
         document.add(changes)?;
         Ok(document)
@@ -113,6 +116,9 @@ impl Document {
         self.changes[before..].sort_by_cached_key(order);
         // The weave passes over records, so only another change that belongs further up calls for a replay.
         let first_new = self.changes[before..].iter().find(|change| change.meta.record.is_none());
+        if first_new.is_some() {
+            self.woven.take();
+        }
         let follows_on =
             first_new.zip(self.weave.played.last()).is_none_or(|(new, last)| order(&last.change) < order(new));
         if follows_on {
@@ -159,6 +165,11 @@ impl Document {
 
     pub(in crate::note) fn weave(&self) -> &Weave {
         &self.weave
+    }
+
+    /// The text as the lines alone merge, with no record.
+    pub fn woven(&self) -> Cow<'_, str> {
+        if self.has_merged() { self.woven.get_or_init(|| self.weave.text()).into() } else { self.weave.text().into() }
     }
 
     pub fn heads(&self) -> &Heads {

@@ -61,13 +61,17 @@ impl Document {
     }
 
     pub fn text(&self) -> String {
-        let woven = self.weave().text();
+        let woven = self.woven();
         let Some((change, record)) = self.shown_record().and_then(|it| Some((it, it.meta.record.as_ref()?))) else {
-            return woven;
+            return woven.into_owned();
         };
         // A rename beside the saves changes the order of the replay, and with it how the weave places what both added.
-        let known = if fingerprint(&woven) == record.woven { woven } else { self.at(&change.parents).weave().text() };
-        record.patch.applied_to(&known).unwrap_or(known)
+        let known = if fingerprint(&woven) == record.woven {
+            woven
+        } else {
+            self.at(&change.parents).woven().into_owned().into()
+        };
+        record.patch.applied_to(&known).unwrap_or_else(|| known.into_owned())
     }
 
     /// Records what concurrent saves come to. It holds nothing of the device that makes it, so equal inputs give one change.
@@ -78,14 +82,14 @@ impl Document {
         text: &str,
         conflicts: Vec<Conflict<ChangeId>>,
     ) -> Result<(), Damaged> {
-        let merged = self.at(saves);
+        let mut parents = saves.to_vec();
+        parents.sort_unstable();
+        let merged = self.at(&parents);
         let latest = merged.last_saves().pop().ok_or(Damaged("a merge has no saves"))?;
-        let (woven, counter) = (merged.weave().text(), merged.weave().next_counter());
+        let (woven, counter) = (merged.woven(), merged.weave().next_counter());
         let record =
             MergeRecord { version, woven: fingerprint(&woven), patch: Patch::between(&woven, text), conflicts };
         let meta = Meta { brain: true, record: Some(Box::new(record)), ..Meta::default() };
-        let mut parents = saves.to_vec();
-        parents.sort_unstable();
         let author = Author { device: latest.meta.device, time: latest.time, actor: Actor::MAX };
         let change =
             Change::derived(author, |author| Change::new(parents.clone(), counter, author, meta.clone(), Vec::new()));

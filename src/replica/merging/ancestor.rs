@@ -7,82 +7,132 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::merge::{Side, Sides};
 use crate::note::{Change, Document};
-use crate::text::markdown::says_something;
+use crate::text::markdown::{says_something, without_number};
 use crate::text::words::Bag;
-use crate::text::{diff, plain_lines};
+use crate::text::{Text, diff, plain_lines};
 
 /// Each pair of saves that is looked at costs two replays.
 const MAX_PAIRS: usize = 4;
+
+/// A line as it counts here: without its line end, and without its number in a list.
+fn key(line: &str) -> String {
+    without_number(plain_lines(line).next().unwrap_or_default())
+}
+
+fn keys(text: &str) -> HashSet<String> {
+    plain_lines(text).map(key).collect()
+}
+
+/// A line feed comes before each line, or the marks of whichever line led would not count.
+fn words<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Bag {
+    Bag::of(&lines.into_iter().fold(String::new(), |text, line| text + "\n" + line.as_ref()))
+}
 
 pub fn with_twin_edits(document: &Document, saves: &Sides<Vec<&Change>>, base: String, last: Sides<&str>) -> String {
     if saves.earlier.len() + saves.later.len() <= 2 {
         return base;
     }
-    let pairs = twin_saves(saves, &base, last);
+    let last = Sides::new(|side| keys(last[side]));
+    let pairs = twin_saves(saves, &keys(&base), &last);
     pairs.into_iter().take(MAX_PAIRS).fold(base, |base, (earlier, later)| {
         let places = Sides { earlier, later };
-        advanced(&base, &Sides::new(|side| document.at(&[saves[side][places[side]].id]).text()), last)
+        advanced(&base, &Sides::new(|side| document.at(&[saves[side][places[side]].id]).text()), &last)
     })
 }
 
 /// The pairs of saves that first wrote the same new line, where a side has changed that line since.
-fn twin_saves(saves: &Sides<Vec<&Change>>, base: &str, last: Sides<&str>) -> BTreeSet<(usize, usize)> {
+fn twin_saves(
+    saves: &Sides<Vec<&Change>>,
+    base: &HashSet<String>,
+    last: &Sides<HashSet<String>>,
+) -> BTreeSet<(usize, usize)> {
     let writers = Sides::new(|side| {
         let latest_first = saves[side].iter().enumerate().rev();
-        HashMap::<&str, usize>::from_iter(latest_first.flat_map(|(at, save)| save.lines().map(move |line| (line, at))))
+        HashMap::<_, _>::from_iter(latest_first.flat_map(|(at, save)| save.lines().map(move |line| (key(line), at))))
     });
-    let [old, earlier, later] =
-        [base, last.earlier, last.later].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
     // Two devices that each embed their own `image.png` write equal lines that mean two files.
     let is_changed_twin = |line: &str| {
-        says_something(line)
-            && !line.contains("![")
-            && !old.contains(line)
-            && !(earlier.contains(line) && later.contains(line))
+        let is_changed = Side::BOTH.iter().any(|&side| !last[side].contains(line));
+        is_changed && says_something(line) && !line.contains("![") && !base.contains(line)
     };
     let twins = writers.earlier.iter().filter(|(line, _)| is_changed_twin(line));
     twins.filter_map(|(line, &earlier)| Some((earlier, *writers.later.get(line)?))).collect()
 }
 
 /// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
-fn advanced(base: &str, versions: &Sides<String>, last: Sides<&str>) -> String {
-    let [old, new] = [base, &versions.earlier].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let bare = |line: &'_ str| line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
-    let [in_base, in_other] = [base, &versions.later].map(|text| HashSet::<&str>::from_iter(plain_lines(text)));
-    let in_last = Sides::new(|side| HashSet::<&str>::from_iter(plain_lines(last[side])));
-    let new_words = Sides::new(|side| {
-        Bag::of(&Vec::from_iter(in_last[side].difference(&in_base).flat_map(|line| ["\n", line])).concat())
-    });
+fn advanced(base: &str, versions: &Sides<String>, last: &Sides<HashSet<String>>) -> String {
+    let (in_base, in_version) = (keys(base), Sides::new(|side| keys(&versions[side])));
+    let new_words = Sides::new(|side| words(last[side].difference(&in_base)));
     let is_taken_back = |line: &str| {
-        Side::BOTH.iter().any(|&side| !in_last[side].contains(line) && !Bag::of(line).survives_in(&new_words[side]))
+        Side::BOTH.iter().any(|&side| !last[side].contains(line) && !words([line]).survives_in(&new_words[side]))
     };
-    let is_back = |line: &str| Side::BOTH.iter().any(|&side| in_last[side].contains(line));
+    let is_new = |line: &String| !(says_something(line) && (in_base.contains(line) || is_taken_back(line)));
+    let stays = |line: &String| {
+        says_something(line)
+            && [&in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
+    };
+    let changes = Changes::of(&in_base, &in_version, last);
 
+    let [old, new, other] = [base, &versions.earlier, &versions.later].map(|text| Vec::from_iter(plain_lines(text)));
+    let [old_keys, new_keys, other_keys] =
+        [&old, &new, &other].map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
+    let other_hunks = diff::hunks(&old_keys, &other_keys);
     let (mut lines, mut done) = (Vec::<&str>::new(), 0);
-    for hunk in diff::hunks(&old, &new) {
-        lines.extend(&old[done..hunk.old.start]);
-        done = hunk.old.end;
-        let is_twin = |line: &&str| {
-            let line = bare(line);
-            in_other.contains(&*line) && !(says_something(&line) && (in_base.contains(&*line) || is_taken_back(&line)))
-        };
-        let twins = Vec::from_iter(new[hunk.new].iter().copied().filter(is_twin));
-        let replaced = old[hunk.old].iter().copied();
-        let stays = |line: &&str| says_something(line) && (in_other.contains(&*bare(line)) || is_back(&bare(line)));
-        if twins.iter().any(|line| says_something(line)) {
-            lines.extend(replaced.filter(stays).chain(twins));
-        } else {
-            lines.extend(replaced);
+    for hunk in diff::hunks(&old_keys, &new_keys) {
+        // Only in the same place: a template's line may have been changed alike in two of its copies.
+        let from_here = other_hunks[other_hunks.partition_point(|it| it.old.end < hunk.old.start)..].iter();
+        let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
+        let written_there: HashSet<&String> = beside.flat_map(|it| &other_keys[it.new.clone()]).collect();
+        let twins =
+            Vec::from_iter(hunk.new.filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])));
+        let (kept, gone): (Vec<usize>, Vec<usize>) = hunk.old.clone().partition(|&row| stays(&old_keys[row]));
+        let [replaced, staying, written] = [(&gone, &old_keys), (&kept, &old_keys), (&twins, &new_keys)]
+            .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
+        if written.iter().any(|line| says_something(line)) && !changes.is_reshaping(&replaced, &staying, &written) {
+            lines.extend(&old[done..hunk.old.start]);
+            lines.extend(kept.iter().map(|&row| old[row]).chain(twins.iter().map(|&row| new[row])));
+            done = hunk.old.end;
         }
     }
-    lines.extend(&old[done..]);
-    // A last line with no line end may have others after it now.
-    let last_row = lines.len().saturating_sub(1);
-    let ended = lines
-        .iter()
-        .enumerate()
-        .flat_map(|(row, &line)| [line, if row < last_row && !line.ends_with('\n') { "\n" } else { "" }]);
-    ended.collect()
+    let plain: String = lines.iter().chain(&old[done..]).flat_map(|line| [line, "\n"]).collect();
+    if lines.is_empty() {
+        base.to_owned()
+    } else {
+        Text { style: Text::parse(base).style, ..Text::parse(&plain) }.render()
+    }
+}
+
+/// The lines that either of two versions took out of the ancestor, and those that a side has put in.
+struct Changes<'a> {
+    removed: Vec<&'a String>,
+    added: Vec<&'a String>,
+}
+
+impl<'a> Changes<'a> {
+    fn of(
+        base: &'a HashSet<String>,
+        Sides { earlier, later }: &'a Sides<HashSet<String>>,
+        last: &'a Sides<HashSet<String>>,
+    ) -> Self {
+        let removed = base.iter().filter(|line| !earlier.contains(*line) || !later.contains(*line)).collect();
+        let all = HashSet::<&String>::from_iter([earlier, later, &last.earlier, &last.later].into_iter().flatten());
+        Self { removed, added: all.into_iter().filter(|line| !base.contains(*line)).collect() }
+    }
+
+    /// Two rewraps have equal lines by chance. The words of such a line come from others than it replaces, or those
+    /// lines' words go on in others. With it the ancestor would have words twice, or lack them.
+    fn is_reshaping(&self, replaced: &[&String], kept: &[&String], twins: &[&String]) -> bool {
+        let elsewhere = Vec::from_iter(
+            self.removed.iter().copied().filter(|line| !replaced.contains(line)).chain(kept.iter().copied()),
+        );
+        let others = Vec::from_iter(self.added.iter().copied().filter(|line| !twins.contains(line)));
+        let is_found_in = |lines: &[&String], partner: &[&String], others: &[&String]| {
+            let [missing, still] =
+                [partner, &[partner, others].concat()].map(|found| words(lines).missing_from(&words(found)));
+            (missing - still) * 2 > missing
+        };
+        is_found_in(twins, replaced, &elsewhere) || is_found_in(replaced, twins, &others)
+    }
 }
 
 #[cfg(test)]
@@ -93,7 +143,7 @@ mod tests {
         advanced(
             base,
             &Sides { earlier: earlier.into(), later: later.into() },
-            Sides { earlier: last[0], later: last[1] },
+            &Sides { earlier: keys(last[0]), later: keys(last[1]) },
         )
     }
 
@@ -102,6 +152,14 @@ mod tests {
         let [mine, yours] = ["# Shop\n- buy milk\n- tea\n", "# Shop\n- buy milk\n- jam\n"];
         let edited = mine.replace("buy milk", "buy oat milk");
         assert_eq!(ancestor("# Shop\n", [mine, yours], [&edited, yours]), "# Shop\n- buy milk\n");
+    }
+
+    #[test]
+    fn a_line_that_two_rewraps_have_in_common_is_not() {
+        let base = "We sell tea. The\nshop opens at nine.\n";
+        let [mine, yours] =
+            ["We sell green tea.\nThe shop opens at nine.\n", "We sell tea.\nThe shop opens at nine.\n"];
+        assert_eq!(ancestor(base, [mine, yours], [&mine.replace("nine", "ten"), yours]), base);
     }
 
     #[test]

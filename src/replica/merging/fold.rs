@@ -1,5 +1,6 @@
 //! Merges the concurrent last saves of a note one by one, and records the result in its history.
 
+use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -7,11 +8,14 @@ use std::sync::Arc;
 use super::ancestor::with_twin_edits;
 use super::older_conflicts::{self, Reading};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
-use crate::merge::{self, Merged, Side, Sides};
+use crate::merge::{self, Side, Sides};
 use crate::note::{Change, ChangeId, Damaged, Document};
+use crate::parallel;
 
 /// How often an ancestor that is a merge with no record is merged in turn. Further back the weave's text must do.
 const MAX_DEPTH: usize = 3;
+/// In operations of the whole history.
+const WORTH_A_THREAD: usize = 5000;
 
 /// Does nothing if the saves have a record, whoever made it. So two devices go quiet when their users stop typing.
 pub fn record_merge(document: &mut Document) -> Result<(), Damaged> {
@@ -20,7 +24,11 @@ pub fn record_merge(document: &mut Document) -> Result<(), Damaged> {
 }
 
 pub(super) fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> Result<(), Damaged> {
-    let Reading { text, conflicts } = fold(document, saves, MAX_DEPTH);
+    let merged = || fold(document, saves, MAX_DEPTH);
+    // The record is a patch of the weave's text, which takes as long to work out as the merge does.
+    let is_large = document.changes().iter().map(|change| change.ops.len()).sum::<usize>() > WORTH_A_THREAD;
+    let Reading { text, conflicts } =
+        if is_large { parallel::beside(merged, || drop(document.woven())) } else { merged() };
     document.record_merge(saves, version, &text, conflicts)
 }
 
@@ -82,12 +90,15 @@ fn own_saves<'a>(document: &'a Document, heads: Sides<&[ChangeId]>) -> Sides<Vec
 fn merge_sides(document: &Document, saves: Sides<Vec<&Change>>, base: &Reading, sides: &Sides<Reading>) -> Reading {
     let texts = Sides::new(|side| sides[side].text.as_str());
     let ancestor = with_twin_edits(document, &saves, older_conflicts::before_rival_answers(base, sides), texts);
-    let Merged { text, conflicts } = merge::merge(texts.with_base(&ancestor));
-    let authors = Sides::new(|side| Authors::of(document, if conflicts.is_empty() { &[] } else { &saves[side] }));
-    let conflicts = older_conflicts::joined(base, sides, &text, conflicts, |conflict, answer| {
-        authors[answer.by].author(conflict, answer)
+    let authors = Sides::new(|side| {
+        LazyCell::new({
+            let saves = &saves[side];
+            move || Authors::of(document, saves)
+        })
     });
-    Reading { text, conflicts }
+    older_conflicts::merge_sides(&ancestor, base, sides, &|conflict, answer| {
+        authors[answer.by].author(conflict, answer)
+    })
 }
 
 /// Which of a side's saves last wrote each line, and which last removed it.

@@ -170,7 +170,7 @@ impl Replica {
         }
         let after = Finder::new(&text).choosing(carried);
         let passage = Passage::between(&text, &after);
-        meta.conflicts = meta.conflicts.iter().filter_map(|conflict| passage.edited(conflict)).collect();
+        meta.conflicts = meta.conflicts.iter().filter_map(|conflict| passage.untouched(conflict)).collect();
         // Offering an answer is no version of the note.
         let edit = Edit { text: Some(&after), state: (after != text).then_some(State::Text), meta, ..Edit::default() };
         let version = source

@@ -1,11 +1,15 @@
 //! What becomes, in a merge, of the conflicts that its ancestor and its sides had already.
+//!
+//! One whose lines the merge leaves alone stays as it is. Where the other side has changed its place too, a text that
+//! shows two versions would mislead the merge and its check. So each version is merged by itself, and whatever the
+//! results differ in becomes one conflict.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Passage};
-use crate::merge::{Side, Sides};
+use crate::conflict::{Answer, Conflict, Finder, Passage, side_by_side};
+use crate::merge::{self, Merged, Side, Sides};
 use crate::note::{ChangeId, Hash};
-use crate::text::markdown::{is_blank, without_number};
+use crate::text::markdown::is_blank;
 
 /// A version of a note.
 pub struct Reading {
@@ -18,6 +22,11 @@ impl Reading {
         self.conflicts.iter().map(Conflict::id).collect()
     }
 }
+
+/// Names the save that made one version of a new conflict.
+pub type Author<'a> = &'a dyn Fn(&Conflict<Side>, &Answer<Side>) -> ChangeId;
+
+type Older<'a> = Sides<Vec<&'a Conflict<ChangeId>>>;
 
 /// The ancestor's text, with each place that the sides have decided in two ways as it read before its conflict.
 ///
@@ -34,111 +43,110 @@ pub fn before_rival_answers(base: &Reading, sides: &Sides<Reading>) -> String {
         let choices = Side::BOTH.map(|side| passages[side].choice(conflict));
         matches!(choices, [Some(one), Some(other)] if one != other)
     };
-    let undone =
-        Vec::from_iter(closed.into_iter().filter(are_rivals).map(|it| (it, Answer::new(it.versions[0].by, &it.was))));
+    let rivals = closed.into_iter().filter(are_rivals);
+    let undone = Vec::from_iter(rivals.map(|it| (it, Answer::new(it.versions[0].by, &it.was))));
     Finder::new(&base.text).choosing(undone.iter().map(|(conflict, was)| (*conflict, was)))
 }
 
-/// The `new` conflicts of a merge that gave `text`, with the older ones that no side has answered.
-pub fn joined(
-    base: &Reading,
-    sides: &Sides<Reading>,
-    text: &str,
-    new: Vec<Conflict<Side>>,
-    author: impl Fn(&Conflict<Side>, &Answer<Side>) -> ChangeId,
-) -> Vec<Conflict<ChangeId>> {
-    let (in_base, in_side) = (base.ids(), Sides::new(|side| sides[side].ids()));
-    let credited = |conflict: Conflict<Side>| {
-        (Vec::from_iter(conflict.versions.iter().map(|answer| answer.by)), conflict.credited(&author))
+/// The merge of two sides, with its own conflicts and the older ones that neither side has answered.
+pub fn merge_sides(ancestor: &str, base: &Reading, sides: &Sides<Reading>, author: Author) -> Reading {
+    let open = unanswered(base, sides);
+    let merged = merge::merge(Sides::new(|side| sides[side].text.as_str()).with_base(ancestor));
+    let (in_base, disturbed) = (base.ids(), disturbed(&open, sides, &merged));
+    // One that the ancestor shows too misleads nobody.
+    let reopened =
+        Sides::new(|side| Vec::from_iter(disturbed[side].iter().copied().filter(|it| !in_base.contains(&it.id()))));
+    let Reading { text, conflicts: new } = match reopened.earlier.is_empty() && reopened.later.is_empty() {
+        true => Reading {
+            conflicts: merged.conflicts.into_iter().map(|it| it.credited(author)).collect(),
+            text: merged.text,
+        },
+        false => merge_each_version(ancestor, sides, &reopened, author),
     };
-    let mut new = Vec::from_iter(new.into_iter().map(credited));
-    let (mut older, mut seen) = (Vec::new(), HashSet::new());
-    for side in Side::BOTH.into_iter().filter(|&side| !sides[side].conflicts.is_empty()) {
-        let passage = Passage::between(&sides[side].text, text);
-        // The new conflicts that dispute each line of this side.
-        let mut disputing = HashMap::<String, Vec<usize>>::new();
-        for (at, (by, conflict)) in new.iter().enumerate() {
-            let own =
-                conflict.versions.iter().zip(by).filter(|(_, by)| **by == side).flat_map(|(it, _)| it.text.lines());
-            own.filter(|line| !is_blank(line))
-                .for_each(|line| disputing.entry(without_number(line)).or_default().push(at));
-        }
-        let is_answered = |id: Hash| in_base.contains(&id) && !in_side[side.other()].contains(&id);
-        for conflict in sides[side].conflicts.iter().filter(|it| !is_answered(it.id()) && seen.insert(it.id())) {
-            let Some(followed) = passage.edited(conflict) else { continue };
-            let rows = passage.to.find(&followed).unwrap_or_default();
-            let mut candidates =
-                conflict.shown.iter().filter_map(|line| disputing.get(&without_number(line))).flatten();
-            // Equal lines may be disputed in two places. A value that no longer shows has no rows to go by.
-            let is_here = |at: &&usize| {
-                rows.is_empty()
-                    || passage.to.find(&new[**at].1).is_some_and(|own| own.iter().any(|row| rows.contains(row)))
-            };
-            match candidates.find(is_here).map(|&at| &mut new[at]) {
-                Some((sides, new)) if can_nest(conflict, new) => nest(conflict, side, sides, new, &rows, &passage.to),
-                _ => older.push(followed),
-            }
-        }
+    let mut conflicts = Vec::new();
+    for side in Side::BOTH.into_iter().filter(|&side| !open[side].is_empty()) {
+        let passage = Passage::between(&sides[side].text, &text);
+        conflicts
+            .extend(open[side].iter().filter(|it| !reopened[side].contains(it)).filter_map(|it| passage.untouched(it)));
     }
-    let mut all = Vec::from_iter(older.into_iter().chain(new.into_iter().map(|(_, conflict)| conflict)));
+    conflicts.extend(new);
     let mut ids = HashSet::new();
-    for conflict in &mut all {
+    for conflict in &mut conflicts {
         while !ids.insert(conflict.id()) {
             conflict.serial += 1;
         }
     }
-    all
+    Reading { text, conflicts }
 }
 
-/// Where versions differ in their place or their meaning, they are no texts that could stand for each other.
-fn can_nest(older: &Conflict<ChangeId>, new: &Conflict<ChangeId>) -> bool {
-    ![older.kind, new.kind].contains(&ConflictKind::Meaning)
+/// One that both sides have counts as the earlier side's.
+fn unanswered<'a>(base: &Reading, sides: &'a Sides<Reading>) -> Older<'a> {
+    let (in_base, in_side, mut seen) = (base.ids(), Sides::new(|side| sides[side].ids()), HashSet::new());
+    Sides::new(|side| {
+        let is_answered = |id: Hash| in_base.contains(&id) && !in_side[side.other()].contains(&id);
+        sides[side].conflicts.iter().filter(|it| !is_answered(it.id()) && seen.insert(it.id())).collect()
+    })
 }
 
-/// Makes one conflict of two over the same lines: `side`'s version in `new` becomes one for each version of `older`.
-///
-/// `sides` tells whose each version of `new` is, and `rows` are where `older` stands in the merged text.
-fn nest(
-    older: &Conflict<ChangeId>,
-    side: Side,
-    sides: &mut Vec<Side>,
-    new: &mut Conflict<ChangeId>,
-    rows: &[usize],
-    merged: &Finder,
-) {
-    let mut all_rows = [merged.find(new).unwrap_or_default(), rows.to_vec()].concat();
-    all_rows.sort_unstable();
-    all_rows.dedup();
-    // What `older` shows beside `new`'s lines is part of the place now, so the other side's version replaces it too.
-    let mut versions = Vec::<(Side, Answer<ChangeId>)>::new();
-    for (&by, answer) in sides.iter().zip(&new.versions) {
-        let expanded = if by == side { with_each_version(&answer.text, older) } else { vec![answer.clone()] };
-        for answer in expanded {
-            if !versions.iter().any(|(_, other)| other.text == answer.text) {
-                versions.push((by, answer));
-            }
+/// Those of which the merge has changed or disputed a line, or into which it has put one.
+fn disturbed<'a>(open: &Older<'a>, sides: &Sides<Reading>, merged: &Merged) -> Older<'a> {
+    Sides::new(|side| {
+        if open[side].is_empty() {
+            return Vec::new();
         }
-    }
-    (*sides, new.versions) = versions.into_iter().unzip();
-    if new.kind == ConflictKind::Deleted || older.kind.withholds() && !new.kind.withholds() {
-        new.kind = older.kind;
-    }
-    merged.anchor(new, &all_rows);
+        let passage = Passage::between(&sides[side].text, &merged.text);
+        let rows = merged.conflicts.iter().filter_map(|conflict| passage.to.find(conflict)).flatten();
+        let disputed: HashSet<usize> = rows.filter(|&row| !is_blank(passage.to.line(row))).collect();
+        let is_disturbed = |conflict: &&Conflict<ChangeId>| {
+            let rows = passage.untouched(conflict).map(|followed| passage.to.find(&followed).unwrap_or_default());
+            rows.is_none_or(|rows| rows.iter().any(|row| disputed.contains(row)))
+        };
+        open[side].iter().copied().filter(is_disturbed).collect()
+    })
 }
 
-/// `passage` holds some or all of a conflict's lines. This is how it reads with each version in their place.
-fn with_each_version(passage: &str, conflict: &Conflict<ChangeId>) -> Vec<Answer<ChangeId>> {
-    let is_disputed = |line: &str| {
-        !is_blank(line) && conflict.shown.iter().any(|shown| without_number(shown) == without_number(line))
+/// The side's text with each conflict decided for its first version, then for its second, and so on.
+fn decided_each_way<'a>(text: &str, conflicts: &[&'a Conflict<ChangeId>]) -> Vec<(String, Vec<&'a Answer<ChangeId>>)> {
+    let (finder, own) =
+        (Finder::new(text), |it: &'a Conflict<ChangeId>| it.versions.iter().filter(|it| it.carries_to.is_none()));
+    let ways = conflicts.iter().map(|it| own(it).count()).max().unwrap_or(1);
+    let decided = |way: usize| {
+        let choices = Vec::from_iter(conflicts.iter().filter_map(|&it| Some((it, own(it).take(way + 1).last()?))));
+        (finder.choosing(choices.iter().copied()), choices.into_iter().map(|(_, answer)| answer).collect())
     };
-    let lines = Vec::from_iter(passage.lines());
-    let start = lines.iter().position(|line| is_disputed(line)).unwrap_or(lines.len());
-    let end = lines.iter().rposition(|line| is_disputed(line)).map_or(start, |last| last + 1);
-    let between =
-        Vec::from_iter(lines[start..end].iter().copied().filter(|line| !is_blank(line) && !is_disputed(line)));
-    let with = |answer: &Answer<ChangeId>| {
-        let all = lines[..start].iter().copied().chain(answer.text.lines());
-        Answer::new(answer.by, [&Vec::from_iter(all)[..], &between, &lines[end..]].concat().join("\n"))
+    (0..ways).map(decided).collect()
+}
+
+fn merge_each_version(ancestor: &str, sides: &Sides<Reading>, older: &Older, author: Author) -> Reading {
+    let ways = Sides::new(|side| decided_each_way(&sides[side].text, &older[side]));
+    let pairs = (0..ways.earlier.len().max(ways.later.len()))
+        .map(|way| Sides::new(|side| &ways[side][way.min(ways[side].len() - 1)]));
+    let merges = Vec::from_iter(
+        pairs.map(|pair| (pair, merge::merge(Sides::new(|side| pair[side].0.as_str()).with_base(ancestor)))),
+    );
+    // A conflict that comes up whichever version is merged is one of its own.
+    let is_apart = |conflict: &Conflict<Side>| {
+        merges.iter().all(|(_, merged)| merged.conflicts.iter().any(|other| other.versions == conflict.versions))
     };
-    conflict.versions.iter().filter(|answer| answer.carries_to.is_none()).map(with).collect()
+    let readings = merges.iter().flat_map(|(pair, merged)| {
+        Side::BOTH.map(|side| (merged.favouring(side, |it| !is_apart(it)), side, &pair[side].1))
+    });
+    let readings = Vec::from_iter(readings);
+
+    let reopened = [&older.earlier[..], &older.later].concat();
+    let (text, differences) = side_by_side(&Vec::from_iter(readings.iter().map(|(text, ..)| text.as_str())), &reopened);
+    let credit = |conflict: &Conflict<usize>, answer: &Answer<usize>| {
+        // The version of an older conflict that it is, or else the side that wrote it.
+        let all = readings.iter().flat_map(|(_, _, chosen)| chosen.iter());
+        let (_, side, chosen) = &readings[answer.by];
+        let older = all.clone().find(|it| it.text == answer.text).or(chosen.first());
+        let as_new = Conflict { was: conflict.was.clone(), ..Conflict::new(conflict.kind, "", []) };
+        older.map_or_else(|| author(&as_new, &Answer::new(*side, &answer.text)), |older| older.by)
+    };
+    let first = &merges[0].1;
+    let passage = Passage::between(&first.text, &text);
+    let apart = first.conflicts.iter().filter(|it| is_apart(it)).filter_map(|it| passage.untouched(it));
+    let conflicts =
+        differences.into_iter().map(|it| it.credited(credit)).chain(apart.map(|it| it.credited(author))).collect();
+    Reading { text, conflicts }
 }

@@ -1,6 +1,9 @@
 //! Merges of whole histories, where three texts do not tell the case.
 
+use std::collections::HashMap;
 use std::time::Instant;
+
+use serde::Deserialize;
 
 use super::record_merge;
 use crate::conflict::Finder;
@@ -166,5 +169,29 @@ fn benchmark_large_merges() {
         let (merged, conflicts) = (document.text(), document.conflicts().len());
         assert!(merged.len() >= texts[1].len().min(texts[2].len()));
         println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+    }
+}
+
+#[test]
+fn rare_reshapings_merge_as_the_simulator_judged_right() {
+    #[derive(Deserialize)]
+    struct Case {
+        name: String,
+        base: String,
+        saves: Vec<(usize, String)>,
+        result: String,
+        conflicts: usize,
+    }
+    let file: HashMap<String, Vec<Case>> =
+        toml_edit::de::from_str(include_str!("../../../tests/data/rare_reshapings.toml")).unwrap();
+    for Case { name, base, saves, result, conflicts } in &file["case"] {
+        let (mut document, mut heads) = (Document::new(), HashMap::new());
+        let root = save(&mut document, &[], base);
+        for (device, text) in saves {
+            let head = heads.entry(device).or_insert(root);
+            *head = save(&mut document, &[*head], text);
+        }
+        record_merge(&mut document).unwrap();
+        assert_eq!((&document.text(), &document.conflicts().len()), (result, conflicts), "{name}");
     }
 }

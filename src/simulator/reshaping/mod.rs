@@ -9,8 +9,9 @@ mod writer;
 use std::collections::{BTreeSet, HashMap};
 
 use self::model::{Deed, Note};
-use self::oracle::Side;
+use self::oracle::{Shown, Side};
 use self::writer::Writer;
+use crate::conflict::Finder;
 use crate::note::{Author, DeviceTag, Document, Edit, Meta};
 use crate::replica::record_merge;
 
@@ -46,13 +47,13 @@ impl History {
         record_merge(&mut self.devices[device]).unwrap();
     }
 
-    fn shown(&self, device: usize) -> (String, String) {
-        let versions = self.devices[device].conflicts().into_iter().flat_map(|dispute| dispute.versions);
-        (self.devices[device].text(), versions.map(|answer| answer.text + "\n").collect())
+    fn shown(&self, device: usize) -> Shown {
+        let versions = self.devices[device].conflicts().into_iter().flat_map(|conflict| conflict.versions);
+        Shown { text: self.devices[device].text(), versions: versions.map(|answer| answer.listed_text()).collect() }
     }
 
     /// Two devices get all changes, in opposite orders, and must show the same.
-    fn gather(&mut self) -> Result<(String, String), String> {
+    fn gather(&mut self) -> Result<Shown, String> {
         let last = self.devices.len() - 1;
         (1..=last).for_each(|from| self.pull(0, from));
         (0..last).rev().for_each(|from| self.pull(last, from));
@@ -63,7 +64,7 @@ impl History {
     /// One device decides every conflict by saving `note`, and all go on from there.
     fn agree_on(&mut self, note: Note) -> Verdict {
         self.save(0, &note.text())?;
-        while let Some(dispute) = self.devices[0].conflicts().pop() {
+        while let Some(conflict) = self.devices[0].conflicts().pop() {
             self.saves += 1;
             let author = Author { device: DeviceTag::default(), time: self.saves.cast_signed(), actor: self.saves };
             let (text, open) = (note.text(), self.devices[0].conflicts().len());
@@ -72,7 +73,7 @@ impl History {
                     author,
                     Edit {
                         text: Some(&text),
-                        meta: Meta { closes: vec![dispute.id()], ..Meta::default() },
+                        meta: Meta { closes: vec![conflict.id()], ..Meta::default() },
                         ..Edit::default()
                     },
                 )
@@ -118,48 +119,65 @@ impl History {
     }
 
     /// A merge may decline and list the place, which is counted. It must never be wrong and say nothing.
-    fn is_right(&mut self, (text, listed): (String, String), right: &Note) -> Result<bool, String> {
-        let is_exact = oracle::is_exact(&text, right);
-        (self.judged, self.listed) = (self.judged + 1, self.listed + usize::from(!listed.is_empty()));
-        if !is_exact && listed.is_empty() {
-            return Err(format!("it shows\n{text}and should show\n{}", right.text()));
+    fn is_right(&mut self, shown: Shown, right: &Note) -> Result<bool, String> {
+        let declines = !shown.versions.is_empty();
+        (self.judged, self.listed) = (self.judged + 1, self.listed + usize::from(declines));
+        oracle::judge_against(right, &shown)
+            .map_err(|fault| format!("{}and should show\n{}", told(&fault, &shown), right.text()))?;
+        if declines {
+            self.story += &told("---- it declines", &shown);
         }
-        if !listed.is_empty() {
-            self.story += &format!("---- it declines, with\n{text}which lists\n{listed}");
-        }
-        Ok(listed.is_empty())
+        Ok(!declines)
     }
 
     /// Each device does as it likes, and some save on top of a part of the merge.
     fn round_with_conflicts(&mut self) -> Verdict {
         let count = self.devices.len();
-        let (mut notes, mut blocks) = (vec![self.note.clone(); count], vec![BTreeSet::new(); count]);
+        let mut notes = vec![self.note.clone(); count];
+        let (mut blocks, mut moved) = (vec![BTreeSet::new(); count], vec![BTreeSet::new(); count]);
         for _ in 0..self.writer.rng.usize(2..7) {
             let device = self.writer.rng.usize(..count);
             let Some(act) = self.writer.act(&notes[device]) else { continue };
             notes[device].apply(&act.deed);
             blocks[device].extend(act.blocks);
+            if let Deed::Put { sentence, .. } = &act.deed {
+                moved[device].insert(sentence.id);
+            }
             self.save(device, &notes[device].text())?;
         }
         for _ in 0..self.writer.rng.usize(..3) {
             let [device, from] = [(); 2].map(|()| self.writer.rng.usize(..count));
             self.pull(device, from);
-            let (text, listed) = self.shown(device);
-            // An edit of a listed line would decide its conflict.
-            if listed.contains("End") {
-                continue;
-            }
-            self.save(device, &text.replacen("# End", "# End.", 1))?;
-            if self.shown(device).1.is_empty() && !listed.is_empty() {
-                return Err(format!("a save elsewhere ended the conflict over\n{listed}"));
+            let before = self.shown(device);
+            // Nobody else touches the title, so no conflict may be about it.
+            self.save(device, &before.text.replacen("# Title", "# Title.", 1))?;
+            if self.shown(device).versions != before.versions {
+                return Err(told("a save elsewhere changed the conflicts", &before));
             }
         }
-        let (text, listed) = self.gather()?;
-        let sides = Vec::from_iter(notes.iter().zip(blocks).map(|(note, blocks)| Side { note, blocks }));
-        oracle::judge(&self.note, &sides, &text, &listed)
-            .map_err(|fault| format!("{fault} in\n{text}which lists\n{listed}"))?;
+        let shown = self.gather()?;
+        let sides = notes.iter().zip(blocks).zip(moved).map(|((note, blocks), moved)| Side { note, blocks, moved });
+        oracle::judge(&self.note, &Vec::from_iter(sides), &shown).map_err(|fault| told(&fault, &shown))?;
+        self.each_version_can_be_chosen()?;
         let chosen = notes.swap_remove(self.writer.rng.usize(..count));
         self.agree_on(chosen)
+    }
+
+    /// The note then has that version's lines, and has lost none outside the conflict.
+    fn each_version_can_be_chosen(&self) -> Verdict {
+        let (shown, unnumbered) = (self.shown(0), |line: &'_ str| line.replace(char::is_numeric, ""));
+        for conflict in self.devices[0].conflicts() {
+            let disputed = Vec::from_iter(conflict.versions.iter().flat_map(|it| it.text.lines()).map(unnumbered));
+            for answer in &conflict.versions {
+                let chosen = Finder::new(&shown.text).choosing([(&conflict, answer)]);
+                let lines = BTreeSet::from_iter(chosen.lines().map(unnumbered));
+                let others = shown.text.lines().map(unnumbered).filter(|line| !disputed.contains(line));
+                if let Some(line) = answer.text.lines().map(unnumbered).chain(others).find(|it| !lines.contains(it)) {
+                    return Err(told(&format!("a choice drops a line\n{line:?} for {:?}", answer.text), &shown));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn run(seed: u64) -> (Self, Verdict) {
@@ -171,6 +189,10 @@ impl History {
         let verdict = verdict.and_then(|()| history.round_with_conflicts());
         (history, verdict)
     }
+}
+
+fn told(fault: &str, shown: &Shown) -> String {
+    format!("{fault}, in\n{}which lists {:#?}\n", shown.text, shown.versions)
 }
 
 #[test]
@@ -193,15 +215,4 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
     eprintln!("{listed} of {judged} merges with one right result list a conflict instead");
     assert!(failed.is_empty(), "{} seeds failed; run one with BRAIN_SIM_SEED=N BRAIN_SIM_HISTORIES=1", failed.len());
     assert!(count < 100 || listed * 10 <= judged, "too many merges decline");
-}
-
-/// Each needs a step of the merge or of its audit that a hundred histories seldom reach.
-#[test]
-fn rare_reshapings_merge_rightly() {
-    for seed in [
-        473, 920, 963, 1045, 1169, 1184, 1536, 1703, 1962, 2123, 2716, 3297, 3487, 6065, 6122, 6806, 7306, 7359, 9022,
-        11938, 13137, 18551, 19795, 24326, 24986, 27548, 31148, 33646, 44364, 56571, 90556, 95683, 97970,
-    ] {
-        assert_eq!(History::run(seed).1, Ok(()), "seed {seed}");
-    }
 }

@@ -116,6 +116,10 @@ impl Block {
         if let Content::Prose(all) | Content::Outline(all) = &mut self.content { Some(all) } else { None }
     }
 
+    pub fn text(&self) -> String {
+        format!("## {}\n\n{}\n\n", self.heading, self.lines().join("\n"))
+    }
+
     fn lines(&self) -> Vec<String> {
         let (sentences, is_plain) = (self.sentences(), self.shape == Shape::Line);
         let pieces: Vec<String> = sentences.iter().flat_map(Sentence::pieces).collect();
@@ -157,8 +161,7 @@ impl Block {
 
 impl Note {
     pub fn text(&self) -> String {
-        let section = |block: &Block| format!("## {}\n\n{}\n\n", block.heading, block.lines().join("\n"));
-        format!("# Title\n\n{}## End\n", self.0.iter().map(section).collect::<String>())
+        format!("# Title\n\n{}## End\n", self.0.iter().map(Block::text).collect::<String>())
     }
 
     pub fn sentences(&self) -> impl Iterator<Item = &Sentence> {

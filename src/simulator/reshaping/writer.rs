@@ -9,6 +9,10 @@ use super::model::{Block, Content, Deed, Id, Note, Sentence, Shape, is_han};
 /// Words that stand all over a note, as in real text. Every other word is written once.
 pub const COMMON: [&str; 8] = ["the", "and", "of", "и", "на", "的", "了", "是"];
 
+/// The lines of a template, which stand word for word in several sections of a note.
+pub const FORM: [&str; 3] =
+    ["water all plants before noon each day", "call home after work each day", "read ten pages before bed each night"];
+
 /// What a deed decides. Deeds of different devices that decide different things have one right merge.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Matter {
@@ -78,7 +82,22 @@ impl Writer {
 
     pub fn note(&mut self) -> Note {
         let in_han = self.rng.u8(..4) == 0;
-        Note((0..self.rng.usize(1..5)).map(|_| self.block(in_han)).collect())
+        let mut blocks = Vec::from_iter((0..self.rng.usize(1..5)).map(|_| self.block(in_han)));
+        if self.rng.u8(..4) == 0 {
+            blocks.truncate(2);
+            blocks.extend([self.form(), self.form()]);
+        }
+        Note(blocks)
+    }
+
+    fn form(&mut self) -> Block {
+        let item = |line: &str| Sentence {
+            id: self.id(),
+            words: line.split(' ').map(str::to_owned).collect(),
+            children: Vec::new(),
+        };
+        let content = Content::Outline(FORM.map(item).into());
+        Block { id: self.id(), heading: self.word(false), shape: self.shape(&content), content }
     }
 
     fn block(&mut self, in_han: bool) -> Block {
@@ -110,7 +129,7 @@ impl Writer {
         let (id, mut blocks) = (block.id, vec![block.id]);
         let (deed, decides) = match (self.rng.u8(..12), &block.content) {
             (0, _) => {
-                blocks = note.0.iter().map(|block| block.id).collect();
+                blocks.clear();
                 (Deed::MoveBlock { block: id, to: self.rng.usize(..note.0.len()) }, vec![Matter::Order])
             }
             (1..4, content) => (Deed::Reshape { block: id, shape: self.shape(content) }, vec![Matter::Shape(id)]),

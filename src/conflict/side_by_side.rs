@@ -1,0 +1,189 @@
+//! Makes one text of several readings of a note, with a conflict wherever they differ.
+
+use std::ops::Range;
+
+use super::{Conflict, ConflictKind, Finder};
+use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
+use crate::text::words::Bag;
+use crate::text::{Text, diff, is_fence, plain_lines};
+
+/// Two places that have this many of their differing words in common are the two ends of a move.
+const MOVED_WORDS: usize = 3;
+
+/// Where each reading has one stretch of the note.
+type Place = Vec<Range<usize>>;
+
+struct Readings<'a>(Vec<Vec<&'a str>>);
+
+/// Each version is credited to the number of the first reading that has it. `older` are the conflicts that led to this.
+pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec<Conflict<usize>>) {
+    let readings = Readings(texts.iter().map(|text| plain_lines(text).collect()).collect());
+    let (first, is_json) = (&readings.0[0], json_lines(&readings.0[0]));
+    let closing_fence =
+        first.first().filter(|line| is_fence(line)).and_then(|_| first.iter().skip(1).position(|it| is_fence(it)));
+    let (mut lines, mut found, mut done) = (Vec::<&str>::new(), Vec::new(), 0);
+    for place in readings.joined_where_moved(readings.differences(&is_json)) {
+        lines.extend(&first[done..place[0].start]);
+        done = place[0].end;
+        let mut versions = readings.versions(&place);
+        versions.sort_by_key(|(_, lines)| lines.is_empty());
+        let words = Vec::from_iter(versions.iter().map(|(_, lines)| Bag::of(&lines.join("\n"))));
+        // A column that one device deleted and another wrote in stays, and the table shows once.
+        let is_fullest_table = || {
+            let is_table = versions[0].1.iter().all(|line| is_table_row(line));
+            is_table
+                && older.iter().any(|it| it.kind == ConflictKind::Block)
+                && words.iter().all(|it| it.missing_from(&words[0]) == 0)
+        };
+        let kind = match &versions[..] {
+            [_, (_, second)] if second.is_empty() => ConflictKind::Deleted,
+            _ if closing_fence.is_some_and(|fence| place[0].end <= fence + 1) => ConflictKind::Property,
+            _ if !place[0].is_empty() && !is_json[place[0].clone()].contains(&false) || is_fullest_table() => {
+                ConflictKind::Block
+            }
+            _ => ConflictKind::Line,
+        };
+        let rows = show(&mut lines, &first[place[0].clone()], &versions, kind);
+        let was =
+            older.iter().max_by_key(|it| Bag::of(&it.shown.join("\n")).likeness(&words[0])).map(|it| it.was.clone());
+        let conflict = Conflict::new(kind, "", versions.iter().map(|(by, lines)| (*by, lines.join("\n"))));
+        found.extend((versions.len() > 1).then(|| (Conflict { was: was.unwrap_or_default(), ..conflict }, rows)));
+    }
+    lines.extend(&first[done..]);
+
+    let plain: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+    let text = Text { style: Text::parse(texts[0]).style, ..Text::parse(&plain) }.render();
+    let finder = Finder::new(&text);
+    let anchored = |(mut conflict, rows): (Conflict<usize>, Range<usize>)| {
+        finder.anchor(&mut conflict, &Vec::from_iter(rows));
+        conflict
+    };
+    let conflicts = found.into_iter().map(anchored).collect();
+    (text, conflicts)
+}
+
+/// Writes the versions in place of the first reading's `own` lines, between the blank ones that it has. Returns their rows.
+fn show<'a>(
+    lines: &mut Vec<&'a str>,
+    own: &[&'a str],
+    versions: &[(usize, &[&'a str])],
+    kind: ConflictKind,
+) -> Range<usize> {
+    let filled = filled(own);
+    let is_apart = |line: Option<&&str>| line.is_none_or(|line| is_blank(line));
+    lines.extend(&own[..filled.start]);
+    let (start, stands_alone) = (lines.len(), is_apart(lines.last()));
+    let shown = &versions[..if kind.withholds() { 1 } else { versions.len() }];
+    let are_blocks = stands_alone && shown.iter().any(|(_, lines)| lines.len() > 1);
+    for (at, (_, version)) in shown.iter().filter(|(_, lines)| !lines.is_empty()).enumerate() {
+        lines.extend((are_blocks && at > 0).then_some("").into_iter().chain(version.iter().copied()));
+    }
+    let rows = start..lines.len();
+    lines.extend(&own[filled.end..]);
+    rows
+}
+
+/// Which lines are inside a fence that holds JSON.
+fn json_lines(lines: &[&str]) -> Vec<bool> {
+    let (mut fences, mut holds_json) = (Fences::default(), false);
+    let is_json = |(at, line)| {
+        let was_open = fences.is_open();
+        fences.advance(line);
+        if !was_open {
+            holds_json = lines.get(at + 1).is_some_and(|next: &&str| next.trim_start().starts_with(['{', '[']));
+        }
+        was_open && fences.is_open() && holds_json
+    };
+    lines.iter().copied().enumerate().map(is_json).collect()
+}
+
+/// From the first line that is not blank to the last.
+fn filled(lines: &[&str]) -> Range<usize> {
+    let start = lines.iter().position(|line| !is_blank(line)).unwrap_or(lines.len());
+    start..lines.iter().rposition(|line| !is_blank(line)).map_or(start, |last| last + 1)
+}
+
+impl<'a> Readings<'a> {
+    /// The stretches between the lines that all readings share. A blank line is too common to part two of them,
+    /// and a block of JSON is valid only whole.
+    fn differences(&self, is_json: &[bool]) -> Vec<Place> {
+        let keys =
+            Vec::from_iter(self.0.iter().map(|lines| Vec::from_iter(lines.iter().map(|line| without_number(line)))));
+        let kept = |other: &Vec<String>| {
+            foldhash::HashMap::from_iter(diff::kept(&diff::hunks(&keys[0], other), keys[0].len()))
+        };
+        let heirs = Vec::from_iter(keys.iter().map(kept));
+        let filled = (0..keys[0].len()).filter(|&row| !is_blank(self.0[0][row]) && !is_json[row]);
+        let shared =
+            filled.filter_map(|row| heirs.iter().map(|heirs| heirs.get(&row).copied()).collect::<Option<Vec<_>>>());
+        let (mut places, mut starts) = (Vec::new(), vec![0; keys.len()]);
+        for ends in shared.chain([keys.iter().map(Vec::len).collect()]) {
+            let place: Place = starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect();
+            places.extend((self.versions(&place).len() > 1).then_some(place));
+            starts = ends.iter().map(|end| end + 1).collect();
+        }
+        places
+    }
+
+    /// Choosing at one end of a move alone would lose the words, or double them.
+    fn joined_where_moved(&self, places: Vec<Place>) -> Vec<Place> {
+        let mut joined: Vec<Place> = Vec::new();
+        for mut place in places {
+            if let Some(start) = joined.iter().position(|earlier| self.is_move(earlier, &place)) {
+                place.iter_mut().zip(&joined[start]).for_each(|(own, earlier)| own.start = earlier.start);
+                joined.truncate(start);
+            }
+            joined.push(place);
+        }
+        joined
+    }
+
+    fn is_move(&self, one: &Place, other: &Place) -> bool {
+        let text = |place: &Place, reading: usize| self.0[reading][place[reading].clone()].join("\n");
+        let lost = |before: &str, after: &str| Bag::of(before).missing_from(&Bag::of(after));
+        let moves = |from: usize, to: usize| {
+            let [one, other] = [one, other].map(|place| [text(place, from), text(place, to)]);
+            let together = [0, 1].map(|at| format!("{}\n{}", one[at], other[at]));
+            lost(&one[0], &one[1]) + lost(&other[0], &other[1]) >= lost(&together[0], &together[1]) + MOVED_WORDS
+        };
+        (0..self.0.len()).any(|from| (0..from).any(|to| moves(from, to)))
+    }
+
+    /// The ways in which a place reads, without the blank lines around it.
+    fn versions(&self, place: &Place) -> Vec<(usize, &[&'a str])> {
+        let mut versions: Vec<(usize, &[&str])> = Vec::new();
+        for (reading, (lines, rows)) in self.0.iter().zip(place).enumerate() {
+            let lines = &lines[rows.clone()][filled(&lines[rows.clone()])];
+            let is_same = |other: &[&str]| {
+                other.iter().map(|it| without_number(it)).eq(lines.iter().map(|it| without_number(it)))
+            };
+            if !versions.iter().any(|(_, other)| is_same(other)) {
+                versions.push((reading, lines));
+            }
+        }
+        versions
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(texts: &[&str]) -> (String, Vec<Vec<String>>) {
+        let (text, conflicts) = side_by_side::<()>(texts, &[]);
+        (text, conflicts.into_iter().map(|it| it.versions.into_iter().map(|answer| answer.text).collect()).collect())
+    }
+
+    #[test]
+    fn each_place_shows_each_way_that_it_reads() {
+        let (text, conflicts) = shown(&["six\r\nand\r\ntea\r\n", "ten\r\nand\r\ntea\r\n", "six\r\nand\r\n"]);
+        assert_eq!(text, "six\r\nten\r\nand\r\ntea\r\n");
+        assert_eq!(conflicts, [["six", "ten"], ["tea", ""]]);
+    }
+
+    #[test]
+    fn both_ends_of_a_move_are_one_conflict() {
+        let (_, conflicts) = shown(&["buy green tea\nA\nB\n", "A\nB\nbuy green tea\n"]);
+        assert_eq!(conflicts, [["buy green tea\nA\nB", "A\nB\nbuy green tea"]]);
+    }
+}

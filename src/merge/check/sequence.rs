@@ -1,0 +1,74 @@
+//! Within a section, things stand in an order that a side gave them.
+
+use foldhash::HashMap;
+
+use super::Fault;
+use super::reading::{Reading, Readings};
+use crate::merge::body::fingerprint;
+use crate::merge::three::{Side, Three};
+
+/// Where both sides reordered a section, each landmark is compared with this many before it.
+const REACH: usize = 40;
+
+/// A line or a phrase that each of the four texts has once, under one heading.
+struct Landmark {
+    section: u64,
+    /// Its token in each of the three texts, and in the merge.
+    tokens: Three<usize>,
+    merged: usize,
+}
+
+/// Each unchanged line, and each pair of words in the changed ones, with its token. `None` if it stands twice.
+fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
+    let (body, mut found) = (reading.body, HashMap::default());
+    let is_calm = |line: &usize| !reading.is_changed[*line] && !body.lines[*line].tokens.is_empty();
+    let lines = (0..body.lines.len()).filter(is_calm).map(|line| (body.lines[line].key, body.lines[line].tokens.start));
+    let pairs =
+        reading.units.iter().filter(|unit| unit.is_word && unit.left != 0).map(|unit| (unit.phrase(), unit.token));
+    // A program does not care in which order the keys of its data come.
+    for (key, token) in lines.chain(pairs).filter(|(_, token)| !body.lines[body.tokens[*token].line].is_code) {
+        found.entry(fingerprint([section(reading, token), key])).and_modify(|it| *it = None).or_insert(Some(token));
+    }
+    found
+}
+
+fn section(reading: &Reading, token: usize) -> u64 {
+    let heading = reading.surroundings[reading.body.tokens[token].line].heading;
+    heading.map_or(0, |heading| reading.body.lines[heading].key)
+}
+
+/// By section, and in the order of the merge. One for each sentence is enough.
+fn landmarks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Landmark> {
+    let inputs = inputs.as_ref().map(candidates);
+    let landmark = |(key, token): (u64, Option<usize>)| {
+        let token = token.filter(|&token| !is_listed[merged.body.tokens[token].line])?;
+        let tokens = inputs.as_ref().map(|candidates| *candidates.get(&key)?).transpose()?;
+        Some(Landmark { section: section(merged, token), tokens, merged: token })
+    };
+    let mut landmarks = Vec::from_iter(candidates(merged).into_iter().filter_map(landmark));
+    landmarks.sort_unstable_by_key(|it| (it.section, it.merged));
+    landmarks.dedup_by_key(|it| merged.body.tokens[it.merged].sentence);
+    landmarks
+}
+
+pub fn faults(readings: &Readings) -> Vec<Fault> {
+    let (landmarks, mut faults) = (landmarks(readings), Vec::new());
+    let lines =
+        |it: &Landmark| readings.inputs.as_ref().zip(it.tokens).map(|(text, token)| vec![text.body.tokens[token].line]);
+    for section in landmarks.chunk_by(|one, next| one.section == next.section) {
+        let mut as_it_was = Vec::from_iter(section.iter().map(|it| it.tokens));
+        as_it_was.sort_unstable_by_key(|tokens| tokens.base);
+        let has_reordered = |side: &Side| !as_it_was.is_sorted_by_key(|tokens| tokens[*side]);
+        let reorderers = Vec::from_iter(Side::BOTH.into_iter().filter(has_reordered));
+        let reach = if reorderers.len() == 2 { REACH } else { 1 };
+        for (at, landmark) in section.iter().enumerate() {
+            let is_misplaced = |above: &&Landmark| {
+                let is_below_in = |side: &Side| above.tokens[*side] > landmark.tokens[*side];
+                reorderers.iter().all(is_below_in) && (!reorderers.is_empty() || is_below_in(&Side::Earlier))
+            };
+            let misplaced = section[at.saturating_sub(reach)..at].iter().find(is_misplaced);
+            faults.extend(misplaced.into_iter().flat_map(|above| [lines(above), lines(landmark)]));
+        }
+    }
+    faults
+}
