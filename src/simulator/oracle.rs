@@ -90,6 +90,8 @@ pub struct Oracle {
     orders: Vec<Vec<String>>,
     /// The lines that someone moved, or moved another past.
     moved: Words,
+    /// Deleted words that a conflict showed again, to someone who then saved the note.
+    seen_in_conflict: Words,
     narrate: bool,
 }
 
@@ -163,7 +165,13 @@ impl Oracle {
         self.uprooted.extend(note);
     }
 
-    pub fn saved(&mut self, before: &str, after: &str) {
+    pub fn saved(&mut self, device: &mut Device, before: &str, after: &str) {
+        let is_back = |word: &String| self.done.iter().any(|done| done.deed.deleted.contains(word));
+        let back = Words::from_iter(words(after).into_iter().filter(is_back));
+        if !back.is_empty() {
+            let listed: Words = device.replica().conflicts().unwrap().iter().flat_map(listed_words).collect();
+            self.seen_in_conflict.extend(&back & &listed);
+        }
         let [before, after] = [before, after].map(line_names);
         let [was, is] = [(&before, &after), (&after, &before)]
             .map(|(own, other)| Vec::from_iter(own.iter().filter(|it| other.contains(it))));
@@ -208,7 +216,7 @@ impl Oracle {
         self.note_of.get(word).is_some_and(|note| self.uprooted.contains(note))
     }
 
-    /// No invented word, no broken frontmatter, and no line twice unless two people edited it, which is listed.
+    /// No invented word, no broken frontmatter, and no line twice unless a conflict shows it.
     pub fn check_shape(&self, device: &mut Device) {
         let files = device.files();
         let mut places: BTreeMap<String, Vec<&str>> = BTreeMap::new();
@@ -227,7 +235,6 @@ impl Oracle {
             if self.accepted_twice.contains(name) || self.unplaced.contains(name) || self.is_uprooted(name) {
                 continue;
             }
-            assert!(self.contested.contains(name), "the line {name} is doubled: {files:#?}");
             let lists_it = |it: &ListedConflict| paths.contains(&it.path.as_str()) && listed_words(it).contains(name);
             // A purge turns a note's conflicts into plain text.
             let is_listed = device.replica().conflicts().unwrap().iter().any(lists_it);
@@ -242,7 +249,18 @@ impl Oracle {
             words.iter().filter(|word| !listed.contains(*word)).filter_map(|word| self.note_of.get(word)),
         );
         let is_traceable = !words.iter().any(|word| self.is_uprooted(word) || self.unplaced.contains(word));
-        assert!(notes.len() < 2 || !is_traceable, "{path} has words of {notes:?}: {text:?}");
+        // Two notes that were taken in at one path may be one.
+        let paths = |note: &NotePath| {
+            BTreeSet::from_iter(
+                self.done.iter().filter(|it| it.note.as_ref() == Some(note)).filter_map(|it| it.deed.path.as_ref()),
+            )
+        };
+        let has_met_another =
+            |note: &&NotePath| notes.iter().any(|other| other != note && !paths(note).is_disjoint(&paths(other)));
+        assert!(
+            notes.len() < 2 || notes.iter().all(has_met_another) || !is_traceable,
+            "{path} has words of {notes:?}: {text:?}"
+        );
 
         let is_excused = |name: &String| {
             [&self.moved, &self.contested, &self.unplaced, &self.accepted_twice].iter().any(|it| it.contains(name))
@@ -307,7 +325,11 @@ impl Oracle {
                     // A version of a file that lost to another is set aside as a copy, which replacing it leaves alone.
                     let is_copy =
                         files.iter().any(|(path, text)| path.name().contains(" (") && *text == format!("\0{word}"));
-                    assert!(is_copy || self.may_return(word, deletion), "{word} was deleted and is back: {files:#?}");
+                    let is_shown = listed.contains(word) || self.seen_in_conflict.contains(word);
+                    assert!(
+                        is_copy || is_shown || self.may_return(word, deletion),
+                        "{word} was deleted and is back: {files:#?}"
+                    );
                 }
                 _ => {}
             }

@@ -38,7 +38,7 @@ impl Opened {
         let (had, file) = (words(&self.text), words(&text));
         oracle.accepted_twice.extend(new.doubled());
         oracle.thin(&self.text, &text);
-        oracle.saved(&self.text, &text);
+        oracle.saved(device, &self.text, &text);
         let mut touched = &touched | &(&file - &had);
         // The rows of a conflict are one line, whatever their names: editing or parting them saves them all anew.
         let places = [old.around_changes(&new), new.around_changes(&old)].into_iter().flatten();

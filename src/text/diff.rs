@@ -24,7 +24,9 @@ pub fn hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
         let other = HashSet::<&T>::from_iter(other);
         own.iter().enumerate().filter(|(_, item)| other.contains(item)).unzip::<_, _, Vec<_>, Vec<_>>()
     });
-    let kept = kept(&fixed_hunks(&ours.1, &theirs.1), ours.1.len());
+    // The histogram's search is quadratic too where every other item has moved, and Myers' gives up in time.
+    let algorithm = if ours.1.len() + theirs.1.len() < LONG { Algorithm::Histogram } else { Algorithm::Myers };
+    let kept = kept(&hunks_by(algorithm, &ours.1, &theirs.1), ours.1.len());
     let (mut hunks, mut done) = (Vec::new(), (0, 0));
     for (from, to) in kept.into_iter().map(|(from, to)| (ours.0[from], theirs.0[to])).chain([(old.len(), new.len())]) {
         hunks.extend((done != (from, to)).then_some(Hunk { old: done.0..from, new: done.1..to }));
@@ -35,11 +37,15 @@ pub fn hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
 
 /// Stored histories are read through this, so its results are part of the format.
 pub fn fixed_hunks<T: Hash + Eq>(old: &[T], new: &[T]) -> Vec<Hunk> {
+    hunks_by(Algorithm::Histogram, old, new)
+}
+
+fn hunks_by<T: Hash + Eq>(algorithm: Algorithm, old: &[T], new: &[T]) -> Vec<Hunk> {
     let mut input =
         InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(old.len() + new.len()) };
     input.update_before(old.iter());
     input.update_after(new.iter());
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    let mut diff = Diff::compute(algorithm, &input);
     // Slides each hunk as far down as it goes, so that two devices place one edit alike.
     diff.postprocess_no_heuristic(&input);
     let range = |range: Range<u32>| range.start as usize..range.end as usize;

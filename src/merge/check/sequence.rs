@@ -18,11 +18,12 @@ struct Landmark {
     merged: usize,
 }
 
-/// Each unchanged line, and each pair of words in the changed ones, with its token. `None` if it stands twice.
+/// Each line, and each pair of words in the changed ones, with its token. `None` if it stands twice.
 fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
     let (body, mut found) = (reading.body, HashMap::default());
-    let is_calm = |line: &usize| !reading.is_changed[*line] && !body.lines[*line].tokens.is_empty();
-    let lines = (0..body.lines.len()).filter(is_calm).map(|line| (body.lines[line].key, body.lines[line].tokens.start));
+    let has_tokens = |line: &usize| !body.lines[*line].tokens.is_empty();
+    let lines =
+        (0..body.lines.len()).filter(has_tokens).map(|line| (body.lines[line].key, body.lines[line].tokens.start));
     let pairs =
         reading.units.iter().filter(|unit| unit.is_word && unit.left != 0).map(|unit| (unit.phrase(), unit.token));
     // A program does not care in which order the keys of its data come.

@@ -11,6 +11,9 @@ use crate::merge::pairing::{Link, heaviest_chain};
 use crate::merge::three::{Side, Sides};
 use crate::text::diff;
 
+/// In a longer list, crossed moves are left to the check.
+const MAX_UNCROSSED: usize = 300;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Hook {
     Top,
@@ -93,7 +96,25 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         }
         // Two runs may hang on each other.
         members.iter().for_each(|&id| self.write_line(id, &mut order, &mut written));
+        let has_moved_any = |side: &Side| self.placed[*side].values().any(|company| *company > 0);
+        if Side::BOTH.iter().all(has_moved_any) && order.len() <= MAX_UNCROSSED {
+            self.uncross(&mut order);
+        }
         order
+    }
+
+    /// Two moves that cross, or two readings of one move, can swap lines that both sides have in one order. Each such
+    /// line waits for those that both put before it.
+    fn uncross(&self, order: &mut [NodeId]) {
+        let comes_before = |one: NodeId, other: NodeId| {
+            let [one, other] = [one, other].map(|id| self.outline.nodes[id].at);
+            Side::BOTH.iter().all(|&side| one[side].zip(other[side]).is_some_and(|(one, other)| one < other))
+        };
+        for next in 0..order.len() {
+            let waiting = &mut order[next..];
+            let first = waiting.iter().position(|&id| !waiting.iter().any(|&other| comes_before(other, id)));
+            waiting[..=first.unwrap_or(0)].rotate_right(1);
+        }
     }
 
     fn hang_runs(&mut self, side: Side, unmoved_blocks: &HashSet<usize>) {
@@ -229,5 +250,12 @@ mod tests {
     fn a_schedule_stays_with_its_card() {
         let texts = ["Peru::Lima\n", "Peru::Lima\nLaos::Vientiane\n", "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\n"];
         merges(texts, "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\nLaos::Vientiane\n");
+    }
+
+    #[test]
+    fn two_moves_never_swap_lines_that_both_sides_have_in_one_order() {
+        let list = |items: &str| items.chars().map(|item| format!("- item {item}\n")).collect::<String>();
+        merges([&list("ABCDE"), &list("BCADE"), &list("ADBCE")], &list("BCADE"));
+        merges([&list("ABC"), &list("BAC"), &list("ACB")], &list("ACB"));
     }
 }

@@ -8,7 +8,8 @@ use crate::merge::body::{Body, Kind};
 use crate::merge::pairing::{Link, Pairing, heaviest_chain};
 use crate::text::diff::Hunk;
 
-/// Where either of two things may have moved, a word moves before a line does, and a line before a heading.
+/// Where either of two things may have moved, a word moves before a line does, and a line before a heading
+/// or the line that leads into a list.
 const LINE_WEIGHT: usize = 1000;
 const HEADING_WEIGHT: usize = 5 * LINE_WEIGHT;
 
@@ -85,8 +86,13 @@ impl Grouping<'_, '_> {
         let link = |piece: &&Piece| {
             let (old, new) = (&self.old.lines[piece.old_line], &self.new.lines[piece.new_line]);
             let is_whole_line = piece.tokens.old == old.tokens && piece.tokens.new == new.tokens;
-            let line_weight =
-                if old.kind.is_heading() { HEADING_WEIGHT } else { LINE_WEIGHT * usize::from(is_whole_line) };
+            let leads_in =
+                self.old.lines.get(piece.old_line + 1).is_some_and(|next| next.parent == Some(piece.old_line));
+            let line_weight = match old.kind {
+                Kind::Heading(_) => HEADING_WEIGHT,
+                Kind::Plain if is_whole_line && leads_in => HEADING_WEIGHT,
+                _ => LINE_WEIGHT * usize::from(is_whole_line),
+            };
             Link { position: piece.tokens.new.start + piece.new_line, weight: line_weight + piece.tokens.old.len() }
         };
         let mut chain = heaviest_chain(&Vec::from_iter(pieces.iter().map(link))).into_iter();
@@ -181,6 +187,17 @@ impl Grouping<'_, '_> {
         }
     }
 
+    /// What is new beside one neighbour, where that alone has moved to, has not taken the old lines' place.
+    fn is_in_place(&self, Hunk { old, new }: &Hunk) -> bool {
+        let above = old.start.checked_sub(1);
+        let follows =
+            above.map_or(new.start == 0, |above| self.taken.heirs[above].is_some_and(|heir| heir + 1 == new.start));
+        let precedes =
+            self.taken.heirs.get(old.end).map_or(new.end == self.new.lines.len(), |heir| *heir == Some(new.end));
+        let has_stayed = |line: Option<usize>| line.and_then(|line| self.has_stayed.get(line)) != Some(&false);
+        (follows && (precedes || has_stayed(above))) || (precedes && has_stayed(Some(old.end)))
+    }
+
     /// How many of the `old` paragraphs were deleted above `new`, if they have left their blank lines behind.
     fn emptied(&self, old: &[Range<usize>], new: &Range<usize>) -> usize {
         let blanks = |body: &Body, lines: &Range<usize>| body.spacing_above(lines.start).matches('\n').count();
@@ -194,6 +211,9 @@ impl Grouping<'_, '_> {
     /// `100` that became `150` has no word in common with it, and is still the line that the other side made `120`.
     fn add_rewritten(&mut self) {
         for opening in self.taken.openings() {
+            if !self.is_in_place(&opening) {
+                continue;
+            }
             let (old, new) = (paragraphs(self.old, opening.old.clone()), paragraphs(self.new, opening.new));
             let has_stayed = opening.old.start.checked_sub(1).is_none_or(|above| self.has_stayed[above]);
             let (skipped, count) =

@@ -13,6 +13,8 @@ use crate::text::diff::Hunk;
 const TELLING_WORDS: usize = 3;
 /// How many sentences on either hand of its place an edited one is looked for.
 const REACH: usize = 12;
+/// Where more tokens than this in a row have no sentence in common, it is another text, and no runs are sought in it.
+const MAX_REWRITTEN: usize = 40_000;
 
 struct Matcher<'m, 'a> {
     old: &'m Body<'a>,
@@ -42,7 +44,7 @@ pub fn pair_words<'a>(old: &Body<'a>, new: &Body<'a>, changed: &[Hunk], tokens: 
     for place in matcher.tokens.openings().into_iter().chain(changed.iter().map(in_tokens)) {
         matcher.pair_edited_sentences(&place);
     }
-    for place in matcher.tokens.openings() {
+    for place in matcher.tokens.openings().into_iter().filter(|it| it.old.len() + it.new.len() <= MAX_REWRITTEN) {
         matcher.pair_long_runs(&place);
     }
     open.into_iter().for_each(|sentence| matcher.forget_if_unsure(sentence));

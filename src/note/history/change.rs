@@ -273,11 +273,6 @@ impl Change {
         Self::unsealed(parents, counter, author, meta, ops).seal(operations, message)
     }
 
-    /// A change that every device makes alike. Its actor follows from all that it holds, so no two different ones share one.
-    pub fn derived(author: Author, make: impl Fn(Author) -> Self) -> Self {
-        make(Author { actor: Actor::from_le_bytes(Hash(make(author).id.0).start()).max(1), ..author })
-    }
-
     fn unsealed(parents: Vec<ChangeId>, first_counter: u64, author: Author, meta: Meta, ops: Vec<Op>) -> Self {
         let Author { actor, time, .. } = author;
         Self { id: ChangeId::default(), parents, actor, first_counter, time, meta, ops, bytes: Vec::new() }

@@ -8,7 +8,7 @@ use super::change::{Actor, Register, Target};
 use super::weave::Weave;
 use super::weave::view::NewLines;
 use crate::note::{
-    Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Format, Heads, Identity, Meta, Mode,
+    Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Format, Hash, Heads, Identity, Meta, Mode,
     NotePath, State,
 };
 use crate::text::line_end::split_end;
@@ -145,7 +145,9 @@ impl Document {
     pub fn derive(&mut self, base: &[ChangeId], cause: &Change, edit: Edit) -> Result<bool, Damaged> {
         let (base, edit) = (self.at(base), Edit { meta: Meta { brain: true, ..edit.meta }, ..edit });
         let author = Author { device: cause.meta.device, time: cause.time, actor: Actor::MAX };
-        let change = Change::derived(author, |author| base.change_for(author, edit.clone()));
+        // The actor follows from all that the change holds, so no two different changes ever share one.
+        let actor = Actor::from_le_bytes(Hash(base.change_for(author, edit.clone()).id.0).start()).max(1);
+        let change = base.change_for(Author { actor, ..author }, edit);
         self.add(vec![Arc::new(change)])
     }
 

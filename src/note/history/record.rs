@@ -90,9 +90,16 @@ impl Document {
         let record =
             MergeRecord { version, woven: fingerprint(&woven), patch: Patch::between(&woven, text), conflicts };
         let meta = Meta { brain: true, record: Some(Box::new(record)), ..Meta::default() };
-        let author = Author { device: latest.meta.device, time: latest.time, actor: Actor::MAX };
-        let change =
-            Change::derived(author, |author| Change::new(parents.clone(), counter, author, meta.clone(), Vec::new()));
+        // No two different changes may share an actor.
+        let content = serde_json::to_vec(&(&parents, &meta)).map_err(|_| Damaged("a merge cannot be recorded"))?;
+        let actor = Actor::from_le_bytes(Hash::of(&content).start()).max(1);
+        let change = Change::new(
+            parents,
+            counter,
+            Author { device: latest.meta.device, time: latest.time, actor },
+            meta,
+            Vec::new(),
+        );
         self.add(vec![Arc::new(change)]).map(drop)
     }
 }

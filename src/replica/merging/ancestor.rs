@@ -1,6 +1,6 @@
 //! Moves the ancestor of a merge past the edits that both sides made alike.
 //!
-//! A linter or `git pull` writes one line on two devices. If one of them then edits that line, the last texts alone
+//! A linter or `git pull` writes one line on two devices. If one of them then edits or moves that line, the last texts alone
 //! read as two new lines. The saves in between show that it is one.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -40,23 +40,27 @@ pub fn with_twin_edits(document: &Document, saves: &Sides<Vec<&Change>>, base: S
     })
 }
 
-/// The pairs of saves that first wrote the same new line, where a side has changed that line since.
+/// The pairs of saves that first wrote the same new line. Those whose line a side has changed since come first.
 fn twin_saves(
     saves: &Sides<Vec<&Change>>,
     base: &HashSet<String>,
     last: &Sides<HashSet<String>>,
-) -> BTreeSet<(usize, usize)> {
+) -> Vec<(usize, usize)> {
     let writers = Sides::new(|side| {
         let latest_first = saves[side].iter().enumerate().rev();
         HashMap::<_, _>::from_iter(latest_first.flat_map(|(at, save)| save.lines().map(move |line| (key(line), at))))
     });
     // Two devices that each embed their own `image.png` write equal lines that mean two files.
-    let is_changed_twin = |line: &str| {
-        let is_changed = Side::BOTH.iter().any(|&side| !last[side].contains(line));
-        is_changed && says_something(line) && !line.contains("![") && !base.contains(line)
-    };
-    let twins = writers.earlier.iter().filter(|(line, _)| is_changed_twin(line));
-    twins.filter_map(|(line, &earlier)| Some((earlier, *writers.later.get(line)?))).collect()
+    let twins = writers
+        .earlier
+        .iter()
+        .filter(|(line, _)| says_something(line) && !line.contains("![") && !base.contains(*line));
+    let is_unchanged = |line: &String| Side::BOTH.iter().all(|&side| last[side].contains(line));
+    let pairs = BTreeSet::from_iter(
+        twins.filter_map(|(line, &earlier)| Some((is_unchanged(line), earlier, *writers.later.get(line)?))),
+    );
+    let mut seen = HashSet::new();
+    pairs.into_iter().map(|(_, earlier, later)| (earlier, later)).filter(|pair| seen.insert(*pair)).collect()
 }
 
 /// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
@@ -85,12 +89,14 @@ fn advanced(base: &str, versions: &Sides<String>, last: &Sides<HashSet<String>>)
         let written_there: HashSet<&String> = beside.flat_map(|it| &other_keys[it.new.clone()]).collect();
         let twins =
             Vec::from_iter(hunk.new.filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])));
-        let (kept, gone): (Vec<usize>, Vec<usize>) = hunk.old.clone().partition(|&row| stays(&old_keys[row]));
-        let [replaced, staying, written] = [(&gone, &old_keys), (&kept, &old_keys), (&twins, &new_keys)]
+        let [removed, written] = [(Vec::from_iter(hunk.old.clone()), &old_keys), (twins.clone(), &new_keys)]
             .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
-        if written.iter().any(|line| says_something(line)) && !changes.is_reshaping(&replaced, &staying, &written) {
-            lines.extend(&old[done..hunk.old.start]);
-            lines.extend(kept.iter().map(|&row| old[row]).chain(twins.iter().map(|&row| new[row])));
+        // Beside a line that only one side removed, or that moved, the twin is an addition.
+        let replaces = !removed.iter().any(|line| stays(line));
+        let replaced = if replaces { &removed[..] } else { &[] };
+        if written.iter().any(|line| says_something(line)) && !changes.is_reshaping(replaced, &removed, &written) {
+            lines.extend(&old[done..if replaces { hunk.old.start } else { hunk.old.end }]);
+            lines.extend(twins.iter().map(|&row| new[row]));
             done = hunk.old.end;
         }
     }
@@ -121,17 +127,16 @@ impl<'a> Changes<'a> {
 
     /// Two rewraps have equal lines by chance. The words of such a line come from others than it replaces, or those
     /// lines' words go on in others. With it the ancestor would have words twice, or lack them.
-    fn is_reshaping(&self, replaced: &[&String], kept: &[&String], twins: &[&String]) -> bool {
-        let elsewhere = Vec::from_iter(
-            self.removed.iter().copied().filter(|line| !replaced.contains(line)).chain(kept.iter().copied()),
-        );
+    fn is_reshaping(&self, replaced: &[&String], in_place: &[&String], twins: &[&String]) -> bool {
+        let elsewhere =
+            Vec::from_iter(self.removed.iter().chain(in_place).copied().filter(|line| !replaced.contains(line)));
         let others = Vec::from_iter(self.added.iter().copied().filter(|line| !twins.contains(line)));
-        let is_found_in = |lines: &[&String], partner: &[&String], others: &[&String]| {
-            let [missing, still] =
-                [partner, &[partner, others].concat()].map(|found| words(lines).missing_from(&words(found)));
-            (missing - still) * 2 > missing
-        };
-        is_found_in(twins, replaced, &elsewhere) || is_found_in(replaced, twins, &others)
+        let missing = |lines: &[&String], from: &[&[&String]]| words(lines).missing_from(&words(from.concat()));
+        let (written, brought) =
+            (missing(twins, &[replaced]), missing(twins, &[replaced]) - missing(twins, &[replaced, &elsewhere]));
+        let going_on = missing(replaced, &[twins]) - missing(replaced, &[twins, &others]);
+        // One word may be a common one.
+        brought * 2 > written || going_on > 1
     }
 }
 

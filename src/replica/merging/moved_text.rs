@@ -36,8 +36,8 @@ struct Departure {
     /// Which of the conflict's two versions is the edit.
     edited: usize,
     removal: Arc<Change>,
-    /// The notes that its remover wrote it in, each with the last save of that time.
-    arrivals: Vec<(NoteId, ChangeId)>,
+    /// The notes that its remover wrote it in.
+    arrivals: Vec<NoteId>,
 }
 
 impl Departure {
@@ -53,16 +53,14 @@ impl Departure {
         &self.conflict.versions[self.edited]
     }
 
-    /// The last save of the move, if the remover wrote the text into this note at about that time.
-    fn arrival_in(&self, document: &Document) -> Option<ChangeId> {
+    /// Whether the remover wrote the text into this note at about that time.
+    fn has_arrived_in(&self, document: &Document) -> bool {
         let is_beside = |it: &&Arc<Change>| {
             it.meta.device == self.removal.meta.device && around(self.removal.time).contains(&it.time)
         };
         let saves = Vec::from_iter(document.changes().iter().filter(is_beside).filter(|it| it.is_save()));
-        let wording = |heads: &[ChangeId]| Wording::of(&document.at(heads).text());
-        let (first, last) = saves.first().zip(saves.last())?;
-        (wording(&[last.id]).count_of(&self.wording) > wording(&first.parents).count_of(&self.wording))
-            .then_some(last.id)
+        let count = |heads: &[ChangeId]| Wording::of(&document.at(heads).text()).count_of(&self.wording);
+        saves.first().zip(saves.last()).is_some_and(|(first, last)| count(&[last.id]) > count(&first.parents))
     }
 }
 
@@ -73,6 +71,12 @@ fn may_have_left(kind: ConflictKind) -> bool {
 /// The times at which the other half of a move may have been saved.
 fn around(time: Millis) -> RangeInclusive<Millis> {
     time.saturating_sub(MOVE_TAKES)..=time.saturating_add(MOVE_TAKES)
+}
+
+/// An edit of a line that is in conflict counts as an answer, and only a person may give one.
+fn decides_no_conflict(document: &Document, before: &str, after: &str) -> bool {
+    let passage = Passage::between(before, after);
+    document.conflicts().iter().all(|conflict| passage.untouched(conflict).is_some())
 }
 
 /// A captured conversation quotes text, and is no new home for it.
@@ -129,8 +133,8 @@ impl Replica {
             let wording = Wording::of(if is_conversation(&text) { "" } else { &text });
             for departure in departures.iter_mut().filter(|it| it.source != target && it.arrivals.len() <= MAX_OFFERED)
             {
-                let arrival = (wording.count_of(&departure.wording) > 0).then(|| departure.arrival_in(&document));
-                departure.arrivals.extend(arrival.flatten().map(|save| (target, save)));
+                let has_arrived = wording.count_of(&departure.wording) > 0 && departure.has_arrived_in(&document);
+                departure.arrivals.extend(has_arrived.then_some(target));
             }
         }
         Ok(())
@@ -143,12 +147,10 @@ impl Replica {
         let (mut targets, mut carried, mut meta) = (BTreeMap::new(), Vec::new(), Meta::default());
         for departure in departures.iter().filter(|it| !carry::is_hidden(&text, &it.conflict)) {
             meta.closes.push(departure.conflict.id());
-            let target = self.sound_document(departure.arrivals[0].0)?;
-            let before = targets
-                .get(&departure.arrivals[0])
-                .cloned()
-                .unwrap_or_else(|| target.at(&[departure.arrivals[0].1]).text());
+            let target = self.sound_document(departure.arrivals[0])?;
+            let before = targets.get(&departure.arrivals[0]).cloned().unwrap_or_else(|| target.text());
             let after = carry::carried(&departure.conflict.was, &departure.edit().text, &before);
+            let after = after.filter(|after| decides_no_conflict(&target, &before, after));
             match after.filter(|_| self.cannot_be_chance(departure, &source, &before, vault)) {
                 Some(after) => {
                     targets.insert(departure.arrivals[0], after);
@@ -160,10 +162,9 @@ impl Replica {
         let Some(cause) = source.change(departures[0].edit().by).filter(|_| !meta.closes.is_empty()) else {
             return Ok(());
         };
-        for ((target, save), text) in &targets {
-            self.derive(
+        for (target, text) in &targets {
+            self.derive_from_view(
                 *target,
-                &[*save],
                 cause,
                 Edit { text: Some(text), state: Some(State::Text), ..Edit::default() },
             )?;
@@ -173,15 +174,18 @@ impl Replica {
         meta.conflicts = meta.conflicts.iter().filter_map(|conflict| passage.untouched(conflict)).collect();
         // Offering an answer is no version of the note.
         let edit = Edit { text: Some(&after), state: (after != text).then_some(State::Text), meta, ..Edit::default() };
-        let version = source
-            .shown_record()
-            .map_or_else(|| source.last_saves().iter().map(|it| it.id).collect(), |it| vec![it.id]);
-        self.derive(departures[0].source, &version, cause, edit).map(drop)
+        self.derive_from_view(departures[0].source, cause, edit)
+    }
+
+    /// On the saves that the note shows, and not on its heads, which may differ between devices by a credit.
+    fn derive_from_view(&mut self, id: NoteId, cause: &Change, edit: Edit) -> Result<()> {
+        let saves = Vec::from_iter(self.sound_document(id)?.last_saves().iter().map(|save| save.id));
+        self.derive(id, &saves, cause, edit).map(drop)
     }
 
     fn with_offers(&self, departure: &Departure) -> Conflict<ChangeId> {
         let mut conflict = departure.conflict.clone();
-        let paths = departure.arrivals.iter().filter_map(|(target, _)| self.index.shown_path(*target));
+        let paths = departure.arrivals.iter().filter_map(|target| self.index.shown_path(*target));
         conflict
             .versions
             .extend(paths.map(|path| Answer { carries_to: Some(path.to_string()), ..departure.edit().clone() }));
@@ -197,7 +201,7 @@ impl Replica {
         vault: &mut Option<Vec<(NoteId, Wording)>>,
     ) -> bool {
         let (Conflict { was, .. }, target) = (&departure.conflict, Wording::of(target));
-        let [(target_id, _)] = departure.arrivals[..] else { return false };
+        let [target_id] = departure.arrivals[..] else { return false };
         if target.count_of(&departure.wording) != 1 || !carry::is_plain_edit(was, &departure.edit().text) {
             return false;
         }
@@ -209,8 +213,9 @@ impl Replica {
         is_telling(&moved) && {
             let others = vault.get_or_insert_with(|| self.wording_of_files()).iter();
             let others = Vec::from_iter(others.filter(|(id, _)| ![departure.source, target_id].contains(id)));
-            moved.retain(|line| others.iter().all(|(_, other)| other.count_of(line) == 0));
-            is_telling(&moved)
+            let is_own = |line: &Wording| others.iter().all(|(_, other)| other.count_of(line) == 0);
+            moved.retain(is_own);
+            is_telling(&moved) && is_own(&departure.wording)
         }
     }
 

@@ -78,7 +78,10 @@ pub fn judge_against(right: &Note, shown: &Shown) -> Verdict {
         return ensure(canonical(&shown.text) == canonical(&right_text), || "it is not the right text".into());
     }
     let listed = shown.listed_words();
-    let unlisted = |text: &str| Vec::from_iter(own_words(text).into_iter().filter(|word| !listed.contains(word)));
+    // The keys of JSON have no order, and `has_section` sees to its values.
+    let prose = |text: &str| text.split("```").step_by(2).collect::<String>();
+    let unlisted =
+        |text: &str| Vec::from_iter(own_words(&prose(text)).into_iter().filter(|word| !listed.contains(word)));
     let (mut merged, mut wanted) = (unlisted(&shown.text), unlisted(&right_text));
     let is_in_order = merged == wanted;
     merged.sort_unstable();
