@@ -45,26 +45,31 @@ impl<'v, 'a> Stretches<'v, 'a> {
         self.versions.bodies.as_ref().zip(stretch.bytes.clone()).map(|(body, bytes)| &body.text[bytes])
     }
 
-    /// Sets apart the stretches that a side changed and that hold these lines. False if there is none that is new.
+    /// Sets apart the stretches that hold these lines and that both sides changed, or else those that one side did.
+    /// False if there is none that is new.
     pub fn set_apart(&mut self, lines: &Three<Vec<usize>>) -> bool {
-        let mut is_new = false;
         let starts = self.versions.bodies.as_ref().zip(lines.as_ref());
         let starts = starts.map(|(body, lines)| Vec::from_iter(lines.iter().map(|&line| body.lines[line].start)));
-        for at in 0..self.stretches.len() {
-            let (stretch, texts) = (&self.stretches[at], self.texts(&self.stretches[at]));
-            let holds = |(bytes, starts): &(Range<usize>, &Vec<usize>)| {
-                starts.get(starts.partition_point(|start| *start < bytes.start)).is_some_and(|start| *start < bytes.end)
-            };
-            let is_changed = texts.base != texts.earlier || texts.base != texts.later;
-            if is_changed
-                && !stretch.is_faulty
-                && stretch.bytes.clone().zip(starts.as_ref()).into_array().iter().any(holds)
-            {
-                (self.stretches[at].is_apart, self.stretches[at].is_faulty, is_new) = (true, true, true);
-            }
+        let holds = |(bytes, starts): &(Range<usize>, &Vec<usize>)| {
+            starts.get(starts.partition_point(|start| *start < bytes.start)).is_some_and(|start| *start < bytes.end)
+        };
+        let is_suspect =
+            |it: &Stretch| !it.is_faulty && it.bytes.clone().zip(starts.as_ref()).into_array().iter().any(holds);
+        let changers = |at: usize| {
+            let texts = self.texts(&self.stretches[at]);
+            Side::BOTH.iter().filter(|&&side| texts[side] != texts.base).count()
+        };
+        let suspects = Vec::from_iter(
+            (0..self.stretches.len()).filter(|&at| is_suspect(&self.stretches[at])).map(|at| (changers(at), at)),
+        );
+        let Some(most) = suspects.iter().map(|(changers, _)| *changers).max().filter(|most| *most > 0) else {
+            return false;
+        };
+        for (_, at) in suspects.into_iter().filter(|(changers, _)| *changers == most) {
+            (self.stretches[at].is_apart, self.stretches[at].is_faulty) = (true, true);
         }
         self.join_moves();
-        is_new
+        true
     }
 
     /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two

@@ -54,7 +54,8 @@ pub use self::body::names_a_day;
 use self::rewrite::Rewrite;
 pub use self::three::{Side, Sides, Three};
 use self::trace::Versions;
-use crate::conflict::{Conflict, Finder};
+use crate::conflict::{Answer, Conflict, Finder};
+use crate::text::markdown::{heading_level, is_list_item};
 use crate::text::{Style, Text};
 
 /// Raise this when merges get better. Of two records of one merge, the one with the higher version shows.
@@ -77,9 +78,21 @@ impl Merged {
         self.conflicts.iter().any(|conflict| !conflict.only_adds())
     }
 
-    /// The text with each contradiction decided for the earlier side.
+    /// The text with each contradiction decided for the earlier side. A line that was only added under a deleted heading or
+    /// bullet stays without that, as after an undo. It keeps any marks that enclose it.
     pub fn favouring_earlier(&self) -> String {
-        self.favouring(Side::Earlier, |conflict| !conflict.only_adds())
+        let answer = |conflict: &Conflict<Side>| {
+            if !conflict.only_adds() {
+                return conflict.versions.iter().find(|answer| answer.by == Side::Earlier).cloned();
+            }
+            let is_parent = |line: &&str| {
+                (heading_level(line).is_some() || is_list_item(line)) && conflict.was.lines().any(|it| it == *line)
+            };
+            let lines = Vec::from_iter(conflict.versions[0].text.lines().filter(|line| !is_parent(line)));
+            Some(Answer::new(Side::Earlier, lines.join("\n").trim_matches('\n')))
+        };
+        let choices = Vec::from_iter(self.conflicts.iter().filter_map(|conflict| Some((conflict, answer(conflict)?))));
+        Finder::new(&self.text).choosing(choices.iter().map(|(conflict, answer)| (*conflict, answer)))
     }
 
     /// The text with each conflict that `is_wanted` decided for one side.

@@ -111,7 +111,9 @@ fn run(seed: u64, _narrate: bool) {
         let has_gone_along = is.is_some_and(|is| holders == [is]);
         assert!(has_gone_along || (holders == [was] && is_listed), "{word} is in {holders:?}: {:#?}", filer.files());
         assert!(
-            has_gone_along || !(is_long && went_once && is.is_some()),
+            has_gone_along
+                || conflicts.iter().any(|it| Some(&*it.path) == is)
+                || !(is_long && went_once && is.is_some()),
             "{word} stayed behind: {:#?}",
             filer.files()
         );

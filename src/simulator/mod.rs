@@ -11,9 +11,11 @@ mod network;
 mod old_texts;
 mod oracle;
 mod person;
+mod rare_histories;
 mod recovery;
 mod reshaping;
 mod stories;
+mod two_notes;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};

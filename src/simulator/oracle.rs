@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use yaml_rust2::YamlLoader;
 
+use super::buffer::Buffer;
 use super::device::Device;
 use crate::note::NotePath;
 use crate::report::ListedConflict;
@@ -22,8 +23,10 @@ pub fn line_name(line: &str) -> Option<String> {
     line.strip_prefix("- ")?.split(' ').next().map(str::to_owned)
 }
 
+/// The first word of each line of the body.
 fn line_names(text: &str) -> Vec<String> {
-    text.lines().filter_map(line_name).collect()
+    let first_word = |line: &String| line.split(' ').find(|word| word.starts_with(['q', 'щ'])).map(str::to_owned);
+    Buffer::read(text).lines.iter().filter_map(first_word).collect()
 }
 
 fn listed_words(conflict: &ListedConflict) -> Words {
@@ -263,7 +266,9 @@ impl Oracle {
         );
 
         let is_excused = |name: &String| {
-            [&self.moved, &self.contested, &self.unplaced, &self.accepted_twice].iter().any(|it| it.contains(name))
+            [&self.moved, &self.contested, &self.unplaced, &self.accepted_twice, listed]
+                .iter()
+                .any(|it| it.contains(name))
         };
         let names = Vec::from_iter(line_names(text).into_iter().filter(|name| is_traceable && !is_excused(name)));
         for pair in names.windows(2) {

@@ -38,6 +38,30 @@ fn format_2_opens_whole() {
     holds_both_boards(&opens_whole("format-2"));
 }
 
+/// The store holds the project's merge cases as the last release without records merged them, a third with a save on top.
+#[test]
+fn merges_from_before_records_keep_their_text_and_their_conflicts() {
+    let shown: Value = serde_json::from_slice(&fs::read(fixture("merges-2").join("shown.json")).unwrap()).unwrap();
+    let mailbox = tempfile::tempdir().unwrap();
+    let device = open("merges-2", "desktop", mailbox.path());
+    shown["files"].as_object().unwrap().iter().for_each(|(path, text)| device.write(path, text.as_str().unwrap()));
+    let before = device.files();
+    device.record();
+    assert_eq!(device.json(&["conflicts"]), shown["conflicts"]);
+    assert!(device.files() == before);
+
+    let lines =
+        |text: &str| Vec::from_iter(text.lines().map(|line| line.trim_start_matches(char::is_numeric).to_owned()));
+    let last_in_note = |(at, it): &(usize, &Value)| shown["conflicts"][at + 1]["path"] != it["path"];
+    for (_, conflict) in shown["conflicts"].as_array().unwrap().iter().enumerate().filter(last_in_note) {
+        let [id, path, second] =
+            [&conflict["id"], &conflict["path"], &conflict["versions"][1]["text"]].map(|it| it.as_str().unwrap());
+        device.run(&["conflicts", "resolve", id, "--keep", "2"]);
+        let text = lines(&device.text(path));
+        assert!(lines(second).iter().all(|line| text.contains(line)), "{path}: {text:?} lacks {second:?}");
+    }
+}
+
 #[test]
 fn a_recovery_copy_of_format_2_recovers() {
     let (mailbox, new) = (tempfile::tempdir().unwrap(), Device::new("new"));
@@ -77,9 +101,9 @@ fn opens_whole(format: &str) -> Device {
     let versions = log.as_array().unwrap();
     assert_eq!(
         versions.iter().map(|row| row["device"].as_str().unwrap()).collect::<Vec<_>>(),
-        ["laptop", "desktop", "desktop"]
+        ["laptop", "laptop", "desktop", "desktop"]
     );
-    assert_eq!(desktop.run(&["show", "Shop.md", "--at", versions[2]["id"].as_str().unwrap()]), SHOP);
+    assert_eq!(desktop.run(&["show", "Shop.md", "--at", versions[3]["id"].as_str().unwrap()]), SHOP);
     assert_eq!(desktop.json(&["conflicts"])[0]["versions"][1]["text"], "Opens at eight.");
     assert_eq!(desktop.json(&["log", "Agent.md"])[0]["session"], "one");
     assert_eq!(desktop.json(&["log", "Purged.md"]).as_array().unwrap().len(), 1);

@@ -49,7 +49,7 @@ fn bad_callers_are_told_why_and_change_nothing() {
     for (key, bytes, cause) in [
         (SecretKey::generate(), hello(1, 1), "not paired"),
         (identity(&laptop).0, hello(9, 9), "upgrade brain on desktop"),
-        (identity(&laptop).0, hello(2, 2), "different vaults"),
+        (identity(&laptop).0, hello(3, 3), "different vaults"),
         (identity(&laptop).0, vec![0xff; 4], "the limit is"),
         (identity(&laptop).0, vec![0, 0, 0, 3, 0xff, 0xff, 0xff], "malformed frame"),
     ] {

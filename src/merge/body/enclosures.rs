@@ -2,23 +2,12 @@
 
 use std::ops::Range;
 
-use super::{Body, Kind, Line};
+use super::{Body, Enclosure, Kind, Line};
 use crate::text::markdown::fence;
 use crate::text::private_spans;
 
 /// The HTML elements that notes wrap around several lines.
 const ELEMENTS: [&str; 8] = ["private", "details", "div", "table", "section", "figure", "blockquote", "aside"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Enclosure {
-    Fence,
-    /// Ciphertext or a key, from `-----BEGIN` to `-----END`.
-    Armour,
-    /// Obsidian's `%%`.
-    Comment,
-    HtmlComment,
-    Element(&'static str),
-}
 
 impl Enclosure {
     pub(super) fn opened_by(line: &Line) -> Option<Self> {

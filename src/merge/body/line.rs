@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Enclosure;
 use crate::merge::three::Three;
 use crate::text::line_end::split_end;
 use crate::text::markdown::{heading_level, is_table_row, split_marker};
@@ -27,6 +26,18 @@ pub enum Kind {
     Row,
     Opener(Enclosure),
     Closer,
+}
+
+/// Marks that open on one line and close on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Enclosure {
+    Fence,
+    /// Ciphertext or a key, from `-----BEGIN` to `-----END`.
+    Armour,
+    /// Obsidian's `%%`.
+    Comment,
+    HtmlComment,
+    Element(&'static str),
 }
 
 impl Kind {

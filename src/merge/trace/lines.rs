@@ -5,6 +5,10 @@ use foldhash::HashMap;
 use crate::merge::body::{Body, Kind, fingerprint};
 use crate::merge::pairing::Pairing;
 use crate::text::diff::{self, Hunk};
+use crate::text::words::Bag;
+
+/// From this likeness on, a line may well be an edit of another.
+const LOOKS_ALIKE: usize = 80;
 
 /// A line such as a fence or `> [!note]`, which looks like every other of its kind. It is known by what it holds.
 pub fn is_frame(body: &Body, line: usize) -> bool {
@@ -33,6 +37,40 @@ pub fn pair_equal(old: &Body, new: &Body) -> (Pairing, Vec<Hunk>) {
     (pairing, changed)
 }
 
+/// A line that seems to have come from under another parent may be an edit of its look-alike here, as with two copies
+/// of a template. Unpairs each such line, and returns it with that look-alike.
+pub fn take_back_doubtful_moves(
+    pairing: &mut Pairing,
+    old: &Body,
+    new: &Body,
+    changed: &[Hunk],
+) -> Vec<(usize, usize)> {
+    /// A longer stretch is searched no further than this.
+    const REACH: usize = 16;
+    let parent = |body: &Body, line: usize| body.lines[line].parent.map(|parent| body.lines[parent].key);
+    let mut edits = Vec::new();
+    for (hunk, line) in changed.iter().flat_map(|hunk| hunk.new.clone().map(move |line| (hunk, line))) {
+        let Some(origin) =
+            pairing.origins[line].filter(|it| !hunk.old.contains(it) && parent(old, *it) != parent(new, line))
+        else {
+            continue;
+        };
+        let words = Bag::of(new.lines[line].content());
+        let is_alike = |it: &usize| {
+            let is_free = !edits.iter().any(|(taken, _)| taken == it);
+            is_free
+                && parent(old, *it) == parent(new, line)
+                && words.likeness(&Bag::of(old.lines[*it].content())) >= LOOKS_ALIKE
+        };
+        let look_alike = pairing.free_old(hunk.old.clone()).take(REACH).find(is_alike);
+        if let Some(look_alike) = look_alike {
+            pairing.unpair(origin);
+            edits.push((look_alike, line));
+        }
+    }
+    edits
+}
+
 /// A line has moved only if it stands once in each text: of two equal lines nobody can say which one went.
 fn pair_moved(pairing: &mut Pairing, [old, new]: [&Body; 2], [old_keys, new_keys]: [&[u64]; 2]) {
     if pairing.heirs.iter().all(Option::is_some) {
@@ -41,7 +79,7 @@ fn pair_moved(pairing: &mut Pairing, [old, new]: [&Body; 2], [old_keys, new_keys
     let mut counts = HashMap::<u64, usize>::default();
     old_keys.iter().chain(new_keys).for_each(|key| *counts.entry(*key).or_default() += 1);
     let key = |body: &Body, keys: &[u64], line: usize| {
-        let says_something = !body.lines[line].tokens.is_empty();
+        let says_something = is_frame(body, line) || body.count_words(body.lines[line].tokens.clone()) > 0;
         let is_known_by_key = !is_frame(body, line) || keys[line] != body.lines[line].key;
         (counts[&keys[line]] == 2 && says_something && is_known_by_key).then_some(keys[line])
     };
@@ -54,8 +92,31 @@ fn keys_in_context(body: &Body) -> Vec<u64> {
         keys.push(match line.parent {
             Some(opener) if line.kind == Kind::Closer => fingerprint([keys[opener], line.key]),
             _ if is_frame(body, at) => fingerprint(body.lines[body.family(at)].iter().map(|line| line.key)),
-            parent => fingerprint([parent.map_or(0, |parent| body.lines[parent].key), line.key]),
+            _ => {
+                // A fence or a bracket looks like every other, and tells nothing of where a line is.
+                let is_telling = |&it: &usize| {
+                    !is_frame(body, it) && body.tokens[body.lines[it].tokens.clone()].iter().any(|token| token.is_word)
+                };
+                fingerprint([body.ancestors(at).find(is_telling).map_or(0, |parent| body.lines[parent].key), line.key])
+            }
         });
     }
     keys
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::merged;
+
+    #[test]
+    fn an_edit_does_not_pass_to_the_copy_of_its_line_under_another_heading() {
+        let note =
+            |ida: &str, tom: &str| format!("## Ida\n- Walk\n- read ten pages before bed {ida}\n## Tom\n- Swim\n{tom}");
+        let [base, earlier, later] = [
+            note("each late night", "- read ten pages before bed each night\n"),
+            note("each night", ""),
+            note("each late night", "- read ten pages before bed each\n"),
+        ];
+        assert_eq!(merged([&base, &earlier, &later]).text, note("each night", "- read ten pages before bed each\n"));
+    }
 }

@@ -47,8 +47,12 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(old: &Body, new: &Body) -> Self {
-        let (equal_lines, changed) = lines::pair_equal(old, new);
+        let (mut equal_lines, changed) = lines::pair_equal(old, new);
         let mut tokens = Pairing::new(old.tokens.len(), new.tokens.len());
+        for (line, edit) in lines::take_back_doubtful_moves(&mut equal_lines, old, new, &changed) {
+            let within = Hunk { old: old.lines[line].tokens.clone(), new: new.lines[edit].tokens.clone() };
+            tokens.by_diff(&within, |at| Some(old.tokens[at].key), |at| Some(new.tokens[at].key));
+        }
         for (line, heir) in equal_lines.heirs.iter().enumerate().filter_map(|(line, heir)| Some((line, (*heir)?))) {
             tokens.pair_all(old.lines[line].tokens.clone(), new.lines[heir].tokens.clone());
         }

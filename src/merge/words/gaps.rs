@@ -232,7 +232,11 @@ impl<'a> Writer<'_, '_, 'a> {
         } else {
             let stronger = if !is_first && right[other].kind > left[other].kind { right } else { left };
             let is_parted = |gaps: &Three<Gap>| gaps[other].text.contains("\n\n");
-            let kept = if !is_first && is_parted(&right) && !is_parted(&left) { right } else { stronger };
+            let mut kept = if !is_first && is_parted(&right) && !is_parted(&left) { right } else { stronger };
+            // The gap that the deletion left is one of the two old ones, and no change of shape.
+            if [left.base.text, right.base.text].contains(&closed.text) {
+                kept[edit.by] = kept.base;
+            }
             let merged = self.merge_gaps(kept)?;
             self.decided_gap.take().filter(|gap| is_first || gap.contains('\n')).unwrap_or(merged)
         };

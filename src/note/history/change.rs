@@ -9,7 +9,6 @@ use automerge::{ActorId, ChangeHash, ExpandedChange, ObjType, ScalarValue};
 use serde::{Deserialize, Serialize};
 
 use super::patch::Patch;
-use super::record::MergeRecord;
 use crate::conflict::{Conflict, ConflictKind};
 use crate::note::{BlobRef, ChangeId, DeviceTag, Hash, Millis, Mode, NoteId};
 use crate::parallel;
@@ -173,6 +172,19 @@ impl Meta {
         let meta = serde_json::from_str(message).ok().or_else(readable_fields);
         meta.unwrap_or_else(|| Self { format: Format::unnamed(), ..Self::default() })
     }
+}
+
+/// What a change with no operations says of its parents, which are exactly the saves that were merged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeRecord {
+    /// The merger's version.
+    pub version: u32,
+    /// The start of the hash of the weave's text, from which the patch was made.
+    pub woven: String,
+    pub patch: Patch,
+    /// All that are open, the sides' earlier ones too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Conflict<ChangeId>>,
 }
 
 /// Opens an epoch. A device finds its unsent edits by what is not listed here.

@@ -11,10 +11,10 @@ use crate::conflict::{Conflict, Finder, Passage};
 use crate::note::{ChangeId, Hash};
 
 impl Conflict<ChangeId> {
-    /// What a save names it by when it closes it.
+    /// What a save names it by when it closes it. An offer to carry the edit to another note does not change that.
     pub fn id(&self) -> Hash {
         let mut hasher = blake3::Hasher::new();
-        for answer in &self.versions {
+        for answer in self.versions.iter().filter(|answer| answer.carries_to.is_none()) {
             hasher.update(&answer.by.0).update(answer.text.as_bytes());
         }
         if self.serial > 0 {
@@ -67,7 +67,8 @@ impl Document {
     pub(super) fn list_conflicts(&self, meta: &mut Meta, text: &str) {
         meta.on_merge = self.is_unlisted();
         let mut open = self.conflicts();
-        open.retain(|conflict| !meta.closes.contains(&conflict.id()));
+        let given = Vec::from_iter(meta.conflicts.iter().map(Conflict::id).chain(meta.closes.iter().copied()));
+        open.retain(|conflict| !given.contains(&conflict.id()));
         if !open.is_empty() {
             let shown = self.text();
             let passage = Passage::between(&shown, text);

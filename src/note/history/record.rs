@@ -6,26 +6,11 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::change::{Actor, Author, Change, Damaged, Meta};
+use super::change::{Actor, Author, Change, Damaged, MergeRecord, Meta};
 use super::document::Document;
 use super::patch::Patch;
 use crate::conflict::Conflict;
 use crate::note::{ChangeId, Hash};
-
-/// What a change with no operations says of its parents, which are exactly the saves that were merged.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MergeRecord {
-    /// The merger's version.
-    pub version: u32,
-    /// The start of the hash of the weave's text, from which the patch was made.
-    pub woven: String,
-    pub patch: Patch,
-    /// All that are open, the sides' earlier ones too.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conflicts: Vec<Conflict<ChangeId>>,
-}
 
 fn fingerprint(text: &str) -> String {
     format!("{:.12}", Hash::of(text.as_bytes()))

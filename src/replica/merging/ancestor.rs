@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::merge::{Side, Sides};
 use crate::note::{Change, Document};
+use crate::text::diff::Hunk;
 use crate::text::markdown::{says_something, without_number};
 use crate::text::words::Bag;
 use crate::text::{Text, diff, plain_lines};
@@ -86,13 +87,16 @@ fn advanced(base: &str, versions: &Sides<String>, last: &Sides<HashSet<String>>)
         // Only in the same place: a template's line may have been changed alike in two of its copies.
         let from_here = other_hunks[other_hunks.partition_point(|it| it.old.end < hunk.old.start)..].iter();
         let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
-        let written_there: HashSet<&String> = beside.flat_map(|it| &other_keys[it.new.clone()]).collect();
-        let twins =
-            Vec::from_iter(hunk.new.filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])));
+        let written_there: HashSet<&String> = beside.clone().flat_map(|it| &other_keys[it.new.clone()]).collect();
+        let twins = Vec::from_iter(
+            hunk.new.clone().filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])),
+        );
         let [removed, written] = [(Vec::from_iter(hunk.old.clone()), &old_keys), (twins.clone(), &new_keys)]
             .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
-        // Beside a line that only one side removed, or that moved, the twin is an addition.
-        let replaces = !removed.iter().any(|line| stays(line));
+        // Unless both made this very edit, the twin is at most an addition.
+        let is_same_edit =
+            |other: &Hunk| other.old == hunk.old && other_keys[other.new.clone()] == new_keys[hunk.new.clone()];
+        let replaces = beside.clone().any(is_same_edit) && !removed.iter().any(|line| stays(line));
         let replaced = if replaces { &removed[..] } else { &[] };
         if written.iter().any(|line| says_something(line)) && !changes.is_reshaping(replaced, &removed, &written) {
             lines.extend(&old[done..if replaces { hunk.old.start } else { hunk.old.end }]);

@@ -36,6 +36,8 @@ struct Departure {
     /// Which of the conflict's two versions is the edit.
     edited: usize,
     removal: Arc<Change>,
+    /// When the note last changed before that.
+    settled: Millis,
     /// The notes that its remover wrote it in.
     arrivals: Vec<NoteId>,
 }
@@ -46,17 +48,28 @@ impl Departure {
         let edited = carry::edited_against_removal(&conflict.was, [&one.text, &other.text])
             .filter(|_| may_have_left(conflict.kind))?;
         let removal = document.change(conflict.versions[1 - edited].by)?.clone();
-        Some(Self { source, wording: Wording::of(&conflict.was), conflict, edited, removal, arrivals: Vec::new() })
+        let settled = removal.parents.iter().filter_map(|parent| Some(document.change(*parent)?.time)).max()?;
+        Some(Self {
+            settled,
+            source,
+            wording: Wording::of(&conflict.was),
+            conflict,
+            edited,
+            removal,
+            arrivals: Vec::new(),
+        })
     }
 
     fn edit(&self) -> &Answer<ChangeId> {
         &self.conflict.versions[self.edited]
     }
 
-    /// Whether the remover wrote the text into this note at about that time.
+    /// Whether the remover wrote the text into this note at about that time. A save that is nearer in time to the
+    /// text's own writing made a second copy, which nobody moved.
     fn has_arrived_in(&self, document: &Document) -> bool {
         let is_beside = |it: &&Arc<Change>| {
-            it.meta.device == self.removal.meta.device && around(self.removal.time).contains(&it.time)
+            let is_nearer = it.time >= self.removal.time || self.removal.time - it.time < it.time - self.settled;
+            it.meta.device == self.removal.meta.device && around(self.removal.time).contains(&it.time) && is_nearer
         };
         let saves = Vec::from_iter(document.changes().iter().filter(is_beside).filter(|it| it.is_save()));
         let count = |heads: &[ChangeId]| Wording::of(&document.at(heads).text()).count_of(&self.wording);
@@ -146,20 +159,22 @@ impl Replica {
         let text = source.text();
         let (mut targets, mut carried, mut meta) = (BTreeMap::new(), Vec::new(), Meta::default());
         for departure in departures.iter().filter(|it| !carry::is_hidden(&text, &it.conflict)) {
-            meta.closes.push(departure.conflict.id());
             let target = self.sound_document(departure.arrivals[0])?;
             let before = targets.get(&departure.arrivals[0]).cloned().unwrap_or_else(|| target.text());
             let after = carry::carried(&departure.conflict.was, &departure.edit().text, &before);
             let after = after.filter(|after| decides_no_conflict(&target, &before, after));
-            match after.filter(|_| self.cannot_be_chance(departure, &source, &before, vault)) {
+            match after.filter(|_| self.cannot_be_chance(departure, &source, &target.text(), vault)) {
                 Some(after) => {
+                    meta.closes.push(departure.conflict.id());
                     targets.insert(departure.arrivals[0], after);
                     carried.push((&departure.conflict, &departure.conflict.versions[1 - departure.edited]));
                 }
                 None => meta.conflicts.push(self.with_offers(departure)),
             }
         }
-        let Some(cause) = source.change(departures[0].edit().by).filter(|_| !meta.closes.is_empty()) else {
+        let Some(cause) =
+            source.change(departures[0].edit().by).filter(|_| meta.closes.len() + meta.conflicts.len() > 0)
+        else {
             return Ok(());
         };
         for (target, text) in &targets {

@@ -1,0 +1,134 @@
+//! Single histories in which a merge has to do with more than the text of one note.
+
+use super::device::Device;
+use super::stories::{SHOP, path, with_shop};
+use crate::conflict::ConflictKind;
+use crate::replica::{Decision, Moment, Past};
+use crate::report::Action;
+
+const ROOF: &str = "The shed roof leaks above the workbench whenever a storm comes in from the west.\n";
+
+/// Both devices have these files, and then each saves its own list of files, one after another.
+fn after(shared: &[(&str, &str)], saves: [&[(&str, &str)]; 2]) -> Device {
+    let mut both = with_shop::<2>();
+    shared.iter().for_each(|(name, text)| both[0].save(name, text));
+    let [desktop, laptop] = &mut both;
+    desktop.meet(laptop);
+    desktop.clock.advance(3_600_000);
+    for (device, saves) in both.iter_mut().zip(saves) {
+        for (name, text) in saves {
+            device.save(name, text);
+            device.refresh();
+        }
+    }
+    let [mut desktop, mut laptop] = both;
+    (0..3).for_each(|_| desktop.meet(&mut laptop));
+    assert_eq!(desktop.files(), laptop.files());
+    desktop
+}
+
+fn kinds(device: &mut Device) -> Vec<ConflictKind> {
+    device.replica().conflicts().unwrap().iter().map(|conflict| conflict.kind).collect()
+}
+
+#[test]
+fn an_edit_of_a_dozen_words_goes_along_unless_a_third_note_has_them_too() {
+    let (inbox, edited) = (format!("# Inbox\n\n{ROOF}"), ROOF.replace("west", "north"));
+    let saves: [&[_]; 2] =
+        [&[("Inbox.md", "# Inbox\n"), ("Shed.md", ROOF)], &[("Inbox.md", &inbox.replace("west", "north"))]];
+    let mut device = after(&[("Inbox.md", &inbox)], saves);
+    assert_eq!((device.text("Shed.md"), kinds(&mut device)), (edited.clone(), vec![]));
+
+    let mut device = after(&[("Inbox.md", &inbox), ("Templates/Repair.md", ROOF)], saves);
+    let conflict = device.replica().conflicts().unwrap().remove(0);
+    assert_eq!((device.text("Shed.md"), conflict.versions[2].carries_to.as_deref()), (ROOF.into(), Some("Shed.md")));
+    device.replica().resolve(&conflict.id, &Decision::Keep(3)).unwrap();
+    assert_eq!((device.text("Shed.md"), device.text("Inbox.md")), (edited, "# Inbox\n".into()));
+}
+
+#[test]
+fn an_edit_is_not_carried_out_of_a_private_span_or_into_a_conversation() {
+    let private = |text: &str| format!("# Inbox\n\n<private>\nKeys.\n{text}</private>\n");
+    let quoted = format!("---\ntype: captured-session\n---\n{ROOF}");
+    for [before, removed, target] in
+        [[&private(ROOF), &private(""), ROOF], [&format!("# Inbox\n\n{ROOF}"), "# Inbox\n", &quoted]]
+    {
+        let saves: [&[_]; 2] =
+            [&[("Inbox.md", removed), ("Shed.md", target)], &[("Inbox.md", &before.replace("west", "north"))]];
+        let mut device = after(&[("Inbox.md", before)], saves);
+        assert_eq!(
+            (device.text("Shed.md").as_str(), device.replica().conflicts().unwrap()[0].versions.len()),
+            (target, 2)
+        );
+    }
+}
+
+#[test]
+fn two_documents_that_only_share_a_name_stay_two() {
+    let clipping = |site: &str| format!("---\nsource: https://{site}.example\n---\n## Install\n\nGet {site}.\n");
+    let clippings = ("Start.md", [clipping("kiln"), clipping("loom")]);
+    let fresh =
+        ["Untitled.md", "Без названия 1.md", "未命名.md"].map(|name| (name, ["Tea.\n".into(), "Bikes.\n".into()]));
+    for (name, [one, other]) in fresh.into_iter().chain([clippings]) {
+        let mut device = after(&[], [&[(name, &one)], &[(name, &other)]]);
+        assert!([&one, &other].iter().all(|text| device.files().values().any(|file| file == *text)), "{name}");
+        assert_eq!(kinds(&mut device), [ConflictKind::Name]);
+    }
+}
+
+#[test]
+fn each_embed_shows_the_picture_that_its_device_pasted() {
+    let pasted = |caption: &str| format!("{SHOP}\n{caption}\n![[image.png]]\n");
+    let device = after(
+        &[],
+        [
+            &[("image.png", "\0Boiler"), ("Shop.md", &pasted("Boiler"))],
+            &[("image.png", "\0Car"), ("Shop.md", &pasted("Car"))],
+        ],
+    );
+    for caption in ["Boiler", "Car"] {
+        let text = device.text("Shop.md");
+        let (name, _) = text.split_once(&format!("{caption}\n![[")).unwrap().1.split_once("]]").unwrap();
+        assert_eq!(device.text(name), format!("\0{caption}"), "{text}");
+    }
+}
+
+#[test]
+fn an_unused_daily_note_is_not_renamed_to_the_next_days() {
+    const DAY: &str = "## Habits\n\n- [ ] Run in the park\n- [ ] Read ten pages\n";
+    let [mut desktop, mut laptop] = with_shop();
+    desktop.save("2026-03-02.md", DAY);
+    desktop.meet(&mut laptop);
+    laptop.save("2026-03-02.md", &DAY.replace("[ ] Run", "[x] Run"));
+    desktop.disk.contents().files.remove("2026-03-02.md");
+    desktop.save("2026-03-03.md", DAY);
+    (0..2).for_each(|_| desktop.meet(&mut laptop));
+    assert!(desktop.text("2026-03-02.md").contains("[x] Run") && desktop.text("2026-03-03.md") == DAY);
+}
+
+#[test]
+fn a_merge_is_one_small_version_and_each_save_is_compared_with_its_own_parent() {
+    let [tea, hour] = [SHOP.replace("tea", "coffee"), SHOP.replace("nine", "ten")];
+    let mut device = after(&[], [&[("Shop.md", &tea)], &[("Shop.md", &hour)]]);
+    let log = device.replica().log(Some(&path("Shop.md")), 9).unwrap();
+    assert_eq!(
+        Vec::from_iter(log.iter().map(|it| it.action)),
+        [Action::Merged, Action::Edited, Action::Edited, Action::Created]
+    );
+    let mut text = |moment| match device.replica().show(&path("Shop.md"), &moment).unwrap() {
+        Past::Text(text) => text,
+        Past::Blob(_) => unreachable!(),
+    };
+    assert_eq!(text(Moment::Change(log[0].id.clone())), tea.replace("nine", "ten"));
+    assert_eq!([0, 1].map(|at| text(Moment::Before(log[at].id.clone()))), [SHOP; 2]);
+}
+
+#[test]
+fn keeping_both_lines_leaves_each_its_author() {
+    let mut device =
+        after(&[], [&[("Shop.md", &SHOP.replace("nine", "ten"))], &[("Shop.md", &SHOP.replace("nine", "six"))]]);
+    let conflict = device.replica().conflicts().unwrap().remove(0);
+    device.replica().resolve(&conflict.id, &Decision::Accept).unwrap();
+    let lines = device.replica().blame(&path("Shop.md")).unwrap();
+    assert_eq!(Vec::from_iter(lines[4..].iter().map(|line| &*line.writers[0].device)), ["device0", "device1"]);
+}
