@@ -14,7 +14,6 @@ fn after(shared: &[(&str, &str)], saves: [&[(&str, &str)]; 2]) -> Device {
     shared.iter().for_each(|(name, text)| both[0].save(name, text));
     let [desktop, laptop] = &mut both;
     desktop.meet(laptop);
-    desktop.clock.advance(3_600_000);
     for (device, saves) in both.iter_mut().zip(saves) {
         for (name, text) in saves {
             device.save(name, text);
