@@ -53,7 +53,7 @@ impl Finder<'_> {
         for hunk in diff::hunks(&old_keys, &new_keys) {
             rows[hunk.old.clone()].iter().for_each(|&row| fates[row].is_removed = true);
             let row = rows.get(hunk.old.start).copied().unwrap_or(rows[rows.len() - 1] + 1);
-            let replaced = (hunk.old.len() == hunk.new.len()).then(|| &rows[hunk.old.clone()]).unwrap_or_default();
+            let replaced = if hunk.old.len() == hunk.new.len() { &rows[hunk.old.clone()] } else { &[] };
             for (at, line) in new[hunk.new].iter().enumerate() {
                 let numbered = replaced.get(at).and_then(|&row| with_number_of(self.lines[row], line));
                 fates[row].preceded_by.push(numbered.unwrap_or_else(|| (*line).to_owned()));

@@ -36,7 +36,7 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
                 && words.iter().all(|it| it.missing_from(&words[0]) == 0)
         };
         let kind = match &versions[..] {
-            [_, (_, second)] if second.is_empty() => ConflictKind::Deleted,
+            [_, (_, [])] => ConflictKind::Deleted,
             _ if closing_fence.is_some_and(|fence| place[0].end <= fence + 1) => ConflictKind::Property,
             _ if !place[0].is_empty() && !is_json[place[0].clone()].contains(&false) || is_fullest_table() => {
                 ConflictKind::Block

@@ -9,7 +9,7 @@ use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::{Conflict, ConflictKind};
 use crate::text::line_end::without_marks;
-use crate::text::markdown::is_blank;
+use crate::text::markdown::{is_blank, is_list_item};
 
 /// A stretch of all three texts between two places where they agree. Together the stretches are the texts.
 struct Stretch {
@@ -185,7 +185,7 @@ fn unmerged(texts: Three<&str>) -> (String, Option<Conflict<Side>>) {
     }
     let model = if filled.earlier.is_empty() { Side::Later } else { Side::Earlier };
     let (before, after) = (&texts[model][..spans[model].start], &texts[model][spans[model].end..]);
-    let is_list = |text: &str| text.lines().all(|line| crate::text::markdown::is_list_item(line));
+    let is_list = |text: &str| text.lines().all(is_list_item);
     let (shown, conflict) = both_versions(filled, !(is_list(filled.earlier) && is_list(filled.later)));
     ([before, &shown, after].concat(), Some(conflict))
 }

@@ -134,7 +134,7 @@ type Listed<T> = (T, Vec<Conflict<Side>>);
 
 fn merge_parts(
     texts: Three<&str>,
-    merge_properties: fn(Three<&[Cow<str>]>) -> Listed<Vec<String>>,
+    merge_properties: impl Fn(Three<&[Cow<str>]>) -> Listed<Vec<String>>,
     merge_body: fn(Three<&str>) -> Listed<String>,
 ) -> Merged {
     let parts = texts.map(Text::parse);

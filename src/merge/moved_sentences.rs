@@ -8,6 +8,9 @@ use super::trace::Versions;
 use super::words::{Excerpt, merge_hunks};
 use crate::text::diff::Hunk;
 
+/// Bytes of a text, and what takes their place.
+type Replacement = (Range<usize>, String);
+
 /// Makes the edit where the sentence now stands, and in the ancestor. What is left is a plain move of the edited sentence.
 pub fn follow(versions: &Versions, rewrite: &mut Rewrite) {
     for mover in Side::BOTH {
@@ -17,11 +20,7 @@ pub fn follow(versions: &Versions, rewrite: &mut Rewrite) {
     }
 }
 
-fn edited_in_its_new_place(
-    versions: &Versions,
-    mover: Side,
-    moved: &Hunk,
-) -> Option<Three<Option<(Range<usize>, String)>>> {
+fn edited_in_its_new_place(versions: &Versions, mover: Side, moved: &Hunk) -> Option<Three<Option<Replacement>>> {
     let (Versions { bodies, traces }, editor) = (versions, mover.other());
     let edited = edited_sentence(versions, editor, moved.old.clone())?;
     let tokens = Sides::new(|side| if side == mover { moved.new.clone() } else { edited.clone() });

@@ -234,11 +234,11 @@ impl Oracle {
             );
             body.lines().filter_map(line_name).for_each(|name| places.entry(name).or_default().push(path.as_str()));
         }
-        for (name, paths) in places.iter().filter(|(_, paths)| paths.len() > 1) {
+        for (name, _) in places.iter().filter(|(_, paths)| paths.len() > 1) {
             if self.accepted_twice.contains(name) || self.unplaced.contains(name) || self.is_uprooted(name) {
                 continue;
             }
-            let lists_it = |it: &ListedConflict| paths.contains(&it.path.as_str()) && listed_words(it).contains(name);
+            let lists_it = |it: &ListedConflict| listed_words(it).contains(name);
             // A purge turns a note's conflicts into plain text.
             let is_listed = device.replica().conflicts().unwrap().iter().any(lists_it);
             assert!(is_listed || self.was_purged(&words(name)), "the line {name} is doubled unlisted: {files:#?}");

@@ -19,14 +19,14 @@ use crate::text::{property, stamps};
 
 /// The lines of the three texts that have to do with one thing that is wrong.
 type Fault = Three<Vec<usize>>;
+type Check<'a> = dyn Fn(&Readings) -> Vec<Fault> + Sync + 'a;
 
 /// The lines at fault, in order. `None` if the merge holds.
 pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<Fault> {
     /// A word stands in one line of each text, or in two of one.
     const FEW_LINES: usize = 4;
     let readings = Readings::new(bodies, merged, conflicts);
-    let checks: [&(dyn Fn(&Readings) -> Vec<Fault> + Sync); 3] =
-        [&|readings| counts::faults(readings, conflicts), &sequence::faults, &owners::faults];
+    let checks: [&Check; 3] = [&|readings| counts::faults(readings, conflicts), &sequence::faults, &owners::faults];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
     // A common word is in many lines that merged well. A rare one shows where the fault is.

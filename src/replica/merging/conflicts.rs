@@ -84,11 +84,30 @@ fn find(document: &Document, identity: &Identity) -> Vec<(Conflict<ChangeId>, Ca
     found.extend(document.conflicts().into_iter().map(|conflict| (conflict, Cause::Lines)));
     for (change, texts) in open_notices(document) {
         let earlier = document.at(&change.parents).identity().map_or(change.id, |identity| identity.holder.id);
-        let [before, own] = diff::differing_lines(&texts[0], &texts[1]).map(|lines| lines.join("\n"));
+        let [before, own] = contested_lines(&texts, &document.at(&[change.id]).text());
         let kind = change.meta.notice.as_ref().map_or(ConflictKind::Join, |notice| notice.kind);
         found.push((Conflict::new(kind, "", [(earlier, before), (change.id, own)]), Cause::Notice(change.id, texts)));
     }
     found
+}
+
+/// The lines that only one of two texts has, and those that their merge has doubled by showing a passage in both versions.
+fn contested_lines(texts: &[String; 2], merged: &str) -> [String; 2] {
+    let [beyond_one, beyond_other] = texts.each_ref().map(|text| {
+        let [_, only_merged] = diff::differing_lines(text, merged);
+        HashSet::<&str>::from_iter(only_merged.into_iter().filter(|line| !line.trim().is_empty()))
+    });
+    let lines = texts.each_ref().map(|text| Vec::from_iter(plain_lines(text)));
+    let mut differs = lines.each_ref().map(|lines| vec![false; lines.len()]);
+    for hunk in diff::hunks(&lines[0], &lines[1]) {
+        differs[0][hunk.old].fill(true);
+        differs[1][hunk.new].fill(true);
+    }
+    let is_doubled = |line: &str| beyond_one.contains(line) && beyond_other.contains(line);
+    [0, 1].map(|side| {
+        let contested = lines[side].iter().zip(&differs[side]).filter(|(line, differs)| **differs || is_doubled(line));
+        Vec::from_iter(contested.map(|(line, _)| *line)).join("\n")
+    })
 }
 
 /// A whole file against other bytes for it, or against its deletion.
@@ -233,5 +252,18 @@ impl Replica {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::contested_lines;
+
+    #[test]
+    fn a_notice_lists_a_common_line_only_if_its_merge_shows_that_twice() {
+        let texts = ["# Shop\n- milk\n- bread\n", "# Shop\n- tea\n- bread\n"].map(str::to_owned);
+        assert_eq!(contested_lines(&texts, "# Shop\n- milk\n- tea\n- bread\n"), ["- milk", "- tea"]);
+        let doubled = "# Shop\n- milk\n- bread\n\n- tea\n- bread\n";
+        assert_eq!(contested_lines(&texts, doubled), ["- milk\n- bread", "- tea\n- bread"]);
     }
 }

@@ -129,7 +129,9 @@ pub fn judge(base: &Note, sides: &[Side], shown: &Shown) -> Verdict {
             };
             let is_calm =
                 own.sentences().iter().all(is_home) && own_words(&own.text()).iter().all(|word| !listed.contains(word));
-            is_calm.then(|| has_section(shown, own)).unwrap_or(Ok(()))?;
+            if is_calm {
+                has_section(shown, own)?;
+            }
         }
     }
     lists_count_up(shown)?;
