@@ -1,5 +1,7 @@
 //! Takes an edit along to the note that the other side moved its text to. The replica finds that note.
 
+use std::collections::HashSet;
+
 use super::body::{Body, Hiding};
 use super::{Side, Three, merge};
 use crate::conflict::{Conflict, Finder};
@@ -68,6 +70,15 @@ pub fn is_plain_edit(was: &str, edited: &str) -> bool {
     (0..old.lines.len()).all(|line| is_kept(line) && !is_filled_in(line))
 }
 
+/// Whether the edit holds a new form of one of the `dropped` lines, which its author no longer has as they were. A line that
+/// was both moved and changed can pass for a new one, and carrying that would set it beside its old form.
+pub fn rewrites_any<'a>(was: &str, edited: &str, dropped: impl IntoIterator<Item = &'a str>) -> bool {
+    let own = HashSet::<&str>::from_iter(plain_lines(was));
+    let written = Vec::from_iter(plain_lines(edited).filter(|line| !own.contains(line)).map(Bag::of));
+    let mut others = dropped.into_iter().filter(|line| !own.contains(line)).map(Bag::of).filter(|it| it.count() > 0);
+    others.any(|old| written.iter().any(|new| old.survives_in(new)))
+}
+
 /// Whether any word of a conflict is private or in a comment. In another note it would be in plain sight.
 pub fn is_hidden<By>(note: &str, conflict: &Conflict<By>) -> bool {
     let text: String = plain_lines(&without_marks(note)).flat_map(|line| [line, "\n"]).collect();
@@ -88,6 +99,13 @@ mod tests {
         let was = "Ключ лежит под синим горшком у крыльца.";
         assert_eq!(Wording::of(target).count_of(&Wording::of(was)), 1);
         assert_eq!(carried(was, &was.replace("горшком", "ведром"), target), Some(target.replace("горшком", "ведром")));
+    }
+
+    #[test]
+    fn a_row_that_was_moved_and_changed_is_a_new_form_of_the_old_row() {
+        let (was, edited) = ("| Tool | Use |", "| Tool | Use |\n| Saw | cuts the long boards today |");
+        assert!(rewrites_any(was, edited, ["| Saw   | cuts the long boards |"]));
+        assert!(!rewrites_any(was, edited, ["| Axe   | splits firewood |", was]));
     }
 
     #[test]

@@ -222,7 +222,13 @@ impl Replica {
         }
         let [before, after] =
             [&departure.removal.parents[..], &[departure.removal.id]].map(|heads| source.at(heads).text());
-        let mut moved = Vec::from_iter(removed_with(was, &before, &after).into_iter().map(Wording::of));
+        let removed = removed_with(was, &before, &after);
+        let as_edited = source.at(&[departure.edit().by]).text();
+        let kept = HashSet::<&str>::from_iter(plain_lines(&as_edited));
+        if carry::rewrites_any(was, &departure.edit().text, removed.iter().copied().filter(|it| !kept.contains(it))) {
+            return false;
+        }
+        let mut moved = Vec::from_iter(removed.into_iter().map(Wording::of));
         moved.retain(|line| target.count_of(line) > 0);
         let is_telling = |lines: &[Wording]| lines.iter().map(Wording::word_count).sum::<usize>() >= TELLING_WORDS;
         is_telling(&moved) && {
