@@ -20,6 +20,14 @@ impl Wording {
         Self(words.fold(" ".to_owned(), |all, word| all + word + " "))
     }
 
+    /// The passage of `was` that an edit is looked for by: the longest that it changed, or else the last, which it added to.
+    /// `was` as a whole may stand nowhere, since it has the headings above an edited paragraph and not what lay between.
+    pub fn of_edited(was: &str, edited: &str) -> Self {
+        let passages = || was.split("\n\n").filter(|passage| !passage.trim().is_empty());
+        let changed = passages().filter(|passage| !edited.split("\n\n").any(|it| it == *passage));
+        Self::of(changed.max_by_key(|passage| passage.len()).or_else(|| passages().last()).unwrap_or(was))
+    }
+
     /// Two Han characters make about one word.
     pub fn word_count(&self) -> usize {
         let halves = self.0.split_whitespace().map(|word| if word.starts_with(is_han) { 1 } else { 2 });
@@ -79,6 +87,13 @@ pub fn rewrites_any<'a>(was: &str, edited: &str, dropped: impl IntoIterator<Item
     others.any(|old| written.iter().any(|new| old.survives_in(new)))
 }
 
+/// Whether a line links to or embeds the note of this name, as Obsidian leaves it where text was extracted.
+pub fn links_to(line: &str, file_name: &str) -> bool {
+    let targets = line.split("[[").skip(1).filter_map(|link| link.split_once("]]")?.0.split(['|', '#']).next());
+    let mut names = targets.filter_map(|target| target.rsplit('/').next());
+    names.any(|name| name == file_name || file_name.strip_suffix(".md") == Some(name))
+}
+
 /// Whether any word of a conflict is private or in a comment. In another note it would be in plain sight.
 pub fn is_hidden<By>(note: &str, conflict: &Conflict<By>) -> bool {
     let text: String = plain_lines(&without_marks(note)).flat_map(|line| [line, "\n"]).collect();
@@ -106,6 +121,19 @@ mod tests {
         let (was, edited) = ("| Tool | Use |", "| Tool | Use |\n| Saw | cuts the long boards today |");
         assert!(rewrites_any(was, edited, ["| Saw   | cuts the long boards |"]));
         assert!(!rewrites_any(was, edited, ["| Axe   | splits firewood |", was]));
+    }
+
+    #[test]
+    fn a_later_paragraph_is_found_without_the_heading_that_its_conflict_shows() {
+        let target = Wording::of("## Garden\n\nWater the roses.\n\nMend the gate.\n");
+        let edited = Wording::of_edited("## Garden\n\nMend the gate.", "## Garden\n\nMend the old gate.");
+        assert_eq!(target.count_of(&edited), 1);
+    }
+
+    #[test]
+    fn a_link_names_its_note_with_or_without_folder_heading_and_alias() {
+        assert!(["See [[Дача]].", "![[Дом/Дача#Ключ|там]]", "[[Дача.md]]"].iter().all(|it| links_to(it, "Дача.md")));
+        assert!(!["Дача", "[[Дача 2]]", "[[Дом|Дача]]", "[[Дача"].iter().any(|it| links_to(it, "Дача.md")));
     }
 
     #[test]

@@ -52,7 +52,7 @@ impl Departure {
         Some(Self {
             settled,
             source,
-            wording: Wording::of(&conflict.was),
+            wording: Wording::of_edited(&conflict.was, &conflict.versions[edited].text),
             conflict,
             edited,
             removal,
@@ -207,7 +207,8 @@ impl Replica {
         conflict
     }
 
-    /// Whether a dozen words went along with the edited ones, to one place, that stand in no other note or template.
+    /// Whether a dozen words went along with the edited ones, to one place, and either a link to that place
+    /// stands where they were, or they stand in no other note or template.
     fn cannot_be_chance(
         &self,
         departure: &Departure,
@@ -222,7 +223,7 @@ impl Replica {
         }
         let [before, after] =
             [&departure.removal.parents[..], &[departure.removal.id]].map(|heads| source.at(heads).text());
-        let removed = removed_with(was, &before, &after);
+        let Removal { removed, in_their_place } = Removal::around(was, &before, &after);
         let as_edited = source.at(&[departure.edit().by]).text();
         let kept = HashSet::<&str>::from_iter(plain_lines(&as_edited));
         if carry::rewrites_any(was, &departure.edit().text, removed.iter().copied().filter(|it| !kept.contains(it))) {
@@ -231,6 +232,10 @@ impl Replica {
         let mut moved = Vec::from_iter(removed.into_iter().map(Wording::of));
         moved.retain(|line| target.count_of(line) > 0);
         let is_telling = |lines: &[Wording]| lines.iter().map(Wording::word_count).sum::<usize>() >= TELLING_WORDS;
+        let is_linked = |path: NotePath| in_their_place.iter().any(|line| carry::links_to(line, path.name()));
+        if self.index.shown_path(target_id).is_some_and(is_linked) {
+            return is_telling(&moved);
+        }
         is_telling(&moved) && {
             let others = vault.get_or_insert_with(|| self.wording_of_files()).iter();
             let others = Vec::from_iter(others.filter(|(id, _)| ![departure.source, target_id].contains(id)));
@@ -263,16 +268,23 @@ impl Replica {
     }
 }
 
-/// The lines of `was`, and those that one save removed in one piece with them.
-fn removed_with<'a>(was: &'a str, before: &'a str, after: &'a str) -> BTreeSet<&'a str> {
-    let own = HashSet::<&str>::from_iter(plain_lines(was).filter(|line| !line.trim().is_empty()));
-    let [old, new] =
-        [before, after].map(|text| Vec::from_iter(plain_lines(text).filter(|line| !line.trim().is_empty())));
-    let pieces = diff::hunks(&old, &new).into_iter().map(|hunk| &old[hunk.old]);
-    pieces
-        .filter(|piece| piece.iter().any(|line| own.contains(line)))
-        .flatten()
-        .copied()
-        .chain(own.iter().copied())
-        .collect()
+/// What one save did at the place of an edit.
+struct Removal<'a> {
+    /// The edited lines, and those that were removed in one piece with them.
+    removed: BTreeSet<&'a str>,
+    in_their_place: Vec<&'a str>,
+}
+
+impl<'a> Removal<'a> {
+    fn around(was: &'a str, before: &'a str, after: &'a str) -> Self {
+        let [own, old, new] =
+            [was, before, after].map(|text| Vec::from_iter(plain_lines(text).filter(|line| !line.trim().is_empty())));
+        let own = BTreeSet::from_iter(own);
+        let mut pieces = diff::hunks(&old, &new);
+        pieces.retain(|hunk| old[hunk.old.clone()].iter().any(|line| own.contains(line)));
+        Self {
+            removed: pieces.iter().flat_map(|hunk| &old[hunk.old.clone()]).copied().chain(own).collect(),
+            in_their_place: pieces.iter().flat_map(|hunk| &new[hunk.new.clone()]).copied().collect(),
+        }
+    }
 }
