@@ -72,6 +72,15 @@ fn a_line_that_two_devices_added_outlives_its_deletion_by_one() {
 }
 
 #[test]
+fn a_line_that_two_devices_added_outlives_its_deletion_by_one_that_then_adds_a_like_line() {
+    const LIKE: &str = "buy some fresh milk; call the old bank; mend our garden gate; post six long letters";
+    ends_as(
+        &[Save(0, ADDED), Save(1, ADDED), Save(1, START), Save(1, LIKE)],
+        &format!("{ADDED}; post six long letters"),
+    );
+}
+
+#[test]
 fn a_section_that_two_devices_added_is_edited_by_each() {
     const SECTION: &str = "buy some fresh milk; ## Later; paint that shed door; post two long letters";
     let steps = [

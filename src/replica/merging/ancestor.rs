@@ -3,6 +3,7 @@
 //! A linter or `git pull` writes one line on two devices. If one of them then edits or moves that line, the last texts alone
 //! read as two new lines. The saves in between show that it is one.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::merge::{Side, Sides};
@@ -37,8 +38,33 @@ pub fn with_twin_edits(document: &Document, saves: &Sides<Vec<&Change>>, base: S
     let pairs = twin_saves(saves, &keys(&base), &last);
     pairs.into_iter().take(MAX_PAIRS).fold(base, |base, (earlier, later)| {
         let places = Sides { earlier, later };
-        advanced(&base, &Sides::new(|side| document.at(&[saves[side][places[side]].id]).text()), &last)
+        let since = Sides::new(|side| LaterSaves::new(document, &saves[side][places[side] + 1..]));
+        let versions = Sides::new(|side| document.at(&[saves[side][places[side]].id]).text());
+        advanced(&base, &versions, &last, |side, line| since[side].deleted(line))
     })
+}
+
+/// The saves of one side after a twin edit, each with its lines once those have been needed.
+struct LaterSaves<'a> {
+    document: &'a Document,
+    saves: Vec<(&'a Change, OnceCell<HashSet<String>>)>,
+}
+
+impl<'a> LaterSaves<'a> {
+    fn new(document: &'a Document, saves: &[&'a Change]) -> Self {
+        Self { document, saves: saves.iter().map(|save| (*save, OnceCell::new())).collect() }
+    }
+
+    /// Whether the save that took the line out wrote nothing like it. A like line from a later save is then a new one.
+    fn deleted(&self, line: &str) -> bool {
+        let first_without = self.saves.partition_point(|(save, lines)| {
+            lines.get_or_init(|| keys(&self.document.at(&[save.id]).text())).contains(line)
+        });
+        self.saves.get(first_without).is_some_and(|(save, _)| {
+            !words([line]).survives_in(&words(save.lines()))
+                && keys(&self.document.at(&save.parents).text()).contains(line)
+        })
+    }
 }
 
 /// The pairs of saves that first wrote the same new line. Those whose line a side has changed since come first.
@@ -65,11 +91,20 @@ fn twin_saves(
 }
 
 /// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
-fn advanced(base: &str, versions: &Sides<String>, last: &Sides<HashSet<String>>) -> String {
+fn advanced(
+    base: &str,
+    versions: &Sides<String>,
+    last: &Sides<HashSet<String>>,
+    has_deleted: impl Fn(Side, &str) -> bool,
+) -> String {
     let (in_base, in_version) = (keys(base), Sides::new(|side| keys(&versions[side])));
-    let new_words = Sides::new(|side| words(last[side].difference(&in_base)));
+    // A line that the other side has too is a line of its own, and no new form of a twin.
+    let new_words =
+        Sides::new(|side| words(last[side].difference(&in_base).filter(|it| !last[side.other()].contains(*it))));
     let is_taken_back = |line: &str| {
-        Side::BOTH.iter().any(|&side| !last[side].contains(line) && !words([line]).survives_in(&new_words[side]))
+        Side::BOTH.iter().any(|&side| {
+            !last[side].contains(line) && (!words([line]).survives_in(&new_words[side]) || has_deleted(side, line))
+        })
     };
     let is_new = |line: &String| !(says_something(line) && (in_base.contains(line) || is_taken_back(line)));
     let stays = |line: &String| {
@@ -153,6 +188,7 @@ mod tests {
             base,
             &Sides { earlier: earlier.into(), later: later.into() },
             &Sides { earlier: keys(last[0]), later: keys(last[1]) },
+            |_, _| false,
         )
     }
 
@@ -169,6 +205,12 @@ mod tests {
         let [mine, yours] =
             ["We sell green tea.\nThe shop opens at nine.\n", "We sell tea.\nThe shop opens at nine.\n"];
         assert_eq!(ancestor(base, [mine, yours], [&mine.replace("nine", "ten"), yours]), base);
+    }
+
+    #[test]
+    fn a_line_that_both_sides_have_is_no_edit_of_a_like_one() {
+        let [twin, like] = ["- buy milk today\n", "- buy milk later\n"];
+        assert_eq!(ancestor("", [twin, twin], [&format!("{twin}{like}"), like]), "");
     }
 
     #[test]
