@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
 use crate::text::words::Bag;
-use crate::text::{Text, diff, is_fence, plain_lines};
+use crate::text::{Text, diff, is_fence, joined, plain_lines};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
 const MOVED_WORDS: usize = 3;
@@ -51,7 +51,7 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
     }
     lines.extend(&first[done..]);
 
-    let plain: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+    let plain = joined(&lines);
     let text = Text { style: Text::parse(texts[0]).style, ..Text::parse(&plain) }.render();
     let finder = Finder::new(&text);
     let anchored = |(mut conflict, rows): (Conflict<usize>, Range<usize>)| {

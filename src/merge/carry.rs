@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 
 use super::body::{Body, Hiding};
-use super::{Side, Three, merge};
+use super::{Merged, Side, Three, merge};
 use crate::conflict::{Conflict, Finder};
 use crate::text::line_end::without_marks;
-use crate::text::plain_lines;
 use crate::text::words::{Bag, is_han};
+use crate::text::{plain_lines, plain_text};
 
 /// A text as its words alone, so that a passage is found in it however it was wrapped or marked there.
 pub struct Wording(String);
 
 impl Wording {
     pub fn of(text: &str) -> Self {
-        let lines: String = plain_lines(text).flat_map(|line| [line, "\n"]).collect();
+        let lines = plain_text(text);
         let body = Body::parse(&lines);
         let words = (0..body.tokens.len()).filter(|&token| body.tokens[token].is_word).map(|token| body.said(token));
         Self(words.fold(" ".to_owned(), |all, word| all + word + " "))
@@ -54,16 +54,17 @@ pub fn edited_against_removal(was: &str, versions: [&str; 2]) -> Option<usize> {
 
 /// As [`carried`], but where the edit does not merge, both versions show.
 pub fn carried_anyhow(was: &str, edited: &str, target: &str) -> String {
-    let [was, edited] = [was, edited].map(|text| format!("{text}\n"));
-    let merged = merge(Three::new(&was, target, &edited));
-    merged.favouring(Side::Later, |conflict| conflict.kind.withholds())
+    merged_into(target, was, edited).favouring(Side::Later, |conflict| conflict.kind.withholds())
 }
 
 /// `target` with the edit that turned `was` into `edited`. `None` unless that merges with nothing to list.
 pub fn carried(was: &str, edited: &str, target: &str) -> Option<String> {
-    let [was, edited] = [was, edited].map(|text| format!("{text}\n"));
-    let merged = merge(Three::new(&was, target, &edited));
+    let merged = merged_into(target, was, edited);
     merged.conflicts.is_empty().then_some(merged.text)
+}
+
+fn merged_into(target: &str, was: &str, edited: &str) -> Merged {
+    merge(Three::new(&format!("{was}\n"), target, &format!("{edited}\n")))
 }
 
 /// Whether an edit only changes or adds lines that say something. It does not if it fills in a form's empty field, which
@@ -96,7 +97,7 @@ pub fn links_to(line: &str, file_name: &str) -> bool {
 
 /// Whether any word of a conflict is private or in a comment. In another note it would be in plain sight.
 pub fn is_hidden<By>(note: &str, conflict: &Conflict<By>) -> bool {
-    let text: String = plain_lines(&without_marks(note)).flat_map(|line| [line, "\n"]).collect();
+    let text = plain_text(&without_marks(note));
     let Some(rows) = Finder::new(&text).find(conflict) else { return true };
     let starts = Vec::from_iter([0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)));
     let body = Body::parse(&text);

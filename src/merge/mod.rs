@@ -56,7 +56,7 @@ pub use self::three::{Side, Sides, Three};
 use self::trace::Versions;
 use crate::conflict::{Answer, Conflict, Finder};
 use crate::text::markdown::{heading_level, is_list_item};
-use crate::text::{Style, Text};
+use crate::text::{Style, Text, joined};
 
 /// Raise this when merges get better. Of two records of one merge, the one with the higher version shows.
 pub const VERSION: u32 = 3;
@@ -139,7 +139,7 @@ fn merge_parts(
 ) -> Merged {
     let parts = texts.map(Text::parse);
     let (properties, mut conflicts) = merge_properties(parts.as_ref().map(|text| &text.properties[..]));
-    let bodies = parts.as_ref().map(|text| text.lines.iter().flat_map(|line| [line, "\n"]).collect::<String>());
+    let bodies = parts.as_ref().map(|text| joined(&text.lines));
     let (body, in_body) =
         bodies.as_strs().one_sided().map_or_else(|| merge_body(bodies.as_strs()), |body| (body.into(), Vec::new()));
     conflicts.extend(in_body);

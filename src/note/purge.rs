@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::history::change::Purge;
 use super::{Change, Document};
-use crate::text::{diff, plain_lines};
+use crate::text::{diff, joined, plain_lines};
 
 impl Document {
     /// The change that opened this epoch.
@@ -50,7 +50,7 @@ impl Document {
             lines.extend(seen.filter(|line| !own_counts.contains_key(line)));
         }
         lines.extend(&own_lines[next..]);
-        Some(lines.into_iter().flat_map(|line| [line, "\n"]).collect())
+        Some(joined(lines))
     }
 }
 

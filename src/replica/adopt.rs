@@ -12,8 +12,7 @@ use super::scan::{Content, Found};
 use super::{Replica, Scope};
 use crate::conflict::ConflictKind;
 use crate::git::Snapshot;
-use crate::merge::Side;
-use crate::merge::{Three, merge};
+use crate::merge::{Side, Three, merge};
 use crate::note::{BlobRef, Document, Edit, Hash, Meta, NoteId, NotePath, Notice, State, is_prose};
 use crate::store::{Caveats, Joining, Record};
 use crate::text::words::Bag;
@@ -47,6 +46,7 @@ impl Replica {
     pub fn caught_up(&mut self) -> Result<()> {
         self.write_parts();
         self.follow_purges();
+        self.transient.late_merges = Default::default();
         let orphans: Vec<NoteId> = self.index.orphans.iter().copied().collect();
         if self.ledger.joining.is_none() && orphans.is_empty() {
             return Ok(());

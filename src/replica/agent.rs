@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::agent_write::{AgentWrite, Claim, as_read};
+use super::agent_write::{AgentWrite, Claim};
 use super::scan::{Content, Found};
 use super::views::Reader;
 use super::{Replica, Scope};
 use crate::merge::{Three, merge};
 use crate::note::{Hash, Millis, NotePath};
 use crate::text::words::Bag;
-use crate::text::{diff, plain_lines, same_lines};
+use crate::text::{diff, joined, plain_lines, plain_text, same_lines};
 
 /// `sub_agent` names the sub-agent of the session that did it, if one did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Replica {
         let (reader, now) = (Reader::new(session, sub_agent.as_deref()), self.now());
         match event {
             AgentEvent::Read { path, text, whole: true, .. } => {
-                self.views.see(&reader, &path, now, |_| as_read(&text))?
+                self.views.see(&reader, &path, now, |_| plain_text(&text))?
             }
             AgentEvent::Read { path, text, .. } => self.read_range(&reader, &path, &text)?,
             AgentEvent::WillWrite { path, write, .. } => {
@@ -74,7 +74,7 @@ impl Replica {
         let file = file.flatten().unwrap_or_default();
         self.views.see(reader, path, self.now(), |earlier| {
             let seen: HashSet<&str> = plain_lines(range).chain(plain_lines(earlier.unwrap_or_default())).collect();
-            plain_lines(&file).filter(|line| seen.contains(line)).flat_map(|line| [line, "\n"]).collect()
+            joined(plain_lines(&file).filter(|line| seen.contains(line)))
         })
     }
 
@@ -109,7 +109,7 @@ impl Replica {
         };
         let Some(found) = found.filter(is_just_written) else { return Ok(()) };
         // The report lacks the file's BOM and line ends.
-        let text = merge(Three::new(&as_read(&recorded), &recorded, &as_read(original))).text;
+        let text = merge(Three::new(&plain_text(&recorded), &recorded, &plain_text(original))).text;
         self.take_in_save(id, &Found { hash: Hash::of(text.as_bytes()), content: Content::Text(text), ..found }, None)?;
         self.edit_record(id, |record| record.trusted = false);
         Ok(())

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::merge::{Three, merge};
 use crate::note::{Hash, Millis, NotePath};
-use crate::text::plain_lines;
+use crate::text::{joined, plain_lines, plain_text};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -43,17 +43,12 @@ pub struct Written {
     pub after: String,
 }
 
-/// An agent reads a file without its BOM, and with LF for CRLF.
-pub fn as_read(text: &str) -> String {
-    plain_lines(text).flat_map(|line| [line, "\n"]).collect()
-}
-
 pub fn hash_as_read(text: &str) -> Hash {
-    Hash::of(as_read(text).as_bytes())
+    Hash::of(plain_text(text).as_bytes())
 }
 
 fn replaced(text: &str, old: &str, new: &str, all: bool) -> String {
-    as_read(&as_read(text).replacen(&old.replace("\r\n", "\n"), new, if all { usize::MAX } else { 1 }))
+    plain_text(&plain_text(text).replacen(&old.replace("\r\n", "\n"), new, if all { usize::MAX } else { 1 }))
 }
 
 /// An exact match goes before one that differs in its outer spaces.
@@ -81,7 +76,7 @@ fn patched(text: &str, hunks: &[PatchHunk]) -> Option<String> {
         result.extend(lines[copied..at].iter().copied().chain(new.iter().map(String::as_str)));
         (copied, from) = (at + old.len(), at + old.len());
     }
-    Some(result.iter().chain(&lines[copied..]).chain(&appended).flat_map(|line| [line, "\n"]).collect())
+    Some(joined(result.iter().chain(&lines[copied..]).chain(&appended)))
 }
 
 impl AgentWrite {
@@ -92,19 +87,19 @@ impl AgentWrite {
 
     pub fn applied_to(&self, text: &str) -> String {
         match self {
-            Self::Whole { content } => as_read(content),
+            Self::Whole { content } => plain_text(content),
             Self::Edit { old, new, all } => replaced(text, old, new, *all),
-            Self::Patch { hunks } => patched(text, hunks).unwrap_or_else(|| as_read(text)),
+            Self::Patch { hunks } => patched(text, hunks).unwrap_or_else(|| plain_text(text)),
             Self::Delete => String::new(),
         }
     }
 }
 
 impl Claim {
-    /// The write, if it came in with the save that turned `parent` into `saved`. Both are [`as_read`].
+    /// The write, if it came in with the save that turned `parent` into `saved`. Both are [`plain_text`].
     pub fn find_in(&self, parent: &str, saved: &str) -> Option<Written> {
         let before = match (&self.original, &self.write) {
-            (Some(original), _) => as_read(original),
+            (Some(original), _) => plain_text(original),
             // What the agent replaced was itself typed since `parent`.
             (None, AgentWrite::Edit { old, new, all })
                 if !new.is_empty() && self.write.applied_to(parent) == parent =>

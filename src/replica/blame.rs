@@ -5,16 +5,15 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 
 use super::Replica;
-use super::agent_write::as_read;
 use super::history::Moment;
 use crate::note::{Change, ChangeId, Credit, Document, NotePath, State};
 use crate::report::{Authorship, BlamedLine, Writer, timestamp};
-use crate::text::diff;
+use crate::text::{diff, plain_text};
 
 /// The lines that an agent wrote, of a change that also holds someone else's.
 fn share_of(document: &Document, credit: &Credit) -> Option<HashSet<String>> {
     let share = credit.share.as_ref()?;
-    let text = as_read(&document.at(&[credit.change]).text());
+    let text = plain_text(&document.at(&[credit.change]).text());
     let [before, after] = [&share.before, &share.after].map(|patch| patch.applied_to(&text).unwrap_or_default());
     Some(diff::differing_lines(&before, &after)[1].iter().map(|&line| line.to_owned()).collect())
 }

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use super::Replica;
-use super::agent_write::{AgentWrite, Claim, Written, as_read};
+use super::agent_write::{AgentWrite, Claim, Written};
 use crate::note::{Change, Credit, Edit, Meta, Millis, NoteId, NotePath, Patch, Share, State};
+use crate::text::plain_text;
 
 /// How long before its report a write may have been taken in. Hooks start slowly on a busy machine.
 const REPORTED_WITHIN: Millis = 120_000;
@@ -65,8 +66,8 @@ impl Replica {
                 None
             } else {
                 let [parent, text] =
-                    [&change.parents[..], &[change.id]].map(|heads| as_read(&document.at(heads).text()));
-                let saved = change.meta.notice.as_ref().map_or_else(|| text.clone(), |notice| as_read(&notice.text));
+                    [&change.parents[..], &[change.id]].map(|heads| plain_text(&document.at(heads).text()));
+                let saved = change.meta.notice.as_ref().map_or_else(|| text.clone(), |notice| plain_text(&notice.text));
                 let Some(Written { before, after }) = claim.find_in(&parent, &saved) else { continue };
                 (before != parent || after != saved)
                     .then(|| Share { before: Patch::between(&text, &before), after: Patch::between(&text, &after) })

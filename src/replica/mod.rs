@@ -140,6 +140,7 @@ struct Transient {
     gitignores: BTreeSet<NotePath>,
     /// The contents that a file had, each with the one that followed it.
     superseded: Vec<(Hash, Hash)>,
+    late_merges: merging::LateMerges,
 }
 
 impl Replica {

@@ -24,6 +24,7 @@ impl Replica {
             }
         }
         self.follow_suffixes(&reconciled)?;
+        self.list_text_moved_twice(&reconciled)?;
         self.follow_moved_text()
     }
 

@@ -83,7 +83,7 @@ impl Replica {
             let merged = merge(Three::new(on_disk, &shown, kept.as_deref().unwrap_or(saved)));
             let kind = kept.map(|_| ConflictKind::Rescue).or(merged.is_disputed().then_some(ConflictKind::Join));
             meta.notice = kind.map(|kind| Notice { kind, text: saved.to_owned() });
-            meta.settles = conflicts::notices_answered(&base, on_disk, saved);
+            meta.settles = conflicts::notices_answered(&base, on_disk, saved, &merged.text);
             meta.grafts = !same_lines(&merged.text, saved);
             differs |= merged.text != shown || meta.notice.is_some();
             text = Some(merged.text);

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
-use super::agent_write::{Written, as_read};
+use super::agent_write::Written;
 use super::documents::session_mention;
 use crate::merge::{Three, merge};
 use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, NotePath, Share, State};
 use crate::report::Skipped;
-use crate::text::diff;
+use crate::text::{diff, plain_text};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
@@ -102,7 +102,8 @@ impl Reverted {
             let written = match run.share {
                 None => Some(Written { before: before.text(), after }),
                 Some(share) => {
-                    let [before, after] = [&share.before, &share.after].map(|patch| patch.applied_to(&as_read(&after)));
+                    let [before, after] =
+                        [&share.before, &share.after].map(|patch| patch.applied_to(&plain_text(&after)));
                     before.zip(after).map(|(before, after)| Written { before, after })
                 }
             };

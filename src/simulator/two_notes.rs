@@ -63,6 +63,54 @@ fn an_edit_is_not_carried_out_of_a_private_span_or_into_a_conversation() {
 }
 
 #[test]
+fn a_passage_that_both_devices_filed_in_one_note_and_left_unlike_is_listed_there() {
+    let wrapped = ROOF.replace(" whenever", "\nwhenever");
+    for [was, one, other] in [
+        [ROOF, ROOF, &format!("Call Tom. {ROOF}")],
+        [&wrapped, &wrapped.replace("west", "north"), &ROOF.replace("shed", "barn")],
+        ["## Полить розы\n", "## Полить красные розы\n", "## Полить **розы**\n"],
+    ] {
+        let shed = |passage: &str| format!("# Shed\n\n{passage}");
+        let inbox = format!("# Inbox\n\n{was}");
+        let saves: [&[_]; 2] = [
+            &[("Inbox.md", "# Inbox\n"), ("Shed.md", &shed(one))],
+            &[("Inbox.md", "# Inbox\n"), ("Shed.md", &shed(other))],
+        ];
+        for (keep, kept) in [(1, one), (2, other)] {
+            let mut device = after(&[("Inbox.md", &inbox), ("Shed.md", "# Shed\n")], saves);
+            let [conflict] = &device.replica().conflicts().unwrap()[..] else { panic!("{:?}", device.files()) };
+            device.replica().resolve(&conflict.id, &Decision::Keep(keep)).unwrap();
+            assert_eq!((device.text("Shed.md"), kinds(&mut device)), (shed(kept), vec![]));
+        }
+    }
+}
+
+#[test]
+fn like_tasks_beside_one_that_both_devices_rolled_over_are_no_conflict() {
+    let today = |own: &str| format!("# Today\n- Call Anna today\n- Call {own} today\n");
+    let saves: [&[_]; 2] = [
+        &[("Monday.md", "# Monday\n"), ("Today.md", &today("Tom"))],
+        &[("Monday.md", "# Monday\n"), ("Today.md", &today("Ida"))],
+    ];
+    let mut device = after(&[("Monday.md", "# Monday\n- Call Anna today\n"), ("Today.md", "# Today\n")], saves);
+    assert_eq!((device.text("Today.md"), kinds(&mut device)), (today("Tom today\n- Call Ida"), vec![]));
+}
+
+#[test]
+fn a_rescue_stays_listed_while_a_line_shows_in_both_its_forms() {
+    let [mut desktop, mut laptop] = with_shop();
+    laptop.save("Shop.md", &format!("{}\nShut on Mondays.\n", SHOP.replace("nine", "ten")));
+    laptop.meet(&mut desktop);
+    desktop.disk.save(&path("Shop.md"), SHOP.replace("nine", "six").into());
+    for (old, new, listed) in [("", "", 1), ("Mondays", "Sundays", 1), ("Opens at six.\n", "", 0)] {
+        desktop.refresh();
+        desktop.save("Shop.md", &desktop.text("Shop.md").replace(old, new));
+        desktop.refresh();
+        assert_eq!(kinds(&mut desktop).len(), listed, "{}", desktop.text("Shop.md"));
+    }
+}
+
+#[test]
 fn two_documents_that_only_share_a_name_stay_two() {
     let clipping = |site: &str| format!("---\nsource: https://{site}.example\n---\n## Install\n\nGet {site}.\n");
     let clippings = ("Start.md", [clipping("kiln"), clipping("loom")]);

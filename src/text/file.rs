@@ -13,6 +13,16 @@ pub fn plain_lines(text: &str) -> std::str::Lines<'_> {
     text.trim_start_matches(BOM).lines()
 }
 
+/// The lines as one text, each ended by a line feed.
+pub fn joined<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
+    lines.into_iter().fold(String::new(), |text, line| text + line.as_ref() + "\n")
+}
+
+/// The text with no BOM and with LF after each line. An agent reads a file like this.
+pub fn plain_text(text: &str) -> String {
+    joined(plain_lines(text))
+}
+
 pub fn same_lines(one: &str, other: &str) -> bool {
     plain_lines(one).eq(plain_lines(other))
 }

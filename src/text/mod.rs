@@ -15,5 +15,5 @@ pub mod samples;
 pub mod stamps;
 pub mod words;
 
-pub use file::{Style, Text, is_fence, plain_lines, same_lines};
+pub use file::{Style, Text, is_fence, joined, plain_lines, plain_text, same_lines};
 pub use private::private_spans;

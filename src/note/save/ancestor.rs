@@ -12,7 +12,7 @@ use crate::note::history::weave::{LineIx, Turn, Value, Weave};
 use crate::text::line_end::split_end;
 use crate::text::markdown::{says_something, split_marker};
 use crate::text::words::Bag;
-use crate::text::{diff, plain_lines, same_lines};
+use crate::text::{diff, joined, plain_lines, same_lines};
 
 /// What a line weighs in an estimate. Words weigh one each, and so only break ties.
 const LINE: i64 = 1 << 24;
@@ -193,7 +193,7 @@ fn with_shown_changes(older: &str, newer: &str, text: &str) -> String {
         lines.extend([&older[done..hunk.old.start], if is_shown { is } else { was }].concat());
         done = hunk.old.end;
     }
-    lines.iter().chain(&older[done..]).flat_map(|line| [line, "\n"]).collect()
+    joined(lines.iter().chain(&older[done..]))
 }
 
 fn size(cut: &Cut) -> usize {

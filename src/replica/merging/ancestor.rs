@@ -11,7 +11,7 @@ use crate::note::{Change, Document};
 use crate::text::diff::Hunk;
 use crate::text::markdown::{says_something, without_number};
 use crate::text::words::Bag;
-use crate::text::{Text, diff, plain_lines};
+use crate::text::{Text, diff, joined, plain_lines};
 
 /// Each pair of saves that is looked at costs two replays.
 const MAX_PAIRS: usize = 4;
@@ -139,7 +139,7 @@ fn advanced(
             done = hunk.old.end;
         }
     }
-    let plain: String = lines.iter().chain(&old[done..]).flat_map(|line| [line, "\n"]).collect();
+    let plain = joined(lines.iter().chain(&old[done..]));
     if lines.is_empty() {
         base.to_owned()
     } else {

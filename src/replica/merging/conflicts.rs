@@ -14,7 +14,12 @@ use crate::replica::Replica;
 use crate::replica::index::suffixed;
 use crate::report::ListedConflict;
 use crate::store::StoredConflict;
+use crate::text::markdown::says_something;
+use crate::text::words::Bag;
 use crate::text::{diff, plain_lines};
+
+/// A notice with more pairs of lines than this is not searched at each save, and stays until the user resolves it.
+const MAX_PAIRS: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,14 +56,24 @@ pub fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
         .collect()
 }
 
-/// The notices whose place a save has edited.
-pub fn notices_answered(document: &Document, before: &str, saved: &str) -> Vec<ChangeId> {
+/// The notices whose place a save has edited. `result` is the note after the save: while that still shows some line in
+/// both its forms, an edit of another of the notice's lines is no answer.
+pub fn notices_answered(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
     let notices = open_notices(document);
     let [removed, _] = if notices.is_empty() { Default::default() } else { diff::differing_lines(before, saved) };
     let touched = |[one, other]: &[String; 2]| {
         diff::differing_lines(one, other).concat().iter().any(|line| !line.trim().is_empty() && removed.contains(line))
     };
-    notices.iter().filter(|(_, texts)| touched(texts)).map(|(change, _)| change.id).collect()
+    let answered = notices.iter().filter(|(_, texts)| touched(texts) && !shows_a_line_both_ways(texts, result));
+    answered.map(|(change, _)| change.id).collect()
+}
+
+fn shows_a_line_both_ways([one, other]: &[String; 2], note: &str) -> bool {
+    let standing = HashSet::<&str>::from_iter(plain_lines(note).filter(|line| says_something(line)));
+    let [one, other] = diff::differing_lines(one, other)
+        .map(|own| Vec::from_iter(own.into_iter().filter(|line| standing.contains(line)).map(Bag::of)));
+    let are_forms_of_one = |line: &Bag, another: &Bag| line.survives_in(another) || another.survives_in(line);
+    one.len() * other.len() > MAX_PAIRS || one.iter().any(|line| other.iter().any(|it| are_forms_of_one(line, it)))
 }
 
 /// What `brain conflicts` calls a conflict. It follows from the versions, so one that has changed is not found.

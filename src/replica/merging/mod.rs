@@ -7,6 +7,7 @@ pub mod conflicts;
 mod embeds;
 mod fold;
 mod moved_text;
+mod moved_twice;
 mod namesakes;
 mod older_conflicts;
 #[cfg(test)]
@@ -14,3 +15,4 @@ mod tests;
 mod upgrade;
 
 pub use fold::record_merge;
+pub use moved_twice::LateMerges;

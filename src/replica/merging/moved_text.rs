@@ -160,10 +160,11 @@ impl Replica {
         let (mut targets, mut carried, mut meta) = (BTreeMap::new(), Vec::new(), Meta::default());
         for departure in departures.iter().filter(|it| !carry::is_hidden(&text, &it.conflict)) {
             let target = self.sound_document(departure.arrivals[0])?;
-            let before = targets.get(&departure.arrivals[0]).cloned().unwrap_or_else(|| target.text());
-            let after = carry::carried(&departure.conflict.was, &departure.edit().text, &before);
-            let after = after.filter(|after| decides_no_conflict(&target, &before, after));
-            match after.filter(|_| self.cannot_be_chance(departure, &source, &target.text(), vault)) {
+            let as_stored = target.text();
+            let before = targets.get(&departure.arrivals[0]).unwrap_or(&as_stored);
+            let after = carry::carried(&departure.conflict.was, &departure.edit().text, before);
+            let after = after.filter(|after| decides_no_conflict(&target, before, after));
+            match after.filter(|_| self.cannot_be_chance(departure, &source, &as_stored, vault)) {
                 Some(after) => {
                     meta.closes.push(departure.conflict.id());
                     targets.insert(departure.arrivals[0], after);
@@ -193,7 +194,7 @@ impl Replica {
     }
 
     /// On the saves that the note shows, and not on its heads, which may differ between devices by a credit.
-    fn derive_from_view(&mut self, id: NoteId, cause: &Change, edit: Edit) -> Result<()> {
+    pub(super) fn derive_from_view(&mut self, id: NoteId, cause: &Change, edit: Edit) -> Result<()> {
         let saves = Vec::from_iter(self.sound_document(id)?.last_saves().iter().map(|save| save.id));
         self.derive(id, &saves, cause, edit).map(drop)
     }
