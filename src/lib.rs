@@ -27,6 +27,7 @@ mod pairing;
 mod parallel;
 mod paths;
 mod platform;
+mod pulse;
 mod random;
 mod replica;
 mod report;

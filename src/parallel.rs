@@ -1,30 +1,26 @@
 //! Spreads independent work over the cores.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::ScopedJoinHandle;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
 const MAX_THREADS: usize = 8;
 
 /// Maps in order. With fewer than `worth` items, threads would cost more than they save.
+///
+/// Each call has threads of its own, and not rayon's global pool. An idle daemon then keeps none, and a merge that was
+/// given up on, and still runs, holds up no later work.
 pub fn map<T: Sync, U: Send>(items: &[T], worth: usize, map: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let on_this_thread = || items.iter().map(&map).collect();
     if items.len() < worth {
-        return items.iter().map(map).collect();
+        return on_this_thread();
     }
-    // Items differ much in size, so each thread takes the next one when it is free.
-    let next = AtomicUsize::new(0);
-    let work = || -> Vec<(usize, U)> {
-        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        claimed.map_while(|at| Some((at, map(items.get(at)?)))).collect()
-    };
+    // Items differ much in size, so a free thread may take any single one.
+    let spread = || items.par_iter().with_max_len(1).map(&map).collect();
+    if rayon::current_thread_index().is_some() {
+        return spread();
+    }
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let mut mapped = std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
-        let mut mapped = work();
-        mapped.extend(helpers.into_iter().flat_map(result_of));
-        mapped
-    });
-    mapped.sort_unstable_by_key(|(at, _)| *at);
-    mapped.into_iter().map(|(_, value)| value).collect()
+    ThreadPoolBuilder::new().num_threads(threads).build().map_or_else(|_| on_this_thread(), |pool| pool.install(spread))
 }
 
 /// Runs `work` on another thread while `meanwhile` runs on this one.
@@ -32,10 +28,6 @@ pub fn beside<T: Send>(work: impl FnOnce() -> T + Send, meanwhile: impl FnOnce()
     std::thread::scope(|scope| {
         let helper = scope.spawn(work);
         meanwhile();
-        result_of(helper)
+        helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
-}
-
-fn result_of<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

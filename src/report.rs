@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::conflict::ConflictKind;
+use crate::note::NotePath;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -221,6 +222,15 @@ pub struct FileEntry {
 pub fn local_time(time: Timestamp) -> String {
     let zoned = time.to_zoned_datetime(jiff::tz::TimeZone::system());
     zoned.strftime("%Y-%m-%d %H:%M:%S %:z").to_string()
+}
+
+/// What became of the files that a joining device already had.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Adopted {
+    pub only_here: Vec<NotePath>,
+    pub merged: Vec<NotePath>,
+    /// Older versions, old names and deleted notes, which gave way.
+    pub outdated: Vec<NotePath>,
 }
 
 pub fn timestamp(millis: i64) -> Timestamp {

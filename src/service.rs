@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::home::{Home, Settings};
-use crate::node::{self, Client};
+use crate::node::{self, Client, requests};
 use crate::platform::{self, Environment, LoginService};
 use crate::report::Status;
 use crate::state_file;
@@ -159,7 +159,7 @@ pub fn diagnose(home: &Home) -> Result<Vec<(bool, String)>> {
 }
 
 fn answers(home: &Home) -> Result<bool> {
-    Ok(node::daemon_runs(home) && Client::connect(home)?.status()?.daemon)
+    Ok(node::daemon_runs(home) && Client::connect(home)?.ask(requests::GetStatus)?.daemon)
 }
 
 fn may_linger() -> bool {

@@ -34,7 +34,7 @@ use self::upstream::Upstream;
 use self::vault_files::{Selection, VaultFiles};
 use crate::git::ObjectFormat;
 use crate::home::Home;
-use crate::node::Client;
+use crate::node::{Client, requests};
 use crate::report::{PeerStatus, Skipped};
 use crate::store::Catalog;
 use crate::vault::Folder;
@@ -141,7 +141,7 @@ fn run(home: &Home, job: &Job, timeout: Duration, large_files: LargeFiles) -> Re
 
 /// Takes in local edits, so that each has its device and time, and tells how the peers stand.
 fn take_in(home: &Home) -> Result<Vec<PeerStatus>> {
-    let status = Client::connect(home)?.status()?;
+    let status = Client::connect(home)?.ask(requests::GetStatus)?;
     if let Some(reason) = status.held {
         bail!("nothing was exported, because the brake is on: {reason}; answer it with `brain resume`");
     }

@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::{Context, arguments};
+use crate::node::requests;
 use crate::report::{BlamedLine, local_time};
 use crate::wording::{printable, writer};
 
@@ -14,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let path = arguments::file(context, &args.path)?;
-    let lines = context.client()?.blame(&path)?;
+    let lines = context.client()?.ask(requests::Blame(path.clone()))?;
     context.report(&lines, || {
         let labels: Vec<String> = lines.iter().map(label).collect();
         let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::word_diff::{Mark, highlight};
+use crate::node::requests;
 use crate::replica::Decision;
 use crate::report::{ListedConflict, local_time};
 use crate::wording::{conflict_cause, printable};
@@ -28,11 +29,12 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Resolve { id, keep }) = args.action {
-        let resolved = context.client()?.resolve(id, keep.map_or(Decision::Accept, Decision::Keep))?;
+        let resolved =
+            context.client()?.ask(requests::Resolve { id, decision: keep.map_or(Decision::Accept, Decision::Keep) })?;
         let kept = keep.map_or("it stays as it reads".into(), |keep| format!("kept version {keep}"));
         return context.report(&resolved, || format!("Resolved in {}: {kept}.", printable(&resolved.path)));
     }
-    let conflicts = context.client()?.conflicts()?;
+    let conflicts = context.client()?.ask(requests::Conflicts)?;
     context.report(&conflicts, || match conflicts[..] {
         [] => "No conflicts.".into(),
         _ => {

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::Context;
 use super::status::describe_peer;
-use crate::node::{LastMail, Removal};
+use crate::node::{LastMail, Removal, requests};
 use crate::wording::listed;
 
 /// List the paired devices, or shut one out
@@ -29,16 +29,16 @@ enum Action {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     if let Some(Action::Remove { name, discard_mail }) = args.action {
         let last_mail = if discard_mail { LastMail::Discard } else { LastMail::Collect };
-        let removal = context.client()?.remove_device(name, last_mail)?;
+        let removal = context.client()?.ask(requests::RemoveDevice { name, last_mail })?;
         context.report(&removal, || describe(&removal))?;
-        let recovery = context.client()?.status()?.recovery;
+        let recovery = context.client()?.ask(requests::GetStatus)?.recovery;
         if let Some(key) = recovery.filter(|key| key.created_on == removal.removed) {
             let made = crate::report::local_time(key.created);
             eprintln!("The recovery key was made on it, {made}. If that was not you, run `brain recovery create`.");
         }
         return Ok(());
     }
-    let status = context.client()?.status()?;
+    let status = context.client()?.ask(requests::GetStatus)?;
     let peers = status.peers.iter().map(
         |peer| json!({"name": peer.name, "self": false, "connected": peer.connected, "last_synced": peer.last_synced}),
     );

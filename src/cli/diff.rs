@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, arguments, word_diff};
+use crate::node::requests;
 use crate::replica::{Moment, Past};
 use crate::text::diff::differing_lines;
 
@@ -21,7 +22,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
     let mut text = |at: Moment| {
-        client.show(&path, at).map(|past| match past {
+        client.ask(requests::Show { path: path.clone(), at }).map(|past| match past {
             Past::Text(text) => text,
             Past::Blob(blob) => format!("a file of {} bytes, blake3 {:.16}", blob.size, blob.hash),
         })

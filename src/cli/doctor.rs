@@ -4,7 +4,8 @@ use serde::Serialize;
 use super::Context;
 use crate::memory::{EmbedderStatus, Memory};
 use crate::net::Mode;
-use crate::node::{self, Checkup};
+use crate::node::requests::Checkup;
+use crate::node::{self, requests};
 use crate::report::counted;
 use crate::wording::{embedder_state, last_heard, printable, recovery_state, remarks, waiting_for_absent};
 use crate::{agents, backup, platform};
@@ -36,7 +37,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.rebuild && node::rebuild(&context.home)? {
         eprintln!("The daemon was stopped for the rebuild; `brain service start` starts it again.");
     }
-    let mut checkup = context.client()?.checkup()?;
+    let mut checkup = context.client()?.ask(requests::RunCheckup)?;
     checkup.round.status.problems.extend(backup::export_problem(&context.home));
     let findings = findings(&checkup, context);
     context.report(&findings, || {

@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::{Context, arguments};
+use crate::node::requests;
 use crate::report::{LogEntry, local_time};
 use crate::wording::printable;
 
@@ -18,7 +19,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let place = args.path.map(|path| arguments::file_or_folder(context, &path)).transpose()?.flatten();
     let limit = args.limit.unwrap_or(if place.is_some() { usize::MAX } else { 100 });
-    let entries = context.client()?.log(place.as_ref(), limit)?;
+    let entries = context.client()?.ask(requests::Log { within: place, limit })?;
     context.report(&entries, || {
         if entries.is_empty() { "No changes yet.".into() } else { entries.iter().map(describe).collect() }
     })

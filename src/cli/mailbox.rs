@@ -4,6 +4,7 @@ use serde_json::json;
 use super::status::describe_mailbox;
 use super::{Context, arguments};
 use crate::git;
+use crate::node::requests;
 use crate::report::MailboxStatus;
 
 /// Carry encrypted changes between devices that are never on together
@@ -40,7 +41,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let mut client = context.client()?;
     match args.action {
         Some(Action::Add { place }) => {
-            client.add_mailbox(&place)?;
+            client.ask(requests::AddMailbox::at(&place)?)?;
             let shown = git::without_credentials(&place);
             let others = match git::is_url(&place) {
                 true => "The other devices inherit it at their next direct sync; or add it there too.",
@@ -52,7 +53,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             Ok(())
         }
         Some(Action::Remove { place }) => {
-            let removed = client.remove_mailbox(place.as_deref())?;
+            let removed = client.ask(requests::RemoveMailbox::at(place.as_deref())?)?;
             context.report(&json!({"removed": removed}), || {
                 format!(
                     "{removed} is no longer used. What brain left there can be deleted, any recovery copy included."
@@ -60,7 +61,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             })
         }
         Some(Action::List) | None => {
-            let mailboxes = client.status()?.mailboxes;
+            let mailboxes = client.ask(requests::GetStatus)?.mailboxes;
             context.report(&mailboxes, || {
                 let describe = |mailbox: &MailboxStatus| {
                     let faults = mailbox.error.iter().chain(&mailbox.incomplete);

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::arguments::{self, DeviceArgs, default_device_name};
 use super::{Context, init, question, sync};
 use crate::git;
+use crate::node::requests;
 use crate::pairing::{self, Code, JoinOptions, Joined};
 use crate::report::Status;
 use crate::report::counted;
@@ -55,7 +56,7 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
     let name =
         pairing::invite(&context.home, folder.root(), valid_for, show, |trouble| eprintln!("warning: {trouble}"))?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
-    offer_safety(context, || context.client()?.status())
+    offer_safety(context, || context.client()?.ask(requests::GetStatus))
 }
 
 fn join(args: &Args, context: &Context) -> Result<()> {
@@ -115,7 +116,7 @@ fn offer_mailbox(context: &Context, status: &Status) -> Result<bool> {
     let is_wanted =
         question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes");
     if is_wanted {
-        context.client()?.add_mailbox(&remote)?;
+        context.client()?.ask(requests::AddMailbox::at(&remote)?)?;
         eprintln!("Each sync now uses the mailbox {shown}.");
     }
     Ok(is_wanted)

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::{Context, arguments, question};
-use crate::node::{Client, Patience, SET_ASIDE};
+use crate::node::{Client, Patience, SET_ASIDE, requests};
 use crate::note::{MAX_NEEDLE_BYTES, Needle};
 use crate::replica::{Moment, Past, TextPurged};
 use crate::report::counted;
@@ -52,11 +52,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
 fn purge_note(path: &str, context: &Context) -> Result<()> {
     let (path, mut client) = (arguments::file(context, path)?, context.client()?);
-    let erased = client.purge(&path)?;
+    let erased = client.ask(requests::Purge(path.clone()))?;
     // A deleted note has no version left to show.
-    let current = client.show(&path, Moment::Now).ok();
+    let current = client.ask(requests::Show { path: path.clone(), at: Moment::Now }).ok();
     let credentials = if let Some(Past::Text(text)) = &current { secrets::find(text) } else { Vec::new() };
-    let peers: Vec<String> = client.status()?.peers.into_iter().map(|peer| peer.name).collect();
+    let peers: Vec<String> = client.ask(requests::GetStatus)?.peers.into_iter().map(|peer| peer.name).collect();
     let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
     unreachable.push("other notes that quote it".into());
     let set_aside = context.home.file(SET_ASIDE);
@@ -88,9 +88,9 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
     Client::connect(&context.home)?;
     let needle = read_needle()?;
     // What the other devices have written may hold it too.
-    context.client()?.sync_once(Patience::default())?;
+    context.client()?.ask(requests::Sync(Patience::default()))?;
     if dry_run || question::may_ask() {
-        let found = context.client()?.purge_text(&needle, true)?;
+        let found = context.client()?.ask(requests::PurgeText { needle: needle.clone(), dry_run: true })?;
         let listing = || describe_notes(&found, "Would remove it from", "Would erase").join("\n");
         if dry_run {
             return context.report(&found, listing);
@@ -101,8 +101,8 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
         }
     }
     let mut client = context.client()?;
-    let purged = client.purge_text(&needle, false)?;
-    let round = client.sync_once(Patience::default())?;
+    let purged = client.ask(requests::PurgeText { needle: needle.clone(), dry_run: false })?;
+    let round = client.ask(requests::Sync(Patience::default()))?;
     let mut waiting: Vec<String> = round.status.peers.into_iter().map(|peer| peer.name).collect();
     waiting.retain(|peer| !round.reached.contains(peer));
     let mut unreachable = Vec::from(UNREACHABLE.map(String::from));

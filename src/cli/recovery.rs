@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Context, question};
 use crate::mailbox::copy::Key;
-use crate::node::Patience;
+use crate::node::{Patience, requests};
 
 /// The user waits for the first copy, which may be large. What is left goes with the next rounds.
 const FIRST_COPY_TAKES: Duration = Duration::from_secs(30 * 60);
@@ -28,7 +28,7 @@ enum Action {
 
 pub fn run(Args { action: Action::Create }: Args, context: &Context) -> Result<()> {
     let mut client = context.client()?;
-    let before = client.sync_once(Patience::default())?.status;
+    let before = client.ask(requests::Sync(Patience::default()))?.status;
     ensure!(before.held.is_none(), "the brake is on; answer it first, with `brain resume`");
     ensure!(!before.mailboxes.is_empty(), "the copy needs a mailbox; add one with `brain mailbox add PLACE`");
     let (key, places) =
@@ -42,10 +42,10 @@ pub fn run(Args { action: Action::Create }: Args, context: &Context) -> Result<(
             places.join(" or ")
         )
     })?;
-    client.set_recovery_key(key.public()).map_err(|error| error.context("this key is not in force"))?;
+    client.ask(requests::SetRecoveryKey(key.public())).map_err(|error| error.context("this key is not in force"))?;
     let spinner = ProgressBar::new_spinner().with_message("Writing the copy");
     spinner.enable_steady_tick(Duration::from_millis(100));
-    let after = client.sync_once(Patience { mailbox: FIRST_COPY_TAKES, ..Patience::default() });
+    let after = client.ask(requests::Sync(Patience { mailbox: FIRST_COPY_TAKES, ..Patience::default() }));
     spinner.finish_and_clear();
     let mailboxes = after?.status.mailboxes;
     if let Some(mailbox) = mailboxes.iter().find(|mailbox| mailbox.copied.is_none()) {
@@ -59,7 +59,7 @@ pub fn run(Args { action: Action::Create }: Args, context: &Context) -> Result<(
 /// For a user at a terminal whose vault has a mailbox and no key. What led here has succeeded, whatever comes of this.
 pub fn offer(context: &Context) {
     let offer = || {
-        let status = context.client()?.status()?;
+        let status = context.client()?.ask(requests::GetStatus)?;
         if status.mailboxes.is_empty() || status.recovery.is_some() {
             return Ok(());
         }

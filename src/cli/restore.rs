@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, arguments};
+use crate::node::requests;
 use crate::note::NotePath;
 use crate::replica::Moment;
 use crate::wording::printable;
@@ -18,8 +19,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let restored: Vec<NotePath> =
-        context.client()?.restore(arguments::file_or_folder(context, &args.path)?, args.at)?;
+    let restored: Vec<NotePath> = context
+        .client()?
+        .ask(requests::Restore { within: arguments::file_or_folder(context, &args.path)?, at: args.at })?;
     context.report(&json!({"restored": restored}), || match restored[..] {
         [] => "Nothing differs from that version.".into(),
         _ => restored.iter().map(|path| format!("Restored {}\n", printable(path.as_str()))).collect(),

@@ -2,6 +2,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Context;
+use crate::node::requests;
 use crate::replica::{Held, Resume};
 use crate::wording::brake;
 
@@ -24,10 +25,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let mut client = context.client()?;
     let answer = args.restore.then_some(Resume::Restore).or(args.delete.then_some(Resume::Delete));
     let Some(answer) = answer.filter(|_| !args.dry_run) else {
-        let held = client.held_losses()?;
+        let held = client.ask(requests::HeldLosses)?;
         return context.report(&held, || describe_choices(&held));
     };
-    let resumed = client.resume(answer)?;
+    let resumed = client.ask(requests::AnswerBrake(answer))?;
     let value = json!({"answer": answer, "files": resumed.files, "declined": resumed.declined, "held": resumed.held});
     context.report(&value, || brake::outcome(answer, &resumed))
 }

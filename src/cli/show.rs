@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Context, arguments};
+use crate::node::requests;
 use crate::replica::{Moment, Past};
 use crate::store::Blobs;
 
@@ -19,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let path = arguments::file(context, &args.path)?;
-    match context.client()?.show(&path, args.at.unwrap_or(Moment::Now))? {
+    match context.client()?.ask(requests::Show { path: path.clone(), at: args.at.unwrap_or(Moment::Now) })? {
         Past::Text(text) if context.json => context.report(&json!({"path": path, "text": text}), String::new),
         Past::Blob(blob) if context.json => {
             context.report(&json!({"path": path, "size": blob.size, "blake3": blob.hash}), String::new)

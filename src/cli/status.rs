@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::backup;
+use crate::node::requests;
 use crate::report::counted;
 use crate::report::{MailboxStatus, PeerStatus, local_time};
 use crate::wording::{last_heard, printable, remarks, waiting_for_absent};
@@ -12,7 +13,7 @@ use crate::wording::{last_heard, printable, remarks, waiting_for_absent};
 pub struct Args {}
 
 pub fn run(_: Args, context: &Context) -> Result<()> {
-    let mut status = context.client()?.status()?;
+    let mut status = context.client()?.ask(requests::GetStatus)?;
     status.problems.extend(backup::export_problem(&context.home));
     context.report(&status, || {
         let daemon = if status.daemon { "running" } else { "not running" };

@@ -9,7 +9,7 @@ use tracing_subscriber::prelude::*;
 
 use super::Context;
 use crate::daemon::{self, BoundedLog, Ended};
-use crate::node::Patience;
+use crate::node::{Patience, requests};
 use crate::wording;
 use crate::{backup, platform};
 
@@ -38,7 +38,7 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let mut client = context.client()?;
     if args.once {
-        let mut report = client.sync_once(args.timeout.map(Patience::up_to).unwrap_or_default())?;
+        let mut report = client.ask(requests::Sync(args.timeout.map(Patience::up_to).unwrap_or_default()))?;
         report.status.problems.extend(backup::export_problem(&context.home));
         context.report(&report, || wording::sync_line(&report))?;
         drop(client);

@@ -1,6 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
+use crate::node::requests;
 use crate::replica::Undone;
 use crate::wording::printable;
 
@@ -19,7 +20,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     // A turn that was written after the undo would outlive it.
     crate::memory::write_waiting_turns(&context.home)?;
-    let undone = context.client()?.undo(args.session, args.dry_run)?;
+    let undone = context.client()?.ask(requests::Undo { session: args.session, dry_run: args.dry_run })?;
     context.report(&undone, || describe(&undone, args.dry_run))
 }
 

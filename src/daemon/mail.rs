@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Ended;
 use crate::mailbox::copy::Care;
-use crate::node::{Node, Patience};
+use crate::node::{Node, Patience, Post};
 
 /// Time for a direct link to confirm, and for the saves of one burst to gather.
 const POST_AFTER: Duration = Duration::from_secs(2);
@@ -19,8 +19,8 @@ const POST_GIT_AT_MOST_EVERY: Duration = Duration::from_secs(15);
 pub async fn keep_mailing(node: &Rc<Node>) -> Ended {
     loop {
         let posted = node.replica().ledger().sequence;
-        let places = node.mailboxes().unwrap_or_default();
-        let exchanged = node.exchange_mail(Patience::default(), Care::Usual, async {}).await;
+        let places = Post::of(node).mailboxes().unwrap_or_default();
+        let exchanged = Post::of(node).exchange_mail(Patience::default(), Care::Usual, async {}).await;
         exchanged.map(drop).unwrap_or_else(|error| tracing::warn!("{error:#}"));
         let has_git = node.replica().roster().mailboxes.values().any(|mailbox| mailbox.in_use);
         let unconfirmed = async {

@@ -98,7 +98,7 @@ async fn follow_folder(node: &Node) -> anyhow::Error {
     loop {
         // Arrivals set and move the replica's timer, so it is read again whenever anything has happened.
         let progress = node.progress.notified();
-        let wait = node.replica().next_refresh().map(|at| (at - node.replica().now()).max(2).unsigned_abs());
+        let wait = node.replica().timers().next().map(|at| (at - node.replica().now()).max(2).unsigned_abs());
         tokio::select! {
             biased;
             () = node.saved() => std::thread::sleep(SAVE_SETTLES),

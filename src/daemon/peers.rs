@@ -9,6 +9,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use super::Ended;
+use crate::node::peers::connection::dial;
 use crate::node::{Node, Patience};
 use crate::note::DeviceId;
 
@@ -34,9 +35,9 @@ pub async fn stay_linked(node: &Rc<Node>) -> Ended {
 async fn keep(node: Rc<Node>, peer: DeviceId) {
     let mut pause = Duration::from_millis(500);
     while node.replica().roster().admits(peer) {
-        let link = match node.link_to(peer) {
+        let link = match node.links.newest_to(peer) {
             Some(link) => Some(link),
-            None => timeout(Patience::UNWATCHED_DIAL, node.dial(peer)).await.ok().and_then(Result::ok),
+            None => timeout(Patience::UNWATCHED_DIAL, dial(&node, peer)).await.ok().and_then(Result::ok),
         };
         if let Some(link) = link {
             link.start_round(true);
@@ -62,7 +63,7 @@ async fn look_after_endpoint(node: Rc<Node>) {
         let before = address.get();
         node.publish_addresses(&endpoint).unwrap_or_else(|error| tracing::warn!("{error:#}"));
         let has_changed = timeout(LONGEST_PAUSE, address.updated()).await.is_ok();
-        let is_linked = node.replica().peers().into_iter().all(|peer| node.is_connected(peer));
+        let is_linked = node.replica().peers().into_iter().all(|peer| node.links.is_connected(peer));
         if before.ip_addrs().ne(address.get().ip_addrs()) || !(has_changed || is_linked) {
             node.mdns.restart();
         }
@@ -86,7 +87,7 @@ async fn look_after_endpoint(node: Rc<Node>) {
 
 /// After sleep every link is dead, and the network may be another.
 pub async fn wake(node: &Rc<Node>) {
-    node.drop_links();
+    node.links.close_if(|_| true);
     if !node.replica().peers().is_empty()
         && let Ok(endpoint) = node.endpoint().await
     {

@@ -64,7 +64,6 @@ impl<'h, H: Host> Mail<'h, H> {
         for parcel in &cover.parcels {
             self.is_whole &= self.unpack_piece(parcel).await;
         }
-        host.replica(|replica| replica.write_fetched(0));
         let is_joining = host.replica(|replica| replica.ledger().joining.is_some());
         if (is_joining || !self.is_whole) && self.is_all_here().await? {
             // What the missing letters held has come another way.
@@ -74,7 +73,7 @@ impl<'h, H: Host> Mail<'h, H> {
             }
         }
         if self.is_whole {
-            host.replica(Replica::follow_purges);
+            host.replica(Replica::transfer_ended);
         }
         let written = self.is_whole.then_some(cover.written);
         host.replica(|replica| replica.edit_contact(peer, |contact| contact.last_mail = contact.last_mail.max(written)))

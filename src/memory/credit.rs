@@ -9,7 +9,7 @@ use super::markdown::line_ends::keeping_returns;
 use super::{Memory, state};
 use crate::deadline::{TooSlow, within};
 use crate::home::Home;
-use crate::node::{self, AgentEvent, AgentWrite, Client};
+use crate::node::{self, AgentEvent, AgentWrite, Client, requests};
 use crate::note::NotePath;
 use crate::state_file;
 
@@ -102,7 +102,7 @@ impl Memory {
     /// Has the replica scan the folder, so that it takes a moved file for the same note before that changes again.
     pub(super) fn let_replica_look(&self) {
         let home = self.home.clone();
-        within(PATIENCE, move || Client::connect(&home)?.status()).ok();
+        within(PATIENCE, move || Client::connect(&home)?.ask(requests::GetStatus)).ok();
     }
 
     fn announce_and_edit(
@@ -143,7 +143,7 @@ impl Memory {
     fn report(&self, event: impl FnOnce(String) -> AgentEvent) -> Result<bool> {
         let Some(event) = self.author.clone().map(event) else { return Ok(false) };
         let home = self.home.clone();
-        match within(PATIENCE, move || Client::connect(&home)?.agent(event)) {
+        match within(PATIENCE, move || Client::connect(&home)?.tell_agent_event(event)) {
             Err(error) if error.is::<TooSlow>() => Err(error),
             answer => Ok(answer.is_ok()),
         }

@@ -1,61 +1,59 @@
 //! How a command reaches the replica, whether or not another process owns it.
 
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use anyhow::{Result, anyhow, bail, ensure};
 use tokio::task::{JoinError, JoinHandle};
 
 use super::identity::Identity;
+use super::ipc::{self, Heard};
 use super::lock::{DAEMON_LOCK, try_lock};
-use super::request::{Admitted, Checkup, Request, Sight};
-use super::{LastMail, Owner, Patience, Removal, ipc, reports};
-use crate::git;
+use super::requests::{self, Access, Agent, Condition, Envelope, Nudge, Reported, Request, Sight, Stop};
+use super::{Owner, reports};
 use crate::home::Home;
-use crate::note::{DeviceId, Hash, Needle, NotePath};
-use crate::paths::real_path;
-use crate::replica::{AgentEvent, Decision, Held, Moment, Past, Resume, Resumed, TextPurged, Undone};
-use crate::report::{BlamedLine, ListedConflict, LogEntry, Status, SyncReport};
+use crate::note::Hash;
+use crate::replica::AgentEvent;
 use crate::store::Catalog;
 
 /// An owner that is starting or leaving holds the lock for a moment without listening.
 const HANDOVER_TAKES: Duration = Duration::from_secs(10);
+const ASKS_AGAIN_AFTER: Duration = Duration::from_millis(4);
 
 /// Drop it soon: it may hold the lock. It blocks, so it cannot be used from inside a runtime.
 pub struct Client {
     home: Home,
     owner: Option<Owner>,
-    condition: Option<(Sight, Hash)>,
 }
 
 impl Client {
     pub fn connect(home: &Home) -> Result<Self> {
         Identity::read(home)?;
-        Ok(Self { home: home.clone(), owner: None, condition: None })
+        Ok(Self { home: home.clone(), owner: None })
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
-        let request = match self.condition.take() {
-            Some((sight, seen)) => Request::IfStill(sight, seen, Box::new(request)),
-            None => request,
-        };
-        let mut waiting_since = Instant::now();
+    pub fn ask<R: Request>(&mut self, request: R) -> Result<R::Reply> {
+        self.ask_on(None, request)
+    }
+
+    /// Fails unless what the user saw still has this seal.
+    pub fn ask_if_still<R: Request>(&mut self, sight: Sight, seal: Hash, request: R) -> Result<R::Reply> {
+        self.ask_on(Some(Condition { sight, seal }), request)
+    }
+
+    fn ask_on<R: Request>(&mut self, condition: Option<Condition>, request: R) -> Result<R::Reply> {
+        let mut waited = Duration::ZERO;
         loop {
+            let tried = Instant::now();
             if let Some(owner) = self.own_if_free()? {
-                return Ok(serde_json::from_value(owner.run(owner.node.answer(request))?)?);
+                return owner.run(requests::answer(&owner.node, request, condition));
             }
-            let asked = Instant::now();
-            if let Some(answer) = ask_owner(&self.home, &request)? {
-                return Ok(serde_json::from_value(answer)?);
+            waited += tried.elapsed();
+            if let Some(reply) = ask_owner(&self.home, request.clone(), condition.clone())? {
+                return Ok(reply);
             }
-            waiting_since += asked.elapsed();
-            ensure!(
-                waiting_since.elapsed() < HANDOVER_TAKES,
-                "another brain process holds this vault and does not answer; end it"
-            );
-            std::thread::sleep(Duration::from_millis(4));
+            ensure!(waited < HANDOVER_TAKES, "another brain process holds this vault and does not answer; end it");
+            std::thread::sleep(ASKS_AGAIN_AFTER);
+            waited += ASKS_AGAIN_AFTER;
         }
     }
 
@@ -80,133 +78,32 @@ impl Client {
         }
     }
 
-    /// Returns when what arrived is on disk.
-    pub fn sync_once(&mut self, patience: Patience) -> Result<SyncReport> {
-        self.ask(Request::Sync(patience))
-    }
-
-    pub fn status(&mut self) -> Result<Status> {
-        self.ask(Request::Status)
-    }
-
-    pub fn conflicts(&mut self) -> Result<Vec<ListedConflict>> {
-        self.ask(Request::Conflicts)
-    }
-
-    pub fn log(&mut self, within: Option<&NotePath>, limit: usize) -> Result<Vec<LogEntry>> {
-        self.ask(Request::Log { within: within.cloned(), limit })
-    }
-
-    pub fn resolve(&mut self, id: String, decision: Decision) -> Result<ListedConflict> {
-        self.ask(Request::Resolve { id, decision })
-    }
-
-    /// Ask for it before what the user is shown.
-    pub fn seal(&mut self, sight: Sight) -> Result<Hash> {
-        self.ask(Request::Seal(sight))
-    }
-
-    /// The next request fails unless the seal is still `seen`.
-    pub fn if_still(&mut self, sight: Sight, seen: Hash) -> &mut Self {
-        self.condition = Some((sight, seen));
-        self
-    }
-
-    pub fn session_log(&mut self, session: &str) -> Result<Vec<LogEntry>> {
-        self.ask(Request::SessionLog(session.to_owned()))
-    }
-
-    pub fn blame(&mut self, path: &NotePath) -> Result<Vec<BlamedLine>> {
-        self.ask(Request::Blame(path.clone()))
-    }
-
-    pub fn show(&mut self, path: &NotePath, at: Moment) -> Result<Past> {
-        self.ask(Request::Show { path: path.clone(), at })
-    }
-
-    /// Returns the files that came back. With no path it is the whole vault.
-    pub fn restore(&mut self, within: Option<NotePath>, at: Option<Moment>) -> Result<Vec<NotePath>> {
-        self.ask(Request::Restore { within, at })
-    }
-
-    /// Returns how many versions were erased.
-    pub fn purge(&mut self, path: &NotePath) -> Result<usize> {
-        self.ask(Request::Purge(path.clone()))
-    }
-
-    pub fn purge_text(&mut self, needle: &Needle, dry_run: bool) -> Result<TextPurged> {
-        self.ask(Request::PurgeText { needle: needle.clone(), dry_run })
-    }
-
-    pub fn undo(&mut self, session: String, dry_run: bool) -> Result<Undone> {
-        self.ask(Request::Undo { session, dry_run })
-    }
-
-    /// Fails if the brake is not on.
-    pub fn held_losses(&mut self) -> Result<Held> {
-        self.ask(Request::HeldLosses)
-    }
-
-    pub fn resume(&mut self, answer: Resume) -> Result<Resumed> {
-        self.ask(Request::Resume(answer))
-    }
-
-    pub fn checkup(&mut self) -> Result<Checkup> {
-        self.ask(Request::Checkup)
-    }
-
-    /// `replaces` is the key that the same computer had before.
-    pub fn admit(&mut self, device: DeviceId, name: &str, replaces: Option<DeviceId>) -> Result<Admitted> {
-        self.ask(Request::Admit { device, name: name.to_owned(), replaces })
-    }
-
-    pub fn rename_device(&mut self, name: &str) -> Result<()> {
-        self.ask(Request::Rename(name.to_owned()))
-    }
-
-    pub fn remove_device(&mut self, name: String, last_mail: LastMail) -> Result<Removal> {
-        self.ask(Request::RemoveDevice { name, last_mail })
-    }
-
     /// Returns a note for the model if text that it never saw was kept. A write is credited even if the caller does
     /// not wait for this to return.
-    pub fn agent(&mut self, event: AgentEvent) -> Result<Option<String>> {
-        self.ask(match event {
-            AgentEvent::Wrote { .. } => Request::Reported(reports::leave(&self.home, event)?),
-            event => Request::Agent(event),
-        })
-    }
-
-    pub fn add_mailbox(&mut self, place: &str) -> Result<()> {
-        self.ask(Request::AddMailbox(absolute_place(place)?))
-    }
-
-    /// Takes the key's public half.
-    pub fn set_recovery_key(&mut self, key: DeviceId) -> Result<()> {
-        self.ask(Request::SetRecoveryKey(key))
-    }
-
-    pub fn remove_mailbox(&mut self, place: Option<&str>) -> Result<String> {
-        self.ask(Request::RemoveMailbox(place.map(absolute_place).transpose()?))
+    pub fn tell_agent_event(&mut self, event: AgentEvent) -> Result<Option<String>> {
+        match event {
+            AgentEvent::Wrote { .. } => self.ask(Reported(reports::leave(&self.home, event)?)),
+            event => self.ask(Agent(event)),
+        }
     }
 }
 
-/// The owner may have another working directory.
-pub(super) fn absolute_place(place: &str) -> Result<String> {
-    if git::is_url(place) && !Path::new(place).exists() {
-        return Ok(place.to_owned());
+/// `None` if no owner listens, or if it left before it answered.
+fn ask_owner<R: Request>(home: &Home, request: R, condition: Option<Condition>) -> Result<Option<R::Reply>> {
+    let envelope = serde_json::to_string(&Envelope { request: request.into(), condition })?;
+    match ipc::ask(home, &envelope)? {
+        Heard::Nobody => Ok(None),
+        Heard::Reply(reply) => {
+            serde_json::from_str::<Result<R::Reply, String>>(&reply)?.map(Some).map_err(|error| anyhow!(error))
+        }
+        Heard::Silence => bail!("the brain process that holds this vault does not answer; end it"),
+        Heard::Stuck => bail!(
+            "the brain process that holds this vault has been stuck for {} s, perhaps on a disk that does not answer; \
+             end it if that lasts{}",
+            ipc::STUCK_AFTER.as_secs(),
+            if R::ACCESS == Access::Reads { "" } else { ". If it goes on instead, it may still do what was asked" }
+        ),
     }
-    let path: PathBuf = std::path::absolute(place).context("name a folder or a git URL")?.components().collect();
-    // A way through `..` would last only as long as the folder that it starts from.
-    let path = if path.iter().any(|name| name == "..") { real_path(&path)? } else { path };
-    path.into_os_string()
-        .into_string()
-        .map_err(|path| anyhow!("{} is not Unicode; choose another folder", path.display()))
-}
-
-fn ask_owner(home: &Home, request: &Request) -> Result<Option<Value>> {
-    let Some(answer) = ipc::ask(home, &serde_json::to_string(request)?)? else { return Ok(None) };
-    serde_json::from_str::<Result<Value, String>>(&answer)?.map(Some).map_err(|error| anyhow!(error))
 }
 
 pub fn daemon_runs(home: &Home) -> bool {
@@ -222,7 +119,7 @@ pub fn is_slow_to_ask(home: &Home) -> bool {
 
 /// Has the daemon sync and mail now, without waiting for that. False if no daemon runs.
 pub fn nudge_daemon(home: &Home) -> bool {
-    daemon_runs(home) && matches!(ask_owner(home, &Request::Nudge), Ok(Some(Value::Bool(true))))
+    daemon_runs(home) && matches!(ask_owner(home, Nudge, None), Ok(Some(true)))
 }
 
 /// Waits until the daemon has gone, and tells whether there was one.
@@ -230,7 +127,7 @@ pub fn stop_daemon(home: &Home) -> Result<bool> {
     let (started, ran) = (Instant::now(), daemon_runs(home));
     while daemon_runs(home) {
         ensure!(started.elapsed() < HANDOVER_TAKES, "the daemon does not stop; end its process");
-        ask_owner(home, &Request::Stop)?;
+        ask_owner(home, Stop, None)?;
         std::thread::sleep(Duration::from_millis(10));
     }
     Ok(ran)

@@ -31,9 +31,10 @@ impl GitRules {
         self.all_due.set(true);
     }
 
-    /// Must run before `news` is told to a peer, so that no note arrives ahead of the rule that covers it.
-    pub fn follow(&self, replica: &mut Replica, news: &[News]) -> Result<()> {
-        let (passed, own) = (replica.take_gitignores(), replica.ledger().device);
+    /// Must run before `news` is told to a peer, so that no note arrives ahead of the rule that covers it. `passed` are
+    /// the `.gitignore` files that scans have come across.
+    pub fn follow(&self, replica: &mut Replica, news: &[News], passed: &[NotePath]) -> Result<()> {
+        let own = replica.ledger().device;
         let is_idle = news.is_empty() && passed.is_empty() && !self.all_due.get();
         // A vault that is not all there has not lost its rules.
         if is_idle || replica.held().is_some() || !self.folder.root().is_dir() {

@@ -11,6 +11,7 @@ use super::lock::Lock;
 use super::{Client, Membership, Owner, stop_daemon};
 use crate::home::Home;
 use crate::net::NetworkSettings;
+use crate::node::requests;
 use crate::note::VaultId;
 use crate::paths::real_path;
 use crate::random;
@@ -100,9 +101,9 @@ pub fn init(
         home.save_settings(network)?;
         let mut client = Client::connect(home)?;
         if let Some(name) = name {
-            client.rename_device(name)?;
+            client.ask(requests::RenameDevice(name.to_owned()))?;
         }
-        return client.status();
+        return client.ask(requests::GetStatus);
     }
     let identity = Identity::generate();
     let member = Member { name: name.unwrap_or(default_name).to_owned(), ..Member::default() };

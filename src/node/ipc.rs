@@ -1,6 +1,7 @@
 //! Questions to the process that owns the replica: one line of JSON each way.
 //!
-//! The owner sends an empty line every second while it works, so a client can tell slow from frozen.
+//! The owner sends an empty line every second while it works, so a client can tell slow from frozen. Those lines come
+//! from another thread than the replica's, and so are sent only while that thread's pulse shows that it is getting on.
 
 use std::io::{self, BufRead, Write};
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -14,11 +15,25 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 use crate::home::Home;
-use crate::platform;
+use crate::{platform, pulse};
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
 const FROZEN_AFTER: Duration = Duration::from_secs(5);
+/// Longer than the longest merge, and than a slow disk takes to flush a batch of files.
+pub const STUCK_AFTER: Duration = Duration::from_secs(30);
+/// Sent in place of a reply, which is always a JSON object.
+const STUCK: &str = "stuck\n";
 const MAX_REQUEST_BYTES: u64 = 128 << 20;
+
+pub enum Heard {
+    Reply(String),
+    /// No owner listens, or it left before it answered.
+    Nobody,
+    /// The whole process is stopped.
+    Silence,
+    /// The process lives, and its replica's thread does not get on.
+    Stuck,
+}
 
 pub struct Question {
     pub request: String,
@@ -50,17 +65,24 @@ async fn converse(
     if !request.ends_with('\n') || questions.send(Question { request, answer, delivered }).is_err() {
         return Ok(());
     }
+    // Counted in heartbeats and not by the clock, which may run on while the computer sleeps.
+    let (mut beats, mut still_for) = (pulse::beats(), Duration::ZERO);
     loop {
         match tokio::time::timeout(HEARTBEAT, &mut answered).await {
             Ok(Ok(answer)) => return (&stream).write_all(format!("{answer}\n").as_bytes()).await,
             Ok(Err(_)) => return Ok(()),
-            Err(_) => (&stream).write_all(b"\n").await?,
+            Err(_) => {}
         }
+        let has_moved = std::mem::replace(&mut beats, pulse::beats()) != beats;
+        still_for = if has_moved { Duration::ZERO } else { still_for + HEARTBEAT };
+        if still_for >= STUCK_AFTER {
+            return (&stream).write_all(STUCK.as_bytes()).await;
+        }
+        (&stream).write_all(b"\n").await?;
     }
 }
 
-/// `None` if no owner listens, or if it left before it answered.
-pub fn ask(home: &Home, request: &str) -> io::Result<Option<String>> {
+pub fn ask(home: &Home, request: &str) -> io::Result<Heard> {
     let (name, request) = (platform::socket_name(home.dir())?, format!("{request}\n"));
     let (lines, heard) = channel();
     // On a thread, since a named pipe has no read time-out.
@@ -76,11 +98,10 @@ pub fn ask(home: &Home, request: &str) -> io::Result<Option<String>> {
     loop {
         match heard.recv_timeout(FROZEN_AFTER) {
             Ok(line) if line == "\n" => {}
-            Ok(line) => return Ok(Some(line)),
-            Err(RecvTimeoutError::Disconnected) => return Ok(None),
-            Err(RecvTimeoutError::Timeout) => {
-                return Err(io::Error::other("the brain process that holds this vault does not answer; end it"));
-            }
+            Ok(line) if line == STUCK => return Ok(Heard::Stuck),
+            Ok(line) => return Ok(Heard::Reply(line)),
+            Err(RecvTimeoutError::Disconnected) => return Ok(Heard::Nobody),
+            Err(RecvTimeoutError::Timeout) => return Ok(Heard::Silence),
         }
     }
 }

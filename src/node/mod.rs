@@ -2,6 +2,7 @@
 //!
 //! All of it lives on one thread; iroh's own tasks run on another.
 
+mod changing;
 mod client;
 mod git_rules;
 pub mod identity;
@@ -10,16 +11,20 @@ mod ipc;
 mod lock;
 mod membership;
 mod owner;
-mod peers;
+mod patience;
+pub mod peers;
+mod post;
 mod purging;
 mod recovering;
+mod removal;
 mod reports;
-mod request;
+pub mod requests;
+mod status;
 mod watching;
 
 use std::cell::{Cell, Ref, RefCell};
 use std::path::PathBuf;
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use anyhow::Result;
 use iroh::Endpoint;
@@ -32,22 +37,21 @@ pub use self::init::{SET_ASIDE, establish, init, rebuild, vault_folder};
 pub use self::lock::{DAEMON_LOCK, try_lock};
 pub use self::membership::Membership;
 pub use self::owner::Owner;
-use self::peers::connection::Link;
-use self::peers::mail_host::Mailing;
-pub use self::peers::patience::Patience;
-pub use self::peers::removal::{LastMail, Removal};
-use self::peers::round::Tally;
+pub use self::patience::Patience;
+use self::peers::links::Links;
+pub use self::post::Post;
+use self::post::host::Mailing;
 pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
+pub use self::removal::{LastMail, Removal};
 pub use self::reports::{leave as leave_report, waiting as waiting_reports};
-pub use self::request::{Checkup, Sight};
 use self::watching::Watching;
 use crate::home::Home;
 use crate::net::{self, Mdns, NetworkSettings, SYNC_ALPN};
-use crate::note::{DeviceId, Millis};
+use crate::note::Millis;
 use crate::random;
 pub use crate::replica::{AgentEvent, AgentWrite, PatchHunk};
 use crate::replica::{Replica, World};
-use crate::report::Status;
+use crate::report::Adopted;
 use crate::store::{Blobs, DATABASE_FILE, Member, Store};
 use crate::vault::Folder;
 
@@ -78,17 +82,14 @@ pub struct Node {
     pub network_changed: Notify,
     pub network: NetworkSettings,
     pub mdns: Mdns,
+    pub links: Links,
     identity: RefCell<Identity>,
-    links: RefCell<Vec<Rc<Link>>>,
-    /// One for each round that is under way.
-    tallies: RefCell<Vec<Weak<RefCell<Tally>>>>,
     watching: Watching,
     git_rules: GitRules,
     mailing: Mailing,
     replica: RefCell<Replica>,
     endpoint: Mutex<Option<Endpoint>>,
-    /// The roster's digest and the count of purges when they were last acted on.
-    seen: Cell<(u64, u64)>,
+    adopted: RefCell<Adopted>,
 }
 
 impl Node {
@@ -111,12 +112,11 @@ impl Node {
             identity: RefCell::new(identity),
             network,
             mdns: Mdns::default(),
-            links: RefCell::default(),
-            tallies: RefCell::default(),
+            links: Links::default(),
             watching: Watching::default(),
             git_rules,
             mailing: Mailing::default(),
-            seen: Cell::new((replica.roster().digest(), replica.ledger().purges)),
+            adopted: RefCell::default(),
             replica: RefCell::new(replica),
             endpoint: Mutex::new(None),
         });
@@ -144,43 +144,6 @@ impl Node {
         self.replica.borrow()
     }
 
-    /// Runs `change`, then tells the links whatever follows from it.
-    pub fn change<T>(&self, change: impl FnOnce(&mut Replica) -> T) -> T {
-        let mut replica = self.replica.borrow_mut();
-        let result = change(&mut replica);
-        let news = replica.take_news();
-        self.git_rules.follow(&mut replica, &news).unwrap_or_else(|error| tracing::warn!("{error:#}"));
-        let seen = (replica.roster().digest(), replica.ledger().purges);
-        let before = self.seen.replace(seen);
-        if seen.0 != before.0 {
-            Membership { vault: replica.ledger().vault, roster: replica.roster().clone() }
-                .save(&self.home)
-                .unwrap_or_else(|error| tracing::warn!("{error:#}"));
-        }
-        if seen.1 != before.1 {
-            self.home.drop_caches().unwrap_or_else(|error| tracing::warn!("{error:#}"));
-        }
-        for left in replica.take_followed_purges().iter().flat_map(|text| purging::erase_from_home(&self.home, text)) {
-            tracing::warn!("a text that a peer has purged may still be in {}: {}", left.path, left.reason);
-        }
-        let links = self.links.borrow();
-        let got_blob = links.iter().filter(|link| std::mem::take(&mut link.session.borrow_mut().got_blob)).count() > 0;
-        for link in links.iter() {
-            let mut session = link.session.borrow_mut();
-            self.count(&mut session);
-            session.announce(&replica, &news);
-            let roster_changed = seen.0 != before.0;
-            if roster_changed || (got_blob && links.len() > 1) {
-                session.start_round(false);
-            }
-            if roster_changed || got_blob || !news.is_empty() {
-                link.wake.notify_one();
-            }
-        }
-        self.progress.notify_waiters();
-        result
-    }
-
     /// Opens the network at the first need. With no peer and no pairing there never is one.
     pub async fn endpoint(self: &Rc<Self>) -> Result<Endpoint> {
         let mut slot = self.endpoint.lock().await;
@@ -203,7 +166,7 @@ impl Node {
             self.identity.replace(identity);
         }
         self.publish_addresses(&endpoint)?;
-        self.accept_on(endpoint.clone());
+        peers::connection::accept_on(self, endpoint.clone());
         Ok(endpoint)
     }
 
@@ -228,26 +191,7 @@ impl Node {
         }
     }
 
-    pub fn is_connected(&self, peer: DeviceId) -> bool {
-        self.links.borrow().iter().any(|link| link.peer == peer && link.is_greeted())
-    }
-
     fn was_recovered(&self) -> bool {
         self.identity.borrow().voucher().is_some_and(|key| self.replica().roster().recovery_keys.contains_key(&key))
-    }
-
-    pub fn status(&self) -> Result<Status> {
-        let replica = self.replica();
-        let mut status = replica.status(self.vault.clone(), |peer| self.is_connected(peer))?;
-        (status.daemon, status.mailboxes) = (self.is_daemon.get(), self.mailbox_statuses()?);
-        status.recovery = self.recovery_status()?;
-        let was_copied = self.identity.borrow().voucher().is_some() && !self.was_recovered();
-        if was_copied && status.peers.iter().all(|peer| peer.last_synced.is_none()) {
-            let name = &status.device;
-            status.problems.push(format!(
-                "This state was copied or moved, so it is now the device {name}. It must reach a peer directly once."
-            ));
-        }
-        Ok(status)
     }
 }

@@ -5,16 +5,17 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, LocalSet, spawn_local};
 
 use super::lock::Lock;
-use super::request::Request;
+use super::requests::Envelope;
 use super::{Node, ipc};
 use crate::home::Home;
-use crate::net;
 use crate::vault::Denied;
+use crate::{net, pulse};
 
 /// How long an owner that is done stays for the questions it has already taken. Their askers would start over.
 const LINGERS: Duration = Duration::from_secs(3);
@@ -51,10 +52,7 @@ impl Owner {
                 let (node, answering) = shared.clone();
                 answering.update(|count| count + 1);
                 spawn_local(async move {
-                    let request = serde_json::from_str::<Request>(&request);
-                    let request = request
-                        .context("the running brain is of another version; restart it with `brain service start`");
-                    match async { node.answer(request?).await }.await {
+                    match reply_to(&node, request).await {
                         // With no answer the asker takes the lock itself, and a terminal may have the access.
                         Err(error) if error.is::<Denied>() && node.is_daemon.get() => {
                             node.scan_next();
@@ -76,6 +74,21 @@ impl Owner {
     pub fn run<T>(&self, work: impl Future<Output = T>) -> T {
         let (tasks, runtime) = self.tasks.as_ref().expect("the tasks live as long as the owner");
         tasks.block_on(runtime, work)
+    }
+}
+
+/// While a request only waits, for a peer perhaps, this thread is free and the pulse says so.
+async fn reply_to(node: &Rc<Node>, request: String) -> Result<Value> {
+    let envelope = serde_json::from_str::<Envelope>(&request)
+        .context("the running brain is of another version; restart it with `brain service start`")?;
+    // A task of its own, so that a panic ends only that.
+    let node = node.clone();
+    let mut answering = spawn_local(async move { envelope.answer(&node).await });
+    loop {
+        pulse::beat();
+        if let Ok(ended) = tokio::time::timeout(ipc::HEARTBEAT, &mut answering).await {
+            return ended.context("brain has met a fault of its own, and the step that it was in was taken back")?;
+        }
     }
 }
 

@@ -10,18 +10,18 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::client::absolute_place;
 use super::identity::Identity;
-use super::peers::mail_host::{MailHost, MailIo, Mailing};
-use super::peers::mailboxes::SUBFOLDER;
+use super::post::host::{MailHost, MailIo, Mailing};
+use super::post::mailboxes::SUBFOLDER;
+use super::post::{Post, absolute_place};
 use super::{Membership, Node, Patience, establish, vault_folder};
 use crate::home::Home;
 use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, Side};
 use crate::mailbox::{GitMirror, Io};
 use crate::net::NetworkSettings;
 use crate::note::DeviceId;
-use crate::replica::{Adopted, Replica};
-use crate::report::{Status, local_time, timestamp};
+use crate::replica::Replica;
+use crate::report::{Adopted, Status, local_time, timestamp};
 use crate::store::{Joining, Member, Roster, check_device_name};
 use crate::{git, net};
 
@@ -116,16 +116,16 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
         let (shortfall, kept) = tokio::select! { read = copies.read_into(&host) => read?, never = reporting => never };
         node.change(Replica::caught_up)?;
         node.catch_up().await?;
-        let found = node.change(Replica::take_adopted);
+        let found = node.adopted();
         // A device's copy is removed after the device, and what could not be read of it may yet turn up.
         let replaced = namesake.filter(|_| shortfall.cost_nothing());
         let gone = replaced.into_iter().chain(former.filter(|_| shortfall.cost_nothing()));
         node.take_over(gone.collect(), replaced.map(|_| options.name), kept)?;
         let mut problems = Vec::new();
-        if let Err(error) = node.add_mailbox(&place).await {
+        if let Err(error) = Post::of(node).add_mailbox(&place).await {
             problems.push(format!("The notes are here, but {error:#}."));
         }
-        node.exchange_mail(Patience::default(), Care::Usual, async {}).await?;
+        Post::of(node).exchange_mail(Patience::default(), Care::Usual, async {}).await?;
         let mut status = node.status()?;
         status.problems.extend(problems);
         let replaced = replaced.map(|device| node.replica().roster().name(device.tag()));

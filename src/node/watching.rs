@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::Node;
 use crate::note::NotePath;
-use crate::replica::Scope;
+use crate::replica::{Scope, Timer};
 use crate::vault::{GITIGNORE, Hint, Watch};
 
 /// Past this many hints a scan is cheaper.
@@ -102,7 +102,7 @@ impl Node {
         }
         self.refresh()?;
         for _ in 0..MAX_SETTLES {
-            let wait = self.replica().settles_at().map(|at| at - self.replica().now());
+            let wait = self.replica().timers().get(Timer::Settle).map(|at| at - self.replica().now());
             let Some(wait) = wait else { break };
             tokio::time::sleep(Duration::from_millis(wait.clamp(0, 1000).unsigned_abs() + 1)).await;
             if !self.is_watching() {

@@ -14,7 +14,7 @@ use crate::git;
 use crate::home::Home;
 use crate::net::{self, NetworkSettings, PAIR_ALPN};
 use crate::node::identity::Identity;
-use crate::node::{Client, Membership};
+use crate::node::{Client, Membership, requests};
 use crate::note::{DeviceId, VaultId};
 use crate::store::check_device_name;
 use crate::sync::wire::{self, PROTOCOL, Pairing, Proof, pairing::Body};
@@ -73,7 +73,7 @@ pub fn invite(
             runtime.block_on(waiting).ok().flatten().context("the code has expired; run `brain pair` for a new one")?;
         let device = DeviceId::try_from(&joiner.proof.key[..])?;
         let (mut client, replaces) = (Client::connect(home)?, joiner.proof.former_key[..].try_into().ok());
-        let admitted = client.admit(device, &joiner.proof.name, replaces)?;
+        let admitted = client.ask(requests::Admit { device, name: joiner.proof.name.clone(), replaces })?;
         let own = Identity::read(home)?;
         let welcome = wire::Welcome {
             vault: admitted.vault.into(),

@@ -14,10 +14,11 @@ use super::invite::{ANOTHER_VAULT, connection_secret, git_history};
 use crate::home::Home;
 use crate::net::{self, Mode, NetworkSettings, PAIR_ALPN};
 use crate::node::identity::Identity;
+use crate::node::peers::round::meet;
 use crate::node::{self, Membership};
 use crate::note::DeviceId;
-use crate::replica::Adopted;
-use crate::report::Status;
+use crate::replica::Timer;
+use crate::report::{Adopted, Status};
 use crate::store::{Joining, Roster, check_device_name};
 use crate::sync::Outcome;
 use crate::sync::wire::{self, MAX_FRAME_BYTES, PROTOCOL, Pairing, pairing::Body};
@@ -128,11 +129,11 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             };
-            let mut meeting = tokio::select! { meeting = node.meet(inviter, Duration::from_secs(20)) => meeting, never = reporting => never };
+            let mut meeting = tokio::select! { meeting = meet(node, inviter, Duration::from_secs(20)) => meeting, never = reporting => never };
             // What only this copy had may have been waiting to settle.
-            if node.replica().settles_at().is_some() {
+            if node.replica().timers().is_running(Timer::Settle) {
                 node.catch_up().await?;
-                meeting = node.meet(inviter, Duration::from_secs(20)).await;
+                meeting = meet(node, inviter, Duration::from_secs(20)).await;
             }
             anyhow::Ok(meeting)
         })?;
@@ -150,7 +151,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
             timeout(Duration::from_secs(2), connection.closed()).await.ok();
             anyhow::Ok(())
         })?;
-        Ok(Joined { inviter: name, found: node.change(|replica| replica.take_adopted()), status: node.status()? })
+        Ok(Joined { inviter: name, found: node.adopted(), status: node.status()? })
     })();
     runtime.block_on(net::close(&endpoint));
     joined

@@ -1,299 +1,174 @@
 //! The one writer: takes in saves, merges what arrives, and writes files.
 //!
-//! It keeps three versions of each file apart: on disk now, last seen on disk (a [`Record`]), and in the document.
+//! [`Replica`] owns one part for each job and calls them in order. A part owns its state, is handed the others that it
+//! needs, and knows nothing of the replica. From the bottom up:
+//!
+//! | Folder | Type | Job |
+//! |---|---|---|
+//! | `merging` | | Merges the concurrent saves of one document, and lists its conflicts. |
+//! | `core` | `Core` | The notes and the records of their files, and the commit that stores them. |
+//! | `read` | `Reader` | Reads files, and knows which cannot be read or trusted yet. |
+//! | `agent` | `AgentViews` | What each session has seen, and which saves were its writes. |
+//! | `history` | `History` | Log, blame, old versions, restore and undo. |
+//! | `purge` | `PeerPurges` | Erases histories, and texts from every note. |
+//! | `conflicts` | | Lists the vault's conflicts, and decides them. |
+//! | `reconcile` | `Reconciler` | What follows from one note's change for others. |
+//! | `brake` | `Brake` | Holds a mass loss until the user answers. |
+//! | `scan` | `Scan` | Turns saves, renames and deletions into changes. |
+//! | `adopt` | `Adoption` | Matches a folder that the store does not describe with the notes. |
+//! | `write` | `Writer` | Makes the folder show the notes. |
+//! | `receive` | `Receiver` | Stores what a peer has sent. |
+//!
 //! Disk, clock and chance are handed in, so the simulator runs this very code.
 
 mod adopt;
 mod agent;
-mod agent_write;
-mod blame;
 mod brake;
-mod credit;
-mod documents;
-mod git_merges;
-mod harm;
+mod commands;
+mod conflicts;
+mod core;
+mod events;
 mod history;
-mod index;
-mod marker;
-mod mass_edit;
+mod hooks;
 mod merging;
-mod modes;
 mod purge;
-mod purge_text;
+mod read;
 mod receive;
 mod reconcile;
-mod renames;
-mod restore;
-mod resume;
-mod save;
 mod scan;
-mod scrub;
-mod stale;
 mod status;
-mod strays;
-mod take_in;
-mod undo;
-mod unseen;
-mod unsent;
-mod views;
-mod write_out;
+mod syncing;
+mod timers;
+mod upgrade;
+mod write;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use anyhow::Result;
 
-pub use adopt::Adopted;
-pub use agent::AgentEvent;
-pub use agent_write::{AgentWrite, PatchHunk};
-pub use history::{Moment, Past};
-pub use index::BUCKETS;
-pub use merging::conflicts::Decision;
-#[cfg(test)]
-pub use merging::record_merge;
-pub use purge_text::TextPurged;
-pub use receive::{Arrival, Update};
-pub use resume::{Held, Resume, Resumed};
-pub use undo::Undone;
-
+pub use self::agent::{AgentWrite, PatchHunk};
 use self::brake::Brake;
-use self::documents::Cache;
-use self::index::Index;
-use self::purge_text::PeerPurges;
-use self::views::AgentViews;
-use crate::note::{Author, BlobRef, DeviceId, Hash, Millis, NoteId, NotePath, Version};
-use crate::store::{Batch, Blobs, Contact, Ledger, Record, Roster, SHRUNK_SIZES, Store};
-use crate::vault::Disk;
+pub use self::brake::Held;
+pub use self::brake::answer::{Resume, Resumed};
+pub use self::conflicts::Decision;
+use self::core::Core;
+pub use self::core::{BUCKETS, World};
+pub use self::events::{Event, News};
+pub use self::history::{Moment, Past, Undone};
+pub use self::hooks::AgentEvent;
+#[cfg(test)]
+pub use self::merging::record_merge;
+use self::purge::PeerPurges;
+pub use self::purge::TextPurged;
+use self::read::Reader;
+use self::receive::Receiver;
+pub use self::receive::{Arrival, Update};
+use self::reconcile::Reconciler;
+pub use self::scan::Scope;
+use self::scan::{Missing, Scan};
+pub use self::timers::{Timer, Timers};
+use self::write::Writer;
+use crate::note::{DeviceId, Millis};
+use crate::store::{Blobs, Contact, Joining, Ledger, Roster, Store};
+use crate::vault::{Denied, Disk};
 
-/// From this many new notes on, their documents are made on every core.
-const WORTH_THREADS: usize = 32;
-
-pub trait World {
-    fn now(&self) -> Millis;
-    fn random(&mut self) -> [u8; 16];
-}
-
-/// Where a scan looks.
-#[derive(Clone, Copy)]
-pub enum Scope<'a> {
-    Everything,
-    /// These files and folders, and whatever was left waiting.
-    Paths(&'a [NotePath]),
-}
-
-/// A note that has changed here, and the version it had before.
-pub type News = (NoteId, Option<Version>);
-
+/// One device's notes and files. It has no thread, socket or clock of its own, so whoever holds it drives it:
+///
+/// 1. Tell it what has happened, with any method that takes `&mut self`. Each is one or more steps, and a step is stored
+///    or rolled back.
+///    - The folder may have changed: [`Self::refresh`].
+///    - A peer has sent something: the methods in `syncing`.
+///    - The user asks for something: those in `commands`. A hook reports: [`Self::agent`].
+/// 2. Call [`Self::poll`] until it gives `None`, and act on each event.
+/// 3. Call [`Self::refresh`] again when [`Timers::next`] comes.
+///
+/// Nothing else has to follow any call. The methods in `status` only look.
 pub struct Replica {
-    disk: Box<dyn Disk>,
-    world: Box<dyn World>,
-    store: Store,
-    blobs: Blobs,
-    ledger: Ledger,
-    roster: Roster,
-    index: Index,
-    cache: Cache,
+    core: Core,
+    reader: Reader,
+    missing: Missing,
     brake: Brake,
-    views: AgentViews,
+    writer: Writer,
+    receiver: Receiver,
+    reconciler: Reconciler,
     peer_purges: PeerPurges,
-    /// What memory holds and the store does not yet.
-    unsaved: Batch,
-    saved_ledger: Ledger,
-    /// Whether the unsaved records describe a change to the folder, which the marker must count.
-    folder_changed: bool,
-    unsaved_news: BTreeMap<NoteId, Option<Version>>,
-    news: Vec<News>,
-    /// Memory is ahead of the store, because a step failed halfway.
-    stale: bool,
-    transient: Transient,
-}
-
-/// What a scan would find out again.
-#[derive(Default)]
-struct Transient {
-    scanned: bool,
-    recovered: bool,
-    /// Files that could not be taken in yet, and when to look again.
-    waiting: BTreeSet<NotePath>,
-    settles_at: Option<Millis>,
-    /// The files last seen missing, and since when no more have gone.
-    missing: (BTreeSet<NoteId>, Millis),
-    unread: BTreeMap<String, String>,
-    /// Files whose reading failed, which every scan tries again, and whether the cause may pass by itself.
-    retry: BTreeMap<NotePath, bool>,
-    marked: git_merges::Marked,
-    unwritten: BTreeMap<NoteId, write_out::Obstacle>,
-    writes_at: Option<Millis>,
-    typing_ends: Option<Millis>,
-    failed_writes: u32,
-    /// When to try again to get erased text out of the store's files.
-    scrubs_at: Option<Millis>,
-    wanted_blobs: BTreeMap<NoteId, BlobRef>,
-    /// Notes have been stored, and their files wait for the next part of the transfer.
-    part_unwritten: bool,
-    /// How many blobs have arrived since files were last written.
-    fetched: usize,
-    /// Folders that a peer has just renamed: from, to.
-    moved_folders: BTreeSet<(String, String)>,
-    /// A file that is known not to be half saved.
-    complete: Option<NotePath>,
-    joined: Option<Adopted>,
-    gitignores: BTreeSet<NotePath>,
-    /// The contents that a file had, each with the one that followed it.
-    superseded: Vec<(Hash, Hash)>,
-    late_merges: merging::LateMerges,
+    /// A step has failed, and the store could not be read to roll it back.
+    must_roll_back: bool,
 }
 
 impl Replica {
     pub fn open(disk: Box<dyn Disk>, world: Box<dyn World>, store: Store, blobs: Blobs) -> Result<Self> {
         let mut replica = Self {
-            disk,
-            world,
-            views: AgentViews::new(store.clone()),
-            store,
-            blobs,
-            ledger: Ledger::default(),
-            roster: Roster::default(),
-            index: Index::default(),
-            cache: Cache::default(),
+            core: Core::new(disk, world, store, blobs),
+            reader: Reader::default(),
+            missing: Missing::default(),
             brake: Brake::default(),
+            writer: Writer::default(),
+            receiver: Receiver::default(),
+            reconciler: Reconciler::default(),
             peer_purges: PeerPurges::default(),
-            unsaved: Batch::default(),
-            saved_ledger: Ledger::default(),
-            folder_changed: false,
-            unsaved_news: BTreeMap::new(),
-            news: Vec::new(),
-            stale: true,
-            transient: Transient::default(),
+            must_roll_back: true,
         };
-        replica.reload()?;
-        if !replica.ledger.records_merges {
-            replica.step(Self::record_older_merges)?;
+        replica.roll_back()?;
+        if !replica.core.ledger.records_merges {
+            replica.step(|replica| upgrade::record_older_merges(&mut replica.core))?;
         }
         Ok(replica)
     }
 
-    fn reload(&mut self) -> Result<()> {
-        (self.ledger, self.roster) = (self.store.ledger()?, self.store.roster()?);
-        let (summaries, records) = self.store.summaries_and_records()?;
-        self.index = Index::new(summaries, records);
-        (self.cache, self.unsaved, self.transient) = Default::default();
-        (self.saved_ledger, self.folder_changed, self.stale) = (self.ledger.clone(), false, false);
-        self.brake = Brake::new(self.ledger.brake.clone());
-        self.views.reload()?;
-        self.unsaved_news.clear();
-        self.index.due.clone().into_iter().for_each(|id| self.note_wanted_blob(id));
+    /// Takes in what was saved within `scope`, then does whatever is due.
+    pub fn refresh(&mut self, scope: Scope) -> Result<()> {
+        self.scan_and_write(scope)?;
+        if self.core.timers.get(Timer::PeerPurge).is_some_and(|due| due <= self.now()) {
+            self.follow_peer_purges();
+        }
         Ok(())
     }
 
-    /// Runs a step and stores its result. If it fails, memory goes back to what the store holds.
-    fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.stale {
-            self.reload()?;
-        }
-        let outcome = step(self).and_then(|value| self.commit().map(|()| value));
-        if outcome.is_err() {
-            self.stale = true;
-            self.reload().unwrap_or_else(|error| tracing::warn!("cannot read the store again: {error:#}"));
-        }
-        outcome
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let counts = std::mem::take(&mut self.folder_changed);
-        if counts {
-            self.mark(self.ledger.generation + 1)?;
-            self.ledger.generation += 2;
-        }
-        let mut batch = std::mem::take(&mut self.unsaved);
-        self.ledger.brake.clone_from(self.brake.log());
-        let purged = self.ledger.purges != self.saved_ledger.purges;
-        batch.purged = purged;
-        batch.ledger = (self.ledger != self.saved_ledger).then(|| self.ledger.clone());
-        let durable = counts || !batch.notes.is_empty() || batch.intents.is_some() || batch.roster.is_some();
-        if durable || batch.ledger.is_some() || !batch.records.is_empty() {
-            self.store.commit(&batch, durable).map_err(|error| error.context("cannot write brain's store"))?;
-            self.news.extend(std::mem::take(&mut self.unsaved_news));
-        }
-        self.saved_ledger = batch.ledger.unwrap_or_else(|| std::mem::take(&mut self.saved_ledger));
-        if purged {
-            self.views.reload()?;
-        }
-        self.scrub_if_due()?;
-        for (old, new) in std::mem::take(&mut self.transient.superseded) {
-            self.blobs.shrink(old, new).unwrap_or_else(|error| tracing::warn!("an old version stays whole: {error}"));
-        }
-        if counts { self.mark(self.ledger.generation) } else { Ok(()) }
-    }
-
-    /// Takes in what was saved within `scope`, then writes whatever is due.
-    pub fn refresh(&mut self, scope: Scope) -> Result<()> {
-        self.step(|replica| {
-            replica.take_in(scope)?;
-            replica.settle_claims()?;
-            replica.write_out()
+    /// The next thing that has happened. An event counts as handled once this is called again.
+    pub fn poll(&mut self) -> Option<Event> {
+        self.core.next_event().or_else(|| {
+            self.peer_purges.are_any_followed().then_some(())?;
+            let forgotten = self.step(|replica| {
+                replica.peer_purges.forget_followed(&mut replica.core);
+                Ok(())
+            });
+            forgotten.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+            self.core.next_event()
         })
     }
 
-    /// When [`Self::refresh`] has more to do by itself: a file that was settling, or a write that was put off.
-    pub fn next_refresh(&self) -> Option<Millis> {
-        self.transient.settles_at.into_iter().chain(self.transient.writes_at).chain(self.transient.scrubs_at).min()
-    }
-
-    /// When files that may be half saved can be trusted. Commands wait for this before they report.
-    pub fn settles_at(&self) -> Option<Millis> {
-        self.transient.settles_at
-    }
-
-    /// When the files that were left alone, because someone had just saved them, can be written.
-    pub fn typing_ends(&self) -> Option<Millis> {
-        self.transient.typing_ends
-    }
-
-    pub fn take_news(&mut self) -> Vec<News> {
-        std::mem::take(&mut self.news)
-    }
-
-    /// The `.gitignore` files that scans have passed since this was last called.
-    pub fn take_gitignores(&mut self) -> BTreeSet<NotePath> {
-        std::mem::take(&mut self.transient.gitignores)
+    pub fn timers(&self) -> &Timers {
+        &self.core.timers
     }
 
     pub fn now(&self) -> Millis {
-        self.world.now()
+        self.core.now()
     }
 
     pub fn ledger(&self) -> &Ledger {
-        &self.ledger
+        &self.core.ledger
     }
 
     pub fn roster(&self) -> &Roster {
-        &self.roster
-    }
-
-    pub fn blobs(&self) -> &Blobs {
-        &self.blobs
+        self.core.roster()
     }
 
     pub fn peers(&self) -> Vec<DeviceId> {
-        self.roster.active().map(|(id, _)| id).filter(|id| *id != self.ledger.device).collect()
+        self.core.peers()
     }
 
     pub fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) -> Result<()> {
         self.step(|replica| {
-            let before = replica.roster.clone();
-            let was_alone = replica.peers().is_empty();
-            edit(&mut replica.roster);
-            if was_alone && !replica.peers().is_empty() {
-                replica.ledger.paired = replica.now();
-            }
-            replica.unsaved.roster = (replica.roster != before).then(|| replica.roster.clone());
+            replica.core.edit_roster(edit);
             Ok(())
         })
     }
 
     pub fn edit_ledger(&mut self, edit: impl FnOnce(&mut Ledger)) -> Result<()> {
         self.step(|replica| {
-            edit(&mut replica.ledger);
+            edit(&mut replica.core.ledger);
             Ok(())
         })
     }
@@ -302,39 +177,102 @@ impl Replica {
         self.edit_ledger(|ledger| edit(ledger.contacts.entry(peer).or_default()))
     }
 
-    fn author(&mut self) -> Author {
-        let random = self.world.random();
-        let actor = u64::from_le_bytes(std::array::from_fn(|at| random[at])).max(1);
-        Author { device: self.ledger.device.tag(), time: self.now(), actor }
+    /// Claims the folder for this store.
+    pub fn claim_folder(&mut self) -> Result<()> {
+        self.core.claim_folder()
     }
 
-    fn set_record(&mut self, id: NoteId, record: Option<Record>) {
-        let content = |record: &Record| (record.path.clone(), record.hash);
-        self.folder_changed |= self.index.record(id).map(content) != record.as_ref().map(content);
-        let is_erased = |record: Option<&Record>| record.is_some_and(|record| record.caveats.erased);
-        self.ledger.purges += u64::from(is_erased(self.index.record(id)) && !is_erased(record.as_ref()));
-        // A file that leaves may have stood in another's way.
-        if self.index.record(id).is_some_and(|old| record.as_ref().is_none_or(|new| new.path != old.path)) {
-            let blocked = self
-                .transient
-                .unwritten
-                .iter()
-                .filter(|(_, obstacle)| matches!(obstacle, write_out::Obstacle::Lasting(_)));
-            self.index.due.extend(blocked.map(|(id, _)| *id));
+    /// Runs a step and stores its result. After an error or a panic, memory goes back to what the store holds.
+    fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.must_roll_back {
+            self.roll_back()?;
         }
-        let is_large = |record: &&Record| SHRUNK_SIZES.contains(&record.stat.size);
-        let versions = self.index.record(id).filter(is_large).zip(record.as_ref().filter(is_large));
-        self.transient
-            .superseded
-            .extend(versions.map(|(old, new)| (old.hash, new.hash)).filter(|(old, new)| old != new));
-        self.unsaved.records.insert(id, record.clone());
-        self.index.set_record(id, record);
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| step(self).and_then(|value| self.core.commit().map(|()| value))));
+        if !matches!(outcome, Ok(Ok(_))) {
+            self.must_roll_back = true;
+            self.roll_back().unwrap_or_else(|error| tracing::warn!("cannot read the store again: {error:#}"));
+        }
+        self.core.end_step();
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
-    fn edit_record(&mut self, id: NoteId, edit: impl FnOnce(&mut Record)) {
-        if let Some(mut record) = self.index.record(id).cloned() {
-            edit(&mut record);
-            self.set_record(id, Some(record));
+    /// What the parts know and the store does not, the next scan finds out again.
+    fn roll_back(&mut self) -> Result<()> {
+        (self.reader, self.missing, self.brake, self.writer) = Default::default();
+        (self.receiver, self.reconciler, self.peer_purges) = Default::default();
+        self.core.reload()?;
+        PeerPurges::resume(&mut self.core);
+        self.must_roll_back = false;
+        Ok(())
+    }
+
+    fn scan_and_write(&mut self, scope: Scope) -> Result<()> {
+        self.step(|replica| {
+            replica.receiver.finish_arrivals(&mut replica.core)?;
+            replica.take_in(scope)?;
+            let is_complete = replica.is_complete();
+            agent::settle_claims(&mut replica.core, &replica.reader, is_complete)?;
+            replica.write_out()
+        })
+    }
+
+    fn take_in(&mut self, scope: Scope) -> Result<()> {
+        self.core.timers.stop(Timer::Settle);
+        if self.folder_is_ready()? { self.scan(scope).take_in() } else { Ok(()) }
+    }
+
+    fn scan<'a>(&'a mut self, scope: Scope<'a>) -> Scan<'a> {
+        let Self { core, reader, brake, reconciler, missing, .. } = self;
+        Scan { scope, core, reader, brake, reconciler, missing }
+    }
+
+    fn write_out(&mut self) -> Result<()> {
+        let due = self.writer.take_due(&mut self.core);
+        if !due.is_empty() && self.folder_is_ready()? && !self.brake.is_on() {
+            self.writer.write(&mut self.core, &mut self.reader, &due)?;
         }
+        self.writer.plan_retries(&mut self.core, &self.reader, due);
+        Ok(())
+    }
+
+    /// Whether files may be taken in and written now. It makes the records describe the folder first, if it can.
+    fn folder_is_ready(&mut self) -> Result<bool> {
+        let is_denied = || self.core.disk.marker().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied);
+        let marker = match self.core.marker() {
+            Ok(marker) => marker,
+            Err(_) if is_denied() => return Err(Denied.into()),
+            Err(reason) => {
+                self.brake.hold_for_folder(reason);
+                self.reader.has_scanned = false;
+                return Ok(false);
+            }
+        };
+        if self.core.ledger.joining.is_none() && self.core.store_was_restored(marker) {
+            self.core.ledger.joining = Some(Joining::Rewound);
+        }
+        if self.core.ledger.joining.is_some() {
+            self.brake.release();
+            let notes_may_come = !self.peers().is_empty() || self.roster().recovery_key().is_some();
+            if notes_may_come {
+                return Ok(false);
+            }
+            self.finish_joining()?;
+        } else if self.core.folder_was_replaced(marker) {
+            tracing::warn!("the vault's folder was restored or replaced; newer versions of its files are brought back");
+            self.adopt_folder(&Joining::Rewound)?;
+        } else {
+            self.writer.tidy_up(&mut self.core)?;
+        }
+        Ok(true)
+    }
+
+    fn finish_joining(&mut self) -> Result<()> {
+        self.core.ledger.joining.take().map_or(Ok(()), |joining| self.adopt_folder(&joining))
+    }
+
+    fn adopt_folder(&mut self, joining: &Joining) -> Result<()> {
+        adopt::adopt_folder(&mut self.core, &mut self.reader, joining)?;
+        self.writer.start_afresh(&mut self.core)
     }
 }

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::scan::MAX_NOTE_BYTES;
-use super::write_out::Obstacle;
-use super::{Replica, Scope};
+use super::read::{MAX_NOTE_BYTES, git_problem};
+use super::{Held, Replica, conflicts};
 use crate::note::{DeviceId, NoteId, State, may_be_prose};
 use crate::platform;
-use crate::report::{PeerStatus, Skipped, Status, timestamp};
+use crate::report::{ListedConflict, PeerStatus, Skipped, Status, timestamp};
 
 impl Replica {
+    /// Why the brake is on, if it is.
     pub fn held(&self) -> Option<&str> {
         self.brake.reason()
     }
@@ -23,28 +23,45 @@ impl Replica {
 
     /// Whether a scan of the whole folder would find nothing that the watcher does not tell.
     pub fn is_scanned(&self) -> bool {
-        self.ledger.joining.is_none() && self.transient.scanned
+        self.core.ledger.joining.is_none() && self.reader.has_scanned
     }
 
     pub fn live_count(&self) -> usize {
-        self.index.live_count()
+        self.core.index.live_count()
     }
 
     /// Files that wait to be taken in or written.
     pub fn pending(&self) -> usize {
-        let waits =
-            |id: &&NoteId| !matches!(self.transient.unwritten.get(id), Some(Obstacle::Filtered | Obstacle::Lasting(_)));
-        let unwritten = self.index.due.iter().filter(waits).filter(|id| !self.index.is_current(**id));
-        let is_waiting =
-            |id: &NoteId| self.index.record(*id).is_some_and(|record| self.transient.waiting.contains(&record.path));
-        unwritten.filter(|id| !is_waiting(id)).count() + self.transient.waiting.len()
+        let (index, waiting) = (&self.core.index, self.reader.waiting());
+        let is_unwritten = |id: &&NoteId| !index.is_current(**id) && !self.writer.is_given_up(**id);
+        let is_waiting = |id: &NoteId| index.record(*id).is_some_and(|record| waiting.contains(&record.path));
+        index.due.iter().filter(is_unwritten).filter(|id| !is_waiting(id)).count() + waiting.len()
+    }
+
+    /// Fails if the brake is not on.
+    pub fn held_losses(&self) -> Result<Held> {
+        self.brake.held(&self.core)
+    }
+
+    /// Whether the brake waits for a folder that has come back since. No watcher tells of that.
+    pub fn folder_is_back(&self) -> bool {
+        self.brake.waits_for_folder() && self.core.marker().is_ok()
+    }
+
+    pub fn conflicts(&self) -> Result<Vec<ListedConflict>> {
+        Ok(conflicts::list(&self.core)?.into_iter().map(|open| open.listed).collect())
+    }
+
+    /// What SQLite finds wrong with its own file.
+    pub fn store_faults(&self) -> Result<Vec<String>> {
+        self.core.store.faults()
     }
 
     pub fn status(&self, vault: PathBuf, is_connected: impl Fn(DeviceId) -> bool) -> Result<Status> {
         let (mut peers, mut problems) = (Vec::new(), Vec::new());
         for id in self.peers() {
-            let contact = self.ledger.contacts.get(&id).cloned().unwrap_or_default();
-            let name = self.roster.name(id.tag());
+            let contact = self.core.ledger.contacts.get(&id).cloned().unwrap_or_default();
+            let name = self.roster().name(id.tag());
             problems.extend(contact.problem.map(|problem| format!("No sync with {name}: {problem}.")));
             let (last_synced, last_mail) = (contact.last_synced.map(timestamp), contact.last_mail.map(timestamp));
             peers.push(PeerStatus {
@@ -52,14 +69,14 @@ impl Replica {
                 connected: is_connected(id),
                 last_synced,
                 last_mail,
-                waiting: contact.confirmed < self.ledger.sequence,
+                waiting: contact.confirmed < self.core.ledger.sequence,
             });
         }
         peers.sort_by(|one, other| one.name.cmp(&other.name));
-        if self.roster.removed.contains(&self.ledger.device) {
+        if self.roster().removed.contains(&self.core.ledger.device) {
             problems.push("This device was removed from the vault.".into());
         }
-        if self.ledger.joining.is_some() {
+        if self.core.ledger.joining.is_some() {
             let source = if peers.is_empty() {
                 "the recovery copy; reach the mailbox"
             } else {
@@ -67,15 +84,15 @@ impl Replica {
             };
             problems.push(format!("The files here wait to be matched with {source} and run `brain sync --once`."));
         }
-        problems.extend(self.git_problem());
-        if !self.is_scrubbed() {
+        problems.extend(git_problem(&self.core));
+        if !self.core.is_scrubbed() {
             problems.push("Purged text stays in brain's store until another program stops reading that.".into());
         }
         Ok(Status {
-            device: self.roster.name(self.ledger.device.tag()),
+            device: self.roster().name(self.core.ledger.device.tag()),
             vault,
             daemon: false,
-            files: self.index.file_count(),
+            files: self.core.index.file_count(),
             pending: self.pending(),
             conflicts: self.conflicts()?.len(),
             held: self.held().map(str::to_owned),
@@ -87,28 +104,8 @@ impl Replica {
         })
     }
 
-    /// Those of these notes whose files still hold an earlier version.
-    pub(super) fn not_yet_written(&self, notes: &[NoteId]) -> Vec<Skipped> {
-        let describe = |id: &NoteId| {
-            let record = self.index.record(*id).filter(|_| !self.index.is_current(*id))?;
-            let reason = match self.transient.unwritten.get(id) {
-                Some(Obstacle::Lasting(reason) | Obstacle::Passing(reason)) => reason,
-                Some(Obstacle::Filtered) => "this device ignores that file",
-                None => "it was saved just now, and is written in a moment",
-            };
-            Some(Skipped { path: record.path.to_string(), reason: reason.to_owned() })
-        };
-        notes.iter().filter_map(describe).collect()
-    }
-
     fn skipped(&self) -> Vec<Skipped> {
-        let unread =
-            self.transient.unread.iter().map(|(path, reason)| Skipped { path: path.clone(), reason: reason.clone() });
-        let unwritten = self.transient.unwritten.iter().filter_map(|(id, obstacle)| {
-            let (Obstacle::Lasting(reason) | Obstacle::Passing(reason)) = obstacle else { return None };
-            Some(Skipped { path: self.index.note(*id)?.path.to_string(), reason: reason.clone() })
-        });
-        let mut skipped: Vec<Skipped> = unread.chain(unwritten).collect();
+        let mut skipped = Vec::from_iter(self.reader.skipped().chain(self.writer.skipped(&self.core)));
         skipped.sort_by(|one, other| one.path.cmp(&other.path));
         skipped.dedup_by(|one, other| one.path == other.path);
         skipped
@@ -117,7 +114,7 @@ impl Replica {
     /// Files that sync here but could not be written on Windows or a disk that folds case, or that do not merge.
     pub fn unportable(&self) -> Vec<Skipped> {
         let (mut found, mut folded) = (Vec::new(), std::collections::HashMap::new());
-        for (_, note) in self.index.notes().filter(|(_, note)| note.state.is_alive()) {
+        for (_, note) in self.core.index.notes().filter(|(_, note)| note.state.is_alive()) {
             let twin =
                 folded.insert(note.path.as_str().to_lowercase(), &note.path).filter(|other| **other != note.path);
             let opaque = match note.state {
@@ -133,31 +130,5 @@ impl Replica {
         }
         found.sort_by(|one, other| one.path.cmp(&other.path));
         found
-    }
-
-    /// Reads every document and current blob. Returns what was damaged and is now set aside, and SQLite's own faults.
-    pub fn verify(&mut self) -> Result<(Vec<String>, Vec<String>)> {
-        let (mut faults, broken) = (Vec::new(), self.store.faults()?);
-        self.step(|replica| {
-            for (id, note) in replica.index.notes().map(|(id, note)| (id, note.clone())).collect::<Vec<_>>() {
-                if replica.document(id)?.is_none() {
-                    faults.push(format!("the history of {} was damaged", note.path));
-                } else if let State::Blob(blob) = note.state
-                    && !replica.transient.wanted_blobs.contains_key(&id)
-                    && !replica.blobs.is_sound(blob)
-                {
-                    faults.push(format!("the stored copy of {} was damaged", note.path));
-                    replica.blobs.remove(&[blob.hash].into())?;
-                    let from_file =
-                        replica.disk.open(&note.path).and_then(|mut file| replica.blobs.import(blob.hash, &mut file));
-                    if !from_file.unwrap_or(false) {
-                        replica.note_wanted_blob(id);
-                    }
-                }
-                replica.cache.trim();
-            }
-            Ok(())
-        })?;
-        self.refresh(Scope::Everything).map(|()| (faults, broken))
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::disk::{Clock, Killed, MemoryDisk};
 use crate::note::{DeviceId, Millis, NotePath, VaultId};
-use crate::replica::{Replica, Resume, Scope, World};
+use crate::replica::{Replica, Resume, Scope, Timer, World};
 use crate::store::{Batch, Blobs, Joining, Ledger, Member, Roster, Store};
 
 pub static KEYS: LazyLock<Vec<SecretKey>> =
@@ -126,7 +126,9 @@ impl Device {
     pub fn refresh(&mut self) -> bool {
         for _ in 0..5 {
             match self.run(|replica| {
-                replica.refresh(Scope::Everything).map(|()| (replica.settles_at(), replica.held().is_some()))
+                replica
+                    .refresh(Scope::Everything)
+                    .map(|()| (replica.timers().get(Timer::Settle), replica.held().is_some()))
             }) {
                 Some((_, true)) => drop(self.run(|replica| replica.resume(Resume::Delete))),
                 Some((Some(_), _)) => self.clock.advance(700),

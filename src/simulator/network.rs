@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use super::device::{Device, KEYS};
 use crate::mailbox::copy::{Care, remove_outdated};
 use crate::mailbox::{self, Direct, SealedFolder, Visit};
+use crate::replica::{Event, News, Replica};
 use crate::sync::wire::{self, Frame, frame::Body};
 use crate::sync::{Outcome, Session};
 
@@ -36,7 +37,7 @@ fn converse(
     let mut sessions = Vec::new();
     for (device, peer) in devices.iter_mut().zip(ids) {
         device.refresh().then_some(())?;
-        device.replica().take_news();
+        news_of(device.replica());
         sessions.push(Session::new(device.replica(), peer, None));
     }
     let ticket = sessions[0].start_round(true);
@@ -44,7 +45,7 @@ fn converse(
     for _ in 0..10_000 {
         for side in 0..2 {
             while let Some(frame) = devices[side].run(|replica| {
-                let news = replica.take_news();
+                let news = news_of(replica);
                 sessions[side].announce(replica, &news);
                 sessions[side].transmit(replica)
             })? {
@@ -136,4 +137,9 @@ impl Network {
             fs::write(path, bytes).unwrap();
         }
     }
+}
+
+fn news_of(replica: &mut Replica) -> Vec<News> {
+    let events = std::iter::from_fn(|| replica.poll());
+    events.flat_map(|event| if let Event::NotesChanged(news) = event { news } else { Vec::new() }).collect()
 }

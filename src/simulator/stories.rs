@@ -106,7 +106,7 @@ fn a_download_is_stored_once_it_has_finished() {
         desktop.replica().refresh(Scope::Everything).unwrap();
     }
     assert!(desktop.refresh());
-    assert_eq!(desktop.replica().log(Some(&path("film.mp4")), 10).unwrap().len(), 1);
+    assert_eq!(desktop.replica().history().log(Some(&path("film.mp4")), 10).unwrap().len(), 1);
 }
 
 #[test]

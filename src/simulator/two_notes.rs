@@ -46,6 +46,17 @@ fn an_edit_of_a_dozen_words_goes_along_unless_a_third_note_has_them_too() {
 }
 
 #[test]
+fn a_line_that_was_cleared_out_of_every_note_has_not_moved_to_a_new_one() {
+    let note = |title: &str, line: &str| format!("# {title}\n\n{line}");
+    let saves: [&[_]; 2] = [
+        &[("Ida.md", "# Ida\n"), ("Tom.md", "# Tom\n"), ("Li.md", &note("Li", ROOF))],
+        &[("Ida.md", &note("Ida", &ROOF.replace("west", "north")))],
+    ];
+    let device = after(&[("Ida.md", &note("Ida", ROOF)), ("Tom.md", &note("Tom", ROOF))], saves);
+    assert!(device.text("Ida.md").contains("north") && device.text("Li.md") == note("Li", ROOF));
+}
+
+#[test]
 fn an_edit_is_not_carried_out_of_a_private_span_or_into_a_conversation() {
     let private = |text: &str| format!("# Inbox\n\n<private>\nKeys.\n{text}</private>\n");
     let quoted = format!("---\ntype: captured-session\n---\n{ROOF}");
@@ -157,12 +168,12 @@ fn an_unused_daily_note_is_not_renamed_to_the_next_days() {
 fn a_merge_is_one_small_version_and_each_save_is_compared_with_its_own_parent() {
     let [tea, hour] = [SHOP.replace("tea", "coffee"), SHOP.replace("nine", "ten")];
     let mut device = after(&[], [&[("Shop.md", &tea)], &[("Shop.md", &hour)]]);
-    let log = device.replica().log(Some(&path("Shop.md")), 9).unwrap();
+    let log = device.replica().history().log(Some(&path("Shop.md")), 9).unwrap();
     assert_eq!(
         Vec::from_iter(log.iter().map(|it| it.action)),
         [Action::Merged, Action::Edited, Action::Edited, Action::Created]
     );
-    let mut text = |moment| match device.replica().show(&path("Shop.md"), &moment).unwrap() {
+    let mut text = |moment| match device.replica().history().show(&path("Shop.md"), &moment).unwrap() {
         Past::Text(text) => text,
         Past::Blob(_) => unreachable!(),
     };
@@ -176,6 +187,6 @@ fn keeping_both_lines_leaves_each_its_author() {
         after(&[], [&[("Shop.md", &SHOP.replace("nine", "ten"))], &[("Shop.md", &SHOP.replace("nine", "six"))]]);
     let conflict = device.replica().conflicts().unwrap().remove(0);
     device.replica().resolve(&conflict.id, &Decision::Accept).unwrap();
-    let lines = device.replica().blame(&path("Shop.md")).unwrap();
+    let lines = device.replica().history().blame(&path("Shop.md")).unwrap();
     assert_eq!(Vec::from_iter(lines[4..].iter().map(|line| &*line.writers[0].device)), ["device0", "device1"]);
 }

@@ -13,6 +13,7 @@ use super::delta;
 use crate::home::Home;
 use crate::note::{BlobRef, Hash, Needle};
 use crate::platform;
+use crate::pulse::Beating;
 
 /// A smaller file would gain little, and both versions are held in memory.
 pub const SHRUNK_SIZES: Range<u64> = 16 << 10..16 << 20;
@@ -93,7 +94,10 @@ impl Blobs {
     /// Stores `content`, and tells whether it had the hash that it should.
     pub fn import(&self, hash: Hash, content: &mut dyn Read) -> io::Result<bool> {
         fs::create_dir_all(&self.0)?;
-        io::copy(&mut io::BufReader::with_capacity(1 << 16, content), &mut File::create(self.partial_path(hash))?)?;
+        io::copy(
+            &mut io::BufReader::with_capacity(1 << 16, Beating(content)),
+            &mut File::create(self.partial_path(hash))?,
+        )?;
         self.finish(hash)
     }
 
@@ -129,7 +133,7 @@ impl Blobs {
 
     pub fn measure(content: impl Read) -> io::Result<BlobRef> {
         let mut hasher = blake3::Hasher::new();
-        hasher.update_reader(content)?;
+        hasher.update_reader(Beating(content))?;
         Ok(BlobRef { hash: hasher.finalize().into(), size: hasher.count() })
     }
 
@@ -145,7 +149,7 @@ impl Blobs {
                 true => self.open(hash).or_else(|_| File::open(path).map(|file| Box::new(file) as _))?,
                 false => Box::new(File::open(path)?),
             };
-            holding.extend(needle.is_in_stream(content)?.then_some(hash));
+            holding.extend(needle.is_in_stream(Beating(content))?.then_some(hash));
         }
         Ok(holding)
     }

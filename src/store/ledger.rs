@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::note::{DeviceId, Heads, Millis, NoteId, VaultId};
+use crate::note::{DeviceId, Heads, Millis, Needle, NoteId, VaultId};
 use crate::report::Harm;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,9 @@ pub struct Ledger {
     pub purges: u64,
     /// How many of them are known to have left the store's files.
     pub scrubbed: u64,
+    /// The texts that peers have purged, until they have been removed here too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub texts_to_purge: Vec<Needle>,
     /// False until the modes of all files have been read once.
     pub reads_modes: bool,
     /// False until the merges that an older release left in the store have records.

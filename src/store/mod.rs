@@ -12,6 +12,6 @@ mod rows;
 pub use blobs::{Blobs, SHRUNK_SIZES};
 pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
-pub use ledger::{BrakeLog, Contact, CopyRecord, Joining, Ledger, Loss};
+pub use ledger::{Contact, CopyRecord, Joining, Ledger, Loss};
 pub use roster::{IgnoreRules, Member, RecoveryKey, Roster, SharedMailbox, check_device_name};
 pub use rows::{AgentView, Announced, Caveats, Intent, Record, Replaced, StoredConflict, Summary};

@@ -59,7 +59,6 @@ impl Fetcher {
             self.active.remove(&hash);
             self.absent.extend((!whole).then_some(hash));
         }
-        replica.write_fetched(if whole && self.requests > 0 { REQUESTS_IN_FLIGHT } else { 0 });
         Ok(whole)
     }
 }

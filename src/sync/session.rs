@@ -253,9 +253,6 @@ impl Session {
         }
         self.admit(replica)?;
         ensure!(self.greeted || matches!(body, Body::Hello(_)), "it spoke before its hello");
-        if !matches!(body, Body::Notes(_)) {
-            replica.write_parts();
-        }
         match body {
             Body::Hello(hello) => self.greet(replica, &hello)?,
             Body::Roster(roster) => {

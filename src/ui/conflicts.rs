@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use super::parts::{empty, form, marked, note_link, obsidian_link, paged, sentence, when};
 use super::visit::{Fields, Visit};
 use crate::conflict::ConflictKind;
+use crate::node::requests;
 use crate::note::NotePath;
 use crate::replica::{Decision, Moment, Past};
 use crate::report::ListedConflict;
@@ -17,9 +18,10 @@ const CONTEXT_LINES: usize = 2;
 
 pub fn show(visit: &Visit) -> Result<Markup> {
     let mut client = visit.client()?;
-    let conflicts = client.conflicts()?;
+    let conflicts = client.ask(requests::Conflicts)?;
     let (shown, pages) = paged(visit, "page", &conflicts, ON_A_PAGE);
-    let mut text_of = |path: &str| match client.show(&NotePath::new(path).ok()?, Moment::Now) {
+    let mut text_of = |path: &str| match client.ask(requests::Show { path: NotePath::new(path).ok()?, at: Moment::Now })
+    {
         Ok(Past::Text(text)) => Some(text),
         _ => None,
     };
@@ -40,7 +42,7 @@ pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
         "own" => Decision::Write(form.need("text")?.to_owned()),
         number => Decision::Keep(number.parse().ok().context("there is no such version")?),
     };
-    let resolved = visit.client()?.resolve(form.need("id")?.to_owned(), decision);
+    let resolved = visit.client()?.ask(requests::Resolve { id: form.need("id")?.to_owned(), decision });
     Ok(format!("Resolved in {}", resolved.context("nothing was done")?.path))
 }
 

@@ -6,7 +6,8 @@ use maud::{Markup, html};
 
 use super::parts::{action, day, day_of, form, note_link, sentence, when, who};
 use super::visit::{Fields, Visit, link};
-use crate::node::{Patience, Sight};
+use crate::node::requests::Sight;
+use crate::node::{Patience, requests};
 use crate::replica::Resume;
 use crate::report::{PeerStatus, Status, counted};
 use crate::store::Catalog;
@@ -19,7 +20,8 @@ const MOST_SKIPPED: usize = 10;
 
 pub fn show(visit: &Visit) -> Result<Markup> {
     let mut client = visit.client()?;
-    let (status, recent) = (client.status()?, client.log(None, RECENT)?);
+    let (status, recent) =
+        (client.ask(requests::GetStatus)?, client.ask(requests::Log { within: None, limit: RECENT })?);
     drop(client);
     let daemon = if status.daemon { "the daemon keeps it in sync" } else { "no daemon runs, so it syncs when asked" };
     Ok(html! {
@@ -62,19 +64,22 @@ pub fn show(visit: &Visit) -> Result<Markup> {
 pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
     let answer = match form.need("do")? {
         "sync" => {
-            let line = wording::sync_line(&visit.client()?.sync_once(Patience::default())?);
+            let line = wording::sync_line(&visit.client()?.ask(requests::Sync(Patience::default()))?);
             return Ok(line.split_once(": ").map_or(&*line, |(_, rest)| rest).to_owned());
         }
         "restore" => Resume::Restore,
         "delete" => Resume::Delete,
         _ => anyhow::bail!("there is no such action"),
     };
-    Ok(brake::outcome(answer, &visit.client()?.if_still(Sight::Brake, form.seen()?).resume(answer)?))
+    Ok(brake::outcome(
+        answer,
+        &visit.client()?.ask_if_still(Sight::Brake, form.seen()?, requests::AnswerBrake(answer))?,
+    ))
 }
 
 fn held(visit: &Visit) -> Result<Markup> {
     let mut client = visit.client()?;
-    let (seen, held) = (client.seal(Sight::Brake)?.to_string(), client.held_losses()?);
+    let (seen, held) = (client.ask(requests::Seal(Sight::Brake))?.to_string(), client.ask(requests::HeldLosses)?);
     let brake::Choices { harmed, restore, delete } = brake::choices(&held);
     let answers = [("restore", "It was an accident", restore), ("delete", "It was meant", delete)];
     Ok(html! {

@@ -5,7 +5,8 @@ use maud::{Markup, html};
 
 use super::parts::{action, form, marked, obsidian_link, paged, tabs, when, who};
 use super::visit::{Fields, Visit};
-use crate::node::{Client, Sight};
+use crate::node::requests::Sight;
+use crate::node::{Client, requests};
 use crate::note::NotePath;
 use crate::replica::{Moment, Past};
 use crate::report::{Action, BlamedLine, LogEntry};
@@ -18,7 +19,10 @@ const PLACES_ON_A_PAGE: usize = 50;
 
 pub fn show(visit: &Visit) -> Result<Markup> {
     let (path, mut client) = (visit.query.path()?, visit.client()?);
-    let (seen, log) = (client.seal(Sight::Note(path.clone()))?.to_string(), client.log(Some(&path), usize::MAX)?);
+    let (seen, log) = (
+        client.ask(requests::Seal(Sight::Note(path.clone())))?.to_string(),
+        client.ask(requests::Log { within: Some(path.clone()), limit: usize::MAX })?,
+    );
     let file = Catalog::open(visit.home())?.file(path.as_str())?;
     let is_deleted = file.is_some_and(|file| file.deleted);
     let chosen =
@@ -36,7 +40,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
             section.card {
                 @match chosen {
                     Some(at) => (version(visit, &mut client, &path, &log[at], &seen)),
-                    None => @match client.blame(&path) {
+                    None => @match client.ask(requests::Blame(path.clone())) {
                         Ok(lines) => (blame(visit, &lines)),
                         Err(_) => p.muted { "This file is not text, so it has no lines to show." },
                     },
@@ -60,7 +64,11 @@ pub fn show(visit: &Visit) -> Result<Markup> {
 
 pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
     let (path, at) = (visit.query.path()?, form.get("at").map(|id| Moment::Change(id.to_owned())));
-    let restored = visit.client()?.if_still(Sight::Note(path.clone()), form.seen()?).restore(Some(path), at)?;
+    let restored = visit.client()?.ask_if_still(
+        Sight::Note(path.clone()),
+        form.seen()?,
+        requests::Restore { within: Some(path), at },
+    )?;
     Ok(restored.first().map_or("The note reads so already".into(), |path| format!("Restored {path}, as a new version")))
 }
 
@@ -92,7 +100,7 @@ fn blame(visit: &Visit, lines: &[BlamedLine]) -> Markup {
 }
 
 fn version(visit: &Visit, client: &mut Client, path: &NotePath, it: &LogEntry, seen: &str) -> Markup {
-    let mut text_at = |moment| match client.show(path, moment) {
+    let mut text_at = |moment| match client.ask(requests::Show { path: path.clone(), at: moment }) {
         Ok(Past::Text(text)) => Some(text),
         _ => None,
     };

@@ -7,6 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::parts::sentence;
 use super::visit::{Fields, Visit, link};
 use super::{audit, conflicts, home, memory, note, notes, session, sessions};
+use crate::node::requests;
 use crate::note::Hash;
 use crate::report::Status;
 use crate::store::Catalog;
@@ -48,7 +49,7 @@ pub fn answer(visit: &Visit, form: Option<&Fields>) -> Answer {
         None => None,
     };
     // Taken first, so that a change while the screen is made is noticed.
-    let status = visit.client().and_then(|mut client| client.status()).ok();
+    let status = visit.client().and_then(|mut client| client.ask(requests::GetStatus)).ok();
     let stamp = stamp(visit, status.as_ref());
     if visit.name == "stamp" {
         return Answer::Stamp(stamp);

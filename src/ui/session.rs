@@ -8,7 +8,8 @@ use maud::{Markup, html};
 use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
 use super::visit::{Fields, Visit};
 use crate::memory::given::{self, Given};
-use crate::node::Sight;
+use crate::node::requests;
+use crate::node::requests::Sight;
 use crate::report::counted;
 
 const ON_A_PAGE: usize = 30;
@@ -18,7 +19,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     let (id, memory) = (visit.query.need("id")?, visit.memory()?);
     let mut notes = memory.sessions(None, Some(id))?;
     notes.retain(|listed| listed.id == id);
-    let (writes, given) = (visit.client()?.session_log(id)?, given::to(visit.home(), id));
+    let (writes, given) = (visit.client()?.ask(requests::SessionLog(id.to_owned()))?, given::to(visit.home(), id));
     ensure!(!(notes.is_empty() && writes.is_empty() && given.is_empty()), "there is no such session");
     let mut changed = BTreeMap::<&str, usize>::new();
     writes.iter().for_each(|write| *changed.entry(&write.path).or_default() += 1);
@@ -75,7 +76,11 @@ pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
     let id = visit.query.need("id")?.to_owned();
     // A turn that was written after the undo would outlive it.
     crate::memory::write_waiting_turns(visit.home())?;
-    let undone = visit.client()?.if_still(Sight::Undo(id.clone()), form.seen()?).undo(id, false)?;
+    let undone = visit.client()?.ask_if_still(
+        Sight::Undo(id.clone()),
+        form.seen()?,
+        requests::Undo { session: id, dry_run: false },
+    )?;
     let skipped = undone.skipped.iter().map(|file| format!(" Skipped {}: {}.", file.path, file.reason));
     Ok(format!("Reverted {}.{}", counted(undone.reverted.len(), "note"), skipped.collect::<String>()))
 }
@@ -94,7 +99,10 @@ fn injected(given: &Given) -> Markup {
 
 fn preview(visit: &Visit, id: &str) -> Result<Markup> {
     let mut client = visit.client()?;
-    let (seen, undone) = (client.seal(Sight::Undo(id.to_owned()))?.to_string(), client.undo(id.to_owned(), true)?);
+    let (seen, undone) = (
+        client.ask(requests::Seal(Sight::Undo(id.to_owned())))?.to_string(),
+        client.ask(requests::Undo { session: id.to_owned(), dry_run: true })?,
+    );
     let (changes, pages) = paged(visit, "changes", &undone.changes, ON_A_PAGE);
     Ok(html! {
         section.card.warning {

@@ -10,7 +10,7 @@ use super::gitignore::GITIGNORE;
 use super::{Listing, MAX_FILE_BYTES};
 use crate::note::NotePath;
 use crate::report::Skipped;
-use crate::{parallel, platform};
+use crate::{parallel, platform, pulse};
 
 /// From this many folders at one depth on, they are read on every core.
 const WORTH_THREADS: usize = 8;
@@ -96,6 +96,7 @@ impl Folder {
     }
 
     fn visit(&self, real: impl FnOnce() -> PathBuf, path: NotePath, metadata: &Metadata, walk: &mut Walk) {
+        pulse::beat();
         if !self.filter.admits(path.as_str(), metadata.is_dir()) {
             walk.listing.gitignores.extend(Some(path).filter(|path| path.name() == GITIGNORE));
             return;

@@ -5,8 +5,7 @@ pub mod diff;
 
 use crate::conflict::ConflictKind;
 use crate::memory::EmbedderStatus;
-use crate::replica::Adopted;
-use crate::report::{PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
+use crate::report::{Adopted, PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";

@@ -103,10 +103,7 @@ fn no_module_imports_from_a_row_above_its_own() {
     let tops: BTreeSet<&String> = source.0.keys().map(|module| &module[0]).collect();
     assert_eq!(tops, rows.keys().collect(), "the map names other modules than src holds");
     let imports = source.imports();
-    assert!(
-        imports[&split("cli/sync", "/")].contains(&split("node/peers/patience", "/")),
-        "imports are not being read"
-    );
+    assert!(imports[&split("cli/sync", "/")].contains(&split("node/patience", "/")), "imports are not being read");
     for (module, imported) in imports {
         let above: Vec<_> = imported.iter().filter(|other| rows[&other[0]] < rows[&module[0]]).collect();
         assert!(above.is_empty(), "{module:?} imports {above:?}");

@@ -11,7 +11,7 @@ use crate::agents::agent::Agent;
 use crate::deadline::within;
 use crate::home::Home;
 use crate::net::{Mode, NetworkSettings};
-use crate::node::{Client, Patience};
+use crate::node::{Client, Patience, requests};
 use crate::report::SyncReport;
 use crate::{daemon, memory, platform, service};
 
@@ -76,9 +76,9 @@ pub fn may_reach_more(home: &Home, SyncReport { reached, status, .. }: &SyncRepo
 fn push(home: &Home) -> Result<()> {
     let round = Client::connect(home).and_then(|mut client| {
         // The mail goes first, since the lid may close at any moment.
-        let round = client.sync_once(Patience::default())?;
+        let round = client.ask(requests::Sync(Patience::default()))?;
         if may_reach_more(home, &round) {
-            client.sync_once(Patience::up_to(Patience::UNWATCHED_DIAL))
+            client.ask(requests::Sync(Patience::up_to(Patience::UNWATCHED_DIAL)))
         } else {
             Ok(round)
         }

@@ -12,7 +12,7 @@ use super::scope::{self, Scope};
 use crate::deadline::within;
 use crate::home::Home;
 use crate::memory::{self, Answer, Prompt, Session, Start};
-use crate::node::{self, AgentEvent, Client, Patience};
+use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
 use crate::service;
 use crate::vault::Folder;
@@ -128,7 +128,7 @@ impl Call {
             }
         };
         let patience = Patience { mailbox: MAILBOX_PATIENCE, folder: MAILBOX_PATIENCE, ..Patience::default() };
-        let round = self.step(SYNC_DEADLINE, move |call| Client::connect(&call.home)?.sync_once(patience));
+        let round = self.step(SYNC_DEADLINE, move |call| Client::connect(&call.home)?.ask(requests::Sync(patience)));
         logged(trouble::record(&self.home, &round));
         match &round {
             // A peer may be slower to reach than a start can wait.
@@ -189,7 +189,7 @@ impl Call {
     /// Tells the replica, if the file is in the vault.
     fn report(&self, file: &Path, event: impl FnOnce(NotePath) -> AgentEvent) -> Result<Option<String>> {
         let Some(path) = Folder::open(&self.home)?.locate(file) else { return Ok(None) };
-        Client::connect(&self.home)?.agent(event(path))
+        Client::connect(&self.home)?.tell_agent_event(event(path))
     }
 
     /// Gives the model nothing: context from this event would prolong the turn.
@@ -199,7 +199,9 @@ impl Call {
         });
         // If this is too slow, the push finds the same trouble and the next prompt shows it.
         let glance = |call: &Self| {
-            (!node::is_slow_to_ask(&call.home)).then(|| Client::connect(&call.home)?.status()).transpose()
+            (!node::is_slow_to_ask(&call.home))
+                .then(|| Client::connect(&call.home)?.ask(requests::GetStatus))
+                .transpose()
         };
         if let Ok(Some(status)) = self.step(GLANCE_DEADLINE, glance) {
             logged(trouble::record_glance(&self.home, &status));

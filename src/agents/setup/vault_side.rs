@@ -10,7 +10,7 @@ use crate::agents::routing;
 use crate::git;
 use crate::home::Home;
 use crate::memory::MemorySettings;
-use crate::node::Client;
+use crate::node::{Client, requests};
 use crate::note::NotePath;
 use crate::store::Catalog;
 use crate::vault::Folder;
@@ -163,7 +163,7 @@ impl VaultSide {
 
     pub fn apply(&self, home: &Home, folder: &Folder) -> Result<()> {
         if let Some(place) = &self.mailbox {
-            Client::connect(home)?.add_mailbox(place)?;
+            Client::connect(home)?.ask(requests::AddMailbox::at(place)?)?;
         }
         for (path, text) in &self.notes {
             folder.edit(path, |old| Ok(old.unwrap_or(text).to_owned()))?;
@@ -181,7 +181,7 @@ fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<N
 }
 
 fn has_mailbox(home: &Home) -> Result<bool> {
-    Ok(!Client::connect(home)?.status()?.mailboxes.is_empty())
+    Ok(!Client::connect(home)?.ask(requests::GetStatus)?.mailboxes.is_empty())
 }
 
 /// Takes the note as people name it: from the working folder, from the vault or absolute, with or without `.md`.

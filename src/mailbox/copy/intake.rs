@@ -99,6 +99,5 @@ pub async fn take_blobs(host: &impl Host, copy: &mut Copy<'_, impl Io>) -> Resul
             host.replica(|replica| replica.receive_blob(blob, offset, &bytes)).context("cannot store an attachment")?;
         }
     }
-    host.replica(|replica| replica.write_fetched(0));
     Ok(())
 }

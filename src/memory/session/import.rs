@@ -17,7 +17,7 @@ use crate::memory::conversations::register::Register;
 use crate::memory::conversations::writing::{Entry, Origin};
 use crate::memory::model::is_own_request;
 use crate::memory::repository::CloneState;
-use crate::node::Client;
+use crate::node::{Client, requests};
 use crate::report::counted;
 use crate::secrets;
 use crate::store::Catalog;
@@ -67,7 +67,7 @@ impl Importer {
             write_waiting_turns(home)?;
         }
         // A note that the user has just deleted must be known as deleted.
-        Client::connect(home)?.status()?;
+        Client::connect(home)?.ask(requests::GetStatus)?;
         Register::thorough(&memory)?;
         let catalog = Catalog::open(home)?;
         let deleted = catalog.changed_since(0)?.into_iter().filter(|file| file.deleted);

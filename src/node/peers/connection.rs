@@ -1,20 +1,20 @@
 //! Carries one session over one iroh connection.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use iroh::endpoint::{Connection, RecvStream, SendStream};
 use iroh::{Endpoint, PublicKey};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
+use super::links::Link;
 use crate::net::{self, SYNC_ALPN};
 use crate::node::Node;
 use crate::note::DeviceId;
-use crate::replica::Replica;
 use crate::store::Member;
 use crate::sync::wire::{self, Frame, MAX_FRAME_BYTES, frame::Body};
 use crate::sync::{Refused, Session};
@@ -25,241 +25,172 @@ const HELLO_TAKES: Duration = Duration::from_secs(10);
 /// Two links made this close together are both ends dialling at once, and not a restart.
 const SAME_MOMENT: Duration = Duration::from_secs(3);
 
-/// How long a link may acknowledge nothing before it is taken for a dead peer's.
-const DOUBT_AFTER: Duration = Duration::from_millis(250);
+pub fn accept_on(node: &Rc<Node>, endpoint: Endpoint) {
+    let (accepted, mut arrivals) = mpsc::unbounded_channel();
+    // Handshakes finish on the worker, so a busy replica does not make this device look absent.
+    tokio::spawn(async move {
+        while let Some(incoming) = endpoint.accept().await {
+            let accepted = accepted.clone();
+            tokio::spawn(timeout(HELLO_TAKES, async move {
+                let connection = incoming.await.ok()?;
+                let (send, mut receive) = connection.accept_bi().await.ok()?;
+                let hello = net::receive::<Frame>(&mut receive, MAX_HELLO_BYTES, || ()).await.transpose()?;
+                accepted.send((connection, send, receive, hello)).ok()
+            }));
+        }
+    });
+    let node = node.clone();
+    spawn_local(async move {
+        while let Some((connection, send, receive, hello)) = arrivals.recv().await {
+            start_link(&node, connection, (send, receive), Some(hello));
+        }
+    });
+}
 
-pub struct Link {
-    pub peer: DeviceId,
-    pub session: RefCell<Session>,
-    pub wake: Notify,
-    pub opened: Instant,
-    /// When bytes last came in.
-    pub heard: Cell<Option<Instant>>,
-    pub closed: Cell<bool>,
+/// Gives up after about 30 s by itself; callers usually wait less.
+pub async fn dial(node: &Rc<Node>, peer: DeviceId) -> Result<Rc<Link>> {
+    let endpoint = node.endpoint().await?;
+    let address = {
+        let replica = node.replica();
+        let member = replica.roster().members.get(&peer).context("it is not paired")?;
+        let named = replica.ledger().contacts.get(&peer).and_then(|contact| contact.address.as_ref());
+        node.network.address_of(
+            PublicKey::from_bytes(&peer.0)?,
+            member.addresses.iter().chain(named),
+            member.relay.as_deref(),
+        )
+    };
+    let connection = endpoint.connect(address, SYNC_ALPN).await?;
+    let streams = connection.open_bi().await?;
+    Ok(start_link(node, connection, streams, None))
+}
+
+pub async fn keep_dialling(node: &Rc<Node>, peer: DeviceId) -> Rc<Link> {
+    loop {
+        match dial(node, peer).await {
+            Ok(link) => return link,
+            Err(_) => tokio::time::sleep(Duration::from_millis(300)).await,
+        }
+    }
+}
+
+fn start_link(
+    node: &Rc<Node>,
     connection: Connection,
-}
-
-impl Link {
-    pub fn is_greeted(&self) -> bool {
-        self.heard.get().is_some()
+    streams: (SendStream, RecvStream),
+    hello: Option<Result<Frame>>,
+) -> Rc<Link> {
+    let peer = DeviceId(*connection.remote_id().as_bytes());
+    let session = Session::new(&node.replica(), peer, node.identity.borrow().introduction());
+    let link = Rc::new(Link::new(session, connection));
+    if let Some(older) = node.links.newest_to(peer).filter(|_| node.replica().ledger().device < peer) {
+        spawn_local(retire(older, link.clone()));
     }
-
-    pub fn start_round(&self, fresh: bool) -> u64 {
-        self.wake.notify_one();
-        self.session.borrow_mut().start_round(fresh)
-    }
-
-    /// Call it just after sending. A peer that is merely busy still acknowledges packets.
-    pub async fn until_found_dead(&self) {
-        let round_trip = self.connection.paths().iter().filter_map(|path| self.connection.rtt(path.id())).max();
-        let received = || self.connection.stats().udp_rx.datagrams;
-        let before = received();
-        tokio::time::sleep(DOUBT_AFTER.max(round_trip.unwrap_or_default() * 3)).await;
-        if received() > before {
-            std::future::pending().await
+    node.links.add(link.clone());
+    let (node, running) = (node.clone(), link.clone());
+    spawn_local(async move {
+        let (mut send, receive) = streams;
+        let ended = run_link(&node, &running, &mut send, receive, hello).await;
+        node.links.remove(&running);
+        if let Err(error) = &ended {
+            note_problem(&node, peer, error);
         }
-    }
+        running.closed.set(true);
+        node.progress.notify_waiters();
+        if let Some(error) = ended.err().filter(|error| !error.is::<Refused>()) {
+            let refusal = Frame { body: Some(Body::Refusal(wire::Refusal { reason: format!("{error:#}") })) };
+            let tell = async {
+                net::send(&mut send, &refusal).await.ok();
+                running.until_closed().await
+            };
+            timeout(Duration::from_secs(2), tell).await.ok();
+        }
+        running.close();
+    });
+    link
+}
 
-    pub async fn until_closed(&self) {
-        self.connection.closed().await;
-    }
-
-    pub fn close(&self) {
-        self.connection.close(0u8.into(), b"");
+fn note_problem(node: &Node, peer: DeviceId, error: &anyhow::Error) {
+    tracing::info!("the link with {} ended: {error:#}", node.replica().roster().name(peer.tag()));
+    if node.replica().roster().admits(peer) {
+        node.change(|replica| replica.edit_contact(peer, |contact| contact.problem = Some(format!("{error:#}")))).ok();
     }
 }
 
-impl Node {
-    pub(in crate::node) fn accept_on(self: &Rc<Self>, endpoint: Endpoint) {
-        let (accepted, mut arrivals) = mpsc::unbounded_channel();
-        // Handshakes finish on the worker, so a busy replica does not make this device look absent.
-        tokio::spawn(async move {
-            while let Some(incoming) = endpoint.accept().await {
-                let accepted = accepted.clone();
-                tokio::spawn(timeout(HELLO_TAKES, async move {
-                    let connection = incoming.await.ok()?;
-                    let (send, mut receive) = connection.accept_bi().await.ok()?;
-                    let hello = net::receive::<Frame>(&mut receive, MAX_HELLO_BYTES, || ()).await.transpose()?;
-                    accepted.send((connection, send, receive, hello)).ok()
-                }));
-            }
-        });
-        let node = self.clone();
-        spawn_local(async move {
-            while let Some((connection, send, receive, hello)) = arrivals.recv().await {
-                node.start_link(connection, (send, receive), Some(hello));
-            }
-        });
+async fn run_link(
+    node: &Node,
+    link: &Link,
+    send: &mut SendStream,
+    mut receive: RecvStream,
+    hello: Option<Result<Frame>>,
+) -> Result<()> {
+    if let Some(hello) = hello.transpose()? {
+        admit_introduced(node, link.peer, &hello)?;
+        handle(node, link, hello).await?;
+        // It would not have dialled if it still had the older links.
+        node.links.close_if(|old| old.peer == link.peer && old.opened + SAME_MOMENT < link.opened);
     }
-
-    /// Gives up after about 30 s by itself; callers usually wait less.
-    pub async fn dial(self: &Rc<Self>, peer: DeviceId) -> Result<Rc<Link>> {
-        let endpoint = self.endpoint().await?;
-        let address = {
-            let replica = self.replica();
-            let member = replica.roster().members.get(&peer).context("it is not paired")?;
-            let named = replica.ledger().contacts.get(&peer).and_then(|contact| contact.address.as_ref());
-            self.network.address_of(
-                PublicKey::from_bytes(&peer.0)?,
-                member.addresses.iter().chain(named),
-                member.relay.as_deref(),
-            )
-        };
-        let connection = endpoint.connect(address, SYNC_ALPN).await?;
-        let streams = connection.open_bi().await?;
-        Ok(self.start_link(connection, streams, None))
-    }
-
-    pub async fn keep_dialling(self: &Rc<Self>, peer: DeviceId) -> Rc<Link> {
+    let failure = RefCell::new(None);
+    let reading = async {
+        let heard = || link.heard.set(Some(Instant::now()));
         loop {
-            match self.dial(peer).await {
-                Ok(link) => return link,
-                Err(_) => tokio::time::sleep(Duration::from_millis(300)).await,
+            let frame = net::receive(&mut receive, MAX_FRAME_BYTES, heard).await;
+            let Some(frame) = frame.transpose() else { return };
+            if let Err(error) = async { handle(node, link, frame?).await }.await {
+                // The writer ends between two frames, so that the refusal can follow it.
+                failure.replace(Some(error));
+                link.wake.notify_one();
+                return tokio::time::sleep(Duration::from_secs(2)).await;
             }
         }
-    }
-
-    /// The newest link to a peer.
-    pub fn link_to(&self, peer: DeviceId) -> Option<Rc<Link>> {
-        self.links.borrow().iter().rfind(|link| link.peer == peer).cloned()
-    }
-
-    pub fn drop_links(&self) {
-        self.links.borrow().iter().for_each(|link| link.close());
-    }
-
-    fn start_link(
-        self: &Rc<Self>,
-        connection: Connection,
-        streams: (SendStream, RecvStream),
-        hello: Option<Result<Frame>>,
-    ) -> Rc<Link> {
-        let peer = DeviceId(*connection.remote_id().as_bytes());
-        let session = RefCell::new(Session::new(&self.replica(), peer, self.identity.borrow().introduction()));
-        let link = Rc::new(Link {
-            peer,
-            session,
-            wake: Notify::new(),
-            opened: Instant::now(),
-            heard: Cell::new(None),
-            closed: Cell::new(false),
-            connection,
-        });
-        let (node, running) = (self.clone(), link.clone());
-        if let Some(older) = self.link_to(peer).filter(|_| self.replica().ledger().device < peer) {
-            spawn_local(retire(older, link.clone()));
-        }
-        self.links.borrow_mut().push(link.clone());
-        spawn_local(async move {
-            let (mut send, receive) = streams;
-            let ended = node.run_link(&running, &mut send, receive, hello).await;
-            node.links.borrow_mut().retain(|link| !Rc::ptr_eq(link, &running));
-            node.change(Replica::write_parts);
-            if let Err(error) = &ended {
-                node.note_problem(peer, error);
+    };
+    let writing = async {
+        while failure.borrow().is_none() {
+            let mut bytes = Vec::new();
+            while bytes.len() < 64 << 10
+                && let Some(frame) = node.change(|replica| link.session.borrow_mut().transmit(replica))?
+            {
+                bytes.extend(wire::framed(&frame));
             }
-            running.closed.set(true);
-            node.progress.notify_waiters();
-            if let Some(error) = ended.err().filter(|error| !error.is::<Refused>()) {
-                let refusal = Frame { body: Some(Body::Refusal(wire::Refusal { reason: format!("{error:#}") })) };
-                let tell = async {
-                    net::send(&mut send, &refusal).await.ok();
-                    running.connection.closed().await
-                };
-                timeout(Duration::from_secs(2), tell).await.ok();
+            if bytes.is_empty() {
+                link.wake.notified().await;
+            } else if send.write_all(&bytes).await.is_err() {
+                // The reader may still find the peer's reason.
+                link.wake.notified().await;
             }
-            running.close();
-        });
-        link
-    }
-
-    fn note_problem(&self, peer: DeviceId, error: &anyhow::Error) {
-        tracing::info!("the link with {} ended: {error:#}", self.replica().roster().name(peer.tag()));
-        if self.replica().roster().admits(peer) {
-            self.change(|replica| replica.edit_contact(peer, |contact| contact.problem = Some(format!("{error:#}"))))
-                .ok();
         }
-    }
-
-    async fn run_link(
-        &self,
-        link: &Link,
-        send: &mut SendStream,
-        mut receive: RecvStream,
-        hello: Option<Result<Frame>>,
-    ) -> Result<()> {
-        if let Some(hello) = hello.transpose()? {
-            self.admit_introduced(link.peer, &hello)?;
-            self.handle(link, hello).await?;
-            // It would not have dialled if it still had the older links.
-            let links = self.links.borrow();
-            links
-                .iter()
-                .filter(|old| old.peer == link.peer && old.opened + SAME_MOMENT < link.opened)
-                .for_each(|old| old.close());
-        }
-        let failure = RefCell::new(None);
-        let reading = async {
-            let heard = || link.heard.set(Some(Instant::now()));
-            loop {
-                let frame = net::receive(&mut receive, MAX_FRAME_BYTES, heard).await;
-                let Some(frame) = frame.transpose() else { return };
-                if let Err(error) = async { self.handle(link, frame?).await }.await {
-                    // The writer ends between two frames, so that the refusal can follow it.
-                    failure.replace(Some(error));
-                    link.wake.notify_one();
-                    return tokio::time::sleep(Duration::from_secs(2)).await;
-                }
-            }
-        };
-        let writing = async {
-            while failure.borrow().is_none() {
-                let mut bytes = Vec::new();
-                while bytes.len() < 64 << 10
-                    && let Some(frame) = self.change(|replica| link.session.borrow_mut().transmit(replica))?
-                {
-                    bytes.extend(wire::framed(&frame));
-                }
-                if bytes.is_empty() {
-                    link.wake.notified().await;
-                } else if send.write_all(&bytes).await.is_err() {
-                    // The reader may still find the peer's reason.
-                    link.wake.notified().await;
-                }
-            }
-            Ok(())
-        };
-        let written: Result<()> = tokio::select! { biased; () = reading => Ok(()), written = writing => written };
-        failure.take().map_or(written, Err)
-    }
-
-    async fn handle(&self, link: &Link, frame: Frame) -> Result<()> {
-        if matches!(&frame.body, Some(Body::Check(check)) if check.fresh) && link.is_greeted() {
-            self.catch_up().await?;
-        }
-        self.change(|replica| link.session.borrow_mut().receive(replica, frame))?;
-        link.heard.set(Some(Instant::now()));
-        link.wake.notify_one();
         Ok(())
-    }
+    };
+    let written: Result<()> = tokio::select! { biased; () = reading => Ok(()), written = writing => written };
+    failure.take().map_or(written, Err)
+}
 
-    /// A new device shows a signature: of the recovery key, or of the paired device whose state it is a copy of.
-    fn admit_introduced(&self, peer: DeviceId, frame: &Frame) -> Result<()> {
-        let Some(Body::Hello(wire::Hello { introduction: Some(introduction), .. })) = &frame.body else {
-            return Ok(());
-        };
-        let voucher = introduction.voucher_of(peer)?;
-        self.change(|replica| {
-            replica.edit_roster(|roster| {
-                if roster.recovery_key() == Some(voucher) {
-                    roster.enrol(peer);
-                } else if roster.admits(voucher) && !roster.members.contains_key(&peer) {
-                    let name = roster.free_name(&roster.name(voucher.tag()), peer);
-                    roster.members.insert(peer, Member { name, ..Member::default() });
-                }
-            })
-        })
+async fn handle(node: &Node, link: &Link, frame: Frame) -> Result<()> {
+    if matches!(&frame.body, Some(Body::Check(check)) if check.fresh) && link.is_greeted() {
+        node.catch_up().await?;
     }
+    node.change(|replica| link.session.borrow_mut().receive(replica, frame))?;
+    link.heard.set(Some(Instant::now()));
+    link.wake.notify_one();
+    Ok(())
+}
+
+/// A new device shows a signature: of the recovery key, or of the paired device whose state it is a copy of.
+fn admit_introduced(node: &Node, peer: DeviceId, frame: &Frame) -> Result<()> {
+    let Some(Body::Hello(wire::Hello { introduction: Some(introduction), .. })) = &frame.body else {
+        return Ok(());
+    };
+    let voucher = introduction.voucher_of(peer)?;
+    node.change(|replica| {
+        replica.edit_roster(|roster| {
+            if roster.recovery_key() == Some(voucher) {
+                roster.enrol(peer);
+            } else if roster.admits(voucher) && !roster.members.contains_key(&peer) {
+                let name = roster.free_name(&roster.name(voucher.tag()), peer);
+                roster.members.insert(peer, Member { name, ..Member::default() });
+            }
+        })
+    })
 }
 
 /// When both ends dial at once, every edit would cross twice. One end closes the older link once nothing moves on it.

@@ -1,10 +1,5 @@
-//! Reaching the other devices: a link to each that is on, and mail for the rest.
+//! A link to each device that is on, and the rounds that run on those.
 
 pub mod connection;
-pub mod copies;
-mod mail;
-pub mod mail_host;
-pub mod mailboxes;
-pub mod patience;
-pub mod removal;
+pub mod links;
 pub mod round;

@@ -19,6 +19,17 @@ pub struct Edit<'a> {
     pub meta: Meta,
 }
 
+impl<'a> Edit<'a> {
+    /// Gives the note this text, and brings it back if it was deleted.
+    pub fn of_text(text: &'a str) -> Self {
+        Self { text: Some(text), ..Self::of_state(State::Text) }
+    }
+
+    pub fn of_state(state: State) -> Self {
+        Self { state: Some(state), ..Self::default() }
+    }
+}
+
 struct Ops<'a> {
     weave: &'a Weave,
     ops: Vec<Op>,

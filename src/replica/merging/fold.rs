@@ -23,7 +23,8 @@ pub fn record_merge(document: &mut Document) -> Result<(), Damaged> {
     record_as(merge::VERSION, document, &saves)
 }
 
-pub(super) fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> Result<(), Damaged> {
+/// Records the merge of these saves under a version of its own, which decides between records of the same saves.
+pub fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> Result<(), Damaged> {
     let merged = || fold(document, saves, MAX_DEPTH);
     // The record is a patch of the weave's text, which takes as long to work out as the merge does.
     let is_large = document.changes().iter().map(|change| change.ops.len()).sum::<usize>() > WORTH_A_THREAD;

@@ -1,18 +1,11 @@
-//! What the replica does where two devices changed one thing: it finds the ancestor and the sides, has `merge` merge
-//! them, and stores the result. Any device may take these steps, and equal histories give equal changes.
+//! Merges the concurrent saves of one document, and lists its conflicts. It finds the ancestor and the sides, has `merge`
+//! merge them, and records the result. Equal histories give equal changes, on any device.
 
 mod ancestor;
-mod canvases;
-pub mod conflicts;
-mod embeds;
 mod fold;
-mod moved_text;
-mod moved_twice;
-mod namesakes;
+pub mod listing;
 mod older_conflicts;
 #[cfg(test)]
 mod tests;
-mod upgrade;
 
-pub use fold::record_merge;
-pub use moved_twice::LateMerges;
+pub use fold::{record_as, record_merge};

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::record_merge;
 use crate::conflict::Finder;
-use crate::note::{Author, ChangeId, DeviceTag, Document, Edit, Meta};
+use crate::note::{Author, ChangeId, DeviceTag, Document, Edit, Meta, NotePath};
 
 fn commit(document: &mut Document, base: &[ChangeId], text: &str, meta: Meta) -> ChangeId {
     let number = document.changes().len() as u64 + 1;
@@ -107,6 +107,33 @@ fn a_merged_line_is_its_editors_and_not_the_next_savers() {
     let writers =
         Vec::from_iter(document.blame().into_iter().map(|(_, writers)| Vec::from_iter(writers.iter().map(|it| it.id))));
     assert!(writers[0] == [saver] && writers[3].contains(&editor) && !writers[2..].concat().contains(&saver));
+}
+
+#[test]
+fn a_rename_beside_a_save_moves_none_of_its_lines() {
+    let [tea, jam, oat] = ["Buy green tea", "Get plum jam", "Cook some oats"];
+    let list = |items: [&str; 3]| items.map(|item| format!("- {item}\n")).concat();
+    let prose = |last: &str| format!("{tea}. {jam}. {last}.\n");
+    let mut misplaced = 0;
+    for sides in [
+        [&[&*list([tea, jam, oat]), &list([tea, oat, jam])][..], &[&prose("Cook some more oats")]],
+        [&[&list([tea, jam, oat])], &[&list([tea, jam, oat]), &list([jam, tea, oat])]],
+    ] {
+        for order in [[oat, tea, jam], [jam, tea, oat], [tea, jam, oat], [jam, oat, tea]] {
+            let mut document = merged(&prose(oat), &sides);
+            let heads = document.heads().clone();
+            let shared = save(&mut document, &heads, &list([tea, oat, jam]));
+            let (path, author) =
+                (NotePath::new("New.md").unwrap(), Author { device: DeviceTag::default(), time: 50, actor: 50 });
+            document.commit(&[shared], author, Edit { path: Some(&path), ..Edit::default() }).unwrap();
+            let edited = save(&mut document, &[shared], &list([tea, oat, jam]).replace("green", "black"));
+            let moved = list(order).replace("green", "black");
+            save(&mut document, &[edited], &moved);
+            misplaced += usize::from(document.woven() != moved);
+            assert_eq!(document.text(), moved);
+        }
+    }
+    assert!(misplaced > 0, "the weave alone gets these right, so they test nothing");
 }
 
 #[test]

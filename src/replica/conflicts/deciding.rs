@@ -1,0 +1,122 @@
+//! Ends a conflict as the user has decided.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{OpenConflict, list};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
+use crate::merge::{Three, carry, merge};
+use crate::note::{ChangeId, Document, Edit, Meta, NoteId, NotePath, State};
+use crate::replica::core::{Core, suffixed};
+use crate::replica::history::History;
+use crate::replica::merging::listing::{self, Cause};
+use crate::replica::reconcile::remove_untouched_copy;
+use crate::report::ListedConflict;
+use crate::text::plain_lines;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// The place stays as it reads.
+    Accept,
+    /// The version of this number, from 1.
+    Keep(usize),
+    /// Other lines, in place of all versions.
+    Write(String),
+}
+
+/// Returns the conflict as it was listed.
+pub fn resolve(core: &mut Core, id: &str, decision: &Decision) -> Result<ListedConflict> {
+    let found = list(core)?.into_iter().find(|open| open.listed.id.eq_ignore_ascii_case(id));
+    let OpenConflict { notes, listed } =
+        found.with_context(|| format!("there is no open conflict {id:?}; `brain conflicts` lists them"))?;
+    let kept = match *decision {
+        Decision::Keep(number) => {
+            let count = listed.versions.len();
+            ensure!((1..=count).contains(&number), "--keep takes a version from 1 to {count}");
+            Some(number - 1)
+        }
+        Decision::Accept | Decision::Write(_) => None,
+    };
+    match decision {
+        Decision::Write(own) => write_over(core, notes[0], &listed.id, own)?,
+        _ if listed.kind == ConflictKind::Name => {
+            // The note that does not get the name keeps its suffix for good.
+            let loser = if kept == Some(1) { notes[0] } else { notes[notes.len() - 1] };
+            let path = suffixed(loser, &core.index.note(loser).context("the note is gone")?.path);
+            core.amend(loser, Edit { path: Some(&path), ..Edit::default() })?;
+        }
+        _ => decide(core, notes[0], &listed.id, kept)?,
+    }
+    notes.into_iter().for_each(|id| core.write_without_waiting(id));
+    Ok(listed)
+}
+
+fn find_open(document: &Document, id: NoteId, listed: &str) -> Result<(Conflict<ChangeId>, Cause)> {
+    let mut open = listing::find(document, &document.identity()?).into_iter();
+    open.find(|(conflict, _)| listing::listed_id(id, conflict) == listed)
+        .context("the conflict has changed; run `brain conflicts` again")
+}
+
+fn write_over(core: &mut Core, id: NoteId, listed: &str, own: &str) -> Result<()> {
+    let document = core.sound_document(id)?;
+    let (conflict, Cause::Lines) = find_open(&document, id, listed)? else {
+        bail!("this conflict is not in one place of the text; keep a version, or edit the note");
+    };
+    let own = Answer::new(conflict.versions[0].by, Vec::from_iter(plain_lines(own)).join("\n"));
+    close(core, id, &document, &conflict, Some(&own))
+}
+
+/// With no `answer` the lines stay as they are.
+fn close(
+    core: &mut Core,
+    id: NoteId,
+    document: &Document,
+    conflict: &Conflict<ChangeId>,
+    answer: Option<&Answer<ChangeId>>,
+) -> Result<()> {
+    let text = Finder::new(&document.text()).choosing(answer.map(|answer| (conflict, answer)));
+    let meta = Meta { closes: vec![conflict.id()], ..Meta::default() };
+    core.amend(id, Edit { meta, ..Edit::of_text(&text) }).map(drop)
+}
+
+/// `kept` is a place among the conflict's versions. With none the note stays as it reads.
+fn decide(core: &mut Core, id: NoteId, listed: &str, kept: Option<usize>) -> Result<()> {
+    let document = core.sound_document(id)?;
+    let (conflict, cause) = find_open(&document, id, listed)?;
+    match cause {
+        Cause::Lines => {
+            let mut answer = kept.map(|kept| &conflict.versions[kept]);
+            if let Some(Answer { text: edited, carries_to: Some(target), .. }) = answer {
+                carry_to(core, target, &conflict.was, edited)?;
+                answer = conflict.versions.iter().find(|removal| removal.text != *edited);
+            }
+            close(core, id, &document, &conflict, answer)?;
+        }
+        Cause::States(states) => {
+            core.amend(id, Edit::of_state(states[kept.unwrap_or(0)]))?;
+            for copy in listing::copies(&conflict, &document).into_iter().filter(|_| kept.is_some()) {
+                remove_untouched_copy(core, copy, &states)?;
+            }
+        }
+        Cause::Notice(change, texts) => {
+            // What has been written since the two texts were merged stays.
+            let (merged, current) = (document.at(&[change]).text(), document.text());
+            let text = kept.map(|kept| merge(Three::new(&merged, &current, &texts[kept])).favouring_earlier());
+            let meta = Meta { settles: vec![change], ..Meta::default() };
+            core.amend(id, Edit { text: text.as_deref(), meta, ..Edit::of_state(State::Text) })?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes an edit in the note that its text has gone to.
+fn carry_to(core: &mut Core, target: &str, was: &str, edited: &str) -> Result<()> {
+    let mut notes = History::of(core).notes_at(&NotePath::new(target)?)?.into_iter();
+    let id = notes.find(|id| core.index.state(*id) == Some(State::Text));
+    let id = id.with_context(|| format!("{target} is no longer there; choose another version"))?;
+    let text = carry::carried_anyhow(was, edited, &core.sound_document(id)?.text());
+    core.amend(id, Edit::of_text(&text))?;
+    core.write_without_waiting(id);
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! Lists a passage that two devices each moved to the same other note, and that they did not leave alike.
+//!
+//! Neither merge can see this. The first note lost the passage on both sides, which is no dispute. The second gained a
+//! passage from each side, and people do write similar lines. Only the two together show one passage in two forms.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::Result;
+
+use crate::conflict::{Conflict, ConflictKind, Finder};
+use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, State};
+use crate::replica::core::Core;
+use crate::text::markdown::{heading_level, is_list_item, is_table_row, says_something};
+use crate::text::plain_lines;
+use crate::text::words::Bag;
+
+/// Each removed line is compared with each new passage. More of either than this come from a program, not from filing by hand.
+const MAX_COMPARED: usize = 1000;
+
+/// What the notes that have merged since the last complete sync lost and gained. The two notes of a move may arrive apart.
+#[derive(Default)]
+pub struct LateMerges {
+    removed: BTreeMap<NoteId, Vec<String>>,
+    gained: BTreeMap<NoteId, Gained>,
+    /// The ledger's count of purges when these lines were read. They must not outlive one.
+    purges: u64,
+}
+
+/// What the sides of a merge wrote in a note.
+struct Gained {
+    passages: Vec<NewPassage>,
+    /// The lines that two sides wrote alike. One that moved here like that shows once, and has no second form.
+    twins: HashSet<String>,
+}
+
+/// Which of a note's concurrent last saves have seen a change, with one bit for each.
+#[derive(Clone, Copy, PartialEq)]
+struct SeenBy(u64);
+
+impl SeenBy {
+    fn is_concurrent_with(self, other: Self) -> bool {
+        self.0 & other.0 == 0
+    }
+}
+
+/// A paragraph, bullet, row or heading in which only one side has written.
+struct NewPassage {
+    text: String,
+    words: Bag,
+    save: ChangeId,
+    seen_by: SeenBy,
+}
+
+/// The saves that some of the last saves have not seen, oldest first. There are none unless the note shows a merge.
+fn unshared_saves(document: &Document) -> Vec<(&Change, SeenBy)> {
+    let Some(record) = document.shown_record().filter(|it| it.parents.len() < 64) else { return Vec::new() };
+    let seen = Vec::from_iter(record.parents.iter().map(|save| document.ancestors(&[*save])));
+    let seen_by = |save: &Change| SeenBy(seen.iter().fold(0, |bits, it| bits << 1 | u64::from(it.contains(&save.id))));
+    let saves = document.changes().iter().filter(|change| change.is_save()).map(|save| (&**save, seen_by(save)));
+    saves.filter(|(_, seen_by)| (seen_by.0.count_ones() as usize) < seen.len()).collect()
+}
+
+/// The lines of each paragraph, bullet, table row and heading.
+fn passages<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
+    let stands_alone = |line: &str| !says_something(line) || heading_level(line).is_some() || is_table_row(line);
+    lines.chunk_by(move |line, next| !stands_alone(line) && !stands_alone(next) && !is_list_item(next))
+}
+
+/// Lines that are in a conflict already do not count.
+fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gained {
+    let mut writers = HashMap::<&str, Vec<(ChangeId, SeenBy)>>::new();
+    for (save, seen_by) in saves {
+        save.lines().for_each(|line| writers.entry(line).or_default().push((save.id, *seen_by)));
+    }
+    let disputed = HashSet::<String>::from_iter(document.conflicts().into_iter().flat_map(|conflict| conflict.shown));
+    writers.retain(|line, _| says_something(line) && !disputed.contains(*line));
+    let twins = writers.extract_if(|_, writers| writers.iter().any(|it| it.1.is_concurrent_with(writers[0].1)));
+    let twins = twins.map(|(line, _)| line.to_owned()).collect();
+    let sole_writer = |line: &str| Some(writers.get(line)?[0]);
+    let passage = |lines: &[&str]| {
+        let mut writers = lines.iter().filter_map(|line| sole_writer(line));
+        let ((save, seen_by), text) = (writers.next()?, lines.join("\n"));
+        let is_of_one_side = writers.all(|other| !other.1.is_concurrent_with(seen_by));
+        is_of_one_side.then(|| NewPassage { words: Bag::of(&text), text, save, seen_by })
+    };
+    let line_by_line = |lines: &[&str]| Vec::from_iter(lines.chunks(1).filter_map(passage));
+    let lines = Vec::from_iter(plain_lines(text));
+    let passages = passages(&lines).flat_map(|run| passage(run).map_or_else(|| line_by_line(run), |whole| vec![whole]));
+    Gained { passages: passages.collect(), twins }
+}
+
+/// The lines that two sides each took out, and of which the note shows no edited form.
+fn removed_twice(document: &Document, saves: &[(&Change, SeenBy)], text: &str, new: &[NewPassage]) -> Vec<String> {
+    let mut removers = BTreeMap::<&str, Vec<SeenBy>>::new();
+    for (save, seen_by) in saves {
+        document.lines_ended_by(save).for_each(|line| removers.entry(line).or_default().push(*seen_by));
+    }
+    let standing = HashSet::<&str>::from_iter(plain_lines(text));
+    removers.retain(|line, removers| {
+        removers.iter().any(|it| it.is_concurrent_with(removers[0])) && says_something(line) && !standing.contains(line)
+    });
+    let was_edited = |line: &Bag| new.iter().any(|passage| line.survives_in(&passage.words));
+    removers.into_keys().filter(|line| !was_edited(&Bag::of(line))).map(str::to_owned).collect()
+}
+
+/// The two concurrent passages that are most like a removed line. `all_removed` are the words that left its note with it.
+fn two_forms<'a>(line: &Bag, all_removed: &Bag, passages: &'a [NewPassage]) -> Option<[&'a NewPassage; 2]> {
+    let forms = || passages.iter().filter(|passage| line.survives_in(&passage.words));
+    let likeness = |passage: &&NewPassage| line.likeness(&passage.words);
+    let one = forms().max_by_key(likeness)?;
+    let other = forms().filter(|passage| passage.seen_by.is_concurrent_with(one.seen_by)).max_by_key(likeness)?;
+    // A short line is found by chance in any two long paragraphs.
+    let has_moved = |passage: &NewPassage| passage.words.missing_from(all_removed) * 3 <= passage.words.count() * 2;
+    (has_moved(one) || has_moved(other)).then_some([one, other])
+}
+
+impl LateMerges {
+    fn take_note_of(&mut self, id: NoteId, document: &Document) {
+        self.removed.remove(&id);
+        self.gained.remove(&id);
+        let saves = unshared_saves(document);
+        if saves.is_empty() || saves.iter().map(|(save, _)| save.ops.len()).sum::<usize>() > MAX_COMPARED {
+            return;
+        }
+        let text = document.text();
+        let gained = gained(document, &saves, &text);
+        let removed = removed_twice(document, &saves, &text, &gained.passages);
+        if !removed.is_empty() && self.removed.values().map(Vec::len).sum::<usize>() < MAX_COMPARED {
+            self.removed.insert(id, removed);
+        }
+        let both_wrote = gained.passages.iter().any(|passage| passage.seen_by != gained.passages[0].seen_by);
+        if both_wrote && self.gained.values().map(|it| it.passages.len()).sum::<usize>() < MAX_COMPARED {
+            self.gained.insert(id, gained);
+        }
+    }
+
+    /// The conflicts of each note that has two forms of a removed line. Those passages are not looked at again.
+    fn take_conflicts(&mut self) -> BTreeMap<NoteId, Vec<Conflict<ChangeId>>> {
+        let mut conflicts = BTreeMap::<_, Vec<_>>::new();
+        for (source, lines) in &self.removed {
+            let all_removed = Bag::of(&lines.join("\n"));
+            for (line, words) in lines.iter().map(|line| (line, Bag::of(line))) {
+                let targets = self.gained.iter_mut().filter(|(id, it)| *id != source && !it.twins.contains(line));
+                for (target, Gained { passages, .. }) in targets {
+                    let Some(forms) = two_forms(&words, &all_removed, passages) else { continue };
+                    let mut forms = forms.map(|form| (form.save, form.text.clone()));
+                    forms.sort_by_key(|(_, text)| passages.iter().position(|passage| passage.text == *text));
+                    passages.retain(|passage| forms.iter().all(|(_, text)| passage.text != *text));
+                    let shown = format!("{}\n{}", forms[0].1, forms[1].1);
+                    let conflict = Conflict { was: line.clone(), ..Conflict::new(ConflictKind::Line, &shown, forms) };
+                    conflicts.entry(*target).or_default().push(conflict);
+                }
+            }
+        }
+        conflicts
+    }
+
+    pub fn list_text_moved_twice(&mut self, core: &mut Core, changed: &[NoteId]) -> Result<()> {
+        if self.purges != core.ledger.purges {
+            *self = Self { purges: core.ledger.purges, ..Self::default() };
+        }
+        for &id in changed {
+            if core.index.state(id) == Some(State::Text)
+                && let Some(document) = core.merged_document(id)?
+            {
+                self.take_note_of(id, &document);
+            }
+        }
+        for (id, mut conflicts) in self.take_conflicts() {
+            let document = core.sound_document(id)?;
+            let text = document.text();
+            let finder = Finder::new(&text);
+            conflicts.retain_mut(|it| finder.find(it).map(|rows| finder.anchor(it, &rows)).is_some());
+            let Some(cause) = conflicts.first().and_then(|it| document.change(it.versions[1].by)) else { continue };
+            let meta = Meta { conflicts, ..Meta::default() };
+            core.derive_from_view(id, cause, Edit { text: Some(&text), meta, ..Edit::default() })?;
+        }
+        Ok(())
+    }
+}

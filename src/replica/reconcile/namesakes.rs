@@ -1,0 +1,109 @@
+//! Two notes that were created at one path become one, unless they only share that name.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use crate::note::{Document, Edit, NoteId, NotePath, State};
+use crate::replica::core::Core;
+use crate::replica::purge::{erase, reapply_unsent};
+use crate::text::same_lines;
+
+/// What Obsidian calls a new note, canvas or base in English, Russian and Chinese.
+static DEFAULT_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^(untitled|без названия|без имени|未命名|无标题)( ?\d+)?\.\w+$").expect("it is valid")
+});
+
+/// The properties in which clippers say where a text comes from.
+const SOURCE_KEYS: [&str; 6] = ["source", "url", "источник", "ссылка", "来源", "链接"];
+
+/// The one with the lower id takes in the other. Returns the notes that were marked as merged.
+pub fn merge_namesakes(core: &mut Core, id: NoteId) -> Result<Vec<NoteId>> {
+    let Some(path) = core.index.note(id).map(|note| note.path.clone()) else { return Ok(Vec::new()) };
+    let mut rivals = core.index.claimants(&path);
+    rivals.retain(|id| core.index.note(*id).is_some_and(|note| note.born.is_none() && note.version.epoch == 0));
+    let mut merged = Vec::new();
+    for (at, &higher) in rivals.iter().enumerate().skip(1) {
+        for &lower in &rivals[..at] {
+            if !merged.contains(&lower) && are_one_note(core, &path, lower, higher)? {
+                core.amend(higher, Edit::of_state(State::Merged(lower)))?;
+                merged.push(higher);
+                break;
+            }
+        }
+    }
+    Ok(merged)
+}
+
+/// Passes a merged note's changes on, late ones too. Returns the notes that changed.
+pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>> {
+    let Some(document) = core.document(id)? else { return Ok(Vec::new()) };
+    if core.index.epoch(id) > 0 {
+        return Ok(Vec::new());
+    }
+    let own = document.unmerged();
+    // Two devices may each have merged it into another note.
+    let marks = document
+        .changes()
+        .iter()
+        .filter_map(|change| if let Some(State::Merged(other)) = change.state() { Some(other) } else { None });
+    let mut changed = Vec::new();
+    for target in marks.filter(|other| *other < id).collect::<BTreeSet<_>>() {
+        if core.index.epoch(target) > 0 {
+            reapply_unsent(core, &own, target)?;
+            erase(core, id)?;
+            return Ok(vec![target]);
+        }
+        let mut whole = core.take_document(target)?.unwrap_or_else(Document::new);
+        if whole.add(own.changes().to_vec())? {
+            core.store_document(target, whole)?;
+            changed.push(target);
+        }
+    }
+    // The file stays where it is, and an editor that has it open never sees it go.
+    if let Some(record) = core.index.record(id).cloned()
+        && core.index.record(into).is_none()
+        && own.has_all(&record.heads)
+    {
+        core.set_record(id, None);
+        core.set_record(into, Some(record));
+        changed.push(into);
+    }
+    Ok(changed)
+}
+
+fn are_one_note(core: &mut Core, path: &NotePath, one_id: NoteId, other_id: NoteId) -> Result<bool> {
+    let (Some(one), Some(other)) = (core.document(one_id)?, core.document(other_id)?) else { return Ok(false) };
+    let is_successor = follows(&one, other_id) || follows(&other, one_id);
+    let is_chance = DEFAULT_NAME.is_match(path.name()) && !hold_the_same(&one, &other);
+    Ok(!is_successor && !is_chance && !have_two_sources(&one, &other))
+}
+
+/// Whether a note was created by someone who had seen `earlier` leave the path.
+fn follows(document: &Document, earlier: NoteId) -> bool {
+    document.changes().iter().any(|change| change.meta.follows.contains(&earlier))
+}
+
+/// Two empty notes do not: each is about to be typed in.
+fn hold_the_same(one: &Document, other: &Document) -> bool {
+    match [one, other].map(|document| document.identity().map(|identity| identity.state)) {
+        [Ok(State::Text), Ok(State::Text)] => !one.text().trim().is_empty() && same_lines(&one.text(), &other.text()),
+        [Ok(State::Blob(one)), Ok(State::Blob(other))] => one == other && one.size > "{}".len() as u64,
+        _ => false,
+    }
+}
+
+/// By all that they ever named, so that tidying up a clipping's properties does not merge it after all.
+fn have_two_sources(one: &Document, other: &Document) -> bool {
+    let [one, other] = [one, other].map(|document| {
+        let properties = document.changes().iter().flat_map(|change| change.properties());
+        let fields = properties.filter_map(|property| property.split_once(':'));
+        let sources =
+            fields.filter(|(key, _)| SOURCE_KEYS.contains(&&*key.trim_matches(['"', '\'', ' ']).to_lowercase()));
+        let values = sources.map(|(_, value)| value.trim_matches(|c: char| !c.is_alphanumeric()));
+        HashSet::<&str>::from_iter(values.filter(|value| !value.is_empty()))
+    });
+    !one.is_empty() && !other.is_empty() && one.is_disjoint(&other)
+}
