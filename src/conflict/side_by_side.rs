@@ -97,6 +97,16 @@ fn json_lines(lines: &[&str]) -> Vec<bool> {
     lines.iter().copied().enumerate().map(is_json).collect()
 }
 
+/// A line without its number in a list, or the padding of its cells. Readings that differ only in those are no conflict.
+fn without_layout(line: &str) -> String {
+    if !is_table_row(line) {
+        return without_number(line);
+    }
+    let is_delimiter = line.chars().all(|c| "|-: ".contains(c));
+    let cells = line.split('|').map(|cell| if is_delimiter { cell.replace('-', "") } else { cell.to_owned() });
+    Vec::from_iter(cells.map(|cell| cell.trim().to_owned())).join("|")
+}
+
 /// From the first line that is not blank to the last.
 fn filled(lines: &[&str]) -> Range<usize> {
     let start = lines.iter().position(|line| !is_blank(line)).unwrap_or(lines.len());
@@ -108,7 +118,7 @@ impl<'a> Readings<'a> {
     /// and a block of JSON is valid only whole.
     fn differences(&self, is_json: &[bool]) -> Vec<Place> {
         let keys =
-            Vec::from_iter(self.0.iter().map(|lines| Vec::from_iter(lines.iter().map(|line| without_number(line)))));
+            Vec::from_iter(self.0.iter().map(|lines| Vec::from_iter(lines.iter().map(|line| without_layout(line)))));
         let kept = |other: &Vec<String>| {
             foldhash::HashMap::from_iter(diff::kept(&diff::hunks(&keys[0], other), keys[0].len()))
         };
@@ -155,7 +165,7 @@ impl<'a> Readings<'a> {
         for (reading, (lines, rows)) in self.0.iter().zip(place).enumerate() {
             let lines = &lines[rows.clone()][filled(&lines[rows.clone()])];
             let is_same = |other: &[&str]| {
-                other.iter().map(|it| without_number(it)).eq(lines.iter().map(|it| without_number(it)))
+                other.iter().map(|it| without_layout(it)).eq(lines.iter().map(|it| without_layout(it)))
             };
             if !versions.iter().any(|(_, other)| is_same(other)) {
                 versions.push((reading, lines));
@@ -179,6 +189,13 @@ mod tests {
         let (text, conflicts) = shown(&["six\r\nand\r\ntea\r\n", "ten\r\nand\r\ntea\r\n", "six\r\nand\r\n"]);
         assert_eq!(text, "six\r\nten\r\nand\r\ntea\r\n");
         assert_eq!(conflicts, [["six", "ten"], ["tea", ""]]);
+    }
+
+    #[test]
+    fn the_padding_of_a_table_is_no_difference() {
+        let (text, conflicts) =
+            shown(&["| a | b |\n| - | - |\n| tea | 1 |\n| jam | 2 |\n", "| a   | b |\n| --- | - |\n| jam | 2 |\n"]);
+        assert_eq!((text.lines().count(), conflicts), (4, vec![vec!["| tea | 1 |".to_owned(), String::new()]]));
     }
 
     #[test]

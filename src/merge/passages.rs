@@ -142,6 +142,12 @@ mod tests {
     }
 
     #[test]
+    fn a_full_stop_does_not_start_a_line_when_the_word_before_it_is_deleted() {
+        let texts = ["aa bb cc\ndd. Ee ff\ngg hh.\n", "aa bb cc\ndd. Ee xx\nff gg hh.\n", "aa bb cc.\nEe ff gg\nhh.\n"];
+        assert_eq!(crate::merge::examples::merged(texts).text, "aa bb cc. Ee xx\nff gg hh.\n");
+    }
+
+    #[test]
     fn what_was_only_rewrapped_is_deleted() {
         merges([&format!("Top\n\n{FERRY}"), &format!("Top\n\n{}", FERRY.replace(". ", ".\n")), "Top\n"], "Top\n");
     }

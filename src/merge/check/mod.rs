@@ -144,6 +144,15 @@ mod tests {
     }
 
     #[test]
+    fn a_line_that_both_sides_have_under_one_heading_stays_there() {
+        let lanes = |done: &str, todo: &str| format!("## Done\n{done}## Todo\n{todo}");
+        let [ann, bob] = ["- call Ann now\n", "- pay Bob back\n"];
+        let texts = [lanes("", &[ann, bob].concat()), lanes("", &[bob, ann].concat()), lanes(bob, ann)];
+        let texts = texts.each_ref().map(String::as_str);
+        assert!(passes(texts, &lanes(bob, ann)) && !passes(texts, &lanes(&[bob, ann].concat(), "")));
+    }
+
+    #[test]
     fn a_renamed_heading_or_a_moved_task_is_the_same_owner() {
         assert!(passes(
             ["## Todo\n- tea\n", "## Tasks\n- tea\n", "## Todo\n- tea\n- cake\n"],

@@ -51,6 +51,9 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         }
         let (inputs, merged) =
             (readings.inputs.as_ref().map(|it| Owned::new(it, kind)), Owned::new(&readings.merged, kind));
+        if kind == Heading {
+            faults.extend(readings.locate(dragged_phrases(readings, &inputs, &merged), Unit::phrase));
+        }
         for side in Side::BOTH {
             let lines = Judge::new(readings, kind, &inputs.base, &inputs[side], &merged).misplaced_lines();
             faults.extend(lines.into_iter().map(|line| {
@@ -61,6 +64,27 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// The phrases that both sides have under one heading, and the merge under another although that heading still stands.
+/// They have gone along with a neighbour that one side moved.
+fn dragged_phrases(readings: &Readings, inputs: &Three<Owned>, merged: &Owned) -> Vec<u64> {
+    let headings = merged.reading.body.lines.iter().filter(|line| line.kind.is_heading());
+    let standing = HashSet::from_iter(headings.map(|line| line.key));
+    let in_merge = merged.units.iter().filter(|(unit, _)| !readings.is_listed[unit.line]);
+    let in_merge = HashMap::from_iter(in_merge.map(|(unit, owner)| (unit.phrase(), owner.name)));
+    let is_dragged = |(unit, owner): &&(&Unit, Owner)| {
+        let phrase = unit.phrase();
+        unit.is_joined
+            && !owner.tokens.contains(&unit.token)
+            && in_merge.get(&phrase).is_some_and(|name| *name != owner.name)
+            && inputs.later.count(phrase, owner.name) > 0
+            && standing.contains(&owner.name)
+            && [&inputs.base, &inputs.earlier, &inputs.later, merged]
+                .iter()
+                .all(|it| it.reading.count_in_all(phrase) == 1)
+    };
+    inputs.earlier.units.iter().filter(is_dragged).map(|(unit, _)| unit.phrase()).collect()
 }
 
 fn has_any(reading: &Reading, kind: OwnerKind) -> bool {

@@ -49,6 +49,7 @@ pub fn merge_lines(versions: &Versions) -> (String, Vec<Conflict<Side>>) {
     outline.place_new_lines();
     outline.fuse_twins();
     outline.place_old_lines();
+    outline.follow_nearer_headings();
     let fates = outline.fates();
     outline.write(&outline.children_in_order(), &fates)
 }

@@ -1,6 +1,6 @@
 //! Decides which line each line of the merged note stands under.
 
-use super::{NodeId, Outline};
+use super::{Node, NodeId, Outline};
 use crate::merge::body::Kind;
 use crate::merge::three::{Side, Sides};
 
@@ -45,6 +45,30 @@ impl Outline<'_, '_> {
             let is_contested = movers.len() == 2 && parent_in(Side::Earlier) != parent_in(Side::Later);
             self.nodes[id].parent = self.parent_among_neighbours(side, line, neighbours[side][line]);
             (self.nodes[id].placed_by, self.nodes[id].is_contested) = (movers.first().copied(), is_contested);
+        }
+    }
+
+    /// One side put a new heading above some old lines, and the other put one among them. The lines that the first side
+    /// wrote further down stand under the second heading, as the old lines above them now do.
+    pub(super) fn follow_nearer_headings(&mut self) {
+        for side in Side::BOTH {
+            for siblings in self.versions.bodies[side].children() {
+                let Some(own) = siblings.first().and_then(|&line| self.parent_in(side, line)) else { continue };
+                if self.is_old(own) || !self.any_line(own).kind.is_heading() {
+                    continue;
+                }
+                let mut nearer = None;
+                for line in siblings {
+                    let id = self.node_of[side][line];
+                    let Node { parent, placed_by, .. } = self.nodes[id];
+                    if self.is_old(id) && self.has_stayed[side][id] && self.has_stayed[side.other()][id] {
+                        let is_theirs = |it: &NodeId| self.nodes[*it].at[side].is_none() && !self.is_old(*it);
+                        nearer = parent.filter(|it| is_theirs(it) && self.any_line(*it).kind.is_heading());
+                    } else if placed_by == Some(side) && parent == Some(own) && !self.any_line(id).kind.is_heading() {
+                        self.nodes[id].parent = nearer.or(parent);
+                    }
+                }
+            }
         }
     }
 
@@ -128,6 +152,16 @@ mod tests {
     fn headings_that_each_side_put_among_old_lines_keep_their_places() {
         let texts = ["- one\n- two\n- six\n", "- one\n- two\n## Late\n- six\n", "- one\n## Soon\n- two\n- six\n"];
         merges(texts, "- one\n## Soon\n- two\n## Late\n- six\n");
+    }
+
+    #[test]
+    fn a_line_below_two_new_headings_stands_under_the_nearer() {
+        let texts = [
+            "- buy tea\n- get jam\n",
+            "## Soon\n- buy tea\n- get jam\n- cook oats\n",
+            "- buy tea\n## Late\n- get jam\n",
+        ];
+        merges(texts, "## Soon\n- buy tea\n## Late\n- get jam\n- cook oats\n");
     }
 
     #[test]

@@ -219,8 +219,11 @@ impl<'a> Writer<'_, '_, 'a> {
         let is_as_it_was = left[other].text == left.base.text && right[other].text == right.base.text;
         let [is_first, is_last] =
             [self.text.is_empty(), self.at.base + edit.lengths.base == self.excerpts.base.tokens.end];
+        let ends_at_mark = !is_last && !self.excerpts.base.body.tokens[self.at.base + edit.lengths.base].is_word;
         let gap = if edit.is_shared || (is_as_it_was && self.decided_gap.is_none()) {
-            self.take_gap(left)?
+            // Closing the line break before a deleted word is no rewrap, which the other side's could outweigh.
+            let gap = self.take_gap(left)?;
+            if ends_at_mark && closed.text.is_empty() && !edit.is_shared { String::new() } else { gap }
         } else if is_last {
             self.merge_gaps(right)?
         } else if right[other].marker.is_some_and(|it| it.number().is_some() && left[other].marker.is_some()) {

@@ -68,7 +68,7 @@ pub enum Target {
     Other,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Op {
     pub target: Target,
     /// `None` deletes.
@@ -278,7 +278,11 @@ impl Change {
             .seal(vec![make("properties"), make("lines")], None)
     }
 
-    pub fn new(parents: Vec<ChangeId>, counter: u64, author: Author, meta: Meta, ops: Vec<Op>) -> Self {
+    pub fn new(mut parents: Vec<ChangeId>, counter: u64, author: Author, meta: Meta, mut ops: Vec<Op>) -> Self {
+        // Automerge stores these lists sorted, and the weave depends on their order. Left as they are, the device that
+        // made the change would read its note in one way and every other device in another.
+        parents.sort_unstable();
+        ops.iter_mut().for_each(|op| op.replaces.sort_unstable_by_key(|id| (id.counter, id.actor)));
         let operations = ops.iter().map(encode_op).collect();
         let meta = Meta { device: author.device, ..meta };
         let message = serde_json::to_string(&meta).ok();
@@ -436,4 +440,19 @@ fn decode_op(op: &legacy::Op) -> Result<Op, Damaged> {
         _ => return other,
     };
     Ok(Op { target, value, replaces: op.pred.iter().map(decode_id).collect::<Result<_, _>>()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_reads_on_its_own_device_as_it_does_on_any_other() {
+        let [early, tied, late] = [(4, 1 << 40), (9, 2), (9, 1 << 8)].map(|(counter, actor)| OpId { counter, actor });
+        let op = Op { target: Target::Element(List::Lines, early), value: None, replaces: vec![late, early, tied] };
+        let author = Author { device: DeviceTag::default(), time: 1, actor: 7 };
+        let made = Change::new(vec![ChangeId([2; 32]), ChangeId([1; 32])], 10, author, Meta::default(), vec![op]);
+        let read = Change::decode(&made.bytes).unwrap();
+        assert_eq!((made.parents, made.ops), (read.parents, read.ops));
+    }
 }

@@ -65,7 +65,7 @@ impl Document {
 
     /// Completes the message of a save of `text` on top of this version. What `meta` closes or lists already stays so.
     pub(super) fn list_conflicts(&self, meta: &mut Meta, text: &str) {
-        meta.on_merge = self.is_unlisted();
+        meta.on_merge = self.is_unlisted() || self.save_beside_other_change().is_some();
         let mut open = self.conflicts();
         let given = Vec::from_iter(meta.conflicts.iter().map(Conflict::id).chain(meta.closes.iter().copied()));
         open.retain(|conflict| !given.contains(&conflict.id()));

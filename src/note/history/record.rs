@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::change::{Actor, Author, Change, Damaged, MergeRecord, Meta};
+use super::change::{Actor, Author, Change, Damaged, Format, MergeRecord, Meta};
 use super::document::Document;
 use super::patch::Patch;
 use crate::conflict::Conflict;
@@ -45,7 +45,19 @@ impl Document {
         self.record_of(&self.concurrent_saves()?)
     }
 
+    /// The only last save, if a change that it had not seen is replayed before it. That one is no save, but a rename
+    /// perhaps. The weave would still place the lines as in a merge, and may put them elsewhere than their author did.
+    pub(super) fn save_beside_other_change(&self) -> Option<ChangeId> {
+        let weave = self.weave();
+        let [turn] = self.has_merged().then(|| weave.last_saves())?[..] else { return None };
+        let save = &weave.played[turn].change;
+        (save.meta.format >= Format::RECORDED && (0..turn).any(|other| !weave.knows(turn, other))).then_some(save.id)
+    }
+
     pub fn text(&self) -> String {
+        if let Some(save) = self.save_beside_other_change() {
+            return self.at(&[save]).woven().into_owned();
+        }
         let woven = self.woven();
         let Some((change, record)) = self.shown_record().and_then(|it| Some((it, it.meta.record.as_ref()?))) else {
             return woven.into_owned();
