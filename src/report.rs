@@ -133,7 +133,7 @@ pub struct LogEntry {
     pub path: String,
     pub time: Timestamp,
     pub device: String,
-    pub by: Writer,
+    pub by: WrittenBy,
     pub session: Option<String>,
     pub agent: Option<String>,
     pub action: Action,
@@ -141,13 +141,13 @@ pub struct LogEntry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Writer {
+pub enum WrittenBy {
     Agent,
     Editor,
     Brain,
 }
 
-impl Writer {
+impl WrittenBy {
     pub fn of(is_credited: bool, is_brains: bool) -> Self {
         match (is_credited, is_brains) {
             (true, _) => Self::Agent,
@@ -172,7 +172,7 @@ pub struct Authorship {
     pub id: String,
     pub time: Timestamp,
     pub device: String,
-    pub by: Writer,
+    pub by: WrittenBy,
     pub session: Option<String>,
     pub agent: Option<String>,
 }

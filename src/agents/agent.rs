@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::hook::{Event, EventKind, Reply};
+use super::event::{EventKind, HookEvent, Reply};
 use super::setup::wiring::Wiring;
 use crate::home::Home;
 
@@ -15,7 +15,7 @@ pub struct Agent {
     /// As people know it.
     pub title: &'static str,
 
-    pub parse: fn(Value) -> Result<Event>,
+    pub parse: fn(Value) -> Result<HookEvent>,
     /// What to print. `None` if there is nothing to say.
     pub render: fn(&EventKind, &Reply) -> Option<String>,
     /// Holds the session's id in the commands that the agent runs.

@@ -4,6 +4,7 @@
 mod agent;
 pub mod claude;
 mod codex;
+mod event;
 mod gemini;
 pub mod hook;
 pub mod mcp;

@@ -31,7 +31,7 @@ impl Settings for SessionSettings {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Scope {
+pub struct SessionScope {
     /// It gets this vault's briefing, recall and tools.
     pub served: bool,
     /// Its turns are written to this vault.
@@ -41,7 +41,7 @@ pub struct Scope {
 /// What `home` does for a session that started in `start` and now works in `cwd`.
 ///
 /// `wired` is every home that the session's agent is wired to, the first one first: see `Agent::wired_homes`.
-pub fn scope(home: &Home, wired: &[Home], start: &Path, cwd: &Path) -> Result<Scope> {
+pub fn scope(home: &Home, wired: &[Home], start: &Path, cwd: &Path) -> Result<SessionScope> {
     let started_in = places(start);
     let served = owner(home, wired, &started_in)?.is_some_and(|owner| is_same(&owner, home));
     // Settings that cannot be read capture nothing, and the hooks say so.
@@ -51,7 +51,7 @@ pub fn scope(home: &Home, wired: &[Home], start: &Path, cwd: &Path) -> Result<Sc
             let excludes = |project: &String| visited.iter().any(|place| is_in_project(place, project));
             settings.capture && !settings.no_capture.iter().any(excludes)
         });
-    Ok(Scope { served, captured })
+    Ok(SessionScope { served, captured })
 }
 
 /// The folder in which this home first saw the session. `folder` is where it is taken to have started if it is new.
@@ -71,13 +71,13 @@ pub fn start_of(home: &Home, session: &str, folder: &Path) -> Result<PathBuf> {
 }
 
 /// The sessions that one vault asks for.
-pub struct Claim {
+pub struct VaultClaim {
     pub home: Home,
     pub vault: PathBuf,
     pub settings: SessionSettings,
 }
 
-impl Claim {
+impl VaultClaim {
     /// `None` if the home has no vault, as when it was deleted and its hooks were left.
     pub fn of(home: &Home) -> Result<Option<Self>> {
         let context = "cannot tell which vault a session belongs to";
@@ -100,8 +100,9 @@ fn owner(home: &Home, wired: &[Home], places: &[PathBuf]) -> Result<Option<Home>
     if homes.len() == 1 && !home.settings::<SessionSettings>().is_ok_and(|settings| settings.only_these) {
         return Ok(Some(home.clone()));
     }
-    let claims: Vec<Claim> = homes.into_iter().filter_map(|home| Claim::of(home).transpose()).collect::<Result<_>>()?;
-    let depth = |claim: &Claim| {
+    let claims: Vec<VaultClaim> =
+        homes.into_iter().filter_map(|home| VaultClaim::of(home).transpose()).collect::<Result<_>>()?;
+    let depth = |claim: &VaultClaim| {
         let above = claim.folders().filter(|folder| places.iter().any(|place| place.starts_with(folder)));
         above.map(|folder| folder.components().count()).max()
     };

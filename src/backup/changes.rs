@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::commits::{Change, Record, Records};
+use super::commits::{ExportedVersion, Records, TreeEdit};
 use super::import::signed_name;
 use super::repository::Repository;
 use super::vault_files::VaultFiles;
-use crate::git::{Entry, Tree};
+use crate::git::{Tree, TreeEntry};
 use crate::note::NotePath;
 use crate::report::{FileEntry, PeerStatus, Skipped};
 use crate::store::Catalog;
@@ -29,7 +29,7 @@ impl Comparison<'_> {
         vault_files: &VaultFiles,
         base: Option<&str>,
         tree: &Tree,
-    ) -> Result<(Vec<Change>, Vec<Skipped>)> {
+    ) -> Result<(Vec<TreeEdit>, Vec<Skipped>)> {
         let (written, absent) = (self.written(vault_files, tree), self.absent(vault_files, tree));
         if written.is_empty() && absent.is_empty() {
             return Ok(Default::default());
@@ -49,14 +49,14 @@ impl Comparison<'_> {
             }
             let (device, time) = self.credit(self.catalog.file(path.as_str())?.filter(|latest| !latest.deleted));
             arrivals.insert(entry.id.clone(), (device.clone(), time));
-            candidates.push((path.clone(), Change { git_path, entry: Some(entry), device, time }));
+            candidates.push((path.clone(), TreeEdit { git_path, entry: Some(entry), device, time }));
         }
         for (path, git_path, entry) in absent {
             let latest = self.catalog.file(path.as_str())?;
             let record = records.of(git_path, Some(entry)).next();
             let moved = arrivals.get(&entry.id);
             // Before we have synced after the export, only the same bytes under a new name show that we had the file.
-            let had = |record: &Record| {
+            let had = |record: &ExportedVersion| {
                 self.has_heard(record, record.exported) || (moved.is_some() && self.has_heard(record, record.changed))
             };
             let (device, time) = match latest {
@@ -73,7 +73,7 @@ impl Comparison<'_> {
                     continue;
                 }
             };
-            candidates.push((path, Change { git_path: git_path.to_vec(), entry: None, device, time }));
+            candidates.push((path, TreeEdit { git_path: git_path.to_vec(), entry: None, device, time }));
         }
         for (path, change) in candidates {
             match self.peer_ahead(&records, &change, tree) {
@@ -86,12 +86,12 @@ impl Comparison<'_> {
     }
 
     /// The vault's files that the tree lacks or has otherwise.
-    fn written<'h>(&self, vault_files: &'h VaultFiles, tree: &Tree) -> Vec<(&'h NotePath, Vec<u8>, Entry)> {
+    fn written<'h>(&self, vault_files: &'h VaultFiles, tree: &Tree) -> Vec<(&'h NotePath, Vec<u8>, TreeEntry)> {
         let differing = vault_files.files.iter().filter_map(|(path, entry)| {
             let git_path = self.repository.git_path_of(path.as_str());
             let entry = match tree.get(&git_path) {
                 Some(old) if old.id == entry.id => return None,
-                Some(old) => Entry { mode: old.mode.clone(), ..entry.clone() },
+                Some(old) => TreeEntry { mode: old.mode.clone(), ..entry.clone() },
                 None => entry.clone(),
             };
             Some((path, git_path, entry))
@@ -100,7 +100,7 @@ impl Comparison<'_> {
     }
 
     /// The tree's files that would sync, and that the vault is known not to have under that spelling.
-    fn absent<'t>(&self, vault_files: &VaultFiles, tree: &'t Tree) -> Vec<(NotePath, &'t [u8], &'t Entry)> {
+    fn absent<'t>(&self, vault_files: &VaultFiles, tree: &'t Tree) -> Vec<(NotePath, &'t [u8], &'t TreeEntry)> {
         let files = tree.iter().filter(|(_, entry)| entry.is_file());
         let notes = files
             .filter_map(|(git_path, entry)| Some((self.repository.note_at(git_path)?, git_path.as_slice(), entry)));
@@ -124,7 +124,7 @@ impl Comparison<'_> {
     }
 
     /// The peer whose version `change` would replace with an older one. Were it made, the two would take turns.
-    fn peer_ahead(&self, records: &Records, change: &Change, tree: &Tree) -> Option<&PeerStatus> {
+    fn peer_ahead(&self, records: &Records, change: &TreeEdit, tree: &Tree) -> Option<&PeerStatus> {
         let theirs = records.of(&change.git_path, tree.get(&change.git_path)).next()?;
         // A merge keeps the time of its later side, so at equal times the text that is new to the backup is the merge.
         let is_new = || records.of(&change.git_path, change.entry.as_ref()).all(|ours| ours.changed != change.time);
@@ -132,12 +132,12 @@ impl Comparison<'_> {
         self.exporting_peer(theirs).filter(|_| !is_later && !self.has_heard(theirs, theirs.exported))
     }
 
-    fn exporting_peer(&self, record: &Record) -> Option<&PeerStatus> {
+    fn exporting_peer(&self, record: &ExportedVersion) -> Option<&PeerStatus> {
         self.peers.iter().find(|peer| signed_name(&peer.name) == record.exporter)
     }
 
     /// Whether we hold all that the peer who exported held at that time.
-    fn has_heard(&self, record: &Record, since: Timestamp) -> bool {
+    fn has_heard(&self, record: &ExportedVersion, since: Timestamp) -> bool {
         self.exporting_peer(record).is_some_and(|peer| peer.last_synced.max(peer.last_mail) > Some(since))
     }
 }
@@ -147,7 +147,7 @@ fn ahead(peer: &PeerStatus) -> String {
 }
 
 /// A folder replaces a file of its name by itself, and deleting that name in a later commit would take the folder.
-fn drop_deletions_of_new_folders(changes: &mut Vec<Change>) {
+fn drop_deletions_of_new_folders(changes: &mut Vec<TreeEdit>) {
     let mut folders = HashSet::new();
     for change in changes.iter().filter(|change| change.entry.is_some()) {
         let slashes = change.git_path.iter().enumerate().filter(|(_, byte)| **byte == b'/');

@@ -10,14 +10,14 @@ use jiff::Timestamp;
 
 use super::import::{self, Commit, EMAIL};
 use super::repository::{ATTRIBUTES_FILE, Repository, attributes, differences};
-use crate::git::Entry;
+use crate::git::TreeEntry;
 
 const EXPORTED_AT: &str = "Exported-At: ";
 
-pub struct Change {
+pub struct TreeEdit {
     pub git_path: Vec<u8>,
     /// `None` deletes.
-    pub entry: Option<Entry>,
+    pub entry: Option<TreeEntry>,
     pub device: String,
     pub time: Timestamp,
 }
@@ -52,11 +52,11 @@ pub fn merge_histories(
 pub fn record(
     repository: &Repository,
     base: Option<String>,
-    changes: &[Change],
+    changes: &[TreeEdit],
     exporter: &str,
     now: Timestamp,
 ) -> Result<(Option<String>, usize)> {
-    let mut batches = BTreeMap::<&str, Vec<&Change>>::new();
+    let mut batches = BTreeMap::<&str, Vec<&TreeEdit>>::new();
     for change in changes {
         batches.entry(&change.device).or_default().push(change);
     }
@@ -78,14 +78,14 @@ pub fn record(
     Ok((Some(import::commits(repository, base.as_deref(), &commits)?), commits.len()))
 }
 
-fn store_attributes(repository: &Repository) -> Result<Entry> {
+fn store_attributes(repository: &Repository) -> Result<TreeEntry> {
     let text = attributes();
     let size = text.len() as u64;
     let id = import::blobs(repository, |blobs| Ok(blobs.write(size, &mut text.as_bytes())??))?.pop();
-    Ok(Entry::file(id.context("git stored no file")?, size))
+    Ok(TreeEntry::file(id.context("git stored no file")?, size))
 }
 
-fn message(batch: &[&Change], now: Timestamp) -> String {
+fn message(batch: &[&TreeEdit], now: Timestamp) -> String {
     let deleted = batch.iter().filter(|change| change.entry.is_none()).count();
     let subject = match (batch, deleted) {
         ([only], 0) => format!("Update {}", label(&only.git_path)),
@@ -94,13 +94,13 @@ fn message(batch: &[&Change], now: Timestamp) -> String {
         _ if deleted == batch.len() => format!("Delete {deleted} files"),
         _ => format!("Update {} and delete {deleted} of the files", batch.len() - deleted),
     };
-    let line = |change: &&Change| {
+    let line = |change: &&TreeEdit| {
         format!("{:.3} {} {}\n", change.time, version(change.entry.as_ref()), label(&change.git_path))
     };
     format!("{subject}\n\n{}\n{EXPORTED_AT}{now:.3}\n", batch.iter().map(line).collect::<String>())
 }
 
-fn version(entry: Option<&Entry>) -> &str {
+fn version(entry: Option<&TreeEntry>) -> &str {
     entry.map_or("deleted", |entry| &entry.id[..12])
 }
 
@@ -109,7 +109,7 @@ fn label(git_path: &[u8]) -> String {
 }
 
 /// One version of one file, as an export recorded it.
-pub struct Record {
+pub struct ExportedVersion {
     version: String,
     pub changed: Timestamp,
     pub exporter: String,
@@ -118,7 +118,7 @@ pub struct Record {
 
 /// What all exports so far have recorded, newest first for each file.
 #[derive(Default)]
-pub struct Records(HashMap<String, Vec<Record>>);
+pub struct Records(HashMap<String, Vec<ExportedVersion>>);
 
 impl Records {
     /// Only the records of `exporters` are read.
@@ -138,7 +138,10 @@ impl Records {
                 let (changed, rest) = line.split_once(' ')?;
                 let (version, label) = rest.split_once(' ')?;
                 let (version, exporter) = (version.to_owned(), exporter.to_owned());
-                Some((label, Record { version, changed: changed.parse().ok()?, exporter, exported: exported? }))
+                Some((
+                    label,
+                    ExportedVersion { version, changed: changed.parse().ok()?, exporter, exported: exported? },
+                ))
             });
             for (label, record) in parsed {
                 records.0.entry(label.trim_end().to_owned()).or_default().push(record);
@@ -148,7 +151,7 @@ impl Records {
     }
 
     /// Each time that this version of a file, or its deletion, was exported.
-    pub fn of(&self, git_path: &[u8], entry: Option<&Entry>) -> impl Iterator<Item = &Record> {
+    pub fn of(&self, git_path: &[u8], entry: Option<&TreeEntry>) -> impl Iterator<Item = &ExportedVersion> {
         let records = self.0.get(label(git_path).trim_end()).into_iter().flatten();
         records.filter(move |record| record.version == version(entry))
     }
@@ -161,8 +164,9 @@ mod tests {
     #[test]
     fn a_message_reads_back_and_a_name_cannot_forge_a_line() {
         let (time, now) = ("2026-03-01T10:00:00.25Z".parse().unwrap(), "2026-03-02T00:00:00Z".parse().unwrap());
-        let entry = Entry::file("0123456789abcdef".into(), 1);
-        let change = |git_path: &str, entry| Change { git_path: git_path.into(), entry, device: "laptop".into(), time };
+        let entry = TreeEntry::file("0123456789abcdef".into(), 1);
+        let change =
+            |git_path: &str, entry| TreeEdit { git_path: git_path.into(), entry, device: "laptop".into(), time };
         let forger = "a\n2030-01-01T00:00:00Z deleted Мой план.md";
         let (edit, deletion) = (change("Мой план.md", Some(entry.clone())), change(forger, None));
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail, ensure};
 
 use super::repository::{ATTRIBUTES_FILE, Repository};
-use crate::git::{Blobs, Tree};
+use crate::git::{ObjectReader, Tree};
 use crate::secrets;
 
 /// How much of one file is searched.
@@ -20,7 +20,7 @@ pub fn refuse_credentials(repository: &Repository, head: &str, pushed: Option<&s
     }
     let objects = repository.git().args(["rev-list", "--objects", head, "--not"]).args(pushed).args(["--"]).text()?;
     let (current, remote) = (repository.tree(Some(head))?, repository.tree(pushed)?);
-    let mut blobs = Blobs::open(repository.git())?;
+    let mut blobs = ObjectReader::open(repository.git())?;
     let (mut findings, mut is_in_history) = (Vec::new(), false);
     for (id, path) in objects.lines().filter_map(|line| line.split_once(' ')) {
         let text = text_of(&mut blobs, id)?;
@@ -56,7 +56,7 @@ pub fn refuse_credentials(repository: &Repository, head: &str, pushed: Option<&s
 }
 
 /// Empty for an attachment or a tree.
-fn text_of(blobs: &mut Blobs, id: &str) -> Result<String> {
+fn text_of(blobs: &mut ObjectReader, id: &str) -> Result<String> {
     let bytes = blobs.read_start(id, SEARCHED_BYTES)?;
     if bytes[..bytes.len().min(8000)].contains(&0) {
         return Ok(String::new());
@@ -71,7 +71,7 @@ pub fn refuse_if_encrypted(repository: &Repository, tree: &Tree) -> Result<()> {
     let files =
         tree.iter().filter(|(git_path, entry)| git_path.ends_with(ATTRIBUTES_FILE.as_bytes()) && entry.is_file());
     for (git_path, entry) in files {
-        let text = text_of(&mut Blobs::open(repository.git())?, &entry.id)?;
+        let text = text_of(&mut ObjectReader::open(repository.git())?, &entry.id)?;
         let mut words = text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
         ensure!(
             !words.any(|word| word.starts_with("filter=") && word.contains("crypt")),

@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use super::repository::Repository;
-use crate::git::{Blobs, Tree};
+use crate::git::{ObjectReader, Tree};
 use crate::note::{DeviceId, NotePath};
 use crate::store::Roster;
 use crate::vault::{Folder, GITIGNORE, without_own_rules};
@@ -85,7 +85,7 @@ impl Sources<'_> {
             return Ok(text);
         }
         let Some(entry) = self.tree.get(&self.repository.git_path_of(file.as_str())) else { return Ok(String::new()) };
-        let text = String::from_utf8(Blobs::open(self.repository.git())?.read(&entry.id)?)?;
+        let text = String::from_utf8(ObjectReader::open(self.repository.git())?.read(&entry.id)?)?;
         ensure!(!text.contains('\0'), "it holds a NUL");
         Ok(without_own_rules(&text))
     }

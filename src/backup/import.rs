@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::repository::{Repository, WHOLE_VAULT_DEADLINE};
-use crate::git::Entry;
+use crate::git::TreeEntry;
 
 /// Marks the commits that an export made.
 pub const EMAIL: &str = "export@brain.invalid";
@@ -20,7 +20,7 @@ pub struct Commit<'a> {
     /// A second parent.
     pub merges: Option<&'a str>,
     /// `None` deletes.
-    pub files: Vec<(&'a [u8], Option<&'a Entry>)>,
+    pub files: Vec<(&'a [u8], Option<&'a TreeEntry>)>,
 }
 
 pub struct BlobWriter<'a> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::git::{self, Entry, Git, ObjectFormat, Tree};
+use crate::git::{self, Git, ObjectFormat, Tree, TreeEntry};
 use crate::note::NotePath;
 use crate::paths::real_path;
 
@@ -166,7 +166,7 @@ impl Repository {
 }
 
 /// `None` removes a file. Git wants an id for that too, and any of the repository's will do.
-pub fn update_index(git: Git, mut files: Vec<(&[u8], Option<&Entry>)>, any_id: &str) -> Result<()> {
+pub fn update_index(git: Git, mut files: Vec<(&[u8], Option<&TreeEntry>)>, any_id: &str) -> Result<()> {
     files.sort_by_key(|(_, entry)| entry.is_some());
     let update = git.config("core.ignoreCase", "false").args(["update-index", "-z", "--index-info"]);
     let updated = update.feed(|input| {
@@ -185,7 +185,7 @@ pub fn attributes() -> String {
 }
 
 /// Each place where `new` differs from `old`, with what `new` has there.
-pub fn differences<'a>(old: &'a Tree, new: &'a Tree) -> Vec<(&'a [u8], Option<&'a Entry>)> {
+pub fn differences<'a>(old: &'a Tree, new: &'a Tree) -> Vec<(&'a [u8], Option<&'a TreeEntry>)> {
     let git_paths: BTreeSet<_> = old.keys().chain(new.keys()).collect();
     let changed = git_paths.into_iter().filter(|git_path| old.get(*git_path) != new.get(*git_path));
     changed.map(|git_path| (git_path.as_slice(), new.get(git_path))).collect()

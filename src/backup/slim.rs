@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::repository::{Repository, update_index};
-use crate::git::Entry;
+use crate::git::TreeEntry;
 
 pub struct Slimmed {
     pub head: String,
@@ -64,7 +64,7 @@ pub fn without_blobs(
     Ok(slimmed)
 }
 
-fn tree_with(repository: &Repository, commit: &str, files: Vec<(&[u8], Option<&Entry>)>) -> Result<String> {
+fn tree_with(repository: &Repository, commit: &str, files: Vec<(&[u8], Option<&TreeEntry>)>) -> Result<String> {
     let scratch = tempfile::tempdir()?;
     let git =
         || repository.git().env("GIT_INDEX_FILE", scratch.path().join("index")).config("core.splitIndex", "false");

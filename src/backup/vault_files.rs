@@ -9,10 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use super::gitignore::{Gitignores, Sources};
 use super::import::{self, BlobWriter};
 use super::repository::Repository;
-use crate::git::{self, Entry, Tree};
+use crate::git::{self, Tree, TreeEntry};
 use crate::home::Home;
 use crate::node::Membership;
-use crate::node::identity::Identity;
+use crate::node::identity::DeviceIdentity;
 use crate::note::NotePath;
 use crate::report::Skipped;
 use crate::vault::{Folder, Stat, is_summary};
@@ -34,7 +34,7 @@ pub struct Selection {
 }
 
 pub struct VaultFiles {
-    pub files: BTreeMap<NotePath, Entry>,
+    pub files: BTreeMap<NotePath, TreeEntry>,
     pub left_out: BTreeSet<NotePath>,
     pub too_large: BTreeSet<NotePath>,
     /// Files and folders that could not be read.
@@ -48,7 +48,7 @@ impl VaultFiles {
         let trusted_before = (Timestamp::now() - TOO_RECENT).as_millisecond();
         let listing = folder.files().with_context(|| format!("cannot read the vault {}", folder.root().display()))?;
         let is_captured = memory::is_captured(home)?;
-        let (roster, own) = (Membership::read(home)?.roster, Identity::read(home)?.id());
+        let (roster, own) = (Membership::read(home)?.roster, DeviceIdentity::read(home)?.id());
         let mut gitignores = Gitignores::new(Sources { vault: folder, repository, tree, roster, own });
         let (files, left_out, too_large) = Default::default();
         let mut vault_files = Self { files, left_out, too_large, unknown: listing.skipped, known: load(home, folder) };
@@ -87,7 +87,7 @@ impl VaultFiles {
                 Ok(()) => {
                     let trusted = (stat.modified_millis() < trusted_before).then(|| (stat, id.clone()));
                     vault_files.known.insert(path.clone(), trusted);
-                    vault_files.files.insert(path, Entry::file(id, stat.size));
+                    vault_files.files.insert(path, TreeEntry::file(id, stat.size));
                 }
                 Err(error) => vault_files.unknown.push(Skipped { path: path.into(), reason: error.to_string() }),
             }

@@ -11,7 +11,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::Context;
 use crate::agents::{self, AGENTS, Agent};
-use crate::net::{Mode, NetworkSettings};
+use crate::net::{NetworkMode, NetworkSettings};
 use crate::note::NotePath;
 use crate::paths::{real_path, with_home};
 use crate::replica::Moment;
@@ -25,7 +25,7 @@ pub struct DeviceArgs {
     pub name: Option<String>,
     /// How devices reach each other [default: internet]
     #[arg(long, value_name = "MODE")]
-    network: Option<Mode>,
+    network: Option<NetworkMode>,
     /// A relay of your own, in place of the public ones
     #[arg(long, value_name = "URL")]
     relay: Option<String>,

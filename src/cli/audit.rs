@@ -1,7 +1,8 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::{Memory, audit};
+use crate::memory::Memory;
+use crate::memory::auditing::{self, judge, report};
 use crate::report::counted;
 use crate::wording::printable;
 
@@ -26,17 +27,17 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let memory = Memory::open(&context.home)?;
     if args.fix {
-        eprintln!("Made {}.", counted(memory.fix_code_paths(None)?, "wikilink"));
+        eprintln!("Made {}.", counted(auditing::fix_code_paths(&memory, None)?, "wikilink"));
     }
-    let mut findings = if args.judge { memory.audit_with_doubts()? } else { memory.audit()? };
+    let mut findings = if args.judge { auditing::audit_with_doubts(&memory)? } else { auditing::audit(&memory)? };
     if args.judge {
-        memory.judge(&mut findings, args.command.as_deref(), |plan| eprintln!("{plan}"))?;
+        judge::judge(&memory, &mut findings, args.command.as_deref(), |plan| eprintln!("{plan}"))?;
     }
     if args.report {
-        eprintln!("Wrote {}.", memory.write_report(&findings)?);
+        eprintln!("Wrote {}.", report::write_report(&memory, &findings)?);
     }
     context.report(&findings, || {
         let lines: String = findings.iter().map(|finding| printable(&finding.to_string()) + "\n").collect();
-        format!("{lines}The audit found {}.", audit::tally(&findings))
+        format!("{lines}The audit found {}.", auditing::tally(&findings))
     })
 }

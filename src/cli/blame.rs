@@ -1,4 +1,5 @@
 use anyhow::Result;
+use unicode_width::UnicodeWidthStr;
 
 use super::{Context, arguments};
 use crate::node::requests;
@@ -18,9 +19,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let lines = context.client()?.ask(requests::Blame(path.clone()))?;
     context.report(&lines, || {
         let labels: Vec<String> = lines.iter().map(label).collect();
-        let width = labels.iter().map(|label| label.chars().count()).max().unwrap_or(0);
+        let width = labels.iter().map(|label| label.width()).max().unwrap_or(0);
         let show = |(line, label): (&BlamedLine, &String)| {
-            printable(&format!("{label:width$} {:4} | {}", line.line, line.text))
+            let padding = " ".repeat(width - label.width());
+            printable(&format!("{label}{padding} {:4} | {}", line.line, line.text))
         };
         lines.iter().zip(&labels).map(show).collect::<Vec<_>>().join("\n")
     })

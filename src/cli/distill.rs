@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::Context;
 use crate::memory::Memory;
-use crate::memory::distill::Options;
+use crate::memory::distilling::{self, Options};
 use crate::report::counted;
 
 /// Have your own model turn captured sessions into summaries, profile facts and skill drafts
@@ -37,14 +37,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let Args { cap, dry_run, all_devices, .. } = args;
     let options = Options { command: args.command.as_deref(), cap, dry_run, all_devices, unattended: false };
     if args.enable || args.disable {
-        let saved = memory.set_distilling(args.enable, &options)?;
+        let saved = distilling::set_distilling(&mut memory, args.enable, &options)?;
         let report = json!({"enabled": saved.distill, "command": saved.model, "cap": saved.model_cap});
         return context.report(&report, || match saved.model.as_ref().filter(|_| saved.distill) {
             Some(model) => format!("After each session, up to {} characters will go to `{model}`.", saved.model_cap),
             None => "Distilling is off.".into(),
         });
     }
-    let done = memory.distill(&options, |plan| eprintln!("{plan}"))?;
+    let done = distilling::distill(&memory, &options, |plan| eprintln!("{plan}"))?;
     context.report(&done, || match (counted(done.sessions, "session"), dry_run) {
         _ if done.characters == 0 => "No captured session has turns that wait to be distilled.".into(),
         (sessions, true) => format!(

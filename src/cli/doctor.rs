@@ -2,10 +2,11 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use super::Context;
+use crate::memory::searching::embedding;
 use crate::memory::{EmbedderStatus, Memory};
-use crate::net::Mode;
-use crate::node::requests::Checkup;
-use crate::node::{self, requests};
+use crate::net::NetworkMode;
+use crate::node::requests::{self, Checkup};
+use crate::node::{self};
 use crate::report::counted;
 use crate::wording::{embedder_state, last_heard, printable, recovery_state, remarks, waiting_for_absent};
 use crate::{agents, backup, platform};
@@ -71,8 +72,11 @@ fn findings(
         if round.reached.contains(&peer.name) {
             add(Level::Ok, format!("{} answers, and holds the same notes.", peer.name));
         } else if status.held.is_none() {
-            let firewall =
-                if *mode == Mode::Loopback { String::new() } else { format!(" {}", platform::firewall_advice(*port)) };
+            let firewall = if *mode == NetworkMode::Loopback {
+                String::new()
+            } else {
+                format!(" {}", platform::firewall_advice(*port))
+            };
             let guess = format!("It is off, or `brain sync` does not run there.{firewall}");
             let cause = round.relay.as_ref().unwrap_or(&guess);
             add(Level::Warning, format!("{} is not reached ({}). {cause}", peer.name, last_heard(peer)));
@@ -97,7 +101,7 @@ fn findings(
     status.skipped.iter().for_each(|file| add(Level::Warning, format!("{} is skipped: {}.", file.path, file.reason)));
     unportable.iter().for_each(|file| add(Level::Warning, format!("{}: {}.", file.path, file.reason)));
     agents::find_other_sync(&status.vault).iter().for_each(|channel| add(Level::Warning, channel.to_string()));
-    match Memory::open(&context.home).and_then(|memory| memory.embedder_status()) {
+    match Memory::open(&context.home).and_then(|memory| embedding::embedder_status(&memory)) {
         Ok(status @ EmbedderStatus::Damaged { .. }) => add(Level::Warning, embedder_state(&status)),
         Ok(status) => add(Level::Ok, embedder_state(&status)),
         Err(error) => add(Level::Warning, format!("Recall does not work: {error:#}.")),

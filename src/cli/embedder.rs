@@ -8,6 +8,7 @@ use super::Context;
 use super::question::ask;
 use crate::embedder::{self, GRANITE, Source};
 use crate::memory::Memory;
+use crate::memory::searching::{background, embedding};
 use crate::wording::{embedder_state, printable};
 
 /// Manage the model that lets recall search by meaning, and across languages
@@ -45,7 +46,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             context.report(&json!({"removed": removed}), || text.into())
         }
         Action::Status => {
-            let status = Memory::open(&context.home)?.embedder_status()?;
+            let status = embedding::embedder_status(&Memory::open(&context.home)?)?;
             context.report(&status, || printable(&embedder_state(&status)))
         }
     }
@@ -79,7 +80,7 @@ fn install(context: &Context, source: &Source) -> Result<()> {
     warn_if_overruled();
     // A model may be installed before there is a vault.
     if let Ok(memory) = Memory::open(&context.home) {
-        memory.catch_up_in_background();
+        background::catch_up_in_background(&memory);
     }
     context.report(&json!({"changed": changed}), || {
         let done = if changed { "The model is installed." } else { "The model was installed already." };

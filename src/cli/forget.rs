@@ -2,6 +2,7 @@ use anyhow::{Result, anyhow};
 
 use super::Context;
 use crate::agents;
+use crate::memory::facts::forget;
 use crate::memory::{self, Memory};
 use crate::wording::printable;
 
@@ -25,7 +26,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let lines = |text: &str| text.lines().map(printable).collect::<Vec<_>>().join("\n");
     let memory = Memory::open(&context.home)?.writing_for(agents::calling_session());
-    let forgotten = memory.forget(&args.text, args.note.as_deref(), args.all);
+    let forgotten = forget::forget(&memory, &args.text, args.note.as_deref(), args.all);
     let forgotten = forgotten.map_err(|error| anyhow!(lines(&format!("{error:#}"))))?;
     context.report(&forgotten, || lines(&memory::describe_forgotten(&forgotten)))
 }

@@ -52,7 +52,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 
 fn purge_note(path: &str, context: &Context) -> Result<()> {
     let (path, mut client) = (arguments::file(context, path)?, context.client()?);
-    let erased = client.ask(requests::Purge(path.clone()))?;
+    let erased = client.ask(requests::PurgeNote(path.clone()))?;
     // A deleted note has no version left to show.
     let current = client.ask(requests::Show { path: path.clone(), at: Moment::Now }).ok();
     let credentials = if let Some(Past::Text(text)) = &current { secrets::find(text) } else { Vec::new() };

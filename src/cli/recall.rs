@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::{Memory, recall};
+use crate::memory::{Memory, recalling};
 use crate::report::counted;
 use crate::wording::printable;
 
@@ -23,10 +23,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let query = [vec![args.query], args.more].concat().join(" ");
     let memory = Memory::open(&context.home)?;
-    let rows = memory.recall(&query, args.limit)?;
-    let unsearched = if rows.is_empty() && !context.json { memory.unsearched()?.len() } else { 0 };
+    let rows = recalling::recall(&memory, &query, args.limit)?;
+    let unsearched = if rows.is_empty() && !context.json { recalling::unsearched(&memory)?.len() } else { 0 };
     if unsearched > 0 {
         eprintln!("warning: {} could not be searched; `brain reindex` says why.", counted(unsearched, "note"));
     }
-    context.report(&rows, || recall::describe(&rows).lines().map(|line| printable(line) + "\n").collect())
+    context.report(&rows, || recalling::describe(&rows).lines().map(|line| printable(line) + "\n").collect())
 }

@@ -3,7 +3,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::Context;
-use crate::memory::recall::Reindexed;
+use crate::memory::recalling::{self, Reindexed};
+use crate::memory::searching::embedding;
+use crate::memory::searching::meaning::making;
 use crate::memory::{Memory, Urgency};
 use crate::report::counted;
 use crate::wording::printable;
@@ -31,9 +33,9 @@ struct Report {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let memory = Memory::open(&context.home)?;
     if args.background {
-        return memory.catch_up();
+        return embedding::catch_up(&memory);
     }
-    let keywords = memory.reindex(args.update)?;
+    let keywords = recalling::reindex(&memory, args.update)?;
     let done = Report { keywords, embedded: embed(&memory)? };
     context.report(&done, || {
         let Reindexed { notes, skipped } = &done.keywords;
@@ -47,7 +49,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 fn embed(memory: &Memory) -> Result<Option<usize>> {
     let bar =
         ProgressBar::no_length().with_style(ProgressStyle::with_template("Embedding {bar:40} {pos}/{len} notes")?);
-    let made = memory.make_vectors(Urgency::Now, &mut |coverage| {
+    let made = making::make_vectors(memory, Urgency::Now, &mut |coverage| {
         bar.set_length(coverage.notes as u64);
         bar.set_position(coverage.embedded as u64);
     });

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::{Context, arguments};
 use crate::agents;
 use crate::memory::Memory;
-use crate::memory::facts::Destination;
+use crate::memory::capturing::following;
+use crate::memory::facts::{self, Destination};
 
 /// Write one lasting, dated fact, by default into the profile that every session starts with
 #[derive(clap::Args)]
@@ -35,6 +36,11 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let destination = Destination::of(args.project.as_deref(), note.as_deref());
     let session = agents::calling_session();
     let memory = Memory::open(&context.home)?.writing_for(session);
-    let remembered = memory.remember(&memory.without_removed(&args.text)?, destination, args.supersedes.as_deref())?;
+    let remembered = facts::remember(
+        &memory,
+        &following::without_removed(&memory, &args.text)?,
+        destination,
+        args.supersedes.as_deref(),
+    )?;
     context.report(&remembered, || remembered.to_string())
 }

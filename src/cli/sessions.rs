@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::memory::Memory;
+use crate::memory::past_sessions::register;
 use crate::report::local_time;
 use crate::wording::printable;
 
@@ -29,14 +30,14 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let (memory, limit) = (Memory::open(&context.home)?, args.limit.unwrap_or(usize::MAX));
     let minute = |time| local_time(time)[.."2026-03-14 09:30".len()].to_owned();
     if args.instructions {
-        let mut rows = memory.instructions(args.project.as_deref())?;
+        let mut rows = register::instructions(&memory, args.project.as_deref())?;
         rows.truncate(limit);
         let lines = rows.iter().map(|row| {
             format!("{}  {}: {}", minute(row.time), row.project.as_deref().unwrap_or("everywhere"), row.text)
         });
         return context.report(&rows, || listed(lines, "No standing instruction has been noticed."));
     }
-    let mut rows = memory.sessions(args.project.as_deref(), args.id.as_deref())?;
+    let mut rows = register::sessions(&memory, args.project.as_deref(), args.id.as_deref())?;
     rows.truncate(limit);
     let lines = rows.iter().map(|row| {
         let project = row.project.as_ref().map_or(String::new(), |project| format!("{project}: "));

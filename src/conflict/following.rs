@@ -4,8 +4,8 @@ use super::{Answer, Conflict, Finder};
 use crate::text::diff;
 use crate::text::markdown::{is_blank, without_number};
 
-/// The passage of a note from one text to the next.
-pub struct Passage<'a> {
+/// How the lines of one text of a note go on in the next.
+pub struct Transition<'a> {
     from: Finder<'a>,
     pub to: Finder<'a>,
     /// For each old row, the new one that reads the same.
@@ -14,7 +14,7 @@ pub struct Passage<'a> {
     is_taken: Vec<bool>,
 }
 
-impl<'a> Passage<'a> {
+impl<'a> Transition<'a> {
     pub fn between(from: &'a str, to: &'a str) -> Self {
         let (from, to) = (Finder::new(from), Finder::new(to));
         let [old, new] = [&from, &to].map(|text| Vec::from_iter(text.lines.iter().map(|line| without_number(line))));
@@ -75,15 +75,15 @@ mod tests {
 
     #[test]
     fn moving_its_lines_is_no_answer_and_editing_one_is() {
-        let moved = Passage::between(NOTE, "Meet Tom at ten\nMeet Tom at six\nTop\nEnd\n").untouched(&times());
+        let moved = Transition::between(NOTE, "Meet Tom at ten\nMeet Tom at six\nTop\nEnd\n").untouched(&times());
         assert_eq!(moved.map(|conflict| conflict.above), Some(None));
-        assert_eq!(Passage::between(NOTE, &NOTE.replace("six", "seven")).untouched(&times()), None);
+        assert_eq!(Transition::between(NOTE, &NOTE.replace("six", "seven")).untouched(&times()), None);
     }
 
     #[test]
     fn deleting_its_line_is_an_answer_although_an_equal_line_stays() {
         let (note, mut run) = ("Mon\n- Run\nTue\n- Run\n", times());
         Finder::new(note).anchor(&mut run, &[3]);
-        assert_eq!(Passage::between(note, "Mon\n- Run\nTue\n").untouched(&run), None);
+        assert_eq!(Transition::between(note, "Mon\n- Run\nTue\n").untouched(&run), None);
     }
 }

@@ -8,10 +8,10 @@ mod side_by_side;
 use serde::{Deserialize, Serialize};
 
 pub use finding::Finder;
-pub use following::Passage;
+pub use following::Transition;
 pub use side_by_side::side_by_side;
 
-/// The order is part of each conflict's id, so a new kind goes last.
+/// The order is part of each conflict's id, so a new kind goes last, just before `Other`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ConflictKind {

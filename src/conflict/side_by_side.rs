@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::{Conflict, ConflictKind, Finder};
+use crate::text::likeness::Bag;
 use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
-use crate::text::words::Bag;
 use crate::text::{Text, diff, is_fence, joined, plain_lines};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
 const MOVED_WORDS: usize = 3;
 
 /// Where each reading has one stretch of the note.
-type Place = Vec<Range<usize>>;
+type PlaceInReadings = Vec<Range<usize>>;
 
 struct Readings<'a>(Vec<Vec<&'a str>>);
 
@@ -116,7 +116,7 @@ fn filled(lines: &[&str]) -> Range<usize> {
 impl<'a> Readings<'a> {
     /// The stretches between the lines that all readings share. A blank line is too common to part two of them,
     /// and a block of JSON is valid only whole.
-    fn differences(&self, is_json: &[bool]) -> Vec<Place> {
+    fn differences(&self, is_json: &[bool]) -> Vec<PlaceInReadings> {
         let keys =
             Vec::from_iter(self.0.iter().map(|lines| Vec::from_iter(lines.iter().map(|line| without_layout(line)))));
         let kept = |other: &Vec<String>| {
@@ -128,7 +128,7 @@ impl<'a> Readings<'a> {
             filled.filter_map(|row| heirs.iter().map(|heirs| heirs.get(&row).copied()).collect::<Option<Vec<_>>>());
         let (mut places, mut starts) = (Vec::new(), vec![0; keys.len()]);
         for ends in shared.chain([keys.iter().map(Vec::len).collect()]) {
-            let place: Place = starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect();
+            let place: PlaceInReadings = starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect();
             places.extend((self.versions(&place).len() > 1).then_some(place));
             starts = ends.iter().map(|end| end + 1).collect();
         }
@@ -136,8 +136,8 @@ impl<'a> Readings<'a> {
     }
 
     /// Choosing at one end of a move alone would lose the words, or double them.
-    fn joined_where_moved(&self, places: Vec<Place>) -> Vec<Place> {
-        let mut joined: Vec<Place> = Vec::new();
+    fn joined_where_moved(&self, places: Vec<PlaceInReadings>) -> Vec<PlaceInReadings> {
+        let mut joined: Vec<PlaceInReadings> = Vec::new();
         for mut place in places {
             if let Some(start) = joined.iter().position(|earlier| self.is_move(earlier, &place)) {
                 place.iter_mut().zip(&joined[start]).for_each(|(own, earlier)| own.start = earlier.start);
@@ -148,8 +148,8 @@ impl<'a> Readings<'a> {
         joined
     }
 
-    fn is_move(&self, one: &Place, other: &Place) -> bool {
-        let text = |place: &Place, reading: usize| self.0[reading][place[reading].clone()].join("\n");
+    fn is_move(&self, one: &PlaceInReadings, other: &PlaceInReadings) -> bool {
+        let text = |place: &PlaceInReadings, reading: usize| self.0[reading][place[reading].clone()].join("\n");
         let lost = |before: &str, after: &str| Bag::of(before).missing_from(&Bag::of(after));
         let moves = |from: usize, to: usize| {
             let [one, other] = [one, other].map(|place| [text(place, from), text(place, to)]);
@@ -160,7 +160,7 @@ impl<'a> Readings<'a> {
     }
 
     /// The ways in which a place reads, without the blank lines around it.
-    fn versions(&self, place: &Place) -> Vec<(usize, &[&'a str])> {
+    fn versions(&self, place: &PlaceInReadings) -> Vec<(usize, &[&'a str])> {
         let mut versions: Vec<(usize, &[&str])> = Vec::new();
         for (reading, (lines, rows)) in self.0.iter().zip(place).enumerate() {
             let lines = &lines[rows.clone()][filled(&lines[rows.clone()])];

@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use object_format::ObjectFormat;
 pub use remote::{Remote, is_url, without_credentials};
 pub use run::{Failure, Git};
-pub use snapshot::{Blobs, Checkout, Entry, Snapshot, Tree, files_at, forward_checkout, tree};
+pub use snapshot::{Checkout, ObjectReader, Snapshot, Tree, TreeEntry, files_at, forward_checkout, tree};
 pub use work_tree::WorkTree;
 
 /// The line of an attributes file that stops git from changing any file's bytes.

@@ -11,16 +11,16 @@ use unicode_normalization::UnicodeNormalization;
 use super::run::{Git, LOCAL_DEADLINE, Running};
 
 /// Everything but folders, by path. A path is bytes, since git does not require UTF-8.
-pub type Tree = BTreeMap<Vec<u8>, Entry>;
+pub type Tree = BTreeMap<Vec<u8>, TreeEntry>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct TreeEntry {
     pub mode: String,
     pub id: String,
     pub size: u64,
 }
 
-impl Entry {
+impl TreeEntry {
     pub fn file(id: String, size: u64) -> Self {
         Self { mode: "100644".into(), id, size }
     }
@@ -39,19 +39,19 @@ pub fn tree(git: Git, commit: &str) -> Result<Tree> {
         let tab = row.iter().position(|&byte| byte == b'\t')?;
         let mut fields = str::from_utf8(&row[..tab]).ok()?.split_whitespace();
         let (mode, id) = (fields.next()?.to_owned(), fields.nth(1)?.to_owned());
-        Some((row[tab + 1..].to_vec(), Entry { mode, id, size: fields.next()?.parse().unwrap_or(0) }))
+        Some((row[tab + 1..].to_vec(), TreeEntry { mode, id, size: fields.next()?.parse().unwrap_or(0) }))
     };
     let rows = listing.split(|&byte| byte == 0).filter(|row| !row.is_empty());
     rows.map(|row| parse(row).context("git listed a commit's files in an unknown form")).collect()
 }
 
 /// Reads any number of objects through one git process.
-pub struct Blobs {
+pub struct ObjectReader {
     output: BufReader<ChildStdout>,
     running: Running,
 }
 
-impl Blobs {
+impl ObjectReader {
     pub fn open(git: Git) -> Result<Self> {
         let mut running = git.args(["cat-file", "--batch"]).start(Stdio::piped(), Stdio::null())?;
         let output = BufReader::new(running.child.stdout.take().context("git has no output")?);
@@ -87,14 +87,14 @@ impl Blobs {
 /// The regular files of one commit, under their paths in NFC.
 pub struct Snapshot {
     ids: BTreeMap<String, String>,
-    blobs: Blobs,
+    blobs: ObjectReader,
 }
 
 /// `dir` may be a subfolder of the repository. Paths are relative to it.
 pub fn files_at(dir: &Path, commit: &str) -> Result<Snapshot> {
     let files = tree(Git::at(dir), commit)?.into_iter().filter(|(_, entry)| entry.is_file());
     let ids = files.filter_map(|(path, entry)| Some((str::from_utf8(&path).ok()?.nfc().collect(), entry.id)));
-    Ok(Snapshot { ids: ids.collect(), blobs: Blobs::open(Git::at(dir))? })
+    Ok(Snapshot { ids: ids.collect(), blobs: ObjectReader::open(Git::at(dir))? })
 }
 
 /// The files before and after a move of `HEAD`.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Memory, MemorySettings, audit, distill, state};
+use super::{Memory, MemorySettings, auditing, distilling, state};
 use crate::home::Home;
 use crate::state_file;
 
@@ -60,7 +60,8 @@ pub fn run_chores(home: &Home) -> Result<()> {
         (audit_due, std::mem::take(&mut chores.session_ended) && memory.settings.distill)
     })?;
     if distill_due {
-        let outcome = memory.distill(&distill::Options { unattended: true, ..Default::default() }, |_| {});
+        let outcome =
+            distilling::distill(&memory, &distilling::Options { unattended: true, ..Default::default() }, |_| {});
         with_chores(home, |chores| {
             let failure = match outcome {
                 Ok(done) => {
@@ -78,11 +79,11 @@ pub fn run_chores(home: &Home) -> Result<()> {
         })?;
     }
     if audit_due {
-        let findings = memory.audit()?;
+        let findings = auditing::audit(&memory)?;
         if !findings.is_empty() {
             let notice = format!(
                 "the monthly audit found {}. `brain audit --report` writes them to a note.",
-                audit::tally(&findings)
+                auditing::tally(&findings)
             );
             with_chores(home, |chores| chores.tell(notice))?;
         }

@@ -1,7 +1,7 @@
 //! The pieces of the notes that brain writes itself: subjects, file names and frontmatter.
 
-use super::frame;
 use super::markdown::outline::Outline;
+use super::quoting::frame;
 use crate::newline::usual_line_end;
 
 /// The first line that says something, without what would make markup of a heading.

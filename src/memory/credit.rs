@@ -22,7 +22,7 @@ type Calls = Vec<([u8; 16], (String, String))>;
 
 /// A write that is on disk, and that the replica is yet to credit.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Announced {
+pub struct UncreditedWrite {
     path: NotePath,
     write: AgentWrite,
 }
@@ -76,12 +76,12 @@ impl Memory {
         &self,
         path: &NotePath,
         change: impl FnMut(Option<&str>) -> Result<String>,
-    ) -> Result<Option<Announced>> {
+    ) -> Result<Option<UncreditedWrite>> {
         self.announce_and_edit(path, WhenBusy::Fail, change)
     }
 
     /// Fails only with [`TooSlow`], and can then be tried again.
-    pub(super) fn credit(&self, Announced { path, write }: Announced) -> Result<()> {
+    pub(super) fn credit(&self, UncreditedWrite { path, write }: UncreditedWrite) -> Result<()> {
         let original = if let AgentWrite::Edit { old, .. } = &write { Some(old.clone()) } else { None };
         let agent = self.agent.clone();
         let event = |session| AgentEvent::Wrote { session, agent, sub_agent: None, path, write, original };
@@ -110,7 +110,7 @@ impl Memory {
         path: &NotePath,
         when_busy: WhenBusy,
         mut change: impl FnMut(Option<&str>) -> Result<String>,
-    ) -> Result<Option<Announced>> {
+    ) -> Result<Option<UncreditedWrite>> {
         let mut announced = None;
         self.edit_in_turn(path, |old| {
             let new = keeping_returns(old, &mut change)?;
@@ -120,7 +120,7 @@ impl Memory {
             }
             let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
             if self.may_report_later() {
-                announced = Some(Announced { path: path.clone(), write });
+                announced = Some(UncreditedWrite { path: path.clone(), write });
                 return Ok(new);
             }
             // The replica takes in what the user has saved, so that it is a version of its own.
@@ -132,7 +132,7 @@ impl Memory {
             }) {
                 Err(busy) if when_busy == WhenBusy::Fail => return Err(busy),
                 Ok(false) => {}
-                Ok(true) | Err(_) => announced = Some(Announced { path: path.clone(), write }),
+                Ok(true) | Err(_) => announced = Some(UncreditedWrite { path: path.clone(), write }),
             }
             Ok(new)
         })?;

@@ -3,28 +3,24 @@
 //! Markdown is the truth. All else here is disposable and lives outside the vault. Nothing calls a model unless the
 //! user has named one.
 
-pub mod audit;
+pub mod auditing;
+pub mod briefing;
+pub mod capturing;
 mod chores;
 mod compose;
-mod conversations;
 mod credit;
-pub mod distill;
-mod embedding;
+pub mod distilling;
 pub mod facts;
-pub mod frame;
 mod instructions;
-mod keywords;
+mod language;
 mod markdown;
-mod model;
-mod phrases;
-mod project;
-pub mod recall;
-mod repository;
-mod search;
-mod session;
+pub mod past_sessions;
+mod projects;
+pub mod quoting;
+pub mod recalling;
+pub mod searching;
 mod settings;
 pub mod shown;
-mod sources;
 mod state;
 
 use std::path::Path;
@@ -35,19 +31,20 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
+pub use self::briefing::{Considered, Start, Verdict, given, on_prompt, on_session_start};
+pub use self::capturing::{
+    Imported, Importer, ModelAnswer, PastSession, Prompt, Session, Turns, on_file_touched, on_stop, turns_are_waiting,
+    write_waiting_turns,
+};
 pub use self::chores::{chores_due, run_chores, take_notice};
-pub use self::conversations::forget::describe_forgotten;
 pub use self::credit::on_remember_called;
-pub use self::embedding::EmbedderStatus;
+pub use self::distilling::model::NESTED;
+pub use self::facts::forget::describe_forgotten;
 use self::markdown::canvas;
 use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
-pub use self::model::NESTED;
-pub use self::search::meaning::Urgency;
-pub use self::session::{
-    Answer, Considered, Imported, Importer, PastSession, Prompt, Session, Start, Turns, Verdict, given,
-    on_file_touched, on_prompt, on_session_start, on_stop, turns_are_waiting, write_waiting_turns,
-};
+pub use self::searching::embedding::EmbedderStatus;
+pub use self::searching::meaning::Urgency;
 pub use self::settings::MemorySettings;
 use crate::home::Home;
 use crate::note::NotePath;

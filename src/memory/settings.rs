@@ -71,7 +71,7 @@ impl Settings for MemorySettings {
 
 /// What a note is to memory. The numbers are stored in the index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
     #[default]
     Note = 0,
     Profile = 1,

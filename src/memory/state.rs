@@ -13,6 +13,11 @@ pub fn digest<const BYTES: usize>(bytes: &[u8]) -> [u8; BYTES] {
     std::array::from_fn(|at| hash.as_bytes()[at])
 }
 
+/// What each session was given. That quotes notes, so it lies with the caches.
+pub fn given_dir(home: &Home) -> PathBuf {
+    home.cache_dir().join("given")
+}
+
 pub fn dir(home: &Home) -> PathBuf {
     home.file("memory")
 }

@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use super::body::{Body, Hiding};
 use super::{Merged, Side, Three, merge};
 use crate::conflict::{Conflict, Finder};
+use crate::text::likeness::Bag;
 use crate::text::line_end::without_marks;
-use crate::text::words::{Bag, is_han};
+use crate::text::script::is_han;
 use crate::text::{plain_lines, plain_text};
 
 /// A text as its words alone, so that a passage is found in it however it was wrapped or marked there.

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use super::pairing::{Link, Pairing, heaviest_chain};
+use super::pairing::{ChainLink, Pairing, heaviest_chain};
 use super::three::{Side, Sides, Three};
 
 /// Where an item of the merged sequence is in the three versions.
@@ -58,7 +58,7 @@ pub fn line_up<K: Eq + Hash>(pairings: &Sides<Pairing>, says: impl Fn(Side, usiz
 
 /// For each old item, whether it is among the most that kept their order.
 fn stayed(pairing: &Pairing) -> Vec<bool> {
-    let links = Vec::from_iter(pairing.heirs.iter().flatten().map(|&position| Link { position, weight: 1 }));
+    let links = Vec::from_iter(pairing.heirs.iter().flatten().map(|&position| ChainLink { position, weight: 1 }));
     let mut chain = heaviest_chain(&links).into_iter();
     pairing.heirs.iter().map(|heir| heir.is_some() && chain.next() == Some(true)).collect()
 }

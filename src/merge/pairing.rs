@@ -149,13 +149,13 @@ impl Pairing {
 }
 
 /// An item of one sequence, with its position in another.
-pub struct Link {
+pub struct ChainLink {
     pub position: usize,
     pub weight: usize,
 }
 
 /// Which of these links make up the heaviest chain whose positions rise. They are the items that did not move.
-pub fn heaviest_chain(links: &[Link]) -> Vec<bool> {
+pub fn heaviest_chain(links: &[ChainLink]) -> Vec<bool> {
     if links.is_sorted_by(|one, next| one.position < next.position) {
         return vec![true; links.len()];
     }

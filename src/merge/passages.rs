@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::rewrite::Rewrite;
 use super::three::{Side, Sides, Three};
-use super::trace::{Trace, Versions};
+use super::trace::{Group, Trace, Versions};
 use super::words::{Excerpt, merge_words};
 use crate::conflict::{Conflict, ConflictKind};
 
@@ -22,7 +22,8 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
     let Versions { bodies, traces } = versions;
     let is_old = Sides::new(|side| {
         let mut is_old = vec![false; bodies[side].lines.len()];
-        traces[side].groups.iter().for_each(|group| is_old[group.new.clone()].fill(true));
+        let groups = traces[side].groups.iter().filter(|group| !is_only_moved(versions, side, group));
+        groups.for_each(|group| is_old[group.new.clone()].fill(true));
         is_old
     });
     for passage in reflowed_passages(traces) {
@@ -45,6 +46,19 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
             _ => {}
         }
     }
+}
+
+/// A line that one side moved and the other left as it was. In the midst of a passage it is as good as newly typed there.
+fn is_only_moved(Versions { bodies, traces }: &Versions, side: Side, group: &Group) -> bool {
+    let (line, other) = (group.old.start, side.other());
+    let is_untouched = |theirs: &Group| {
+        theirs.has_stayed
+            && !theirs.is_reflowed()
+            && bodies[other].lines[theirs.new.start].key == bodies.base.lines[line].key
+    };
+    !group.has_stayed
+        && !group.is_reflowed()
+        && traces[other].groups_in(line..line + 1).first().is_some_and(is_untouched)
 }
 
 /// The ancestor's lines that are listed as deleted by a side which has only reflowed them. That comes of a scattered passage.
@@ -145,6 +159,19 @@ mod tests {
     fn a_full_stop_does_not_start_a_line_when_the_word_before_it_is_deleted() {
         let texts = ["aa bb cc\ndd. Ee ff\ngg hh.\n", "aa bb cc\ndd. Ee xx\nff gg hh.\n", "aa bb cc.\nEe ff gg\nhh.\n"];
         assert_eq!(crate::merge::examples::merged(texts).text, "aa bb cc. Ee xx\nff gg hh.\n");
+    }
+
+    #[test]
+    fn a_line_that_was_moved_into_a_paragraph_keeps_its_place_in_a_rewrap() {
+        let base = "The ferry leaves at nine.\nDogs travel free.\n\n## Notes\n\nBring cash along.\nTickets are sold on board.\n";
+        let moved = "The ferry leaves at nine.\nTickets are sold on board.\nDogs travel free.\n\n## Notes\n\nBring cash along.\n";
+        let wrapped = base.replace(" at nine.\nDogs", "\nat nine. Dogs");
+        let merged = crate::merge::examples::merged([base, moved, &wrapped]);
+        assert!(
+            merged.text.split_whitespace().eq(moved.split_whitespace()) && merged.conflicts.is_empty(),
+            "{}",
+            merged.text
+        );
     }
 
     #[test]

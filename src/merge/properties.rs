@@ -9,9 +9,9 @@ use super::three::{Side, Sides, Three};
 use super::{check, list_items, merge_cleanly, stamps};
 use crate::conflict::{Conflict, ConflictKind};
 use crate::text::frontmatter;
-use crate::text::property::{self, Merging};
+use crate::text::property::{self, PropertyMerge};
 
-const HOW: Merging = Merging {
+const HOW: PropertyMerge = PropertyMerge {
     by_line: merge_cleanly,
     items: list_items::merge_in_order,
     moment: |value| crate::text::stamps::moment(value).or_else(|| stamps::spelled_moment(value)),

@@ -12,7 +12,7 @@ use iroh_relay::tls::CaTlsConfig;
 
 use super::mdns::Mdns;
 use super::resolver::SystemResolver;
-use super::settings::{Mode, NetworkSettings};
+use super::settings::{NetworkMode, NetworkSettings};
 
 pub const SYNC_ALPN: &[u8] = b"brain/sync";
 pub const PAIR_ALPN: &[u8] = b"brain/pair";
@@ -29,16 +29,18 @@ impl NetworkSettings {
     pub async fn bind(&self, key: SecretKey, alpn: &[u8], port: u16, mdns: &Mdns) -> Result<Endpoint> {
         let id = key.public();
         let mut builder = match (self.mode, self.own_relay()?) {
-            (Mode::Internet, None) => Endpoint::builder(presets::N0),
+            (NetworkMode::Internet, None) => Endpoint::builder(presets::N0),
             // A plain-HTTP relay answers no QUIC probe, and waiting for one delays every close by a second.
-            (Mode::Internet, Some(url)) if url.scheme() == "http" => {
+            (NetworkMode::Internet, Some(url)) if url.scheme() == "http" => {
                 Endpoint::builder(presets::Minimal).relay_mode(RelayMode::Custom(RelayConfig::new(url, None).into()))
             }
-            (Mode::Internet, Some(url)) => Endpoint::builder(presets::Minimal).relay_mode(RelayMode::custom([url])),
+            (NetworkMode::Internet, Some(url)) => {
+                Endpoint::builder(presets::Minimal).relay_mode(RelayMode::custom([url]))
+            }
             _ => Endpoint::builder(presets::Minimal).relay_mode(RelayMode::Disabled).clear_address_lookup(),
         };
         builder = match self.mode {
-            Mode::Internet => {
+            NetworkMode::Internet => {
                 builder.dns_resolver(DnsResolver::custom(SystemResolver::new())).ca_tls_config(trusted_roots())
             }
             _ => builder.dns_resolver(DnsResolver::builder().disable_fallback().build()),
@@ -59,9 +61,9 @@ impl NetworkSettings {
             .portmapper_config(PortmapperConfig::Disabled)
             .transport_config(transport.build())
             .clear_ip_transports();
-        if self.mode == Mode::Loopback {
+        if self.mode == NetworkMode::Loopback {
             builder = builder.bind_addr((Ipv4Addr::LOCALHOST, port))?;
-        } else if self.mode == Mode::Lan || !self.relay_only {
+        } else if self.mode == NetworkMode::Lan || !self.relay_only {
             builder = builder
                 .bind_addr((Ipv4Addr::UNSPECIFIED, port))?
                 .bind_addr_with_opts((Ipv6Addr::UNSPECIFIED, port), BindOpts::default().set_is_required(false))?;
@@ -79,10 +81,10 @@ impl NetworkSettings {
         relay: Option<&str>,
     ) -> EndpointAddr {
         let addresses = addresses.into_iter().filter_map(|address| address.parse::<SocketAddr>().ok());
-        let allowed = addresses.filter(|address| self.mode != Mode::Loopback || address.ip().is_loopback());
+        let allowed = addresses.filter(|address| self.mode != NetworkMode::Loopback || address.ip().is_loopback());
         let direct = allowed.fold(EndpointAddr::new(id), EndpointAddr::with_ip_addr);
         let theirs = relay.and_then(|url| url.parse::<RelayUrl>().ok());
-        let relays = match theirs.filter(|_| self.mode == Mode::Internet && self.relay.is_none()) {
+        let relays = match theirs.filter(|_| self.mode == NetworkMode::Internet && self.relay.is_none()) {
             Some(theirs) => vec![theirs],
             None => self.relays(),
         };
@@ -92,8 +94,11 @@ impl NetworkSettings {
     /// The addresses and relay under which others can reach an endpoint.
     pub fn published(&self, endpoint: &Endpoint) -> (Vec<String>, Option<String>) {
         let address = endpoint.addr();
-        let direct =
-            if self.mode == Mode::Loopback { endpoint.bound_sockets() } else { address.ip_addrs().copied().collect() };
+        let direct = if self.mode == NetworkMode::Loopback {
+            endpoint.bound_sockets()
+        } else {
+            address.ip_addrs().copied().collect()
+        };
         (direct.iter().map(ToString::to_string).collect(), address.relay_urls().next().map(ToString::to_string))
     }
 }

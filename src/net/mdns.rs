@@ -15,10 +15,10 @@ const COMMAND_ASKS_EVERY: Duration = Duration::from_millis(400);
 const DAEMON_ASKS_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
-pub struct Mdns(Arc<Mutex<State>>);
+pub struct Mdns(Arc<Mutex<Responder>>);
 
 #[derive(Debug, Default)]
-struct State {
+struct Responder {
     is_daemons: bool,
     own: Option<PublicKey>,
     published: Option<EndpointData>,
@@ -26,7 +26,7 @@ struct State {
 }
 
 impl Mdns {
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, Responder> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -10,7 +10,7 @@ mod stream;
 
 pub use endpoint::{PAIR_ALPN, SYNC_ALPN, close};
 pub use mdns::Mdns;
-pub use settings::{Mode, NetworkSettings};
+pub use settings::{NetworkMode, NetworkSettings};
 pub use stream::{receive, send};
 
 /// Its one worker keeps connections alive while the calling thread is busy.

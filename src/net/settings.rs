@@ -9,7 +9,7 @@ use crate::home::{Home, Settings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Mode {
+pub enum NetworkMode {
     /// Direct, mDNS and relays
     #[default]
     Internet,
@@ -22,7 +22,7 @@ pub enum Mode {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkSettings {
-    pub mode: Mode,
+    pub mode: NetworkMode,
     /// A relay of the user's own, in place of the public relays and their DNS service.
     pub relay: Option<String>,
     /// Opens no UDP port and sends everything through the relay.
@@ -72,12 +72,12 @@ impl NetworkSettings {
 
     pub fn disclosure(&self) -> String {
         match (self.mode, &self.relay) {
-            (Mode::Loopback, _) => "Network: loopback. Nothing leaves this computer.".into(),
-            (Mode::Lan, _) => {
+            (NetworkMode::Loopback, _) => "Network: loopback. Nothing leaves this computer.".into(),
+            (NetworkMode::Lan, _) => {
                 "Network: lan. Paired devices are reached directly and found by mDNS; no server is contacted.".into()
             }
-            (Mode::Internet, Some(relay)) => format!("Network: direct links, mDNS, and your relay at {relay}."),
-            (Mode::Internet, None) => {
+            (NetworkMode::Internet, Some(relay)) => format!("Network: direct links, mDNS, and your relay at {relay}."),
+            (NetworkMode::Internet, None) => {
                 "Network: internet. From pairing on, brain uses mDNS and contacts n0's public relays \
                 (*.relay.n0.iroh.link) and dns.iroh.link. They see addresses, times and volumes, never a note. \
                 `--network lan` or `--relay URL` avoids them."
@@ -89,8 +89,8 @@ impl NetworkSettings {
     /// The relays that this mode may use.
     pub(super) fn relays(&self) -> Vec<RelayUrl> {
         match (self.mode, self.own_relay().ok().flatten()) {
-            (Mode::Internet, Some(own)) => vec![own],
-            (Mode::Internet, None) => iroh::defaults::prod::default_relay_map().urls(),
+            (NetworkMode::Internet, Some(own)) => vec![own],
+            (NetworkMode::Internet, None) => iroh::defaults::prod::default_relay_map().urls(),
             _ => Vec::new(),
         }
     }
@@ -98,13 +98,13 @@ impl NetworkSettings {
     /// The flags that give a joining device the same network, each after a space.
     pub fn as_flags(&self) -> String {
         match (self.mode, self.own_relay().ok().flatten()) {
-            (Mode::Internet, None) => String::new(),
+            (NetworkMode::Internet, None) => String::new(),
             // Both kinds of shell take a word in single quotes as it stands.
-            (Mode::Internet, Some(relay)) => {
+            (NetworkMode::Internet, Some(relay)) => {
                 format!(" --network internet --relay '{}'", relay.as_str().replace('\'', "%27"))
             }
-            (Mode::Lan, _) => " --network lan".into(),
-            (Mode::Loopback, _) => " --network loopback".into(),
+            (NetworkMode::Lan, _) => " --network lan".into(),
+            (NetworkMode::Loopback, _) => " --network loopback".into(),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow, bail, ensure};
 use tokio::task::{JoinError, JoinHandle};
 
-use super::identity::Identity;
+use super::identity::DeviceIdentity;
 use super::ipc::{self, Heard};
 use super::lock::{DAEMON_LOCK, try_lock};
-use super::requests::{self, Access, Agent, Condition, Envelope, Nudge, Reported, Request, Sight, Stop};
+use super::requests::{self, Access, AgentDid, Condition, Envelope, Nudge, Reported, Request, Sight, Stop};
 use super::{Owner, reports};
 use crate::home::Home;
 use crate::note::Hash;
@@ -27,7 +27,7 @@ pub struct Client {
 
 impl Client {
     pub fn connect(home: &Home) -> Result<Self> {
-        Identity::read(home)?;
+        DeviceIdentity::read(home)?;
         Ok(Self { home: home.clone(), owner: None })
     }
 
@@ -83,7 +83,7 @@ impl Client {
     pub fn tell_agent_event(&mut self, event: AgentEvent) -> Result<Option<String>> {
         match event {
             AgentEvent::Wrote { .. } => self.ask(Reported(reports::leave(&self.home, event)?)),
-            event => self.ask(Agent(event)),
+            event => self.ask(AgentDid(event)),
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::{platform, state_file};
 const FILE: &str = "device.json";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Identity {
+pub struct DeviceIdentity {
     secret: Hash,
     pub port: u16,
     /// Where this key was made.
@@ -30,7 +30,7 @@ pub fn random_port() -> u16 {
     fastrand::u16(10_000..20_000)
 }
 
-impl Identity {
+impl DeviceIdentity {
     pub fn generate() -> Self {
         Self { secret: Hash(SecretKey::generate().to_bytes()), port: random_port(), machine: None, voucher: None }
     }

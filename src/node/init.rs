@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::identity::Identity;
+use super::identity::DeviceIdentity;
 use super::lock::Lock;
 use super::{Client, Membership, Owner, stop_daemon};
 use crate::home::Home;
@@ -40,7 +40,7 @@ pub fn establish(
     home: &Home,
     dir: PathBuf,
     network: &NetworkSettings,
-    mut identity: Identity,
+    mut identity: DeviceIdentity,
     member_of: Membership,
     joining: Option<Joining>,
 ) -> Result<Owner> {
@@ -83,7 +83,7 @@ pub fn init(
     check_device_name(name.unwrap_or(default_name))?;
     let dir = vault_folder(home, dir)?;
     network.clone().overridden()?;
-    if Identity::exists(home) {
+    if DeviceIdentity::exists(home) {
         let mut settings: VaultSettings = home.settings()?;
         if let Some(known) = settings.path.as_ref().filter(|known| **known != dir) {
             let marker = crate::vault::Disk::marker(&crate::vault::Folder::at(dir.clone(), None))?;
@@ -105,7 +105,7 @@ pub fn init(
         }
         return client.ask(requests::GetStatus);
     }
-    let identity = Identity::generate();
+    let identity = DeviceIdentity::generate();
     let member = Member { name: name.unwrap_or(default_name).to_owned(), ..Member::default() };
     let roster = Roster { members: [(identity.id(), member)].into(), ..Roster::default() };
     let vault = VaultId(random::bytes());
@@ -117,7 +117,7 @@ pub fn init(
 /// Starts the store over. The files stay, and the notes' histories come back from the next peer that is reached.
 /// Tells whether a daemon had to be stopped for it.
 pub fn rebuild(home: &Home) -> Result<bool> {
-    Identity::read(home)?;
+    DeviceIdentity::read(home)?;
     Membership::read(home)?;
     if let Err(error) = Store::open_existing(&home.file(DATABASE_FILE))
         && error.is::<crate::store::NewerStore>()

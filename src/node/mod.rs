@@ -32,7 +32,7 @@ use tokio::sync::{Mutex, Notify};
 
 pub use self::client::{Client, daemon_runs, is_slow_to_ask, nudge_daemon, stop_daemon};
 use self::git_rules::GitRules;
-use self::identity::{Identity, random_port};
+use self::identity::{DeviceIdentity, random_port};
 pub use self::init::{SET_ASIDE, establish, init, rebuild, vault_folder};
 pub use self::lock::{DAEMON_LOCK, try_lock};
 pub use self::membership::Membership;
@@ -83,7 +83,7 @@ pub struct Node {
     pub network: NetworkSettings,
     pub mdns: Mdns,
     pub links: Links,
-    identity: RefCell<Identity>,
+    identity: RefCell<DeviceIdentity>,
     watching: Watching,
     git_rules: GitRules,
     mailing: Mailing,
@@ -95,7 +95,7 @@ pub struct Node {
 impl Node {
     fn open(home: &Home) -> Result<Rc<Self>> {
         let (identity, network, folder) =
-            (Identity::load(home)?, NetworkSettings::load(home)?, Folder::unfiltered(home)?);
+            (DeviceIdentity::load(home)?, NetworkSettings::load(home)?, Folder::unfiltered(home)?);
         let (vault, store) = (folder.root().to_owned(), Store::open(&home.file(DATABASE_FILE))?);
         membership::refill_if_empty(home, &store, identity.id())?;
         let world = RealWorld(blake3::Hasher::new_keyed(&random::bytes()).finalize_xof());

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::identity::Identity;
+use super::identity::DeviceIdentity;
 use super::post::host::{MailHost, MailIo, Mailing};
 use super::post::mailboxes::SUBFOLDER;
 use super::post::{Post, absolute_place};
 use super::{Membership, Node, Patience, establish, vault_folder};
 use crate::home::Home;
-use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, Side};
+use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, TrustSide};
 use crate::mailbox::{GitMirror, Io};
 use crate::net::NetworkSettings;
 use crate::note::DeviceId;
@@ -89,7 +89,7 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
     let (vault, mut roster, mut copies, _download) =
         found.with_context(|| format!("cannot recover from {}", git::without_credentials(&place)))?;
 
-    let former = Membership::read(home).ok().zip(Identity::read(home).ok());
+    let former = Membership::read(home).ok().zip(DeviceIdentity::read(home).ok());
     if former.as_ref().is_some_and(|(former, _)| former.vault != vault && former.roster.members.len() > 1) {
         bail!("this device already shares another vault; to have both, set BRAIN_HOME to another folder");
     }
@@ -99,7 +99,7 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
         Some((device, member)) if Some(device) == former || watcher.replaces(&member.name)? => Some(device),
         _ => None,
     };
-    let identity = Identity::vouched_by(&options.key.secret());
+    let identity = DeviceIdentity::vouched_by(&options.key.secret());
     let name = roster.free_name(options.name, identity.id());
     roster.members.insert(identity.id(), Member { stamp: 1, name, ..Member::default() });
     let joining = Some(Joining::Copy { commit: None });
@@ -147,11 +147,11 @@ async fn reach(io: &MailIo<'_>, place: &str, key: DeviceId) -> Result<(PathBuf, 
     Ok((mirror.dir().to_owned(), Some(download)))
 }
 
-fn choose(mut sides: Vec<Side>, named: Option<&str>, watcher: &impl Watcher) -> Result<Roster> {
+fn choose(mut sides: Vec<TrustSide>, named: Option<&str>, watcher: &impl Watcher) -> Result<Roster> {
     if sides.len() == 1 {
         return Ok(sides.remove(0).roster);
     }
-    let rival = |side: &Side| {
+    let rival = |side: &TrustSide| {
         let is_shared = sides.iter().filter(|other| other.name.to_lowercase() == side.name.to_lowercase()).count() > 1;
         let accepted: Vec<&str> = side.roster.active().map(|(_, member)| member.name.as_str()).collect();
         let (written, accepted) = (local_time(timestamp(side.written)), accepted.join(", "));

@@ -16,7 +16,7 @@ use crate::{random, state_file};
 pub const REPORTS: &str = "reports";
 
 #[derive(Serialize, Deserialize)]
-struct Report {
+struct WaitingReport {
     time: Millis,
     event: AgentEvent,
 }
@@ -25,7 +25,7 @@ struct Report {
 pub fn leave(home: &Home, event: AgentEvent) -> Result<String> {
     let (folder, now) = (home.file(REPORTS), jiff::Timestamp::now());
     let name = format!("{:020}-{:08x}.json", now.as_microsecond(), u32::from_le_bytes(random::bytes()));
-    let (path, bytes) = (folder.join(&name), serde_json::to_vec(&Report { time: now.as_millisecond(), event })?);
+    let (path, bytes) = (folder.join(&name), serde_json::to_vec(&WaitingReport { time: now.as_millisecond(), event })?);
     // Not flushed: that would slow every write of the agent's, to save one credit in a power cut.
     let unfinished = path.with_extension("part");
     let left = fs::create_dir_all(&folder)
@@ -48,7 +48,7 @@ impl Node {
     pub(super) fn read_reports(&self, own: Option<&str>) -> Result<Option<String>> {
         let mut own_remark = None;
         for path in waiting(&self.home) {
-            if let Some(Report { time, event }) = state_file::read_if_sound(&path) {
+            if let Some(WaitingReport { time, event }) = state_file::read_if_sound(&path) {
                 let remark = self.change(|replica| replica.agent(event, time))?;
                 own_remark = own_remark.or(remark.filter(|_| own.is_some_and(|own| path.ends_with(own))));
             }

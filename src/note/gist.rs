@@ -2,15 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::text::Text;
+use crate::text::likeness::Bag;
 use crate::text::markdown::{heading_level, is_table_row, says_something, split_marker};
-use crate::text::plain_lines;
-use crate::text::words::Bag;
+use crate::text::{Text, plain_lines};
 
 /// Whatever is longer before a colon is a sentence, and no field's label.
 const MAX_LABEL_WORDS: usize = 4;
-/// The likeness from which a line is a light edit of another: at most one word in five differs.
-const NEARLY_EQUAL: usize = 80;
 /// A note that changes its subject must keep this many lines for each that it loses, or it is another note.
 const KEPT_FOR_EACH_LOST: usize = 20;
 /// Past this many comparisons of lines, those that changed count as lost.
@@ -79,8 +76,7 @@ impl Gist {
         let gone: Vec<Bag> = self.lines.difference(&new.lines).map(|line| Bag::of(line)).collect();
         let mut came: Vec<Bag> = new.lines.difference(&self.lines).map(|line| Bag::of(line)).collect();
         came.truncate(MAX_PAIRS / gone.len().max(1));
-        let is_edited =
-            |old: &Bag| came.iter().any(|new| old.missing_from(new) == 0 || old.likeness(new) >= NEARLY_EQUAL);
+        let is_edited = |old: &Bag| came.iter().any(|new| old.missing_from(new) == 0 || old.nearly_equals(new));
         let lost = gone.iter().filter(|old| !is_edited(old)).count();
         self.lines.len() > gone.len() && lost * KEPT_FOR_EACH_LOST <= self.lines.len() - lost
     }

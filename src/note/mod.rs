@@ -8,18 +8,18 @@ mod mode;
 mod needle;
 mod path;
 mod prose;
-mod purge;
 mod save;
 mod timeline;
 
 #[cfg(test)]
 mod tests;
 
+pub use blame::blame;
 pub use gist::{Boilerplate, Gist};
-pub use history::change::{
-    Author, Change, Credit, Damaged, Declined, Format, Meta, Notice, Share, Spot, agent_of_release_0_1,
-};
+pub use history::change::{Author, Change, Damaged};
 pub use history::document::Document;
+pub use history::meta::{Credit, Declined, Format, Meta, Notice, Share, Spot, agent_of_release_0_1};
+pub use history::open_conflicts::conflict_id;
 pub use history::patch::Patch;
 pub use history::weave::identity::{Identity, State};
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};
@@ -27,5 +27,7 @@ pub use mode::Mode;
 pub use needle::{MAX_NEEDLE_BYTES, Needle};
 pub use path::NotePath;
 pub use prose::{is_prose, may_be_prose};
+pub use save::ancestor::{ancestor_of, may_have_erased, once_held};
 pub use save::edit::Edit;
 pub use save::evidence::telling_lines;
+pub use timeline::{as_of, dates};

@@ -8,7 +8,8 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::history::change::{Register, Spot, Target};
+use super::history::change::{Register, Target};
+use super::history::meta::Spot;
 use super::{Change, Document, NotePath};
 use crate::text::plain_lines;
 
@@ -126,44 +127,44 @@ fn visit_strings(value: &mut Value, visit: &mut dyn FnMut(&mut String)) {
     }
 }
 
-impl Change {
-    /// The lines and paths that it wrote, each with its operation's number.
-    fn written(&self) -> impl Iterator<Item = (usize, &str)> {
-        let ops = self.ops.iter().enumerate().filter(|(_, op)| op.target != Target::Register(Register::State));
-        ops.filter_map(|(at, op)| Some((at, op.value.as_deref()?)))
-    }
-
-    /// Whether its message quotes the needle, as a notice does. The message's ids are no quotations.
-    fn quotes(&self, needle: &Needle) -> bool {
-        let is_id = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let (mut message, mut found) = (serde_json::to_value(&self.meta).unwrap_or_default(), false);
-        visit_strings(&mut message, &mut |text| found |= !is_id(text) && needle.is_in(&*text));
-        found
-    }
+/// The lines and paths that it wrote, each with its operation's number.
+fn written(change: &Change) -> impl Iterator<Item = (usize, &str)> {
+    let ops = change.ops.iter().enumerate().filter(|(_, op)| op.target != Target::Register(Register::State));
+    ops.filter_map(|(at, op)| Some((at, op.value.as_deref()?)))
 }
 
-impl Document {
+/// Whether its message quotes the needle, as a notice does. The message's ids are no quotations.
+fn quotes(change: &Change, needle: &Needle) -> bool {
+    let is_id = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let (mut message, mut found) = (serde_json::to_value(&change.meta).unwrap_or_default(), false);
+    visit_strings(&mut message, &mut |text| found |= !is_id(text) && needle.is_in(&*text));
+    found
+}
+
+impl Needle {
     /// Whether any version or path of the note holds the needle. Blobs are not looked into.
-    pub fn holds(&self, needle: &Needle) -> bool {
-        let holds = |change: &Change| change.written().any(|(_, text)| needle.is_in(text)) || change.quotes(needle);
-        self.changes().iter().any(|change| holds(change)) || self.locate(needle).is_some() || needle.is_in(self.text())
+    pub fn is_in_history(&self, document: &Document) -> bool {
+        let holds = |change: &Change| written(change).any(|(_, text)| self.is_in(text)) || quotes(change, self);
+        document.changes().iter().any(|change| holds(change))
+            || self.locate(document).is_some()
+            || self.is_in(document.text())
     }
 
     /// Where each of the needle's lines was first written.
-    pub fn locate(&self, needle: &Needle) -> Option<Vec<Spot>> {
+    pub fn locate(&self, document: &Document) -> Option<Vec<Spot>> {
         let spot = |line: &String| {
-            self.changes().iter().find_map(|change| {
-                let (op, start) = change.written().find_map(|(op, text)| Some((op, text.find(line.as_str())?)))?;
+            document.changes().iter().find_map(|change| {
+                let (op, start) = written(change).find_map(|(op, text)| Some((op, text.find(line.as_str())?)))?;
                 Some(Spot { change: change.id, op, start, end: start + line.len() })
             })
         };
-        needle.lines.iter().map(spot).collect()
+        self.lines.iter().map(spot).collect()
     }
 
     /// The needle that was [located](Self::locate) there, if this history has those changes.
-    pub fn needle_at(&self, spots: &[Spot]) -> Option<Needle> {
+    pub fn at(document: &Document, spots: &[Spot]) -> Option<Self> {
         let line = |spot: &Spot| {
-            let change = self.changes().iter().find(|change| change.id == spot.change)?;
+            let change = document.changes().iter().find(|change| change.id == spot.change)?;
             change.ops.get(spot.op)?.value.as_deref()?.get(spot.start..spot.end)
         };
         spots.iter().map(line).collect::<Option<Vec<_>>>()?.join("\n").try_into().ok()

@@ -208,7 +208,10 @@ fn a_change_records_its_format_and_an_unreadable_field_costs_only_itself() {
     save(&mut document, &[], "Tea\n");
     assert_eq!(Document::load(&document.save()).unwrap().changes()[0].meta.format, Format::RECORDED);
     let meta = Meta::read(r#"{"d":"0102030405060708","r":3,"credit":7,"brain":true,"later":[]}"#);
-    assert_eq!((meta.device.0[7], meta.format, meta.brain, meta.credit.is_none()), (8, Format::RECORDED, true, true));
+    assert_eq!(
+        (meta.device.0[7], meta.format, meta.brain, meta.agent.credit.is_none()),
+        (8, Format::RECORDED, true, true)
+    );
     for message in ["", "{}", "[", r#"{"r":"two"}"#] {
         assert_eq!(Meta::read(message).format, Format::FIRST, "{message}");
     }

@@ -7,29 +7,27 @@ use super::{ChangeId, Document, Millis};
 /// A clock that is set to the wrong zone is off by less than this.
 const DAY: Millis = 24 * 3600 * 1000;
 
-impl Document {
-    /// Each change's time, but no later than that of any change that builds on it: its clock was ahead then.
-    pub fn dates(&self, now: Millis) -> HashMap<ChangeId, Millis> {
-        // A date from long before the note was made comes from a clock that was reset, and tells nothing of others.
-        let created = self.changes().first().map(|change| change.time).filter(|created| *created <= now);
-        let is_credible = |time: Millis| created.is_none_or(|created| time >= created.saturating_sub(DAY));
-        let (mut latest, mut dates) = (HashMap::<ChangeId, Millis>::new(), HashMap::new());
-        for change in self.changes().iter().rev() {
-            let bound = latest.get(&change.id).copied().unwrap_or(Millis::MAX);
-            let date = change.time.min(bound);
-            dates.insert(change.id, date);
-            let for_parents = if is_credible(date) { date } else { bound };
-            for parent in &change.parents {
-                latest.entry(*parent).and_modify(|bound| *bound = for_parents.min(*bound)).or_insert(for_parents);
-            }
+/// Each change's time, but no later than that of any change that builds on it: its clock was ahead then.
+pub fn dates(document: &Document, now: Millis) -> HashMap<ChangeId, Millis> {
+    // A date from long before the note was made comes from a clock that was reset, and tells nothing of others.
+    let created = document.changes().first().map(|change| change.time).filter(|created| *created <= now);
+    let is_credible = |time: Millis| created.is_none_or(|created| time >= created.saturating_sub(DAY));
+    let (mut latest, mut dates) = (HashMap::<ChangeId, Millis>::new(), HashMap::new());
+    for change in document.changes().iter().rev() {
+        let bound = latest.get(&change.id).copied().unwrap_or(Millis::MAX);
+        let date = change.time.min(bound);
+        dates.insert(change.id, date);
+        let for_parents = if is_credible(date) { date } else { bound };
+        for parent in &change.parents {
+            latest.entry(*parent).and_modify(|bound| *bound = for_parents.min(*bound)).or_insert(for_parents);
         }
-        dates
     }
+    dates
+}
 
-    pub fn as_of(&self, time: Millis, now: Millis) -> Self {
-        let dates = self.dates(now);
-        self.subset(|change| dates[&change.id] <= time)
-    }
+pub fn as_of(document: &Document, time: Millis, now: Millis) -> Document {
+    let dates = dates(document, now);
+    document.subset(|change| dates[&change.id] <= time)
 }
 
 #[cfg(test)]
@@ -44,7 +42,7 @@ mod tests {
             let author = Author { device: Default::default(), time: day * DAY, actor: number };
             document.edit(author, Edit { text: Some(&number.to_string()), ..Edit::default() }).unwrap();
         }
-        document.as_of(time * DAY, 100 * DAY).text()
+        as_of(&document, time * DAY, 100 * DAY).text()
     }
 
     #[test]

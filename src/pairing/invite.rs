@@ -13,7 +13,7 @@ use super::Code;
 use crate::git;
 use crate::home::Home;
 use crate::net::{self, NetworkSettings, PAIR_ALPN};
-use crate::node::identity::Identity;
+use crate::node::identity::DeviceIdentity;
 use crate::node::{Client, Membership, requests};
 use crate::note::{DeviceId, VaultId};
 use crate::store::check_device_name;
@@ -74,7 +74,7 @@ pub fn invite(
         let device = DeviceId::try_from(&joiner.proof.key[..])?;
         let (mut client, replaces) = (Client::connect(home)?, joiner.proof.former_key[..].try_into().ok());
         let admitted = client.ask(requests::Admit { device, name: joiner.proof.name.clone(), replaces })?;
-        let own = Identity::read(home)?;
+        let own = DeviceIdentity::read(home)?;
         let welcome = wire::Welcome {
             vault: admitted.vault.into(),
             roster: Some((&admitted.roster).into()),

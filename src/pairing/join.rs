@@ -12,8 +12,8 @@ use tokio::time::timeout;
 use super::Code;
 use super::invite::{ANOTHER_VAULT, connection_secret, git_history};
 use crate::home::Home;
-use crate::net::{self, Mode, NetworkSettings, PAIR_ALPN};
-use crate::node::identity::Identity;
+use crate::net::{self, NetworkMode, NetworkSettings, PAIR_ALPN};
+use crate::node::identity::DeviceIdentity;
 use crate::node::peers::round::meet;
 use crate::node::{self, Membership};
 use crate::note::DeviceId;
@@ -48,8 +48,8 @@ pub struct Joined {
 pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> Result<Joined> {
     check_device_name(options.name)?;
     let (dir, network) = (node::vault_folder(home, options.dir)?, options.network.clone().overridden()?);
-    let (identity, code) = (Identity::generate(), options.code);
-    let former = Membership::read(home).ok().zip(Identity::read(home).ok());
+    let (identity, code) = (DeviceIdentity::generate(), options.code);
+    let former = Membership::read(home).ok().zip(DeviceIdentity::read(home).ok());
     let former = former.filter(|(membership, _)| membership.roster.members.len() > 1);
     let kept_vault = former.as_ref().map(|(membership, _)| membership.vault).filter(|_| !options.leaves_vault);
     let has_files = || Folder::at(dir.clone(), None).files().is_ok_and(|listing| !listing.files.is_empty());
@@ -64,7 +64,7 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
                 &hosts.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 None,
             );
-            let patience = Duration::from_secs(if network.mode == Mode::Loopback { 3 } else { 20 });
+            let patience = Duration::from_secs(if network.mode == NetworkMode::Loopback { 3 } else { 20 });
             let connection = timeout(patience, endpoint.connect(address, PAIR_ALPN)).await.ok().and_then(Result::ok);
             let Some(connection) = connection else {
                 return Err(match network.try_relay(&endpoint).await {
@@ -157,9 +157,9 @@ pub fn join(home: &Home, options: &JoinOptions, progress: impl Fn(u64, u64)) -> 
     joined
 }
 
-fn resolve(host: Option<&str>, mode: Mode, port: u16) -> Result<Vec<SocketAddr>> {
+fn resolve(host: Option<&str>, mode: NetworkMode, port: u16) -> Result<Vec<SocketAddr>> {
     let host = host.map(|host| host.trim_matches(['[', ']']));
-    if mode == Mode::Loopback {
+    if mode == NetworkMode::Loopback {
         let is_local = |host: &str| host == "localhost" || host.parse::<Ipv4Addr>().is_ok_and(|ip| ip.is_loopback());
         ensure!(host.is_none_or(is_local), "in loopback mode --at can only name this computer");
         return Ok(vec![(Ipv4Addr::LOCALHOST, port).into()]);
@@ -183,9 +183,9 @@ fn another_vault(code: Code) -> anyhow::Error {
     )
 }
 
-fn nobody_there(mode: Mode, code: Code) -> anyhow::Error {
+fn nobody_there(mode: NetworkMode, code: Code) -> anyhow::Error {
     let advice = match mode {
-        Mode::Loopback => String::new(),
+        NetworkMode::Loopback => String::new(),
         _ => format!(
             " If it is waiting, copy the whole command that it shows, or add `--at` and its IP address. {}",
             platform::firewall_advice(code.port())

@@ -25,7 +25,8 @@ pub fn record_older_merges(core: &mut Core) -> Result<()> {
         let Some(mut document) = core.take_document(id)?.filter(Document::has_merged) else { continue };
         let heads = document.heads().clone();
         record_what_shows(core, id, &mut document)?;
-        let corrected = document.changes().iter().filter(|save| save.meta.on_merge).map(|save| save.parents.clone());
+        let corrected =
+            document.changes().iter().filter(|save| save.meta.merging.on_merge).map(|save| save.parents.clone());
         for version in Vec::from_iter(corrected.chain([heads.clone()])) {
             if let Some(saves) = document.at(&version).unmerged_saves() {
                 record_as(STAND_IN, &mut document, &saves)?;

@@ -12,7 +12,7 @@ use crate::mailbox::copy::{Care, remove_outdated};
 use crate::mailbox::{self, Direct, SealedFolder, Visit};
 use crate::replica::{Event, News, Replica};
 use crate::sync::wire::{self, Frame, frame::Body};
-use crate::sync::{Outcome, Session};
+use crate::sync::{LinkSession, Outcome};
 
 #[derive(Default)]
 pub struct Network {
@@ -38,7 +38,7 @@ fn converse(
     for (device, peer) in devices.iter_mut().zip(ids) {
         device.refresh().then_some(())?;
         news_of(device.replica());
-        sessions.push(Session::new(device.replica(), peer, None));
+        sessions.push(LinkSession::new(device.replica(), peer, None));
     }
     let ticket = sessions[0].start_round(true);
     let mut in_flight: [VecDeque<Vec<u8>>; 2] = Default::default();

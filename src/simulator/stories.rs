@@ -1,5 +1,7 @@
 //! Single histories with a known right ending.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use fastrand::Rng;
 use proptest::prelude::*;
 use prost::Message;
@@ -9,8 +11,9 @@ use super::disk::Fault;
 use super::network::meet;
 use crate::conflict::ConflictKind;
 use crate::note::{Author, Document, Edit, NoteId, NotePath, State, Version};
-use crate::replica::{Arrival, Resume, Scope, Update};
-use crate::sync::Session;
+use crate::replica::{Arrival, Event, Resume, Scope, Update};
+use crate::store::Ledger;
+use crate::sync::LinkSession;
 use crate::sync::wire::{self, Frame, Hello, frame::Body};
 
 pub const SHOP: &str = "# Shop\n\nSells tea.\n\nOpens at nine.\n";
@@ -181,6 +184,53 @@ fn a_purge_keeps_the_edit_that_a_peer_had_not_sent() {
 }
 
 #[test]
+fn a_text_that_a_peer_purged_goes_although_the_process_ends_before_the_transfer_does() {
+    let [mut desktop, mut laptop] = with_shop();
+    desktop.save("Shop.md", &format!("{SHOP}Password: hunter2\n"));
+    desktop.meet(&mut laptop);
+    laptop.save("Unsent.md", "It is hunter2 for now.\n");
+    laptop.refresh();
+    desktop.replica().purge_text(&"hunter2".to_owned().try_into().unwrap(), false).unwrap();
+    let id = desktop.replica().notes().next().unwrap().0;
+    laptop.replica().receive(&[desktop.replica().update_for(id, None).unwrap().unwrap()]).unwrap();
+    laptop.stop();
+    laptop.refresh();
+    assert!(laptop.files().values().all(|text| !text.contains("hunter2")), "{:?}", laptop.files());
+
+    // The text stays in the store until the event has been handled, and no longer.
+    let events = std::iter::from_fn(|| laptop.replica().poll());
+    assert_eq!(events.filter(|event| matches!(event, Event::TextPurged(_))).count(), 1);
+    assert_eq!(laptop.store.ledger().unwrap().texts_to_purge, []);
+}
+
+#[test]
+fn a_step_that_panics_leaves_nothing_for_the_next_commit() {
+    let [mut desktop, _] = with_shop();
+    let before = desktop.replica().ledger().clone();
+    let half_a_step = |ledger: &mut Ledger| {
+        ledger.sequence += 100;
+        panic!("halfway");
+    };
+    assert!(catch_unwind(AssertUnwindSafe(|| desktop.replica().edit_ledger(half_a_step))).is_err());
+    assert_eq!(*desktop.replica().ledger(), before);
+    desktop.refresh();
+    assert_eq!(desktop.store.ledger().unwrap().sequence, before.sequence);
+}
+
+#[test]
+fn what_a_cut_transfer_brought_is_written_when_its_timer_runs_out() {
+    let [mut desktop, mut laptop] = with_shop();
+    desktop.save("Shop.md", &SHOP.replace("nine", "ten"));
+    desktop.refresh();
+    let id = desktop.replica().notes().next().unwrap().0;
+    laptop.replica().receive_part(&[desktop.replica().update_for(id, None).unwrap().unwrap()]).unwrap();
+    let wait = laptop.replica().timers().next().unwrap() - laptop.replica().now();
+    laptop.clock.advance(wait);
+    laptop.replica().refresh(Scope::Paths(&[])).unwrap();
+    assert_eq!((laptop.files(), laptop.replica().timers().next()), (desktop.files(), None));
+}
+
+#[test]
 fn a_purge_does_not_decide_a_property_conflict_that_it_never_saw() {
     let [mut desktop, mut laptop, mut server] = with_shop();
     desktop.save("Shop.md", &format!("---\nstatus: open\n---\n{SHOP}"));
@@ -317,7 +367,7 @@ fn another_vault_or_protocol_is_refused_by_name() {
     let upgrade =
         [desktop.id, laptop.id].map(|id| format!("upgrade brain on {}", desktop.replica().roster().name(id.tag())));
     let mut greet = |hello: Hello| {
-        let mut session = Session::new(desktop.replica(), laptop.id, None);
+        let mut session = LinkSession::new(desktop.replica(), laptop.id, None);
         session.receive(desktop.replica(), Frame { body: Some(Body::Hello(hello)) }).map_err(|error| error.to_string())
     };
     assert!(greet(Hello { vault: vec![9; 16], ..sound.clone() }).unwrap_err().contains("different vaults"));
@@ -350,9 +400,9 @@ proptest! {
             let at = at % bytes.len();
             bytes[at] = byte;
         }
-        let (replica, mut session) = (desktop.replica(), Session::default());
+        let (replica, mut session) = (desktop.replica(), LinkSession::default());
         session.peer = laptop.id;
-        let hello = Session::new(replica, laptop.id, None).transmit(replica).unwrap().unwrap();
+        let hello = LinkSession::new(replica, laptop.id, None).transmit(replica).unwrap().unwrap();
         session.receive(replica, hello).unwrap();
         session.start_round(false);
         session.transmit(replica).unwrap();

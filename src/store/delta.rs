@@ -10,12 +10,12 @@ use crate::text::diff;
 #[derive(Message)]
 struct Edits {
     #[prost(message, repeated, tag = "1")]
-    edits: Vec<Edit>,
+    edits: Vec<DeltaStep>,
 }
 
 /// Copies `keep` bytes of the base, passes over `skip` more, and adds its own.
 #[derive(Message)]
-struct Edit {
+struct DeltaStep {
     #[prost(uint64, tag = "1")]
     keep: u64,
     #[prost(uint64, tag = "2")]
@@ -35,7 +35,7 @@ fn pieces(bytes: &[u8]) -> Vec<&[u8]> {
 pub fn encode(base_hash: Hash, base: &[u8], wanted: &[u8]) -> Vec<u8> {
     let (base, wanted, mut at) = (pieces(base), pieces(wanted), 0);
     let length = |pieces: &[&[u8]]| pieces.iter().map(|piece| piece.len() as u64).sum();
-    let edit = |hunk: diff::Hunk| Edit {
+    let edit = |hunk: diff::Hunk| DeltaStep {
         keep: length(&base[std::mem::replace(&mut at, hunk.old.end)..hunk.old.start]),
         skip: length(&base[hunk.old]),
         insert: wanted[hunk.new].concat(),
@@ -51,7 +51,7 @@ pub fn base_of(delta: &[u8]) -> io::Result<Hash> {
 pub fn apply(delta: &[u8], mut base: &[u8]) -> io::Result<Vec<u8>> {
     let edits = Edits::decode(delta.get(HEADER_BYTES as usize..).ok_or_else(damaged)?).map_err(|_| damaged())?;
     let mut wanted = Vec::with_capacity(base.len() + delta.len());
-    for Edit { keep, skip, insert } in edits.edits {
+    for DeltaStep { keep, skip, insert } in edits.edits {
         wanted.extend_from_slice(base.split_off(..keep as usize).ok_or_else(damaged)?);
         base.split_off(..skip as usize).ok_or_else(damaged)?;
         wanted.extend(insert);

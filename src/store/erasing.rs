@@ -36,7 +36,7 @@ impl Store {
         let store = Self::open(path)?;
         let notes = BTreeSet::from_iter(store.query("SELECT note FROM documents", [], rows::note_id)?);
         for id in notes {
-            if Document::load(&store.document(id)?).is_ok_and(|document| !document.holds(needle)) {
+            if Document::load(&store.document(id)?).is_ok_and(|document| !needle.is_in_history(&document)) {
                 continue;
             }
             store.0.execute("DELETE FROM notes WHERE id = ?", [id.0])?;

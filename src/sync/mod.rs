@@ -6,4 +6,4 @@ mod session;
 pub mod wire;
 
 pub use introduction::{public_half, verify};
-pub use session::{Outcome, Refused, Session};
+pub use session::{LinkSession, Outcome, Refused};

@@ -54,7 +54,7 @@ enum Round {
 }
 
 #[derive(Default)]
-pub struct Session {
+pub struct LinkSession {
     pub peer: DeviceId,
     /// The notes that went each way since these were last taken.
     pub sent: Vec<NoteId>,
@@ -83,7 +83,7 @@ pub struct Session {
     roster_resent: Option<u64>,
 }
 
-impl Session {
+impl LinkSession {
     pub fn new(replica: &Replica, peer: DeviceId, introduction: Option<wire::Introduction>) -> Self {
         let hello = Hello {
             protocol: PROTOCOL,

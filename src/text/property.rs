@@ -21,7 +21,7 @@ pub type MergeItems = fn([&[Item]; 3], &dyn Fn([&Item; 3]) -> Option<Item>) -> O
 
 /// The steps in which the weave, which is frozen, and `merge`, which is not, differ.
 #[derive(Clone, Copy)]
-pub struct Merging {
+pub struct PropertyMerge {
     pub by_line: MergeLines,
     pub items: MergeItems,
     /// The numbers of a stamp, most significant first.
@@ -61,7 +61,7 @@ fn value(property: &str) -> Option<Yaml> {
 }
 
 /// `other` is the later version. With no `base`, both sides added the key.
-pub fn merge(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
+pub fn merge(base: Option<&str>, one: &str, other: &str, how: PropertyMerge) -> Option<String> {
     if let Some(changed) = one_sided(base, Some(one), Some(other)) {
         return changed.map(str::to_owned);
     }
@@ -88,7 +88,7 @@ fn split_comments(property: &str) -> (&str, &str) {
     property.split_at(core.len())
 }
 
-fn merge_values(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
+fn merge_values(base: Option<&str>, one: &str, other: &str, how: PropertyMerge) -> Option<String> {
     let (before, ours, theirs) = (base.and_then(value), value(one)?, value(other)?);
     let key = plain_key(one);
     if stamps::is_stamp(&key)
@@ -182,7 +182,7 @@ fn split_flow(flow: &str) -> Vec<&str> {
     items
 }
 
-fn merge_lists(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
+fn merge_lists(base: Option<&str>, one: &str, other: &str, how: PropertyMerge) -> Option<String> {
     let (_, before, old_dash) = base.map_or(Some(("", Vec::new(), None)), read_list)?;
     let ((head, ours, our_dash), (_, theirs, their_dash)) = (read_list(one)?, read_list(other)?);
     // Numbers are positions, such as coordinates: two that were replaced two ways are no set.
@@ -214,7 +214,7 @@ fn merge_lists(base: Option<&str>, one: &str, other: &str, how: Merging) -> Opti
 }
 
 /// Key by key, one level down.
-fn merge_maps(base: Option<&str>, one: &str, other: &str, how: Merging) -> Option<String> {
+fn merge_maps(base: Option<&str>, one: &str, other: &str, how: PropertyMerge) -> Option<String> {
     fn read(property: &str) -> Option<(&str, &str, Vec<String>)> {
         let (head, rest) = property.split_once('\n').filter(|(head, _)| head.trim_end().ends_with(':'))?;
         let margin = &rest[..indent(rest)];

@@ -1,10 +1,10 @@
-//! Phrases and likeness, and how the weave merges two edits of one line.
+//! Phrases, and how the weave merges two edits of one line.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::LazyLock;
 
 use super::diff::{self, Hunk};
+use super::likeness::Bag;
 use super::line_end::split_end;
 use super::markdown::split_marker;
 
@@ -32,10 +32,6 @@ static FIGURES: LazyLock<HashMap<&[u8], Vec<&str>>> = LazyLock::new(|| {
 
 fn first_bytes(word: &str) -> &[u8] {
     &word.as_bytes()[..word.len().min(3)]
-}
-
-pub fn is_han(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
 fn is_word(token: &str) -> bool {
@@ -149,63 +145,6 @@ pub fn tokens(line: &str) -> Vec<&str> {
         (next, offset) = (last + 1, offset + length);
     }
     tokens
-}
-
-/// The words of a text in no order, for telling how alike two texts are. Each Han character counts as one.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Bag(Vec<u64>);
-
-impl Bag {
-    pub fn of(text: &str) -> Self {
-        let hasher = BuildHasherDefault::<DefaultHasher>::new();
-        let mut words = Vec::new();
-        for word in split_marker(text).1.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
-            words.extend(word.split_inclusive(is_han).map(|piece| hasher.hash_one(piece)));
-        }
-        words.sort_unstable();
-        Self(words)
-    }
-
-    fn shared(&self, other: &Self) -> usize {
-        // Each line of a note may be compared with the whole of it.
-        if other.0.len() > 32 * self.0.len() {
-            let copies =
-                |word: u64| other.0.partition_point(|it| *it <= word) - other.0.partition_point(|it| *it < word);
-            return self.0.chunk_by(PartialEq::eq).map(|same| same.len().min(copies(same[0]))).sum();
-        }
-        let (mut here, mut there, mut shared) = (0, 0, 0);
-        while let (Some(one), Some(another)) = (self.0.get(here), other.0.get(there)) {
-            shared += usize::from(one == another);
-            here += usize::from(one <= another);
-            there += usize::from(another <= one);
-        }
-        shared
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    /// How many of these words `other` lacks.
-    pub fn missing_from(&self, other: &Self) -> usize {
-        self.0.len() - self.shared(other)
-    }
-
-    /// Without headings, which notes made from one template share, unless there is nothing else.
-    pub fn of_note(text: &str) -> Self {
-        let bag = Self::of(&text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n"));
-        if bag.0.is_empty() { Self::of(text) } else { bag }
-    }
-
-    /// From 0 for nothing in common to 100 for the same words.
-    pub fn likeness(&self, other: &Self) -> usize {
-        200 * self.shared(other) / (self.0.len() + other.0.len()).max(1)
-    }
-
-    /// Whether `new` reads as an edit of this text and not as another text.
-    pub fn survives_in(&self, new: &Self) -> bool {
-        self.shared(new) * 2 >= self.0.len()
-    }
 }
 
 /// The side that changed, if only one did or both did alike.

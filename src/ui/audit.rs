@@ -6,13 +6,13 @@ use anyhow::{Result, anyhow, ensure};
 use maud::{Markup, html};
 
 use super::parts::{empty, form, note_link, obsidian_link, paged, tabs};
-use super::visit::{Fields, Visit};
-use crate::memory::audit::{Fault, Finding};
+use super::visit::{Fields, PageVisit};
+use crate::memory::auditing::{self, Fault, Finding};
 use crate::report::counted;
 
 const ON_A_PAGE: usize = 30;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let audit = visit.shared.auditor.latest(visit.home())?;
     let Some(findings) = audit.findings else {
         return Ok(html! { h1 { "Audit" } (empty("Reading the vault…", "The findings show here in a moment")) });
@@ -39,14 +39,14 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     let path = form.path()?;
-    let made = visit.memory()?.fix_code_paths(Some(&path))?;
+    let made = auditing::fix_code_paths(&visit.memory()?, Some(&path))?;
     ensure!(made > 0, "{path} has changed since you saw it, so nothing was done");
     Ok(format!("Made {} in {path}", counted(made, "wikilink")))
 }
 
-fn row(visit: &Visit, Finding { kind, path, line, message, .. }: &Finding) -> Markup {
+fn row(visit: &PageVisit, Finding { kind, path, line, message, .. }: &Finding) -> Markup {
     html! {
         li {
             div { (note_link(path.as_str())) span.muted { ", line " (line) } p { (message) } }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::home::Home;
 use crate::memory::Memory;
-use crate::memory::audit::Finding;
+use crate::memory::auditing::{self, Finding};
 use crate::store::Catalog;
 
 /// A small vault is done in this time, and shows no waiting at all.
@@ -43,7 +43,7 @@ impl Auditor {
             (audit.cursor, audit.is_running) = (cursor, true);
             let (auditor, home) = (self.clone(), home.clone());
             std::thread::spawn(move || {
-                let findings = Memory::open(&home).and_then(|memory| memory.audit());
+                let findings = Memory::open(&home).and_then(|memory| auditing::audit(&memory));
                 let mut audit = auditor.audit();
                 (audit.findings, audit.is_running, audit.runs) = (Some(Arc::new(findings)), false, audit.runs + 1);
                 auditor.0.1.notify_all();

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use maud::{Markup, html};
 
 use super::parts::{empty, form, marked, note_link, obsidian_link, paged, sentence, when};
-use super::visit::{Fields, Visit};
+use super::visit::{Fields, PageVisit};
 use crate::conflict::ConflictKind;
 use crate::node::requests;
 use crate::note::NotePath;
@@ -16,7 +16,7 @@ use crate::wording::{conflict_cause, diff, printable};
 const ON_A_PAGE: usize = 10;
 const CONTEXT_LINES: usize = 2;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let mut client = visit.client()?;
     let conflicts = client.ask(requests::Conflicts)?;
     let (shown, pages) = paged(visit, "page", &conflicts, ON_A_PAGE);
@@ -36,7 +36,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
 }
 
 /// A conflict's id follows from its versions, so one that has changed is not found.
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     let decision = match form.need("keep")? {
         "all" => Decision::Accept,
         "own" => Decision::Write(form.need("text")?.to_owned()),
@@ -59,7 +59,7 @@ fn context(conflict: &ListedConflict, text: &str) -> [String; 2] {
     around.map(|lines| lines.join("\n").trim_matches('\n').to_owned())
 }
 
-fn card(visit: &Visit, conflict: &ListedConflict, text: &str) -> Markup {
+fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
     use ConflictKind::{Block, Deleted, Line, Property};
     let (ListedConflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
     let post = |content| form(visit, &[("id", id)], content);

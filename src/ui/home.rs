@@ -5,7 +5,7 @@ use jiff::{ToSpan, ZonedDateTime};
 use maud::{Markup, html};
 
 use super::parts::{action, day, day_of, form, note_link, sentence, when, who};
-use super::visit::{Fields, Visit, link};
+use super::visit::{Fields, PageVisit, link};
 use crate::node::requests::Sight;
 use crate::node::{Patience, requests};
 use crate::replica::Resume;
@@ -18,7 +18,7 @@ const DAYS: usize = 30;
 const RECENT: usize = 8;
 const MOST_SKIPPED: usize = 10;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let mut client = visit.client()?;
     let (status, recent) =
         (client.ask(requests::GetStatus)?, client.ask(requests::Log { within: None, limit: RECENT })?);
@@ -61,7 +61,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     let answer = match form.need("do")? {
         "sync" => {
             let line = wording::sync_line(&visit.client()?.ask(requests::Sync(Patience::default()))?);
@@ -77,7 +77,7 @@ pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
     ))
 }
 
-fn held(visit: &Visit) -> Result<Markup> {
+fn held(visit: &PageVisit) -> Result<Markup> {
     let mut client = visit.client()?;
     let (seen, held) = (client.ask(requests::Seal(Sight::Brake))?.to_string(), client.ask(requests::HeldLosses)?);
     let brake::Choices { harmed, restore, delete } = brake::choices(&held);
@@ -100,7 +100,7 @@ fn held(visit: &Visit) -> Result<Markup> {
     })
 }
 
-fn attention(visit: &Visit, status: &Status) -> Markup {
+fn attention(visit: &PageVisit, status: &Status) -> Markup {
     let mut remarks = wording::remarks(&Status { held: None, conflicts: 0, ..status.clone() });
     remarks.extend(wording::waiting_for_absent(status).into_iter().chain(backup::export_problem(visit.home())));
     let skipped = status.skipped.iter().take(MOST_SKIPPED);
@@ -140,7 +140,7 @@ fn device(peer: &PeerStatus) -> Markup {
     }
 }
 
-fn copies(visit: &Visit, status: &Status) -> Markup {
+fn copies(visit: &PageVisit, status: &Status) -> Markup {
     let row = |is_good: bool, title: &str, text: Markup| html! { li { span.dot.good[is_good] {} div { b { (title) } p.muted { (text) } } } };
     let schedule = backup::schedule(visit.home());
     html! {
@@ -165,7 +165,7 @@ fn copies(visit: &Visit, status: &Status) -> Markup {
     }
 }
 
-fn activity(visit: &Visit) -> Result<Markup> {
+fn activity(visit: &PageVisit) -> Result<Markup> {
     let (today, mut counts) = (ZonedDateTime::now().date(), [0usize; DAYS]);
     let days = Vec::from_iter(today.series((-1).day()).take(DAYS));
     for file in Catalog::open(visit.home())?.changed_since(0)? {

@@ -4,14 +4,18 @@ use anyhow::Result;
 use maud::{Markup, html};
 
 use super::parts::{day, day_of, empty, form, note_link, paged};
-use super::visit::{Fields, Visit};
-use crate::memory::{Considered, Verdict, describe_forgotten, frame};
+use super::visit::{Fields, PageVisit};
+use crate::memory::briefing::prompt;
+use crate::memory::facts::{self, forget};
+use crate::memory::past_sessions::register;
+use crate::memory::quoting::frame;
+use crate::memory::{Considered, Verdict, describe_forgotten};
 
 const ON_A_PAGE: usize = 20;
 const NOTES_READ: usize = 40;
 const PASSAGE_CHARACTERS: usize = 1200;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let prompt = visit.query.get("prompt").unwrap_or_default().trim();
     Ok(html! {
         h1 { "Memory" }
@@ -23,12 +27,12 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
-    Ok(describe_forgotten(&visit.memory()?.forget(form.need("text")?, Some(form.need("path")?), false)?))
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
+    Ok(describe_forgotten(&forget::forget(&visit.memory()?, form.need("text")?, Some(form.need("path")?), false)?))
 }
 
-fn trial(visit: &Visit, prompt: &str) -> Result<Markup> {
-    let trial = visit.memory()?.try_prompt(prompt)?;
+fn trial(visit: &PageVisit, prompt: &str) -> Result<Markup> {
+    let trial = prompt::try_prompt(&visit.memory()?, prompt)?;
     Ok(html! {
         @if !trial.has_subject {
             (empty("Nothing is searched for", "The prompt has no word that tells one note from another"))
@@ -62,11 +66,11 @@ fn reason(note: &Considered) -> String {
     format!("{evidence} {verdict}")
 }
 
-fn standing(visit: &Visit) -> Result<Markup> {
+fn standing(visit: &PageVisit) -> Result<Markup> {
     let memory = visit.memory()?;
-    let (instructions, notes) = (memory.instructions(None)?, memory.notes_with_facts()?);
+    let (instructions, notes) = (register::instructions(&memory, None)?, facts::notes_with_facts(&memory)?);
     let (notes, more_notes) = paged(visit, "notes", &notes, NOTES_READ);
-    let facts = memory.facts(notes);
+    let facts = facts::facts(&memory, notes);
     let (instructions, more_instructions) = paged(visit, "instructions", &instructions, ON_A_PAGE);
     let (facts, more_facts) = paged(visit, "facts", &facts, ON_A_PAGE);
     let row = |text: &str, path: &str, source: Markup| {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use maud::{Markup, html};
 
 use super::parts::{action, form, marked, obsidian_link, paged, tabs, when, who};
-use super::visit::{Fields, Visit};
+use super::visit::{Fields, PageVisit};
 use crate::node::requests::Sight;
 use crate::node::{Client, requests};
 use crate::note::NotePath;
@@ -17,7 +17,7 @@ const VERSIONS_ON_A_PAGE: usize = 20;
 const LINES_ON_A_PAGE: usize = 400;
 const PLACES_ON_A_PAGE: usize = 50;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let (path, mut client) = (visit.query.path()?, visit.client()?);
     let (seen, log) = (
         client.ask(requests::Seal(Sight::Note(path.clone())))?.to_string(),
@@ -62,7 +62,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     let (path, at) = (visit.query.path()?, form.get("at").map(|id| Moment::Change(id.to_owned())));
     let restored = visit.client()?.ask_if_still(
         Sight::Note(path.clone()),
@@ -72,7 +72,7 @@ pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
     Ok(restored.first().map_or("The note reads so already".into(), |path| format!("Restored {path}, as a new version")))
 }
 
-fn blame(visit: &Visit, lines: &[BlamedLine]) -> Markup {
+fn blame(visit: &PageVisit, lines: &[BlamedLine]) -> Markup {
     let (lines, pages) = paged(visit, "page", lines, LINES_ON_A_PAGE);
     // A blank line belongs with the text above it, whoever wrote it.
     let mut runs: Vec<&[BlamedLine]> = Vec::new();
@@ -99,7 +99,7 @@ fn blame(visit: &Visit, lines: &[BlamedLine]) -> Markup {
     }
 }
 
-fn version(visit: &Visit, client: &mut Client, path: &NotePath, it: &LogEntry, seen: &str) -> Markup {
+fn version(visit: &PageVisit, client: &mut Client, path: &NotePath, it: &LogEntry, seen: &str) -> Markup {
     let mut text_at = |moment| match client.ask(requests::Show { path: path.clone(), at: moment }) {
         Ok(Past::Text(text)) => Some(text),
         _ => None,

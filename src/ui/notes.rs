@@ -7,12 +7,12 @@ use maud::{Markup, html};
 use unicode_normalization::UnicodeNormalization;
 
 use super::parts::{empty, note_link, paged, tabs, when};
-use super::visit::Visit;
+use super::visit::PageVisit;
 use crate::store::Catalog;
 
 const ON_A_PAGE: usize = 40;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let (typed, wants_deleted) =
         (visit.query.get("name").unwrap_or_default(), visit.query.get("only") == Some("deleted"));
     let (mut files, wanted) =

@@ -5,8 +5,8 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use maud::{Markup, html};
 
-use super::visit::{Visit, encoded, link};
-use crate::report::{Action, Writer, local_time};
+use super::visit::{PageVisit, encoded, link};
+use crate::report::{Action, WrittenBy, local_time};
 use crate::wording::diff::Piece;
 use crate::wording::{printable, writer};
 
@@ -49,12 +49,12 @@ pub fn note_link(path: &str) -> Markup {
     html! { a.path href=(link("note", [("path", path)])) { (printable(path)) } }
 }
 
-pub fn obsidian_link(visit: &Visit, path: &str) -> Markup {
+pub fn obsidian_link(visit: &PageVisit, path: &str) -> Markup {
     let file = visit.shared.vault.join(path.replace('/', std::path::MAIN_SEPARATOR_STR));
     html! { a.obsidian href={ "obsidian://open?path=" (encoded(&file.to_string_lossy())) } { "Open in Obsidian" } }
 }
 
-pub fn who(device: &str, by: Writer, agent: Option<&str>, session: Option<&str>) -> Markup {
+pub fn who(device: &str, by: WrittenBy, agent: Option<&str>, session: Option<&str>) -> Markup {
     html! {
         (device) " · "
         @if let Some(session) = session {
@@ -83,7 +83,7 @@ pub fn marked(pieces: &[Piece], only: Option<usize>) -> Markup {
 }
 
 /// The part of a list that the query's `field` asks for, and the links to the others.
-pub fn paged<'a, T>(visit: &Visit, field: &str, items: &'a [T], size: usize) -> (&'a [T], Markup) {
+pub fn paged<'a, T>(visit: &PageVisit, field: &str, items: &'a [T], size: usize) -> (&'a [T], Markup) {
     let pages = items.len().div_ceil(size).max(1);
     let page = visit.query.get(field).and_then(|page| page.parse().ok()).unwrap_or(1).clamp(1, pages);
     let to = |page: usize| visit.with(&[(field, &page.to_string())]);
@@ -100,7 +100,7 @@ pub fn paged<'a, T>(visit: &Visit, field: &str, items: &'a [T], size: usize) -> 
 }
 
 /// Links that each set one field. The first stands for its absence.
-pub fn tabs(visit: &Visit, field: &str, choices: &[(&str, String)]) -> Markup {
+pub fn tabs(visit: &PageVisit, field: &str, choices: &[(&str, String)]) -> Markup {
     let current = visit.query.get(field).unwrap_or_default();
     html! {
         nav.tabs {
@@ -112,7 +112,7 @@ pub fn tabs(visit: &Visit, field: &str, choices: &[(&str, String)]) -> Markup {
 }
 
 /// A form that posts to the screen that it is on.
-pub fn form(visit: &Visit, hidden: &[(&str, &str)], content: Markup) -> Markup {
+pub fn form(visit: &PageVisit, hidden: &[(&str, &str)], content: Markup) -> Markup {
     html! {
         form method="post" action=(visit.with(&[])) {
             @for (name, value) in hidden { input type="hidden" name=(name) value=(value); }

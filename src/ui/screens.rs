@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::sentence;
-use super::visit::{Fields, Visit, link};
+use super::visit::{Fields, PageVisit, link};
 use super::{audit, conflicts, home, memory, note, notes, session, sessions};
 use crate::node::requests;
 use crate::note::Hash;
@@ -16,9 +16,9 @@ struct Screen {
     name: &'static str,
     /// Its entry in the menu, or the one that it belongs under.
     title: &'static str,
-    show: fn(&Visit) -> Result<Markup>,
+    show: fn(&PageVisit) -> Result<Markup>,
     /// Returns what was done.
-    act: Option<fn(&Visit, &Fields) -> Result<String>>,
+    act: Option<fn(&PageVisit, &Fields) -> Result<String>>,
 }
 
 /// The first six are the menu.
@@ -33,18 +33,18 @@ const SCREENS: [Screen; 8] = [
     Screen { name: "session", title: "Sessions", show: session::show, act: Some(session::act) },
 ];
 
-pub enum Answer {
+pub enum Served {
     Page(StatusCode, Markup),
     Stamp(String),
     /// An action has succeeded, and this is where to go.
     Done(String),
 }
 
-pub fn answer(visit: &Visit, form: Option<&Fields>) -> Answer {
+pub fn answer(visit: &PageVisit, form: Option<&Fields>) -> Served {
     let screen = SCREENS.iter().find(|screen| screen.name == visit.name);
     let act = |form| screen.and_then(|screen| screen.act).context("there is no such action")?(visit, form);
     let refusal = match form.map(act) {
-        Some(Ok(outcome)) => return Answer::Done(visit.tell(outcome)),
+        Some(Ok(outcome)) => return Served::Done(visit.tell(outcome)),
         Some(Err(error)) => Some(error),
         None => None,
     };
@@ -52,7 +52,7 @@ pub fn answer(visit: &Visit, form: Option<&Fields>) -> Answer {
     let status = visit.client().and_then(|mut client| client.ask(requests::GetStatus)).ok();
     let stamp = stamp(visit, status.as_ref());
     if visit.name == "stamp" {
-        return Answer::Stamp(stamp);
+        return Served::Stamp(stamp);
     }
     let shown = screen.context("there is no such page").and_then(|screen| (screen.show)(visit));
     let code = match (&refusal, &shown) {
@@ -85,11 +85,11 @@ pub fn answer(visit: &Visit, form: Option<&Fields>) -> Answer {
             }
         }
     };
-    Answer::Page(code, page)
+    Served::Page(code, page)
 }
 
 /// Changes whenever a screen may have.
-fn stamp(visit: &Visit, status: Option<&Status>) -> String {
+fn stamp(visit: &PageVisit, status: Option<&Status>) -> String {
     let cursor = Catalog::open(visit.home()).and_then(|catalog| catalog.cursor()).ok();
     let state = serde_json::to_vec(&(cursor, status, visit.shared.auditor.runs())).unwrap_or_default();
     format!("{:.16}", Hash::of(&state))

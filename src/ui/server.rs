@@ -9,8 +9,8 @@ use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
 use super::address::Address;
-use super::screens::{self, Answer};
-use super::visit::{Fields, Shared, Visit};
+use super::screens::{self, Served};
+use super::visit::{Fields, PageVisit, Shared};
 use crate::home::Home;
 use crate::{daemon, platform};
 
@@ -91,11 +91,11 @@ async fn respond(shared: Arc<Shared>, name: String, request: Request) -> Respons
     };
     // Not on the runtime's own pool: `Client` starts a runtime, which tokio forbids inside another.
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(screens::answer(&Visit { shared, name, query }, form.as_ref())));
+    std::thread::spawn(move || sender.send(screens::answer(&PageVisit { shared, name, query }, form.as_ref())));
     match receiver.await {
-        Ok(Answer::Page(status, page)) => (status, Html(page.into_string())).into_response(),
-        Ok(Answer::Stamp(stamp)) => stamp.into_response(),
-        Ok(Answer::Done(next)) => Redirect::to(&next).into_response(),
+        Ok(Served::Page(status, page)) => (status, Html(page.into_string())).into_response(),
+        Ok(Served::Stamp(stamp)) => stamp.into_response(),
+        Ok(Served::Done(next)) => Redirect::to(&next).into_response(),
         Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "brain met an internal error").into_response(),
     }
 }

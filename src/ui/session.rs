@@ -6,18 +6,18 @@ use anyhow::{Result, ensure};
 use maud::{Markup, html};
 
 use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
-use super::visit::{Fields, Visit};
+use super::visit::{Fields, PageVisit};
 use crate::memory::given::{self, Given};
-use crate::node::requests;
-use crate::node::requests::Sight;
+use crate::memory::past_sessions::register;
+use crate::node::requests::{self, Sight};
 use crate::report::counted;
 
 const ON_A_PAGE: usize = 30;
 const MOST_LINES: usize = 40;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
+pub fn show(visit: &PageVisit) -> Result<Markup> {
     let (id, memory) = (visit.query.need("id")?, visit.memory()?);
-    let mut notes = memory.sessions(None, Some(id))?;
+    let mut notes = register::sessions(&memory, None, Some(id))?;
     notes.retain(|listed| listed.id == id);
     let (writes, given) = (visit.client()?.ask(requests::SessionLog(id.to_owned()))?, given::to(visit.home(), id));
     ensure!(!(notes.is_empty() && writes.is_empty() && given.is_empty()), "there is no such session");
@@ -28,7 +28,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
 
     // A turn is dated when it ends, so what it was given comes just before it.
     let mut events: Vec<_> = given.iter().map(|given| (given.time, Err(given))).collect();
-    let conversations: Vec<_> = notes.iter().filter_map(|listed| memory.conversation(listed)).collect();
+    let conversations: Vec<_> = notes.iter().filter_map(|listed| register::conversation(&memory, listed)).collect();
     events.extend(conversations.iter().flat_map(|it| &it.turns).map(|turn| (turn.time, Ok(turn))));
     events.sort_by_key(|(time, _)| *time);
     let (events, pages) = paged(visit, "page", &events, ON_A_PAGE);
@@ -72,7 +72,7 @@ pub fn show(visit: &Visit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &Visit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     let id = visit.query.need("id")?.to_owned();
     // A turn that was written after the undo would outlive it.
     crate::memory::write_waiting_turns(visit.home())?;
@@ -97,7 +97,7 @@ fn injected(given: &Given) -> Markup {
     }
 }
 
-fn preview(visit: &Visit, id: &str) -> Result<Markup> {
+fn preview(visit: &PageVisit, id: &str) -> Result<Markup> {
     let mut client = visit.client()?;
     let (seen, undone) = (
         client.ask(requests::Seal(Sight::Undo(id.to_owned())))?.to_string(),

@@ -6,14 +6,15 @@ use anyhow::Result;
 use maud::{Markup, html};
 
 use super::parts::{clock, day, day_of, empty, paged, tabs};
-use super::visit::{Visit, link};
+use super::visit::{PageVisit, link};
+use crate::memory::past_sessions::register;
 
 const ON_A_PAGE: usize = 40;
 /// The latest projects. Each session's row leads to its own.
 const MOST_TABS: usize = 8;
 
-pub fn show(visit: &Visit) -> Result<Markup> {
-    let (all, project) = (visit.memory()?.sessions(None, None)?, visit.query.get("project"));
+pub fn show(visit: &PageVisit) -> Result<Markup> {
+    let (all, project) = (register::sessions(&visit.memory()?, None, None)?, visit.query.get("project"));
     let mut named = HashSet::new();
     let latest = all.iter().filter_map(|session| session.project.as_deref()).filter(|name| named.insert(*name));
     let mut projects: Vec<&str> = latest.take(MOST_TABS).collect();

@@ -31,7 +31,7 @@ pub struct Shared {
 #[serde(transparent)]
 pub struct Fields(BTreeMap<String, String>);
 
-pub struct Visit {
+pub struct PageVisit {
     pub shared: Arc<Shared>,
     /// The screen's.
     pub name: String,
@@ -74,7 +74,7 @@ pub fn link<'a>(screen: &str, query: impl IntoIterator<Item = (&'a str, &'a str)
     format!("./{screen}?{}", pairs.collect::<Vec<_>>().join("&")).trim_end_matches('?').to_owned()
 }
 
-impl Visit {
+impl PageVisit {
     pub fn home(&self) -> &Home {
         &self.shared.home
     }

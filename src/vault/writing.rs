@@ -13,7 +13,7 @@ use super::gitignore::remove_folder;
 use super::modes::create_temporary;
 use super::{Disk, FoundMode, Listing, Marker, Raced, Stat};
 use crate::note::{Hash, Millis, Mode, NotePath, may_be_prose};
-use crate::text::words::Bag;
+use crate::text::likeness::Bag;
 use crate::{git, platform};
 
 const STAGED: &str = "in-";

@@ -14,7 +14,7 @@ pub enum Piece {
 }
 
 /// Changed lines with a little context.
-pub struct Place {
+pub struct ChangedLines {
     /// In the new text, from 1.
     pub line: usize,
     pub pieces: Vec<Piece>,
@@ -42,7 +42,7 @@ pub fn compare(old: &str, new: &str) -> Vec<Piece> {
     pieces
 }
 
-pub fn places(old: &str, new: &str) -> Vec<Place> {
+pub fn places(old: &str, new: &str) -> Vec<ChangedLines> {
     let [old, new] = [old, new].map(|text| plain_lines(text).collect::<Vec<_>>());
     let mut places: Vec<Hunk> = Vec::new();
     for hunk in hunks(&old, &new) {
@@ -58,7 +58,7 @@ pub fn places(old: &str, new: &str) -> Vec<Place> {
             (place.old.start.min(place.new.start).min(CONTEXT_LINES), (old.len() - place.old.end).min(CONTEXT_LINES));
         let [old, new] = [(&old, &place.old), (&new, &place.new)]
             .map(|(lines, at)| lines[at.start - before..at.end + after].join("\n"));
-        Place { line: place.new.start - before + 1, pieces: compare(&old, &new) }
+        ChangedLines { line: place.new.start - before + 1, pieces: compare(&old, &new) }
     };
     places.iter().map(show).collect()
 }

@@ -5,7 +5,7 @@ pub mod diff;
 
 use crate::conflict::ConflictKind;
 use crate::memory::EmbedderStatus;
-use crate::report::{Adopted, PeerStatus, Status, SyncReport, SyncState, Writer, counted, local_time};
+use crate::report::{Adopted, PeerStatus, Status, SyncReport, SyncState, WrittenBy, counted, local_time};
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";
@@ -140,6 +140,6 @@ pub fn conflict_cause(kind: ConflictKind) -> &'static str {
     }
 }
 
-pub fn writer(by: Writer, agent: Option<&str>) -> &str {
-    agent.unwrap_or(if by == Writer::Brain { "brain" } else { "editor" })
+pub fn writer(by: WrittenBy, agent: Option<&str>) -> &str {
+    agent.unwrap_or(if by == WrittenBy::Brain { "brain" } else { "editor" })
 }

@@ -141,3 +141,68 @@ fn no_files_import_each_other_in_a_circle() {
         assert!(graph.is_empty(), "these import each other: {:?}", graph.keys());
     }
 }
+
+/// Each type that the source defines, with its module.
+fn types(source: &Source) -> Vec<(String, &Name)> {
+    let definition = Regex::new(r"(?m)^(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait|type) (\w+)").unwrap();
+    let of_module =
+        |(module, code)| Vec::from_iter(definition.captures_iter(code).map(|it| (it[1].to_owned(), module)));
+    source.0.iter().map(|(module, code)| (module, code.as_str())).flat_map(of_module).collect()
+}
+
+#[test]
+fn a_type_has_all_its_methods_in_its_own_folder() {
+    let (source, block) = (Source::read(), Regex::new(r"(?m)^impl(?:<[^{]*?>)? (\w+)(?:<[^{]*>)? \{").unwrap());
+    let types = types(&source);
+    let folder = |module: &Name| {
+        let is_folder = source.0.keys().any(|other| other.len() > module.len() && other.starts_with(module));
+        module[..module.len() - usize::from(!is_folder)].to_vec()
+    };
+    // Those are generated from the protocol's file, and have the names of the types that they carry.
+    for (module, code) in source.0.iter().filter(|(module, _)| **module != split("sync/wire", "/")) {
+        for name in block.captures_iter(code).map(|found| found[1].to_owned()) {
+            let homes = Vec::from_iter(types.iter().filter(|(other, _)| *other == name).map(|(_, home)| folder(home)));
+            assert!(
+                homes.is_empty() || homes.contains(&folder(module)),
+                "{module:?} adds methods to {name} of {homes:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_word_of_the_glossary_names_one_type_at_most() {
+    let glossary =
+        include_str!("../../ARCHITECTURE.md").split("\n## ").find(|part| part.starts_with("Glossary")).unwrap();
+    let words = glossary.lines().filter_map(|line| line.strip_prefix("| ")?.split('|').next());
+    let source = Source::read();
+    let types = types(&source);
+    for word in words.flat_map(|words| words.split(',')).map(|word| word.replace(' ', "")) {
+        let named = Vec::from_iter(types.iter().filter(|(name, _)| name.eq_ignore_ascii_case(&word)));
+        assert!(named.len() < 2, "{named:?}");
+    }
+}
+
+/// `replica/mod.rs` lists its parts from the bottom up, and ARCHITECTURE.md the rooms of `memory` from the top down.
+#[test]
+fn the_parts_of_the_replica_and_the_rooms_of_memory_keep_their_order() {
+    let folders = |table: &str| {
+        let cells =
+            table.lines().filter_map(|line| line.trim_start_matches("//! ").strip_prefix("| `")?.split_once('`'));
+        Vec::from_iter(cells.map(|(folder, _)| folder.to_owned()))
+    };
+    let parts = folders(include_str!("../../src/replica/mod.rs"));
+    let mut rooms =
+        folders(include_str!("../../ARCHITECTURE.md").split("\n## ").find(|it| it.starts_with("Memory")).unwrap());
+    rooms.reverse();
+    let source = Source::read();
+    for (top, order) in [("replica", parts), ("memory", rooms)] {
+        let place = |module: &Name| order.iter().position(|folder| module.starts_with(&[top.into(), folder.clone()]));
+        for (module, imported) in source.imports() {
+            assert!(module[0] != top || module.len() < 3 || place(module).is_some(), "{module:?} is in no table");
+            let above =
+                Vec::from_iter(imported.iter().filter(|other| place(module).is_some() && place(other) > place(module)));
+            assert!(above.is_empty(), "{module:?} imports {above:?}");
+        }
+    }
+}

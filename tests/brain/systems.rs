@@ -66,3 +66,19 @@ fn hooks_outlive_an_upgrade_that_moves_the_program() {
     fs::remove_file(&link).unwrap();
     assert!(desktop.run(&["doctor"]).contains("brain, which does not exist"));
 }
+
+/// Reading a pipe that nobody writes to never returns, as on a network disk that has gone.
+#[test]
+fn a_command_gives_up_when_the_daemon_hangs_and_works_again_once_it_goes_on() {
+    let device = Device::new("desktop");
+    device.init();
+    let _daemon = device.online();
+    let pipe = device.vault.join(".brainignore");
+    assert!(device.program("mkfifo").arg(&pipe).status().unwrap().success());
+    assert!(device.fail(&["status"]).contains("has been stuck for 30 s"));
+
+    let writer = fs::File::options().write(true).open(&pipe).unwrap();
+    fs::remove_file(&pipe).unwrap();
+    drop(writer);
+    assert_eq!(device.json(&["status"])["daemon"], true);
+}

@@ -1,7 +1,8 @@
 //! Tells what was said in a turn from what programs added to it.
 
-use crate::agents::hook::typed::{typed_by_user, without_elements};
-use crate::memory::{Prompt, frame};
+use crate::agents::event::typed::{typed_by_user, without_elements};
+use crate::memory::Prompt;
+use crate::memory::quoting::frame;
 
 /// What the client and other hooks add to a prompt, and what a model may quote back.
 const ADDED_BY_MACHINE: [&str; 24] = [

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::machine_text::{prompt_of, said_by_model};
-use crate::agents::hook::input;
+use crate::agents::event::input;
 use crate::config_file::items;
-use crate::memory::{Answer, PastSession, Prompt, Turns};
+use crate::memory::{ModelAnswer, PastSession, Prompt, Turns};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -143,7 +143,11 @@ impl OpenTurn {
     fn give_answer(&mut self, turns: &mut Turns) {
         let text = said_by_model(&std::mem::take(&mut self.answer));
         if !text.is_empty() {
-            turns.answer(Some(&self.number.to_string()), &Answer { text, tasks_running: self.started_task }, self.time);
+            turns.answer(
+                Some(&self.number.to_string()),
+                &ModelAnswer { text, tasks_running: self.started_task },
+                self.time,
+            );
         }
     }
 

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::machine_text::{prompt_of, said_by_model};
-use crate::agents::hook::output::EventNames;
-use crate::agents::hook::{Event, EventKind};
+use crate::agents::event::output::EventNames;
+use crate::agents::event::{EventKind, HookEvent};
 use crate::loose_json::as_text;
-use crate::memory::Answer;
+use crate::memory::ModelAnswer;
 use crate::node::AgentWrite;
 
 pub const NAMES: EventNames =
@@ -56,7 +56,7 @@ struct Input {
 const TEXT_FIELDS: [&str; 8] =
     ["session_id", "agent_id", "cwd", "source", "prompt_id", "prompt", "last_assistant_message", "tool_name"];
 
-pub fn parse(mut input: Value) -> Result<Event> {
+pub fn parse(mut input: Value) -> Result<HookEvent> {
     if let Some(fields) = input.as_object_mut() {
         for name in TEXT_FIELDS {
             let text = fields.shift_remove(name).as_ref().and_then(as_text);
@@ -76,7 +76,7 @@ pub fn parse(mut input: Value) -> Result<Event> {
         EventName::PostToolUse => input.after_tool().unwrap_or(EventKind::Other),
         EventName::Stop => EventKind::TurnEnded {
             turn,
-            answer: Answer {
+            answer: ModelAnswer {
                 text: said_by_model(input.last_assistant_message.as_deref().unwrap_or_default()),
                 tasks_running: input.background_tasks.as_array().is_some_and(|tasks| !tasks.is_empty()),
             },
@@ -85,7 +85,7 @@ pub fn parse(mut input: Value) -> Result<Event> {
         EventName::SessionEnd => EventKind::SessionEnd,
         EventName::Other => EventKind::Other,
     };
-    Ok(Event { session: input.session_id, sub_agent: input.agent_id, cwd: input.cwd, kind })
+    Ok(HookEvent { session: input.session_id, sub_agent: input.agent_id, cwd: input.cwd, kind })
 }
 
 impl Input {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::files::{ClaudeFiles, home_of};
 use super::remarks;
-use crate::agents::setup::documents::Document;
+use crate::agents::setup::documents::ConfigDocument;
 use crate::agents::setup::hook_lists::{self, handlers};
 use crate::agents::setup::json_places::{grant, register, revoke};
 use crate::agents::setup::receipt::{AutoMemory, Receipt};
@@ -126,7 +126,7 @@ pub fn wired_homes() -> Vec<Home> {
     homes.into_iter().map(|dir| Home::at(dir.into())).collect()
 }
 
-fn point_auto_memory(settings: &mut Document, receipt: &mut Receipt, folder: &Path) -> Result<()> {
+fn point_auto_memory(settings: &mut ConfigDocument, receipt: &mut Receipt, folder: &Path) -> Result<()> {
     let set = plain_path(folder)?;
     let table = settings.file.value.as_object_mut().context("the settings are not a table")?;
     let old = table.insert(AUTO_MEMORY.into(), set.as_str().into());

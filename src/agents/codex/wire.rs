@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::agents::hook::output::EventNames;
-use crate::agents::hook::{Event, EventKind, patch, typed};
+use crate::agents::event::output::EventNames;
+use crate::agents::event::{EventKind, HookEvent, patch, typed};
 use crate::loose_json::as_text;
-use crate::memory::frame;
+use crate::memory::quoting::frame;
 
 pub const NAMES: EventNames =
     EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
@@ -22,7 +22,7 @@ const ADDED_BY_MACHINE: [&str; 7] = [
     "hook_prompt",
 ];
 
-pub fn parse(input: Value) -> Result<Event> {
+pub fn parse(input: Value) -> Result<HookEvent> {
     let text = |field: &str| as_text(&input[field]);
     let (cwd, turn, sub_agent) = (PathBuf::from(text("cwd").unwrap_or_default()), text("turn_id"), text("agent_id"));
     let tool = |is_done: bool| {
@@ -49,5 +49,5 @@ pub fn parse(input: Value) -> Result<Event> {
         "SessionEnd" => EventKind::SessionEnd,
         _ => EventKind::Other,
     };
-    Ok(Event { session: text("session_id").unwrap_or_default(), sub_agent, cwd, kind })
+    Ok(HookEvent { session: text("session_id").unwrap_or_default(), sub_agent, cwd, kind })
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
 use super::trust;
-use crate::agents::setup::documents::Document;
+use crate::agents::setup::documents::ConfigDocument;
 use crate::agents::setup::hook_lists;
 use crate::agents::setup::receipt::Receipt;
 use crate::agents::setup::wiring::{HOOK_TIMEOUT_SECONDS, Own, Server, Wiring, folder_from, homes_of};
@@ -65,7 +65,7 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
     for place in places.iter().filter(|place| changed.contains(&place.event.as_str())) {
         receipt.lapsed_trust.extend(trust::given(document, place).map(|hash| (place.key.clone(), hash.to_owned())));
     }
-    let is_trusted = |place: &&trust::Place| {
+    let is_trusted = |place: &&trust::HookPlace| {
         trust::given(document, place)
             .is_some_and(|hash| receipt.lapsed_trust.get(&place.key).is_none_or(|old| old != hash))
     };
@@ -146,7 +146,7 @@ fn prune(config: &mut DocumentMut, receipt: &Receipt, name: &str) {
 }
 
 /// brain's tools reach only the vault, so they need no approval. Without this `codex exec` refuses `remember`.
-fn add_server(config: &mut Document<TomlFile>, receipt: &mut Receipt, own: &Own) -> Result<()> {
+fn add_server(config: &mut ConfigDocument<TomlFile>, receipt: &mut Receipt, own: &Own) -> Result<()> {
     let name = own.server_name(&servers(&config.file.document));
     let mut new = Table::new();
     new["command"] = value("");
@@ -167,7 +167,7 @@ fn add_server(config: &mut Document<TomlFile>, receipt: &mut Receipt, own: &Own)
 }
 
 /// It counts only under the sandbox mode that the user has chosen.
-fn allow_writing(config: &mut Document<TomlFile>, receipt: &mut Receipt, vault: &str) -> Result<()> {
+fn allow_writing(config: &mut ConfigDocument<TomlFile>, receipt: &mut Receipt, vault: &str) -> Result<()> {
     let misshapen =
         format!("`{SANDBOX}.{ROOTS}` in {} should be a list; mend it and try again", config.file.path.display());
     let sandbox = table(&mut config.file, receipt, SANDBOX)?;
@@ -184,7 +184,7 @@ fn allow_writing(config: &mut Document<TomlFile>, receipt: &mut Receipt, vault: 
     Ok(())
 }
 
-fn forbid_writing(config: &mut Document<TomlFile>, receipt: &Receipt, root: &str) {
+fn forbid_writing(config: &mut ConfigDocument<TomlFile>, receipt: &Receipt, root: &str) {
     let Some(sandbox) = config.file.document.as_table_mut().get_mut(SANDBOX).and_then(Item::as_table_like_mut) else {
         return;
     };

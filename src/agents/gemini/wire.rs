@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::agents::hook::output::EventNames;
-use crate::agents::hook::{Event, EventKind, typed};
+use crate::agents::event::output::EventNames;
+use crate::agents::event::{EventKind, HookEvent, typed};
 use crate::loose_json::as_text;
-use crate::memory::frame;
+use crate::memory::quoting::frame;
 use crate::node::AgentWrite;
 
 pub const NAMES: EventNames = EventNames { prompt: "BeforeAgent", before_tool: "BeforeTool", after_tool: "AfterTool" };
@@ -18,7 +18,7 @@ const ADDED_BY_MACHINE: [&str; 3] = ["hook_context", "session_context", frame::T
 const ATTACHMENTS: &str = "\n--- Content from referenced files ---";
 const NO_ANSWER: &str = "[no response text]";
 
-pub fn parse(input: Value) -> Result<Event> {
+pub fn parse(input: Value) -> Result<HookEvent> {
     let text = |field: &str| as_text(&input[field]).unwrap_or_default();
     let cwd = PathBuf::from(text("cwd"));
     let kind = match as_text(&input["hook_event_name"]).context("stdin is not a Gemini CLI hook event")?.as_str() {
@@ -39,7 +39,7 @@ pub fn parse(input: Value) -> Result<Event> {
         "SessionEnd" => EventKind::SessionEnd,
         _ => EventKind::Other,
     };
-    Ok(Event { session: text("session_id"), sub_agent: None, cwd, kind })
+    Ok(HookEvent { session: text("session_id"), sub_agent: None, cwd, kind })
 }
 
 fn tool(input: &Value, cwd: &Path, is_done: bool) -> Option<EventKind> {

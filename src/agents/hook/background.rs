@@ -10,7 +10,7 @@ use super::trouble;
 use crate::agents::agent::Agent;
 use crate::deadline::within;
 use crate::home::Home;
-use crate::net::{Mode, NetworkSettings};
+use crate::net::{NetworkMode, NetworkSettings};
 use crate::node::{Client, Patience, requests};
 use crate::report::SyncReport;
 use crate::{daemon, memory, platform, service};
@@ -70,7 +70,7 @@ fn one_at_a_time(home: &Home, name: &str, job: fn(&Home) -> Result<()>) -> Resul
 /// Whether a round with more patience may reach a peer that this one missed. The daemon keeps dialling by itself.
 pub fn may_reach_more(home: &Home, SyncReport { reached, status, .. }: &SyncReport) -> bool {
     let has_missed = reached.len() < status.peers.len() && status.held.is_none() && !status.daemon;
-    has_missed && NetworkSettings::load(home).is_ok_and(|network| network.mode == Mode::Internet)
+    has_missed && NetworkSettings::load(home).is_ok_and(|network| network.mode == NetworkMode::Internet)
 }
 
 fn push(home: &Home) -> Result<()> {

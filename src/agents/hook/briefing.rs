@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{freshness, logged};
 use crate::agents::routing;
 use crate::home::Home;
-use crate::memory::frame::{self, clip, quoted_name, units, without_frame_tags};
+use crate::memory::quoting::frame::{self, clip, quoted_name, units, without_frame_tags};
 use crate::note::NotePath;
 use crate::report::{FileEntry, SyncReport, local_time};
 use crate::store::Catalog;

@@ -8,10 +8,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::agent::Agent;
-use super::scope::{self, Scope};
+use super::event::{EventKind, HookEvent, Reply, input, output};
+use super::scope::{self, SessionScope};
 use crate::deadline::within;
 use crate::home::Home;
-use crate::memory::{self, Answer, Prompt, Session, Start};
+use crate::memory::{self, ModelAnswer, Prompt, Session, Start};
 use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
 use crate::service;
@@ -19,17 +20,11 @@ use crate::vault::Folder;
 
 mod background;
 mod briefing;
-mod event;
 mod freshness;
-pub(super) mod input;
-pub(super) mod output;
-pub(super) mod patch;
 mod trouble;
-pub(super) mod typed;
 
 pub use background::{Job, run_job};
 pub use briefing::count_changes_from_now;
-pub use event::{Event, EventKind, Reply};
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(2);
 const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
@@ -54,7 +49,7 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
     if std::env::var_os(memory::NESTED).is_some() || matches!(event.kind, EventKind::Other) {
         return None;
     }
-    let mut call = Call { home: home.clone(), agent, event: Arc::new(event), scope: Scope::default() };
+    let mut call = Call { home: home.clone(), agent, event: Arc::new(event), scope: SessionScope::default() };
     match call.step(SCOPE_DEADLINE, Call::find_scope) {
         Ok(scope) => call.scope = scope,
         Err(error) if matches!(call.event.kind, EventKind::SessionStart { .. }) => {
@@ -78,13 +73,13 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
 struct Call {
     home: Home,
     agent: &'static Agent,
-    event: Arc<Event>,
-    scope: Scope,
+    event: Arc<HookEvent>,
+    scope: SessionScope,
 }
 
 impl Call {
-    fn find_scope(&self) -> Result<Scope> {
-        let Event { session, cwd, .. } = &*self.event;
+    fn find_scope(&self) -> Result<SessionScope> {
+        let HookEvent { session, cwd, .. } = &*self.event;
         let named = self.agent.folder_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
         let folder = named.map_or(cwd.clone(), PathBuf::from);
         let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
@@ -140,8 +135,8 @@ impl Call {
 
         let news = briefing::compose(&self.home, &folder, &round, compacted);
         let mut context = news.clone() + &briefing::routing(&self.home, &folder);
-        let room = output::CAP.saturating_sub(memory::frame::units(&context) + 1);
-        let start = Start { compacted, briefing: memory::frame::units(&news), room };
+        let room = output::CAP.saturating_sub(memory::quoting::frame::units(&context) + 1);
+        let start = Start { compacted, briefing: memory::quoting::frame::units(&news), room };
         let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
         match self.step(RECALL_DEADLINE, recall) {
             Ok(remembered) if remembered.is_empty() => {}
@@ -193,7 +188,7 @@ impl Call {
     }
 
     /// Gives the model nothing: context from this event would prolong the turn.
-    fn stop(&self, turn: Option<String>, answer: Answer) -> Reply {
+    fn stop(&self, turn: Option<String>, answer: ModelAnswer) -> Reply {
         let receipt = self.step(CAPTURE_DEADLINE, move |call| {
             memory::on_stop(&call.home, &call.session(), turn.as_deref(), Some(&answer))
         });

@@ -10,7 +10,7 @@ use super::freshness;
 use crate::deadline::TooSlow;
 use crate::home::Home;
 use crate::memory::MemorySettings;
-use crate::memory::frame::quoted_name;
+use crate::memory::quoting::frame::quoted_name;
 use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;
 use crate::{backup, state_file};

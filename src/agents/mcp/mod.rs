@@ -21,9 +21,11 @@ use super::agent::Agent;
 use super::scope::scope;
 use crate::home::Home;
 use crate::loose_json::without_lone_surrogates;
-use crate::memory::facts::Destination;
+use crate::memory::capturing::following;
+use crate::memory::facts::{self, Destination, forget};
+use crate::memory::past_sessions::register;
 use crate::memory::shown::{for_model, json_for_model};
-use crate::memory::{self, Memory, recall};
+use crate::memory::{self, Memory, recalling};
 use crate::node::{Client, requests};
 
 const INSTRUCTIONS: &str = "The user's vault of markdown notes, shared by all their computers. `recall` searches it. \
@@ -108,7 +110,7 @@ impl ServerHandler for Server {
         let remark = (!ignored.is_empty())
             .then(|| for_model(&format!("Ignored, as the tool's schema has no such value: {}.", ignored.join(", "))));
         let content = |text: String| [text].into_iter().chain(remark).map(ContentBlock::text).collect();
-        let result = match answer.map(Answer::shown) {
+        let result = match answer.map(ToolResult::shown) {
             Ok(text) => CallToolResult::success(content(text)),
             Err(error) => CallToolResult::error(content(for_model(&format!("{error:#}")))),
         };
@@ -129,14 +131,14 @@ fn admit(Server { home, agent }: &Server) -> Result<()> {
     Ok(())
 }
 
-enum Answer {
+enum ToolResult {
     Text(String),
     Json(Value),
     /// A part of a note, which has been cut to length already.
     Page(String),
 }
 
-impl Answer {
+impl ToolResult {
     fn shown(self) -> String {
         let text = match self {
             Self::Page(text) => return for_model(&text),
@@ -150,40 +152,50 @@ impl Answer {
     }
 }
 
-fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<Answer> {
+fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<ToolResult> {
     admit(server)?;
     let call = serde_json::from_value(call).context("the call does not fit the tool's schema")?;
     let memory = Memory::open(home)?;
     let rows = |limit: Option<usize>, usual: usize| limit.unwrap_or(usual).clamp(1, MOST_ROWS);
     Ok(match call {
-        Call::Recall { query, limit } => Answer::Text(recall::describe(&memory.recall(&query, rows(limit, 5))?)),
-        Call::Read { path, offset } => Answer::Page(page(&memory.read(&memory.path_of(&path)?)?, offset.unwrap_or(0))),
+        Call::Recall { query, limit } => {
+            ToolResult::Text(recalling::describe(&recalling::recall(&memory, &query, rows(limit, 5))?))
+        }
+        Call::Read { path, offset } => {
+            ToolResult::Page(page(&recalling::read(&memory, &memory.path_of(&path)?)?, offset.unwrap_or(0)))
+        }
         Call::Remember { text, project, path, supersedes } => {
             ensure!(project.is_none() || path.is_none(), "give `project` or `path`, not both");
             let (caller, destination) =
                 (memory.take_caller(&text)?, Destination::of(project.as_deref(), path.as_deref()));
             let memory = memory.writing_for(caller);
-            Answer::Text(
-                memory.remember(&memory.without_removed(&text)?, destination, supersedes.as_deref())?.to_string(),
+            ToolResult::Text(
+                facts::remember(
+                    &memory,
+                    &following::without_removed(&memory, &text)?,
+                    destination,
+                    supersedes.as_deref(),
+                )?
+                .to_string(),
             )
         }
         Call::Forget { text, path } => {
             let caller = memory.take_caller(&text)?;
-            let forgotten = memory.writing_for(caller).forget(&text, path.as_deref(), false)?;
-            Answer::Text(memory::describe_forgotten(&forgotten))
+            let forgotten = forget::forget(&memory.writing_for(caller), &text, path.as_deref(), false)?;
+            ToolResult::Text(memory::describe_forgotten(&forgotten))
         }
         Call::Sessions { project, limit } => {
-            let mut sessions = memory.sessions(project.as_deref(), None)?;
+            let mut sessions = register::sessions(&memory, project.as_deref(), None)?;
             sessions.truncate(rows(limit, 20));
-            Answer::Json(json!(sessions))
+            ToolResult::Json(json!(sessions))
         }
-        Call::Backlinks { path } => Answer::Json(json!(memory.backlinks(&memory.path_of(&path)?)?)),
+        Call::Backlinks { path } => ToolResult::Json(json!(recalling::backlinks(&memory, &memory.path_of(&path)?)?)),
         Call::History { path, limit } => {
             let path = path.map(|path| memory.path_of(&path)).transpose()?;
-            Answer::Json(json!(Client::connect(home)?.ask(requests::Log { within: path, limit: rows(limit, 20) })?))
+            ToolResult::Json(json!(Client::connect(home)?.ask(requests::Log { within: path, limit: rows(limit, 20) })?))
         }
         Call::Conflicts {} => {
-            Answer::Json(json!(memory.shown_conflicts(Client::connect(home)?.ask(requests::Conflicts)?)))
+            ToolResult::Json(json!(memory.shown_conflicts(Client::connect(home)?.ask(requests::Conflicts)?)))
         }
     })
 }

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::agents::hook::{Event, EventKind, Reply, patch, typed};
+use crate::agents::event::{EventKind, HookEvent, Reply, patch, typed};
 use crate::loose_json::as_text;
-use crate::memory::frame;
+use crate::memory::quoting::frame;
 use crate::node::AgentWrite;
 
 const ADDED_BY_MACHINE: [&str; 2] = [frame::TAG, "system-reminder"];
 
-pub fn parse(input: Value) -> Result<Event> {
+pub fn parse(input: Value) -> Result<HookEvent> {
     let text = |field: &str| as_text(&input[field]);
     let (cwd, turn, said) =
         (PathBuf::from(text("cwd").unwrap_or_default()), text("turn"), text("text").unwrap_or_default());
@@ -26,7 +26,7 @@ pub fn parse(input: Value) -> Result<Event> {
         "end" => EventKind::SessionEnd,
         _ => EventKind::Other,
     };
-    Ok(Event { session: text("session").unwrap_or_default(), sub_agent: text("subAgent"), cwd, kind })
+    Ok(HookEvent { session: text("session").unwrap_or_default(), sub_agent: text("subAgent"), cwd, kind })
 }
 
 pub fn render(_: &EventKind, reply: &Reply) -> Option<String> {

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Change;
+use super::Adjustment;
 use crate::config_file::{JsonFile, TomlFile, read_optional};
 use crate::platform;
 
 #[derive(Default)]
 pub struct Documents {
-    json: Vec<Document>,
-    toml: Vec<Document<TomlFile>>,
+    json: Vec<ConfigDocument>,
+    toml: Vec<ConfigDocument<TomlFile>>,
     text: Vec<Write>,
 }
 
-pub struct Document<File = JsonFile> {
+pub struct ConfigDocument<File = JsonFile> {
     pub file: File,
     /// What was done to it, for the report.
     pub done: Vec<String>,
@@ -32,22 +32,22 @@ struct Write {
 pub struct Writes(Vec<Write>);
 
 impl Documents {
-    pub fn json(&mut self, path: &Path) -> Result<&mut Document> {
+    pub fn json(&mut self, path: &Path) -> Result<&mut ConfigDocument> {
         self.json_by(path, JsonFile::read)
     }
 
-    pub fn toml(&mut self, path: &Path) -> Result<&mut Document<TomlFile>> {
+    pub fn toml(&mut self, path: &Path) -> Result<&mut ConfigDocument<TomlFile>> {
         let at = self.toml.iter().position(|document| document.file.path == path).unwrap_or(self.toml.len());
         if at == self.toml.len() {
-            self.toml.push(Document { file: TomlFile::read(path)?, done: Vec::new() });
+            self.toml.push(ConfigDocument { file: TomlFile::read(path)?, done: Vec::new() });
         }
         Ok(&mut self.toml[at])
     }
 
-    pub fn json_by(&mut self, path: &Path, read: fn(&Path) -> Result<JsonFile>) -> Result<&mut Document> {
+    pub fn json_by(&mut self, path: &Path, read: fn(&Path) -> Result<JsonFile>) -> Result<&mut ConfigDocument> {
         let at = self.json.iter().position(|document| document.file.path == path).unwrap_or(self.json.len());
         if at == self.json.len() {
-            self.json.push(Document { file: read(path)?, done: Vec::new() });
+            self.json.push(ConfigDocument { file: read(path)?, done: Vec::new() });
         }
         Ok(&mut self.json[at])
     }
@@ -74,10 +74,10 @@ impl Documents {
     /// What would be written.
     pub fn pending(self) -> Result<Writes> {
         let mut writes = self.text;
-        for Document { file, done } in self.json {
+        for ConfigDocument { file, done } in self.json {
             writes.push(Write { after: file.render()?, before: file.text, path: file.path, done });
         }
-        for Document { file, done } in self.toml {
+        for ConfigDocument { file, done } in self.toml {
             writes.push(Write { after: file.render(), before: file.text, path: file.path, done });
         }
         writes.retain(|write| write.before != write.after);
@@ -100,9 +100,9 @@ impl Documents {
 }
 
 impl Writes {
-    pub fn changes(&self) -> impl Iterator<Item = Change> {
+    pub fn changes(&self) -> impl Iterator<Item = Adjustment> {
         self.0.iter().flat_map(|write| {
-            write.done.iter().map(|what| Change { path: write.path.display().to_string(), what: what.clone() })
+            write.done.iter().map(|what| Adjustment { path: write.path.display().to_string(), what: what.clone() })
         })
     }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::documents::Document;
+use super::documents::ConfigDocument;
 use super::json_places::{prune, reach_list};
 use super::receipt::Receipt;
 use crate::config_file::items;
@@ -34,7 +34,7 @@ pub fn group(tools: Option<String>, handler: Value) -> Value {
 
 /// Gives each event its one group of brain's, in the place of an earlier one. Returns the events that changed.
 pub fn add<'e>(
-    document: &mut Document,
+    document: &mut ConfigDocument,
     receipt: &mut Receipt,
     wanted: impl IntoIterator<Item = (&'e str, Value)>,
     owns: impl Fn(&Value) -> bool,
@@ -55,7 +55,7 @@ pub fn add<'e>(
     Ok(changed)
 }
 
-pub fn remove(document: &mut Document, receipt: &Receipt, owns: impl Fn(&Value) -> bool) {
+pub fn remove(document: &mut ConfigDocument, receipt: &Receipt, owns: impl Fn(&Value) -> bool) {
     let own = handlers(&document.file.value).filter(|(_, handler)| owns(handler));
     let events: Vec<String> = own.map(|(event, _)| event.to_owned()).collect();
     for event in &events {

@@ -3,16 +3,20 @@
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::documents::Document;
+use super::documents::ConfigDocument;
 use super::receipt::Receipt;
 
-pub fn reach_list<'a>(document: &'a mut Document, receipt: &mut Receipt, keys: &[&str]) -> Result<&'a mut Vec<Value>> {
+pub fn reach_list<'a>(
+    document: &'a mut ConfigDocument,
+    receipt: &mut Receipt,
+    keys: &[&str],
+) -> Result<&'a mut Vec<Value>> {
     reach(document, receipt, keys, json!([]))?.as_array_mut().context("no list")
 }
 
 /// The list or table at `keys`, made as `empty` if it is absent. Anything else there is the user's, and is refused.
 pub fn reach<'a>(
-    document: &'a mut Document,
+    document: &'a mut ConfigDocument,
     receipt: &mut Receipt,
     keys: &[&str],
     empty: Value,
@@ -56,7 +60,7 @@ fn pointer(keys: &[&str]) -> String {
 }
 
 /// Adds an entry to a list unless it is there, and tells whether it did.
-pub fn grant(document: &mut Document, receipt: &mut Receipt, keys: &[&str], entry: &str) -> Result<bool> {
+pub fn grant(document: &mut ConfigDocument, receipt: &mut Receipt, keys: &[&str], entry: &str) -> Result<bool> {
     let entries = reach_list(document, receipt, keys)?;
     let is_new = !entries.iter().any(|listed| *listed == entry);
     entries.extend(is_new.then(|| entry.into()));
@@ -65,7 +69,7 @@ pub fn grant(document: &mut Document, receipt: &mut Receipt, keys: &[&str], entr
 }
 
 /// Takes an entry out of a list, or a key out of a table.
-pub fn revoke(document: &mut Document, receipt: &Receipt, keys: &[&str], entry: &str) {
+pub fn revoke(document: &mut ConfigDocument, receipt: &Receipt, keys: &[&str], entry: &str) {
     let was_there = match document.file.value.pointer_mut(&pointer(keys)) {
         Some(Value::Array(entries)) => {
             entries.iter().position(|it| *it == entry).map(|at| entries.remove(at)).is_some()
@@ -80,7 +84,13 @@ pub fn revoke(document: &mut Document, receipt: &Receipt, keys: &[&str], entry: 
 }
 
 /// Adds an entry to a table, or gives it these fields and leaves it any others that the user has added.
-pub fn register(document: &mut Document, receipt: &mut Receipt, table: &str, name: &str, fields: Value) -> Result<()> {
+pub fn register(
+    document: &mut ConfigDocument,
+    receipt: &mut Receipt,
+    table: &str,
+    name: &str,
+    fields: Value,
+) -> Result<()> {
     let entry = reach(document, receipt, &[table, name], json!({}))?;
     let before = entry.clone();
     overlay(entry, fields);

@@ -54,13 +54,13 @@ pub type Ask<'a> = &'a mut dyn FnMut(&str, &[&'static str]) -> Result<&'static s
 #[derive(Serialize)]
 pub struct Report {
     pub dry_run: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<Adjustment>,
     /// What the user should know or may want to do next.
     pub remarks: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub struct Change {
+pub struct Adjustment {
     pub path: String,
     pub what: String,
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::hook_lists::command_line;
 use super::json_places::reach_list;
 use super::receipt::{Disabled, Receipt};
-use crate::agents::setup::documents::{Document, Documents};
+use crate::agents::setup::documents::{ConfigDocument, Documents};
 use crate::config_file::items;
 use crate::other_sync::{OBSIDIAN_GIT, OtherSync};
 
@@ -31,7 +31,7 @@ pub fn disable(channels: &[OtherSync], documents: &mut Documents, receipt: &mut 
     Ok(remarks)
 }
 
-fn disable_hook(settings: &mut Document, event: &str, handler: &Value) -> Option<Disabled> {
+fn disable_hook(settings: &mut ConfigDocument, event: &str, handler: &Value) -> Option<Disabled> {
     let groups = settings.file.value.get_mut("hooks")?.get_mut(event)?.as_array_mut()?;
     let place = |(at, group): (usize, &Value)| Some((at, items(&group["hooks"]).position(|listed| listed == handler)?));
     let (at, within) = groups.iter().enumerate().find_map(place)?;
@@ -42,7 +42,7 @@ fn disable_hook(settings: &mut Document, event: &str, handler: &Value) -> Option
     Some(Disabled::Hook { settings: settings.file.path.clone(), event: event.into(), handler, group, at, within })
 }
 
-fn disable_plugin(list: &mut Document) -> Option<Disabled> {
+fn disable_plugin(list: &mut ConfigDocument) -> Option<Disabled> {
     let enabled = list.file.value.as_array_mut()?;
     let at = enabled.iter().position(|id| id == OBSIDIAN_GIT)?;
     enabled.remove(at);

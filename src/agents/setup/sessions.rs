@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Change;
-use crate::agents::scope::{Claim, SessionSettings, is_same};
+use super::Adjustment;
+use crate::agents::scope::{SessionSettings, VaultClaim, is_same};
 use crate::home::Home;
 use crate::paths::real_path;
 use crate::platform::plain_path;
@@ -19,7 +19,8 @@ pub struct Sessions {
 impl Sessions {
     /// `wired` is the homes that the agent is wired to so far, the first one first. `folders` add to earlier ones.
     pub fn plan(home: &Home, wired: &[Home], folders: &[PathBuf]) -> Result<Self> {
-        let claims: Vec<Claim> = wired.iter().filter_map(|home| Claim::of(home).transpose()).collect::<Result<_>>()?;
+        let claims: Vec<VaultClaim> =
+            wired.iter().filter_map(|home| VaultClaim::of(home).transpose()).collect::<Result<_>>()?;
         let others = || claims.iter().filter(|claim| !is_same(&claim.home, home));
         let saved: SessionSettings = home.settings()?;
         let (mut settings, mut remarks) = (saved.clone(), Vec::new());
@@ -39,7 +40,7 @@ impl Sessions {
         let was_wired = claims.len() > others().count();
         // A vault that was given folders keeps to them when the first one has gone.
         settings.only_these = first.is_some() || was_wired && saved.only_these && !saved.folders.is_empty();
-        let own = Claim { settings: settings.clone(), ..Claim::of(home)?.context("there is no vault yet")? };
+        let own = VaultClaim { settings: settings.clone(), ..VaultClaim::of(home)?.context("there is no vault yet")? };
         let own: Vec<String> = own.folders().map(|folder| folder.display().to_string()).collect();
         if settings.only_these {
             let rest = first.map_or("no vault".into(), |first| format!("the vault {}", first.vault.display()));
@@ -57,12 +58,12 @@ impl Sessions {
         Ok(Self { settings: (settings != saved).then_some(settings), remarks })
     }
 
-    pub fn change(&self, home: &Home) -> Option<Change> {
+    pub fn change(&self, home: &Home) -> Option<Adjustment> {
         let settings = self.settings.as_ref()?;
         let folders = ["the vault".to_owned()].into_iter().chain(settings.folders.iter().cloned());
         let rest = if settings.only_these { "and no others" } else { "and those that no other vault has" };
         let what = format!("take the sessions under {}, {rest}", folders.collect::<Vec<_>>().join(", "));
-        Some(Change { path: home.config_path().display().to_string(), what })
+        Some(Adjustment { path: home.config_path().display().to_string(), what })
     }
 
     pub fn apply(&self, home: &Home) -> Result<()> {

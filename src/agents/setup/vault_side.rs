@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use super::{Ask, Change, Choices, Language, starter};
+use super::{Adjustment, Ask, Choices, Language, starter};
 use crate::agents::routing;
 use crate::git;
 use crate::home::Home;
@@ -143,8 +143,8 @@ impl VaultSide {
         Ok(Self { settings: (settings != saved).then_some(settings), notes, mailbox, auto_memory, remarks })
     }
 
-    pub fn changes(&self, home: &Home, folder: &Folder) -> Vec<Change> {
-        let change = |path: PathBuf, what: String| Change { path: path.display().to_string(), what };
+    pub fn changes(&self, home: &Home, folder: &Folder) -> Vec<Adjustment> {
+        let change = |path: PathBuf, what: String| Adjustment { path: path.display().to_string(), what };
         let switch = |on| if on { "on" } else { "off" };
         let settings = self.settings.iter().map(|new| {
             let routing_note = new.routing_note.as_deref().unwrap_or(routing::DEFAULT);

@@ -11,7 +11,7 @@ use super::intake::{Intake, take_blobs};
 use super::names::{CopyName, outdated_folders};
 use super::plan::plan;
 use super::reading::Copy;
-use super::writing::Writer;
+use super::writing::CopyWriter;
 use crate::mailbox::collect::Mail;
 use crate::mailbox::host::{Host, Io, list, remove};
 use crate::mailbox::sealed::{Files, unless_absent};
@@ -37,7 +37,7 @@ pub struct Keeping<'k> {
 }
 
 /// The replica at the moment that a copy was made of it.
-struct Moment {
+struct CopiedState {
     time: Millis,
     sequence: u64,
     shards: Vec<Vec<u8>>,
@@ -58,10 +58,10 @@ pub struct Copied {
     pub error: Option<anyhow::Error>,
     /// The subfolders of copies that this one has made needless.
     pub outdated: Vec<String>,
-    moment: Moment,
+    moment: CopiedState,
 }
 
-impl Moment {
+impl CopiedState {
     fn now(replica: &Replica, basis: &Basis) -> Self {
         let shards = shard_digests(replica);
         let counts = [replica.roster().digest(), replica.wanted_blobs().count() as u64].map(u64::to_le_bytes);
@@ -103,7 +103,7 @@ pub async fn keep<H: Host>(host: &H, letters: &mut [Mail<'_, H>], keeping: Keepi
     let name = CopyName { key, writer: public_half(own) };
     let mut copy = Copy::open(host, dir, name, own).await?;
     let basis = Basis::find(host, letters, dir, name, copy.is_whole()).await?;
-    let moment = host.replica(|replica| Moment::now(replica, &basis));
+    let moment = host.replica(|replica| CopiedState::now(replica, &basis));
     let is_current = copy.head.as_ref().is_some_and(|head| head.state == moment.hash(name, &copy.files));
     let (bytes, keeper) = (copy.files.values().sum(), basis.keeper);
     let mut copied =
@@ -155,7 +155,7 @@ async fn take_in_what_was_forgotten<H: Host>(copy: &mut Copy<'_, H>, care: Care)
 }
 
 async fn renew<H: Host>(copy: &Copy<'_, H>, basis: &Basis, copied: &mut Copied) -> Result<()> {
-    let (host, mut writer) = (copy.carrier.host, Writer::new(copy));
+    let (host, mut writer) = (copy.carrier.host, CopyWriter::new(copy));
     let files = copy.parcels().flat_map(|parcel| &parcel.files);
     let unsound = files.filter(|file| !copy.is_sound(&file.name, file.size)).map(|file| &file.name);
     let faulty: BTreeSet<_> = unsound.chain(copy.faults.keys()).collect();
@@ -163,7 +163,12 @@ async fn renew<H: Host>(copy: &Copy<'_, H>, basis: &Basis, copied: &mut Copied) 
     let sound: Vec<_> =
         copy.parcels().filter(|parcel| parcel.files.iter().all(|file| !faulty.contains(&file.name))).collect();
     let (mut plan, moment, roster, vault) = host.replica(|replica| {
-        (plan(replica, &sound, basis), Moment::now(replica, basis), replica.roster().into(), replica.ledger().vault)
+        (
+            plan(replica, &sound, basis),
+            CopiedState::now(replica, basis),
+            replica.roster().into(),
+            replica.ledger().vault,
+        )
     });
     (copied.moment, copied.keeper) = (moment, basis.keeper);
 

@@ -19,4 +19,4 @@ pub use keep::{Care, Copied, Keeping, keep, remove_outdated};
 pub use key::Key;
 pub use names::CopyName;
 pub use recover::{Copies, Shortfall};
-pub use trust::Side;
+pub use trust::TrustSide;

@@ -10,7 +10,7 @@ use super::intake::{Intake, take_blobs};
 use super::key::Key;
 use super::names::CopyName;
 use super::reading::Copy;
-use super::trust::{Side, Testimony, sides};
+use super::trust::{Testimony, TrustSide, sides};
 use crate::mailbox::host::{Host, Io};
 use crate::mailbox::sealed::subfolders;
 use crate::note::{NoteId, State, VaultId};
@@ -58,7 +58,7 @@ impl<'h, H: Io> Copies<'h, H> {
     }
 
     /// More than one if the user must say which to trust.
-    pub fn sides(&self) -> Result<Vec<Side>> {
+    pub fn sides(&self) -> Result<Vec<TrustSide>> {
         let mut heads = BTreeMap::new();
         for (writer, head) in self.0.iter().filter_map(|copy| Some((copy.name.writer, copy.head.as_ref()?))) {
             let roster = head.roster.clone().unwrap_or_default().read()?;

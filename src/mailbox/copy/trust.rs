@@ -12,7 +12,7 @@ pub struct Testimony {
 }
 
 /// Devices that accept each other, and the list that they would agree on.
-pub struct Side {
+pub struct TrustSide {
     /// The device whose word it starts from, and when that wrote its copy.
     pub name: String,
     pub key: DeviceId,
@@ -21,7 +21,7 @@ pub struct Side {
 }
 
 /// One side, unless the user must choose.
-pub fn sides(heads: &BTreeMap<DeviceId, Testimony>) -> Vec<Side> {
+pub fn sides(heads: &BTreeMap<DeviceId, Testimony>) -> Vec<TrustSide> {
     let is_out = |device: &DeviceId| {
         let own = &heads[device].roster;
         heads.iter().any(|(other, theirs)| own.admits(*other) && theirs.roster.removed.contains(device))
@@ -31,8 +31,8 @@ pub fn sides(heads: &BTreeMap<DeviceId, Testimony>) -> Vec<Side> {
         roots.extend(heads.keys());
     }
     roots.sort_by_key(|root| std::cmp::Reverse(heads[root].written));
-    let mut sides: Vec<Side> = roots.into_iter().map(|root| side_of(root, heads)).collect();
-    let writers = |side: &Side| BTreeSet::from_iter(heads.keys().filter(|device| side.roster.admits(**device)));
+    let mut sides: Vec<TrustSide> = roots.into_iter().map(|root| side_of(root, heads)).collect();
+    let writers = |side: &TrustSide| BTreeSet::from_iter(heads.keys().filter(|device| side.roster.admits(**device)));
     // With nobody removed, a device that some do not know yet is merely new.
     let is_peaceful = heads.values().all(|head| head.roster.removed.is_empty());
     let mut seen = BTreeSet::new();
@@ -46,7 +46,7 @@ pub fn sides(heads: &BTreeMap<DeviceId, Testimony>) -> Vec<Side> {
 }
 
 /// As mail is read: first the removals of all who are admitted, and then the lists of those who still are.
-fn side_of(root: DeviceId, heads: &BTreeMap<DeviceId, Testimony>) -> Side {
+fn side_of(root: DeviceId, heads: &BTreeMap<DeviceId, Testimony>) -> TrustSide {
     let mut roster = heads[&root].roster.clone();
     loop {
         let before = roster.clone();
@@ -57,7 +57,7 @@ fn side_of(root: DeviceId, heads: &BTreeMap<DeviceId, Testimony>) -> Side {
             roster.merge(Roster { removed: BTreeSet::new(), ..head.roster.clone() });
         }
         if roster == before {
-            return Side { name: roster.name(root.tag()), key: root, written: heads[&root].written, roster };
+            return TrustSide { name: roster.name(root.tag()), key: root, written: heads[&root].written, roster };
         }
     }
 }
@@ -75,7 +75,7 @@ mod tests {
             let roster = Roster { members, removed: removed.iter().map(id).collect(), ..Roster::default() };
             (id(writer), Testimony { roster, written: 0 })
         };
-        let active = |side: Side| side.roster.active().map(|(device, _)| device.0[0]).collect();
+        let active = |side: TrustSide| side.roster.active().map(|(device, _)| device.0[0]).collect();
         sides(&heads.iter().map(testimony).collect()).into_iter().map(active).collect()
     }
 

@@ -26,13 +26,13 @@ struct Item {
     update: wire::Update,
 }
 
-pub struct Writer<'c, 'h, H> {
+pub struct CopyWriter<'c, 'h, H> {
     copy: &'c Copy<'h, H>,
     /// The files that the new head needs, old and new.
     pub needed: Files,
 }
 
-impl<'c, 'h, H: Host> Writer<'c, 'h, H> {
+impl<'c, 'h, H: Host> CopyWriter<'c, 'h, H> {
     pub fn new(copy: &'c Copy<'h, H>) -> Self {
         Self { copy, needed: Files::new() }
     }

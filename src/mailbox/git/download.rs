@@ -10,7 +10,7 @@ use super::{
     GitMirror, MOST_REFS_AT_ONCE, POSTED, Refs, RemoteRefs, SENT, device_of, growing, is_batch, remove_others,
     time_until,
 };
-use crate::git::{Blobs, Entry, Failure};
+use crate::git::{Failure, ObjectReader, TreeEntry};
 use crate::mailbox::sealed::LARGEST_LETTER;
 use crate::platform;
 
@@ -129,14 +129,14 @@ impl GitMirror {
 
         let record = mirrored(device);
         let written = self.read_record(&record);
-        let is_current = |name: &str, entry: &Entry| {
+        let is_current = |name: &str, entry: &TreeEntry| {
             written.get(name) == Some(&entry.id) && fs::metadata(folder.join(name)).is_ok_and(|f| f.len() == entry.size)
         };
         let stale: Vec<_> = files.iter().filter(|(name, entry)| !is_current(name, entry)).collect();
         if stale.is_empty() {
             return Ok(());
         }
-        let mut blobs = Blobs::open(self.git())?;
+        let mut blobs = ObjectReader::open(self.git())?;
         let mut paths = Vec::new();
         for (name, entry) in stale {
             fs::write(folder.join(name), blobs.read(&entry.id)?)?;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::{GitMirror, MOST_REFS_AT_ONCE, POSTED, Refs, RemoteRefs, SENT, device_of, growing, is_batch, time_until};
-use crate::git::Entry;
+use crate::git::TreeEntry;
 
 /// A front ref is sent whole whenever it changes. That of a recovery copy never empties, so it is smaller.
 const MAIL_FRONT_BYTES: u64 = 512 << 10;
@@ -122,7 +122,7 @@ impl GitMirror {
         self.write_record(PACKED, &packed(&refs)).map(|()| refs)
     }
 
-    fn commit(&self, files: &[(String, Entry)]) -> Result<String> {
+    fn commit(&self, files: &[(String, TreeEntry)]) -> Result<String> {
         let tree = self.git().args(["mktree"]).feed(|input| {
             files.iter().try_for_each(|(name, entry)| Ok(writeln!(input, "{} blob {}\t{name}", entry.mode, entry.id)?))
         })?;
@@ -135,7 +135,7 @@ impl GitMirror {
 }
 
 /// How many of the first files fit in `bytes`.
-fn fitting(files: &[(String, Entry)], bytes: u64) -> usize {
+fn fitting(files: &[(String, TreeEntry)], bytes: u64) -> usize {
     let left = files.iter().scan(bytes, |left, (_, entry)| left.checked_sub(entry.size).inspect(|rest| *left = *rest));
     left.count()
 }

@@ -1,7 +1,7 @@
 //! Whether one sentence tells the agent how things are to be. Every text here has been through `phrases::plain`.
 
-use crate::memory::phrases::{BREAK, after, has, starts, without};
-use crate::memory::search::terms::is_han;
+use crate::memory::language::phrases::{BREAK, after, has, starts, without};
+use crate::text::script::is_cjk;
 
 /// How surely a sentence reaches beyond its turn, the weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -135,7 +135,7 @@ pub fn force(sentence: &str) -> Option<Force> {
         || has(sentence, WITHOUT_LEAVE) && (starts(sentence, NEGATIONS) || starts(sentence, "не|不要|别|没有|未经"))
         || has(sentence, FORBIDDEN)
         || after(sentence, PREFERS).is_some_and(|what| !has(what, ONE_CHOICE));
-    let is_short = sentence.split(' ').count() <= 7 && sentence.chars().filter(|&c| is_han(c)).count() <= 12;
+    let is_short = sentence.split(' ').count() <= 7 && sentence.chars().filter(|&c| is_cjk(c)).count() <= 12;
     let is_manner = is_short
         && (has(sentence, LANGUAGES)
             && has(sentence, SPEAKING)

@@ -11,7 +11,7 @@ mod tests;
 
 use self::grammar::Force;
 pub use self::subject::Subject;
-use super::phrases::{has, plain};
+use super::language::phrases::{has, plain};
 
 /// In characters. A longer sentence is a specification.
 const LONGEST: usize = 240;

@@ -1,8 +1,9 @@
 //! Tells the user's own sentences from the code, quotations and pasted text in a prompt.
 
 use super::grammar;
+use crate::memory::language::phrases::{has, plain};
 use crate::memory::markdown::outline::item_text;
-use crate::memory::phrases::{has, plain};
+use crate::text::sentences::ends_typed_sentence;
 
 /// People seldom type more than this many characters or lines. Of a longer prompt only the two ends are theirs.
 const LONGEST_TYPED: usize = 700;
@@ -134,8 +135,7 @@ fn split(line: &str, quote: &mut Option<char>) -> Vec<(String, String)> {
             continue;
         }
         masked.push(letter);
-        let is_abbreviation = ["e.g", "i.e", " etc", " vs", "т.е", "т.д"].iter().any(|short| before.ends_with(short));
-        if "。！？".contains(letter) || ".!?".contains(letter) && after.starts_with(' ') && !is_abbreviation {
+        if ends_typed_sentence(before, letter, after) {
             sentences.push((std::mem::take(&mut text), std::mem::take(&mut masked)));
         }
     }

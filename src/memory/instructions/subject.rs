@@ -5,9 +5,9 @@
 use std::collections::HashSet;
 
 use super::grammar::{self, LANGUAGES};
-use crate::memory::keywords;
-use crate::memory::phrases::{has, plain, without};
-use crate::memory::search::terms::{Analyzer, Term};
+use crate::memory::language::keywords;
+use crate::memory::language::phrases::{has, plain, without};
+use crate::memory::language::terms::{Analyzer, Term};
 
 /// Of each of these lists, a project uses one.
 const RIVALS: [&str; 5] = [

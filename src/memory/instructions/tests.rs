@@ -1,5 +1,5 @@
 use super::*;
-use crate::memory::search::terms::Analyzer;
+use crate::memory::language::terms::Analyzer;
 
 #[derive(Debug, Default)]
 struct Score<'a> {

@@ -11,7 +11,7 @@ use super::outline::Outline;
 use crate::note::NotePath;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Link {
+pub struct NoteLink {
     /// From the first bracket to the last.
     pub at: Range<usize>,
     /// Empty for a link within the note.
@@ -23,7 +23,7 @@ pub struct Link {
 #[derive(Default)]
 pub struct Markup {
     /// Those that point into the vault, in order.
-    pub links: Vec<Link>,
+    pub links: Vec<NoteLink>,
     /// Code blocks, inline code and math, in order.
     pub code: Vec<Range<usize>>,
     /// Inline code with its backticks, outside the words of a link.
@@ -50,7 +50,9 @@ impl Markup {
                         || dest_url.split(['/', '#']).next().is_some_and(|head| head.contains(':'));
                     if link_type == LinkType::Inline && !external && !dest_url.is_empty() {
                         let start = at.start + usize::from(text[at.start..].starts_with('!'));
-                        markup.links.push(Link::to(&percent_decode_str(&dest_url).decode_utf8_lossy(), start..at.end));
+                        markup
+                            .links
+                            .push(NoteLink::to(&percent_decode_str(&dest_url).decode_utf8_lossy(), start..at.end));
                     }
                 }
                 _ => {}
@@ -71,7 +73,7 @@ impl Markup {
     }
 }
 
-impl Link {
+impl NoteLink {
     fn to(destination: &str, at: Range<usize>) -> Self {
         let (target, anchor) =
             destination.split_once('#').map_or((destination, None), |(target, anchor)| (target, Some(anchor)));
@@ -79,7 +81,7 @@ impl Link {
     }
 }
 
-fn wikilinks(text: &str) -> impl Iterator<Item = Link> {
+fn wikilinks(text: &str) -> impl Iterator<Item = NoteLink> {
     let starts = text
         .match_indices('[')
         .map(|(at, _)| at)
@@ -93,7 +95,7 @@ fn wikilinks(text: &str) -> impl Iterator<Item = Link> {
             && !inside.contains("[[")
             && !inside.starts_with('[')
             && !destination.trim().is_empty();
-        whole.then(|| Link::to(destination, start..start + inside.len() + 4))
+        whole.then(|| NoteLink::to(destination, start..start + inside.len() + 4))
     })
 }
 

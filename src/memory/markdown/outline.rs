@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use jiff::civil::Date;
-use unicode_segmentation::UnicodeSegmentation;
 use yaml_rust2::parser::{Event, Parser};
 
-use crate::text::frontmatter;
+use crate::text::{frontmatter, sentences};
 
 /// Longer paragraphs, lists and tables are cut at lines, then at sentences. In characters.
 const LONGEST_BLOCK: usize = 500;
@@ -176,7 +175,7 @@ fn pieces(line: &str) -> Vec<Range<usize>> {
         return std::iter::once(0..line.len()).collect();
     }
     let mut pieces = Vec::new();
-    for (mut start, mut sentence) in line.split_sentence_bound_indices() {
+    for (mut start, mut sentence) in sentences::split(line) {
         while let Some((limit, _)) = sentence.char_indices().nth(LONGEST_BLOCK) {
             let cut = sentence[..limit].rfind(' ').map_or(limit, |space| space + 1);
             pieces.push(start..start + cut);

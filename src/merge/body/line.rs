@@ -61,7 +61,7 @@ impl Kind {
 
 /// What stands before a line's words. Each part includes the spaces after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Marker<'a> {
+pub struct LineMarker<'a> {
     /// Indent and quote marks.
     pub margin: &'a str,
     /// A bullet, a number, or a heading's hashes.
@@ -69,7 +69,7 @@ pub struct Marker<'a> {
     pub checkbox: &'a str,
 }
 
-impl<'a> Marker<'a> {
+impl<'a> LineMarker<'a> {
     pub fn of(line: &'a str) -> Self {
         let marks = split_marker(split_end(line).0).0;
         let (margin, rest) = marks.split_at(marks.len() - marks.trim_start_matches([' ', '\t', '>']).len());
@@ -114,7 +114,7 @@ pub struct Line<'a> {
     /// Where it starts in the body's text.
     pub start: usize,
     pub text: &'a str,
-    pub marker: Marker<'a>,
+    pub marker: LineMarker<'a>,
     pub kind: Kind,
     /// The heading, bullet, lead-in, table header or opening mark that it stands under.
     pub parent: Option<usize>,
@@ -130,9 +130,9 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub(super) fn parse(start: usize, text: &'a str, is_tight: bool, is_code: bool) -> Self {
-        let marker = Marker::of(text);
+        let marker = LineMarker::of(text);
         // In code a dash or a hash is no mark.
-        let marker = if is_code { Marker { margin: marker.margin, ..Marker::default() } } else { marker };
+        let marker = if is_code { LineMarker { margin: marker.margin, ..LineMarker::default() } } else { marker };
         let content = split_end(&text[marker.len()..]).0.trim_end();
         let kind = match heading_level(marker.bullet) {
             _ if is_code => Kind::Plain,

@@ -7,7 +7,7 @@ mod tokens;
 use std::ops::Range;
 
 pub use self::enclosures::Hiding;
-pub use self::line::{Enclosure, Kind, Line, Marker, names_a_day};
+pub use self::line::{Enclosure, Kind, Line, LineMarker, names_a_day};
 pub use self::tokens::{GapKind, Token, fingerprint};
 use crate::conflict::{Conflict, Finder};
 use crate::text::line_end::without_marks;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::{Body, Kind};
-use crate::text::words::{self, is_han};
+use crate::text::script::is_unspaced;
+use crate::text::{sentences, words};
 
 pub struct Token {
     pub bytes: Range<usize>,
@@ -40,16 +41,11 @@ pub fn fingerprint(parts: impl IntoIterator<Item = u64>) -> u64 {
     parts.into_iter().fold(1, mix)
 }
 
-/// Han, kana, Thai, Lao, Burmese and Khmer have no spaces between words, so each letter counts as one.
-fn stands_alone(letter: char) -> bool {
-    is_han(letter) || matches!(letter, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')
-}
-
 fn joins_word(letter: char) -> bool {
     if letter.is_ascii() {
         return letter.is_ascii_alphanumeric();
     }
-    !stands_alone(letter) && (letter.is_alphanumeric() || unicode_normalization::char::is_combining_mark(letter))
+    !is_unspaced(letter) && (letter.is_alphanumeric() || unicode_normalization::char::is_combining_mark(letter))
 }
 
 impl<'a> Body<'a> {
@@ -96,7 +92,7 @@ impl<'a> Body<'a> {
                 end = at + next.len_utf8();
             }
             let key = fingerprint(content[start..end].bytes().map(u64::from));
-            let is_word = is_spelled || stands_alone(first);
+            let is_word = is_spelled || is_unspaced(first);
             self.tokens.push(Token { bytes: offset + start..offset + end, line, sentence: 0, key, is_word });
         }
     }
@@ -106,10 +102,11 @@ impl<'a> Body<'a> {
         for at in 1..self.tokens.len() {
             let (previous, token) = (&self.tokens[at - 1], &self.tokens[at]);
             let stop = if previous.is_word { "" } else { self.said(at - 1) };
-            let is_full_width_stop = matches!(stop, "。" | "！" | "？" | "；");
+            let is_full_width_stop = stop == "；" || stop.parse().is_ok_and(sentences::is_full_width_stop);
             // Closing quotes and brackets still belong to the sentence.
-            has_ended =
-                is_full_width_stop || stop.starts_with(['.', '!', '?', '…']) || (has_ended && !previous.is_word);
+            has_ended = is_full_width_stop
+                || stop.starts_with(|c| sentences::is_stop(c) || c == '…')
+                || (has_ended && !previous.is_word);
             let is_spaced = previous.bytes.end < token.bytes.start || (is_full_width_stop && token.is_word);
             let line = &self.lines[token.line];
             let is_in_one_piece = line.is_code || line.kind == Kind::Row;

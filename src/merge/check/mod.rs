@@ -55,7 +55,7 @@ pub fn property_holds(texts: Three<&str>, merged: &str) -> bool {
         let lines =
             text.lines().filter(|line| !stamps::is_stamp(&property::plain_key(line.trim_start_matches([' ', '-']))));
         let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric()));
-        let words = words.flat_map(|word| word.split_inclusive(crate::text::words::is_han));
+        let words = words.flat_map(|word| word.split_inclusive(crate::text::script::is_han));
         words.for_each(|word| *counts.entry(word.to_owned()).or_default() += 1);
         counts
     };

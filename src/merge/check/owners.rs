@@ -27,7 +27,7 @@ enum OwnerKind {
 }
 
 #[derive(Clone, Default)]
-struct Owner {
+struct TextOwner {
     /// 0 for none.
     name: u64,
     /// Its own text. For a row that is its first cell.
@@ -37,7 +37,7 @@ struct Owner {
 /// Each unit of one text that is a word or a tick, with its owner of one kind.
 struct Owned<'o> {
     reading: &'o Reading<'o, 'o>,
-    units: Vec<(&'o Unit, Owner)>,
+    units: Vec<(&'o Unit, TextOwner)>,
     /// How often each phrase stands under each name.
     counts: HashMap<(u64, u64), usize>,
 }
@@ -73,7 +73,7 @@ fn dragged_phrases(readings: &Readings, inputs: &Three<Owned>, merged: &Owned) -
     let standing = HashSet::from_iter(headings.map(|line| line.key));
     let in_merge = merged.units.iter().filter(|(unit, _)| !readings.is_listed[unit.line]);
     let in_merge = HashMap::from_iter(in_merge.map(|(unit, owner)| (unit.phrase(), owner.name)));
-    let is_dragged = |(unit, owner): &&(&Unit, Owner)| {
+    let is_dragged = |(unit, owner): &&(&Unit, TextOwner)| {
         let phrase = unit.phrase();
         unit.is_joined
             && !owner.tokens.contains(&unit.token)
@@ -115,14 +115,14 @@ fn cells(body: &Body, line: usize) -> Vec<Range<usize>> {
 impl<'o> Owned<'o> {
     fn new(reading: &'o Reading<'o, 'o>, kind: OwnerKind) -> Self {
         let body = reading.body;
-        let named = |tokens: Range<usize>| Owner {
+        let named = |tokens: Range<usize>| TextOwner {
             name: if tokens.is_empty() { 0 } else { fingerprint(body.keys(tokens.clone())) },
             tokens,
         };
         let of_line = |line: Option<usize>| {
-            line.map(|line| Owner { name: body.lines[line].key, tokens: body.lines[line].tokens.clone() })
+            line.map(|line| TextOwner { name: body.lines[line].key, tokens: body.lines[line].tokens.clone() })
         };
-        let flag = |name: u64| Some(Owner { name, tokens: 0..0 });
+        let flag = |name: u64| Some(TextOwner { name, tokens: 0..0 });
         let mut units = Vec::new();
         for in_line in reading.units.chunk_by(|one, next| one.line == next.line) {
             let (line, around) = (in_line[0].line, reading.surroundings[in_line[0].line]);
@@ -180,13 +180,13 @@ impl<'j, 'o> Judge<'j, 'o> {
     }
 
     /// The lines that the side moved to another of the note's sections, and that the merge has left where they were.
-    fn unmoved_lines(&self, moved: &[&(&Unit, Owner)]) -> Vec<usize> {
+    fn unmoved_lines(&self, moved: &[&(&Unit, TextOwner)]) -> Vec<usize> {
         if moved.is_empty() || self.kind != OwnerKind::Heading {
             return Vec::new();
         }
         let headings = self.base.reading.body.lines.iter().filter(|line| line.kind.is_heading());
         let old_names: HashSet<u64> = headings.map(|line| line.key).collect();
-        let has_stayed = |(unit, owner): &&(&Unit, Owner)| {
+        let has_stayed = |(unit, owner): &&(&Unit, TextOwner)| {
             let [base, side] = [self.base, self.side].map(|it| it.count(unit.phrase(), owner.name));
             let is_once = [self.base, self.merged].iter().all(|it| it.reading.count_in_all(unit.phrase()) == 1);
             unit.is_joined && is_once && base > side && !self.readings.is_listed[unit.line]
@@ -199,13 +199,13 @@ impl<'j, 'o> Judge<'j, 'o> {
 
     fn misplaced_lines(&self) -> Vec<usize> {
         let is_hiding = matches!(self.kind, OwnerKind::Private | OwnerKind::Comment);
-        let is_short = |(unit, owner): &&(&Unit, Owner)| {
+        let is_short = |(unit, owner): &&(&Unit, TextOwner)| {
             let [base, side, merged] =
                 [self.base, self.side, self.merged].map(|it| it.count(unit.phrase(), owner.name));
             owner.name != 0 && merged < side.saturating_sub(base)
         };
         // Old words that the side only moved are not what it wrote, unless it moved them out of sight.
-        let is_written = |(unit, _): &&(&Unit, Owner)| {
+        let is_written = |(unit, _): &&(&Unit, TextOwner)| {
             is_hiding || self.side.reading.count_in_all(unit.phrase()) > self.base.reading.count_in_all(unit.phrase())
         };
         let (missing, moved): (Vec<_>, Vec<_>) = self.side.units.iter().filter(is_short).partition(is_written);
@@ -214,7 +214,7 @@ impl<'j, 'o> Judge<'j, 'o> {
             return lines;
         }
         // For each phrase, the places where the merge has it and the side does not.
-        let mut strays = HashMap::<u64, Vec<&(&Unit, Owner)>>::default();
+        let mut strays = HashMap::<u64, Vec<&(&Unit, TextOwner)>>::default();
         for place @ (unit, owner) in &self.merged.units {
             if self.merged.count(unit.phrase(), owner.name) > self.side.count(unit.phrase(), owner.name) {
                 strays.entry(unit.phrase()).or_default().push(place);
@@ -225,7 +225,7 @@ impl<'j, 'o> Judge<'j, 'o> {
         let kinship = Kinship::new(self);
         for (unit, owner) in missing {
             let Some(places) = strays.get(&unit.phrase()) else { continue };
-            let mut is_excused = |(stray, heir): &&(&Unit, Owner)| {
+            let mut is_excused = |(stray, heir): &&(&Unit, TextOwner)| {
                 !is_hiding
                     && (self.readings.is_listed[stray.line]
                         || *verdicts
@@ -271,7 +271,7 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
         Self { judge, old_phrases, names_in_merge }
     }
 
-    fn is_same(&self, owner: &Owner, stray: &Unit, heir: &Owner) -> bool {
+    fn is_same(&self, owner: &TextOwner, stray: &Unit, heir: &TextOwner) -> bool {
         let old = self.old_phrases.get(&owner.name).map_or(&[][..], Vec::as_slice);
         let witnesses = old.iter().filter(|&&phrase| self.judge.merged.count(phrase, heir.name) > 0).count();
         if self.judge.kind == OwnerKind::Day {
@@ -286,7 +286,7 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
         }
     }
 
-    fn is_only_a_mark(&self, owner: &Owner) -> bool {
+    fn is_only_a_mark(&self, owner: &TextOwner) -> bool {
         let body = self.judge.side.reading.body;
         let is_mark = || {
             body.lines[body.tokens[owner.tokens.start].line].kind.enclosure().is_some()
@@ -296,7 +296,7 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
     }
 
     /// Whether the heir's name keeps a word that tells the owner from the others, or most words of one that has none.
-    fn is_reworded(&self, owner: &Owner, stray: &Unit, heir: &Owner) -> bool {
+    fn is_reworded(&self, owner: &TextOwner, stray: &Unit, heir: &TextOwner) -> bool {
         let (side, merged) = (self.judge.side.reading, self.judge.merged.reading.body);
         // A row keeps its name when its columns change places.
         let name = if self.judge.kind == OwnerKind::Row {

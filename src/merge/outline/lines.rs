@@ -1,6 +1,6 @@
 //! Merges the marks and the words of one line.
 
-use super::{NodeId, Outline};
+use super::{MergedOutline, NodeId};
 use crate::merge::body::{Kind, Line};
 use crate::merge::three::{Side, Sides, Three};
 use crate::merge::words::{Excerpt, merge_words};
@@ -21,7 +21,7 @@ pub struct Row<'a> {
     pub content: String,
 }
 
-pub enum Reading<'a> {
+pub enum LineReading<'a> {
     One(Row<'a>),
     /// The sides' edits do not merge.
     Two(Sides<Row<'a>>),
@@ -33,7 +33,7 @@ pub fn style<'a>(line: &Line<'a>) -> &'a str {
     if line.counted_from.is_some() { bullet.trim_start_matches(|c: char| c.is_ascii_digit()) } else { bullet }
 }
 
-impl<'a> Outline<'_, 'a> {
+impl<'a> MergedOutline<'_, 'a> {
     pub(super) fn steps(&self, id: NodeId) -> Three<Option<Step<'a>>> {
         self.versions.bodies.as_ref().zip(self.lines_of(id)).map(|(body, line)| {
             let (margin, parent) = line.map(|line| (line.marker.margin, line.parent))?;
@@ -49,16 +49,21 @@ impl<'a> Outline<'_, 'a> {
     }
 
     /// `None` if neither side has the line.
-    pub(super) fn reading(&self, id: NodeId) -> Option<Reading<'a>> {
+    pub(super) fn reading(&self, id: NodeId) -> Option<LineReading<'a>> {
         let (earlier, later) = match Side::BOTH.map(|side| self.row_of(id, side)) {
             [Some(earlier), Some(later)] => (earlier, later),
-            [earlier, later] => return earlier.or(later).map(Reading::One),
+            [earlier, later] => return earlier.or(later).map(LineReading::One),
         };
         let rows = Sides { earlier, later };
         let merged = if self.is_old(id) { self.merge_old(id) } else { self.merge_twins(id, &rows) };
         let step =
             merged.as_ref().map_or_else(|| self.merge_steps(id), |row| Some(row.step)).unwrap_or(rows.earlier.step);
-        Some(merged.map_or_else(|| Reading::Two(Sides::new(|side| Row { step, ..rows[side].clone() })), Reading::One))
+        Some(
+            merged.map_or_else(
+                || LineReading::Two(Sides::new(|side| Row { step, ..rows[side].clone() })),
+                LineReading::One,
+            ),
+        )
     }
 
     fn merge_steps(&self, id: NodeId) -> Option<Step<'a>> {

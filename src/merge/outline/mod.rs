@@ -22,7 +22,7 @@ use crate::conflict::Conflict;
 type NodeId = usize;
 
 /// One line of the merged note.
-struct Node {
+struct LineNode {
     /// Its line in each version.
     at: Three<Option<usize>>,
     /// `None` at the top of the note.
@@ -33,9 +33,9 @@ struct Node {
     is_contested: bool,
 }
 
-struct Outline<'v, 'a> {
+struct MergedOutline<'v, 'a> {
     versions: &'v Versions<'a>,
-    nodes: Vec<Node>,
+    nodes: Vec<LineNode>,
     /// For each line of each side.
     node_of: Sides<Vec<NodeId>>,
     /// For each line of the ancestor, whether it is among those that kept their order in a side's whole text.
@@ -45,7 +45,7 @@ struct Outline<'v, 'a> {
 }
 
 pub fn merge_lines(versions: &Versions) -> (String, Vec<Conflict<Side>>) {
-    let mut outline = Outline::new(versions);
+    let mut outline = MergedOutline::new(versions);
     outline.place_new_lines();
     outline.fuse_twins();
     outline.place_old_lines();
@@ -54,9 +54,9 @@ pub fn merge_lines(versions: &Versions) -> (String, Vec<Conflict<Side>>) {
     outline.write(&outline.children_in_order(), &fates)
 }
 
-impl<'v, 'a> Outline<'v, 'a> {
+impl<'v, 'a> MergedOutline<'v, 'a> {
     fn new(versions: &'v Versions<'a>) -> Self {
-        let old_node = |(line, old): (usize, &Line)| Node {
+        let old_node = |(line, old): (usize, &Line)| LineNode {
             at: Three::new(Some(line), None, None),
             parent: old.parent,
             placed_by: None,
@@ -67,7 +67,12 @@ impl<'v, 'a> Outline<'v, 'a> {
             let place = |(line, origin): (usize, Option<usize>)| {
                 let id = origin.unwrap_or(nodes.len());
                 if origin.is_none() {
-                    nodes.push(Node { at: Three::default(), parent: None, placed_by: Some(side), is_contested: false });
+                    nodes.push(LineNode {
+                        at: Three::default(),
+                        parent: None,
+                        placed_by: Some(side),
+                        is_contested: false,
+                    });
                 }
                 nodes[id].at[side] = Some(line);
                 id

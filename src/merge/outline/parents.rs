@@ -1,6 +1,6 @@
 //! Decides which line each line of the merged note stands under.
 
-use super::{Node, NodeId, Outline};
+use super::{LineNode, MergedOutline, NodeId};
 use crate::merge::body::Kind;
 use crate::merge::three::{Side, Sides};
 
@@ -11,7 +11,7 @@ struct OldNeighbours {
     below: Option<NodeId>,
 }
 
-impl Outline<'_, '_> {
+impl MergedOutline<'_, '_> {
     pub(super) fn place_new_lines(&mut self) {
         for side in Side::BOTH {
             for (line, neighbours) in self.old_neighbours(side).into_iter().enumerate() {
@@ -60,7 +60,7 @@ impl Outline<'_, '_> {
                 let mut nearer = None;
                 for line in siblings {
                     let id = self.node_of[side][line];
-                    let Node { parent, placed_by, .. } = self.nodes[id];
+                    let LineNode { parent, placed_by, .. } = self.nodes[id];
                     if self.is_old(id) && self.has_stayed[side][id] && self.has_stayed[side.other()][id] {
                         let is_theirs = |it: &NodeId| self.nodes[*it].at[side].is_none() && !self.is_old(*it);
                         nearer = parent.filter(|it| is_theirs(it) && self.any_line(*it).kind.is_heading());

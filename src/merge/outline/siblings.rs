@@ -5,9 +5,9 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{NodeId, Outline};
+use super::{MergedOutline, NodeId};
 use crate::merge::body::Kind;
-use crate::merge::pairing::{Link, heaviest_chain};
+use crate::merge::pairing::{ChainLink, heaviest_chain};
 use crate::merge::three::{Side, Sides};
 use crate::text::diff;
 
@@ -26,7 +26,7 @@ enum Hook {
 
 /// The children of one parent.
 struct Siblings<'s, 'v, 'a> {
-    outline: &'s Outline<'v, 'a>,
+    outline: &'s MergedOutline<'v, 'a>,
     /// As each side has them.
     sequences: Sides<Vec<NodeId>>,
     /// For each line that a side wrote or moved, how many it moved along with it.
@@ -36,7 +36,7 @@ struct Siblings<'s, 'v, 'a> {
     runs: HashMap<Hook, Sides<Vec<NodeId>>>,
 }
 
-impl Outline<'_, '_> {
+impl MergedOutline<'_, '_> {
     /// For each node the nodes under it, and last those at the top. Deleted ones are among them.
     pub(super) fn children_in_order(&self) -> Vec<Vec<NodeId>> {
         let mut children = vec![Vec::new(); self.nodes.len() + 1];
@@ -61,7 +61,7 @@ impl Outline<'_, '_> {
 }
 
 impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
-    fn new(outline: &'s Outline<'v, 'a>, members: &[NodeId], blocks: &'s [usize]) -> Self {
+    fn new(outline: &'s MergedOutline<'v, 'a>, members: &[NodeId], blocks: &'s [usize]) -> Self {
         let sequences = Sides::new(|side| {
             // Where a line stood under its old parent says nothing about its place under this one.
             let has_say = |id: &NodeId| {
@@ -208,11 +208,11 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
 }
 
 /// The lines of a sequence that are new or out of their old order, each with the length of its run.
-fn placed_lines(outline: &Outline, side: Side, sequence: &[NodeId]) -> HashMap<NodeId, usize> {
+fn placed_lines(outline: &MergedOutline, side: Side, sequence: &[NodeId]) -> HashMap<NodeId, usize> {
     let was_here = |id: &NodeId| outline.is_old(*id) && outline.nodes[*id].placed_by.is_none();
     let old = Vec::from_iter(sequence.iter().copied().filter(was_here));
     let links = Vec::from_iter(
-        old.iter().map(|&id| Link { position: id, weight: 2 + usize::from(outline.has_stayed[side][id]) }),
+        old.iter().map(|&id| ChainLink { position: id, weight: 2 + usize::from(outline.has_stayed[side][id]) }),
     );
     let moved = Vec::from_iter(old.iter().zip(heaviest_chain(&links)).filter(|(_, stayed)| !stayed).map(|(id, _)| *id));
     let body = &outline.versions.bodies;

@@ -1,6 +1,6 @@
 //! Decides which lines stay where one side deleted them.
 
-use super::{NodeId, Outline};
+use super::{MergedOutline, NodeId};
 use crate::merge::body::Kind;
 use crate::merge::three::Side;
 
@@ -12,7 +12,7 @@ pub enum Fate {
     KeptAgainst(Side),
 }
 
-impl Outline<'_, '_> {
+impl MergedOutline<'_, '_> {
     pub(super) fn fates(&self) -> Vec<Fate> {
         let mut fates = Vec::from_iter((0..self.nodes.len()).map(|id| self.own_fate(id)));
         // A new line keeps the heading, bullet or marks that it was written under. Elsewhere it may mean something else.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::{NodeId, Outline};
+use super::{MergedOutline, NodeId};
 use crate::merge::body::{Body, Kind, Line, fingerprint, names_a_day};
 use crate::merge::pairing::Pairing;
 use crate::merge::three::{Side, Sides};
@@ -30,7 +30,7 @@ struct Block {
 /// For each parent, the new lines that a side put directly under it.
 type NewChildren = Sides<HashMap<Option<NodeId>, Vec<usize>>>;
 
-impl Outline<'_, '_> {
+impl MergedOutline<'_, '_> {
     pub(super) fn fuse_twins(&mut self) {
         let new = Sides::new(|side| {
             let mut children = HashMap::<_, Vec<usize>>::default();

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use super::lines::{Reading, Row, style};
+use super::lines::{LineReading, Row, style};
 use super::survival::Fate;
-use super::{NodeId, Outline};
+use super::{MergedOutline, NodeId};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::body::Kind;
 use crate::merge::three::{Side, Sides, Three};
 use crate::text::line_end::without_marks;
 
-struct Writer<'w, 'v, 'a> {
-    outline: &'w Outline<'v, 'a>,
+struct LineWriter<'w, 'v, 'a> {
+    outline: &'w MergedOutline<'v, 'a>,
     children: &'w [Vec<NodeId>],
     fates: &'w [Fate],
     /// The lines so far, blank ones included, each with its node.
@@ -21,9 +21,10 @@ struct Writer<'w, 'v, 'a> {
     conflicts: Vec<(Conflict<Side>, Range<usize>)>,
 }
 
-impl Outline<'_, '_> {
+impl MergedOutline<'_, '_> {
     pub(super) fn write(&self, children: &[Vec<NodeId>], fates: &[Fate]) -> (String, Vec<Conflict<Side>>) {
-        let mut writer = Writer { outline: self, children, fates, rows: Vec::new(), last: None, conflicts: Vec::new() };
+        let mut writer =
+            LineWriter { outline: self, children, fates, rows: Vec::new(), last: None, conflicts: Vec::new() };
         writer.write_children(self.nodes.len(), "", false);
         let bodies = self.versions.bodies.as_ref();
         let endings = bodies.map(|body| body.spacing_above(body.lines.len()));
@@ -40,7 +41,7 @@ impl Outline<'_, '_> {
     }
 }
 
-impl<'a> Writer<'_, '_, 'a> {
+impl<'a> LineWriter<'_, '_, 'a> {
     /// `is_listed` if a conflict already covers the parent and all that is under it.
     fn write_children(&mut self, parent: usize, parent_margin: &str, is_listed: bool) {
         let kept = self.children[parent].iter().copied().filter(|&id| self.fates[id] != Fate::Gone);
@@ -64,18 +65,18 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// Returns the line's margin.
-    fn write_line(&mut self, id: NodeId, reading: Reading, parent_margin: &str) -> String {
+    fn write_line(&mut self, id: NodeId, reading: LineReading, parent_margin: &str) -> String {
         let step = first_row(&reading).step;
         let margin = [if step.adds_to_parent { parent_margin } else { "" }, step.margin].concat();
         let text = |row: &Row| [&margin, row.bullet, row.checkbox, &row.content].concat();
         let start = self.rows.len();
         self.last = Some(id);
         match &reading {
-            Reading::One(row) => {
+            LineReading::One(row) => {
                 self.rows.push((text(row), Some(id)));
                 self.list_if_moved_two_ways(id, start);
             }
-            Reading::Two(rows) => {
+            LineReading::Two(rows) => {
                 let kind = self.outline.any_line(id).kind;
                 let stands_once = kind.stands_once() && kind != Kind::TableHead;
                 let (kind, order, shown) = match stands_once {
@@ -126,7 +127,7 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// A new item takes the bullet and the quote marks that the other side gave the old items beside it.
-    fn restyle_new_items(&self, lines: &mut [(NodeId, Reading<'a>)]) {
+    fn restyle_new_items(&self, lines: &mut [(NodeId, LineReading<'a>)]) {
         let (outline, all) = (self.outline, 0..lines.len());
         for (at, beside) in all.clone().skip(1).zip(0..).chain(all.clone().zip(1..lines.len()).rev()) {
             let (id, model) = (lines[at].0, lines[beside].0);
@@ -144,7 +145,7 @@ impl<'a> Writer<'_, '_, 'a> {
                     || Some(restyled.step) != outline.steps(model)[side]
             });
             let is_alike = look(id) == look(model) && outline.any_line(id).kind == outline.any_line(model).kind;
-            if let (Reading::One(row), true) = (&mut lines[at].1, is_one_block && is_alike && is_restyled) {
+            if let (LineReading::One(row), true) = (&mut lines[at].1, is_one_block && is_alike && is_restyled) {
                 (row.step, row.bullet) = (restyled.step, restyled.bullet);
             }
         }
@@ -217,9 +218,9 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 }
 
-fn first_row<'r, 'a>(reading: &'r Reading<'a>) -> &'r Row<'a> {
+fn first_row<'r, 'a>(reading: &'r LineReading<'a>) -> &'r Row<'a> {
     match reading {
-        Reading::One(row) | Reading::Two(Sides { earlier: row, .. }) => row,
+        LineReading::One(row) | LineReading::Two(Sides { earlier: row, .. }) => row,
     }
 }
 

@@ -4,15 +4,12 @@ use foldhash::{HashMap, HashSet};
 
 use crate::merge::body::Line;
 use crate::merge::pairing::Pairing;
-use crate::text::words::Bag;
+use crate::text::likeness::Bag;
 
 /// The header and the delimiter come before the rows of the body.
 pub const HEADER: usize = 0;
 pub const DELIMITER: usize = 1;
 const FIRST_ROW: usize = 2;
-/// From this likeness on, a row is an edit of the one that stood in its place.
-const ALIKE: usize = 50;
-
 pub struct Table<'a> {
     /// The indent or quote marks before each row.
     pub margin: &'a str,
@@ -102,7 +99,7 @@ fn pair_rows(old: &[Vec<&str>], new: &[Vec<&str>]) -> (Pairing, HashSet<usize>) 
     rows.by_key(|row| Some(&old[row]), |row| Some(&new[row]));
     rows.by_unique_key(|row| name(&old[row]), |row| name(&new[row]));
     let sure = rows.heirs.clone();
-    rows.in_place(|was, is| Bag::of(&old[was].join(" ")).likeness(&Bag::of(&new[is].join(" "))) >= ALIKE);
+    rows.in_place(|was, is| Bag::of(&old[was].join(" ")).resembles(&Bag::of(&new[is].join(" "))));
     rows.in_place(|was, is| old[was].iter().zip(&new[is]).any(|(was, is)| was == is && !is.is_empty()));
 
     let mut counts = HashMap::<(usize, &str), usize>::default();

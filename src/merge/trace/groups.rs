@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::lines::is_frame;
 use super::{Group, Trace};
 use crate::merge::body::{Body, Kind};
-use crate::merge::pairing::{Link, Pairing, heaviest_chain};
+use crate::merge::pairing::{ChainLink, Pairing, heaviest_chain};
 use crate::text::diff::Hunk;
 
 /// Where either of two things may have moved, a word moves before a line does, and a line before a heading
@@ -93,7 +93,10 @@ impl Grouping<'_, '_> {
                 Kind::Plain if is_whole_line && leads_in => HEADING_WEIGHT,
                 _ => LINE_WEIGHT * usize::from(is_whole_line),
             };
-            Link { position: piece.tokens.new.start + piece.new_line, weight: line_weight + piece.tokens.old.len() }
+            ChainLink {
+                position: piece.tokens.new.start + piece.new_line,
+                weight: line_weight + piece.tokens.old.len(),
+            }
         };
         let mut chain = heaviest_chain(&Vec::from_iter(pieces.iter().map(link))).into_iter();
         pieces.into_iter().partition(|_| chain.next() == Some(true))

@@ -5,10 +5,7 @@ use foldhash::HashMap;
 use crate::merge::body::{Body, Kind, fingerprint};
 use crate::merge::pairing::Pairing;
 use crate::text::diff::{self, Hunk};
-use crate::text::words::Bag;
-
-/// From this likeness on, a line may well be an edit of another.
-const LOOKS_ALIKE: usize = 80;
+use crate::text::likeness::Bag;
 
 /// A line such as a fence or `> [!note]`, which looks like every other of its kind. It is known by what it holds.
 pub fn is_frame(body: &Body, line: usize) -> bool {
@@ -58,9 +55,7 @@ pub fn take_back_doubtful_moves(
         let words = Bag::of(new.lines[line].content());
         let is_alike = |it: &usize| {
             let is_free = !edits.iter().any(|(taken, _)| taken == it);
-            is_free
-                && parent(old, *it) == parent(new, line)
-                && words.likeness(&Bag::of(old.lines[*it].content())) >= LOOKS_ALIKE
+            is_free && parent(old, *it) == parent(new, line) && words.nearly_equals(&Bag::of(old.lines[*it].content()))
         };
         let look_alike = pairing.free_old(hunk.old.clone()).take(REACH).find(is_alike);
         if let Some(look_alike) = look_alike {

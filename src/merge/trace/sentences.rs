@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::lines::is_frame;
 use crate::merge::body::{Body, Kind, fingerprint};
-use crate::merge::pairing::{Link, Pairing, heaviest_chain};
+use crate::merge::pairing::{ChainLink, Pairing, heaviest_chain};
 use crate::text::diff::Hunk;
 
 /// Fewer words than this stand together by chance.
@@ -96,7 +96,7 @@ impl Matcher<'_, '_> {
             // Backwards, so that no chain holds two links of one sentence.
             for position in (middle.saturating_sub(reach)..new.len().min(middle + reach)).rev() {
                 if let Some(weight) = self.likeness(&words, &new_words[position]) {
-                    links.push(Link { position, weight });
+                    links.push(ChainLink { position, weight });
                     linked.push(Hunk { old: sentence.clone(), new: new[position].clone() });
                 }
             }

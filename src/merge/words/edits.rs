@@ -14,7 +14,7 @@ const TASK_FIELDS: [&str; 9] = ["🆔", "📅", "⏳", "🛫", "✅", "➕", "�
 const PRIORITIES: [&str; 5] = ["🔺", "⏫", "🔼", "🔽", "⏬"];
 
 /// Some of the ancestor's tokens give way to those of one side.
-pub struct Edit {
+pub struct WordEdit {
     pub by: Side,
     /// How many tokens each version has in this place.
     pub lengths: Three<usize>,
@@ -37,7 +37,7 @@ struct Reach {
     is_block_id: bool,
 }
 
-pub fn join(excerpts: &Three<Excerpt>, hunks: Sides<Vec<Hunk>>) -> Option<Vec<Edit>> {
+pub fn join(excerpts: &Three<Excerpt>, hunks: Sides<Vec<Hunk>>) -> Option<Vec<WordEdit>> {
     let mut phrases = excerpts.as_ref().map(|excerpt| Phrases { body: excerpt.body, starts: HashMap::default() });
     let mut reaches = Vec::new();
     for by in Side::BOTH {
@@ -112,15 +112,15 @@ impl Reach {
         are_in_one_gap || (matter && (self.is_open_right || next.is_open_left))
     }
 
-    fn alone(&self) -> Edit {
+    fn alone(&self) -> WordEdit {
         let (old, mut lengths) = (&self.hunk.old, Three::new((), (), ()).map(|()| self.hunk.old.len()));
         lengths[self.by] = self.hunk.new.len();
-        Edit { by: self.by, lengths, start: old.start, is_shared: false }
+        WordEdit { by: self.by, lengths, start: old.start, is_shared: false }
     }
 }
 
 /// Edits of both sides that touch merge only if one side did all that the other did.
-fn shared_edit(excerpts: &Three<Excerpt>, cluster: &[Reach]) -> Option<Edit> {
+fn shared_edit(excerpts: &Three<Excerpt>, cluster: &[Reach]) -> Option<WordEdit> {
     let start = cluster.iter().map(|reach| reach.hunk.old.start).min()?;
     let end = cluster.iter().map(|reach| reach.hunk.old.end).max()?;
     let own = Sides::new(|side| {
@@ -145,11 +145,11 @@ fn shared_edit(excerpts: &Three<Excerpt>, cluster: &[Reach]) -> Option<Edit> {
     };
     let by = Side::BOTH.into_iter().find(|&side| did_all_of(side, side.other()))?;
     let lengths = Sides::new(|side| tokens[side].len()).with_base(end - start);
-    Some(Edit { by, lengths, start, is_shared: true })
+    Some(WordEdit { by, lengths, start, is_shared: true })
 }
 
 /// What a side added by itself and that must not stand twice: each run of new words, and each field that it sets.
-fn additions(excerpt: &Excerpt, hunks: &[Hunk], side: Side, edits: &[Edit]) -> HashSet<u64> {
+fn additions(excerpt: &Excerpt, hunks: &[Hunk], side: Side, edits: &[WordEdit]) -> HashSet<u64> {
     let body = excerpt.body;
     let own: HashSet<usize> =
         edits.iter().filter(|edit| edit.by == side && !edit.is_shared).map(|edit| edit.start).collect();

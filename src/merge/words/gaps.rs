@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::Excerpt;
-use super::edits::Edit;
-use crate::merge::body::{GapKind, Marker};
+use super::edits::WordEdit;
+use crate::merge::body::{GapKind, LineMarker};
 use crate::merge::three::{Side, Sides, Three};
 
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ struct Gap<'a> {
     text: &'a str,
     kind: GapKind,
     /// The marks of the line that it starts, if it starts one.
-    marker: Option<Marker<'a>>,
+    marker: Option<LineMarker<'a>>,
 }
 
 impl<'a> Excerpt<'_, 'a> {
@@ -29,7 +29,7 @@ impl<'a> Excerpt<'_, 'a> {
 
 impl Gap<'_> {
     fn tick(self) -> Option<char> {
-        self.marker.and_then(Marker::tick)
+        self.marker.and_then(LineMarker::tick)
     }
 }
 
@@ -43,7 +43,7 @@ struct Reshaping {
     remarks: bool,
 }
 
-struct Writer<'w, 'e, 'a> {
+struct WordWriter<'w, 'e, 'a> {
     excerpts: &'w Three<Excerpt<'e, 'a>>,
     /// The next token of each version.
     at: Three<usize>,
@@ -55,11 +55,17 @@ struct Writer<'w, 'e, 'a> {
     reshaping: Sides<Reshaping>,
 }
 
-pub fn write(excerpts: &Three<Excerpt>, edits: &[Edit]) -> Option<String> {
+pub fn write(excerpts: &Three<Excerpt>, edits: &[WordEdit]) -> Option<String> {
     let written = |both_rewrap: bool| {
         let at = excerpts.as_ref().map(|excerpt| excerpt.tokens.start);
-        let mut writer =
-            Writer { excerpts, at, text: String::new(), decided_gap: None, both_rewrap, reshaping: Sides::default() };
+        let mut writer = WordWriter {
+            excerpts,
+            at,
+            text: String::new(),
+            decided_gap: None,
+            both_rewrap,
+            reshaping: Sides::default(),
+        };
         writer.write_all(edits).map(|()| (writer.text, writer.reshaping))
     };
     let (text, reshaping) = written(false)?;
@@ -70,8 +76,8 @@ pub fn write(excerpts: &Three<Excerpt>, edits: &[Edit]) -> Option<String> {
     if reshaping.earlier.rewraps && reshaping.later.rewraps { Some(written(true)?.0) } else { Some(text) }
 }
 
-impl<'a> Writer<'_, '_, 'a> {
-    fn write_all(&mut self, edits: &[Edit]) -> Option<()> {
+impl<'a> WordWriter<'_, '_, 'a> {
+    fn write_all(&mut self, edits: &[WordEdit]) -> Option<()> {
         for edit in edits {
             self.keep_until(edit.start)?;
             match (edit.lengths.base, edit.lengths[edit.by]) {
@@ -89,7 +95,7 @@ impl<'a> Writer<'_, '_, 'a> {
         self.excerpts.as_ref().zip(at).map(|(excerpt, token)| excerpt.gap(token))
     }
 
-    fn gaps_after(&self, edit: &Edit) -> Three<Gap<'a>> {
+    fn gaps_after(&self, edit: &WordEdit) -> Three<Gap<'a>> {
         self.gaps_at(self.at.zip(edit.lengths).map(|(at, length)| at + length))
     }
 
@@ -127,7 +133,7 @@ impl<'a> Writer<'_, '_, 'a> {
         if let Some(markers) = gaps.map(|gap| gap.marker).transpose() {
             let breaks =
                 gaps.zip(markers).map(|(gap, marker)| gap.text.get(..gap.text.len().checked_sub(marker.len())?));
-            let Marker { margin, bullet, checkbox } = Marker::merge(markers)?;
+            let LineMarker { margin, bullet, checkbox } = LineMarker::merge(markers)?;
             return Some([breaks.transpose()?.one_sided()?, margin, bullet, checkbox].concat());
         }
         // A new paragraph or item outweighs a rewrap, and padding is anybody's.
@@ -138,11 +144,11 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// The tokens that an edit writes.
-    fn typed(&self, edit: &Edit) -> Range<usize> {
+    fn typed(&self, edit: &WordEdit) -> Range<usize> {
         self.at[edit.by]..self.at[edit.by] + edit.lengths[edit.by]
     }
 
-    fn write_typed(&mut self, edit: &Edit) {
+    fn write_typed(&mut self, edit: &WordEdit) {
         let body = self.excerpts[edit.by].body;
         let typed = &body.text[body.span(self.typed(edit))];
         self.reshaping[edit.by].rebreaks |= typed.contains('\n') && !edit.is_shared;
@@ -150,7 +156,7 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// The gaps among the tokens that an edit removes, as the ancestor and the other side have them.
-    fn inner_gaps(&self, edit: &Edit) -> Vec<(Gap<'a>, Gap<'a>)> {
+    fn inner_gaps(&self, edit: &WordEdit) -> Vec<(Gap<'a>, Gap<'a>)> {
         let other = edit.by.other();
         let both = |step: usize| {
             (self.excerpts.base.gap(self.at.base + step), self.excerpts[other].gap(self.at[other] + step))
@@ -158,7 +164,7 @@ impl<'a> Writer<'_, '_, 'a> {
         (1..edit.lengths.base).filter(|_| !edit.is_shared).map(both).collect()
     }
 
-    fn replace(&mut self, edit: &Edit) -> Option<()> {
+    fn replace(&mut self, edit: &WordEdit) -> Option<()> {
         self.write_gap()?;
         if edit.lengths.into_array().iter().all(|length| *length == edit.lengths.base) {
             // Word for word, a line break among them stays where it is.
@@ -177,7 +183,7 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// Where the other side broke the line in the same gap, the new words go with the neighbour whose sentence they are in.
-    fn insert(&mut self, edit: &Edit) -> Option<()> {
+    fn insert(&mut self, edit: &WordEdit) -> Option<()> {
         let (excerpt, typed) = (&self.excerpts[edit.by], self.typed(edit));
         let (before, after) = (excerpt.gap(typed.start), excerpt.gap(typed.end));
         let starts_sentence = |token: usize| excerpt.body.starts_sentence(token);
@@ -206,7 +212,7 @@ impl<'a> Writer<'_, '_, 'a> {
     }
 
     /// The gaps on both hands of the deleted words close into one.
-    fn delete(&mut self, edit: &Edit) -> Option<()> {
+    fn delete(&mut self, edit: &WordEdit) -> Option<()> {
         let other = edit.by.other();
         let (left, right) = (self.gaps_at(self.at), self.gaps_after(edit));
         let closed = left[edit.by];

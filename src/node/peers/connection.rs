@@ -17,7 +17,7 @@ use crate::node::Node;
 use crate::note::DeviceId;
 use crate::store::Member;
 use crate::sync::wire::{self, Frame, MAX_FRAME_BYTES, frame::Body};
-use crate::sync::{Refused, Session};
+use crate::sync::{LinkSession, Refused};
 
 /// What a caller may send before it is known to be paired.
 const MAX_HELLO_BYTES: usize = 4096;
@@ -81,7 +81,7 @@ fn start_link(
     hello: Option<Result<Frame>>,
 ) -> Rc<Link> {
     let peer = DeviceId(*connection.remote_id().as_bytes());
-    let session = Session::new(&node.replica(), peer, node.identity.borrow().introduction());
+    let session = LinkSession::new(&node.replica(), peer, node.identity.borrow().introduction());
     let link = Rc::new(Link::new(session, connection));
     if let Some(older) = node.links.newest_to(peer).filter(|_| node.replica().ledger().device < peer) {
         spawn_local(retire(older, link.clone()));

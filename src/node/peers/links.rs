@@ -11,14 +11,14 @@ use tokio::sync::Notify;
 
 use crate::note::{DeviceId, NoteId};
 use crate::replica::{News, Replica};
-use crate::sync::Session;
+use crate::sync::LinkSession;
 
 /// How long a link may acknowledge nothing before it is taken for a dead peer's.
 const DOUBT_AFTER: Duration = Duration::from_millis(250);
 
 pub struct Link {
     pub peer: DeviceId,
-    pub session: RefCell<Session>,
+    pub session: RefCell<LinkSession>,
     pub wake: Notify,
     pub opened: Instant,
     /// When bytes last came in.
@@ -28,7 +28,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(session: Session, connection: Connection) -> Self {
+    pub fn new(session: LinkSession, connection: Connection) -> Self {
         Self {
             peer: session.peer,
             session: RefCell::new(session),
@@ -130,7 +130,7 @@ impl Links {
         }
     }
 
-    fn count(&self, session: &mut Session) {
+    fn count(&self, session: &mut LinkSession) {
         let (sent, received) = (take(&mut session.sent), take(&mut session.received));
         for tally in self.tallies.borrow().iter().filter_map(Weak::upgrade) {
             tally.borrow_mut().sent.extend(&sent);

@@ -70,7 +70,7 @@ requests! {
     // `syncing`
     GetStatus, Sync, Nudge, Stop, RunCheckup, HeldLosses, AnswerBrake,
     // `notes`
-    Conflicts, Resolve, Log, SessionLog, Blame, Show, Restore, Purge, PurgeText, Undo, Agent, Reported,
+    Conflicts, Resolve, Log, SessionLog, Blame, Show, Restore, PurgeNote, PurgeText, Undo, AgentDid, Reported,
     // `devices`
     Admit, RenameDevice, RemoveDevice, AddMailbox, RemoveMailbox, SetRecoveryKey,
     Seal,

@@ -114,9 +114,9 @@ impl Request for Restore {
 
 /// The reply is how many versions were erased.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Purge(pub NotePath);
+pub struct PurgeNote(pub NotePath);
 
-impl Request for Purge {
+impl Request for PurgeNote {
     type Reply = usize;
     const ACCESS: Access = Access::WritesNotes;
 
@@ -157,9 +157,9 @@ impl Request for Undo {
 
 /// An agent has read a file, or is about to write one. `Client::tell_agent_event` sends this or [`Reported`].
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Agent(pub AgentEvent);
+pub struct AgentDid(pub AgentEvent);
 
-impl Request for Agent {
+impl Request for AgentDid {
     type Reply = Option<String>;
     const ACCESS: Access = Access::Direct;
 

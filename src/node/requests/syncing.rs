@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Request};
 use crate::mailbox::copy::Care;
-use crate::net::Mode;
+use crate::net::NetworkMode;
 use crate::node::peers::round::sync_round;
 use crate::node::post::{Post, Proof};
 use crate::node::{Node, Patience};
@@ -127,5 +127,5 @@ pub struct Checkup {
     pub round: SyncReport,
     pub proofs: Vec<Proof>,
     pub port: u16,
-    pub mode: Mode,
+    pub mode: NetworkMode,
 }

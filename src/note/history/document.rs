@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use super::change::{Actor, Register, Target};
 use super::weave::Weave;
 use super::weave::view::NewLines;
+use crate::note::save::edit::ops_for;
 use crate::note::{
     Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Format, Hash, Heads, Identity, Meta, Mode,
     NotePath, State,
@@ -115,7 +116,7 @@ impl Document {
         let order = |change: &Arc<Change>| (self.depths[&change.id], change.id);
         self.changes[before..].sort_by_cached_key(order);
         // The weave passes over records, so only another change that belongs further up calls for a replay.
-        let first_new = self.changes[before..].iter().find(|change| change.meta.record.is_none());
+        let first_new = self.changes[before..].iter().find(|change| change.meta.merging.record.is_none());
         if first_new.is_some() {
             self.woven.take();
         }
@@ -156,7 +157,7 @@ impl Document {
             self.list_conflicts(&mut edit.meta, text);
         }
         let counter = self.weave.next_counter();
-        let ops = self.weave.ops_for(&edit, author.actor, counter);
+        let ops = ops_for(&self.weave, &edit, author.actor, counter);
         Change::new(self.heads.clone(), counter, author, edit.meta, ops)
     }
 
@@ -204,7 +205,7 @@ impl Document {
 
     /// The records of merges, with those that lost to another record of the same saves.
     pub fn records(&self) -> impl Iterator<Item = &Arc<Change>> {
-        self.changes.iter().filter(|change| change.meta.record.is_some())
+        self.changes.iter().filter(|change| change.meta.merging.record.is_some())
     }
 
     pub fn change(&self, id: ChangeId) -> Option<&Arc<Change>> {
@@ -244,7 +245,7 @@ impl Document {
 
     /// The document without the changes that `keep` refuses, and without what builds on them. Records go by their saves.
     pub fn subset(&self, keep: impl Fn(&Change) -> bool) -> Self {
-        self.restricted(|change| change.meta.record.is_some() || keep(change))
+        self.restricted(|change| change.meta.merging.record.is_some() || keep(change))
     }
 
     fn restricted(&self, keep: impl Fn(&Change) -> bool) -> Self {
@@ -269,11 +270,11 @@ impl Document {
 
     /// Of two chmods at once, the one that is replayed last stands.
     pub fn mode_at(&self, heads: &[ChangeId]) -> Mode {
-        let mut chmods = self.changes.iter().filter(|change| !change.meta.mode.is_unset()).peekable();
+        let mut chmods = self.changes.iter().filter(|change| !change.meta.outside_text.mode.is_unset()).peekable();
         let held = chmods.peek().map(|_| self.ancestors(heads)).unwrap_or_default();
         chmods
             .filter(|change| held.contains(&change.id))
-            .fold(Mode::default(), |mode, chmod| mode.then(chmod.meta.mode))
+            .fold(Mode::default(), |mode, chmod| mode.then(chmod.meta.outside_text.mode))
     }
 
     /// The heads, then ever sparser older changes: enough for a peer to find where two histories part.
@@ -324,7 +325,7 @@ impl Change {
 
     /// The bytes that this change needs kept.
     pub fn blob(&self) -> Option<BlobRef> {
-        match (self.state(), &self.meta.declined) {
+        match (self.state(), &self.meta.outside_text.declined) {
             (Some(State::Blob(blob)), _) | (_, &Some(Declined::Blob(blob))) => Some(blob),
             _ => None,
         }

@@ -5,7 +5,9 @@
 
 pub mod change;
 pub mod document;
-mod open_conflicts;
+pub mod meta;
+pub mod open_conflicts;
 pub mod patch;
-pub mod record;
+pub mod purge;
+mod record;
 pub mod weave;

@@ -4,38 +4,37 @@
 
 use std::collections::HashSet;
 
-use super::change::{Change, Format, Meta};
+use super::change::Change;
 use super::document::Document;
+use super::meta::{Format, Meta};
 use super::weave::view::NewLines;
-use crate::conflict::{Conflict, Finder, Passage};
+use crate::conflict::{Conflict, Finder, Transition};
 use crate::note::{ChangeId, Hash};
 
-impl Conflict<ChangeId> {
-    /// What a save names it by when it closes it. An offer to carry the edit to another note does not change that.
-    pub fn id(&self) -> Hash {
-        let mut hasher = blake3::Hasher::new();
-        for answer in self.versions.iter().filter(|answer| answer.carries_to.is_none()) {
-            hasher.update(&answer.by.0).update(answer.text.as_bytes());
-        }
-        if self.serial > 0 {
-            hasher.update(&(self.serial as u64).to_le_bytes());
-        }
-        hasher.finalize().into()
+/// What a save names a conflict by when it closes it. An offer to carry the edit to another note does not change that.
+pub fn conflict_id(conflict: &Conflict<ChangeId>) -> Hash {
+    let mut hasher = blake3::Hasher::new();
+    for answer in conflict.versions.iter().filter(|answer| answer.carries_to.is_none()) {
+        hasher.update(&answer.by.0).update(answer.text.as_bytes());
     }
+    if conflict.serial > 0 {
+        hasher.update(&(conflict.serial as u64).to_le_bytes());
+    }
+    hasher.finalize().into()
 }
 
 /// What these saves have listed and not closed, each as the latest word on it has it. They come oldest first.
 fn unclosed<'a>(saves: impl DoubleEndedIterator<Item = &'a Change> + Clone) -> Vec<Conflict<ChangeId>> {
-    let mut ended: HashSet<Hash> = saves.clone().flat_map(|save| &save.meta.closes).copied().collect();
-    let latest_first = saves.flat_map(|save| &save.meta.conflicts).rev();
-    let mut open = Vec::from_iter(latest_first.filter(|conflict| ended.insert(conflict.id())).cloned());
+    let mut ended: HashSet<Hash> = saves.clone().flat_map(|save| &save.meta.merging.closes).copied().collect();
+    let latest_first = saves.flat_map(|save| &save.meta.merging.conflicts).rev();
+    let mut open = Vec::from_iter(latest_first.filter(|conflict| ended.insert(conflict_id(conflict))).cloned());
     open.reverse();
     open
 }
 
 impl Document {
     pub fn conflicts(&self) -> Vec<Conflict<ChangeId>> {
-        if let Some(record) = self.shown_record().and_then(|change| change.meta.record.as_ref()) {
+        if let Some(record) = self.shown_record().and_then(|change| change.meta.merging.record.as_ref()) {
             return record.conflicts.clone();
         }
         if self.is_unlisted() {
@@ -43,7 +42,7 @@ impl Document {
         }
         let saves = self.weave().played.iter().map(|played| &*played.change).filter(|change| change.is_save());
         let saves = Vec::from_iter(saves.filter(|_| self.has_merged()));
-        let start = saves.iter().rposition(|save| save.meta.on_merge).unwrap_or(0);
+        let start = saves.iter().rposition(|save| save.meta.merging.on_merge).unwrap_or(0);
         unclosed(saves[start..].iter().copied())
     }
 
@@ -65,23 +64,26 @@ impl Document {
 
     /// Completes the message of a save of `text` on top of this version. What `meta` closes or lists already stays so.
     pub(super) fn list_conflicts(&self, meta: &mut Meta, text: &str) {
-        meta.on_merge = self.is_unlisted() || self.save_beside_other_change().is_some();
+        meta.merging.on_merge = self.is_unlisted() || self.save_beside_other_change().is_some();
         let mut open = self.conflicts();
-        let given = Vec::from_iter(meta.conflicts.iter().map(Conflict::id).chain(meta.closes.iter().copied()));
-        open.retain(|conflict| !given.contains(&conflict.id()));
+        let given =
+            Vec::from_iter(meta.merging.conflicts.iter().map(conflict_id).chain(meta.merging.closes.iter().copied()));
+        open.retain(|conflict| !given.contains(&conflict_id(conflict)));
         if !open.is_empty() {
             let shown = self.text();
-            let passage = Passage::between(&shown, text);
+            let transition = Transition::between(&shown, text);
             for conflict in open {
-                match passage.untouched(&conflict) {
-                    Some(followed) if meta.on_merge || followed != conflict => meta.conflicts.push(followed),
+                match transition.untouched(&conflict) {
+                    Some(followed) if meta.merging.on_merge || followed != conflict => {
+                        meta.merging.conflicts.push(followed)
+                    }
                     Some(_) => {}
-                    None => meta.closes.push(conflict.id()),
+                    None => meta.merging.closes.push(conflict_id(&conflict)),
                 }
             }
         }
-        if meta.on_merge {
-            meta.closes.clear();
+        if meta.merging.on_merge {
+            meta.merging.closes.clear();
         }
     }
 }

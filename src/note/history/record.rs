@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::change::{Actor, Author, Change, Damaged, Format, MergeRecord, Meta};
+use super::change::{Actor, Author, Change, Damaged};
 use super::document::Document;
+use super::meta::{Format, MergeRecord, Meta};
 use super::patch::Patch;
 use crate::conflict::Conflict;
 use crate::note::{ChangeId, Hash};
@@ -36,7 +37,7 @@ impl Document {
     pub fn record_of(&self, saves: &[ChangeId]) -> Option<&Arc<Change>> {
         let is_of_these =
             |it: &&Arc<Change>| it.parents.len() == saves.len() && saves.iter().all(|id| it.parents.contains(id));
-        let version = |change: &Change| change.meta.record.as_ref().map(|record| record.version);
+        let version = |change: &Change| change.meta.merging.record.as_ref().map(|record| record.version);
         self.records().filter(is_of_these).max_by_key(|change| (version(change), Reverse(change.id)))
     }
 
@@ -59,7 +60,8 @@ impl Document {
             return self.at(&[save]).woven().into_owned();
         }
         let woven = self.woven();
-        let Some((change, record)) = self.shown_record().and_then(|it| Some((it, it.meta.record.as_ref()?))) else {
+        let Some((change, record)) = self.shown_record().and_then(|it| Some((it, it.meta.merging.record.as_ref()?)))
+        else {
             return woven.into_owned();
         };
         // A rename beside the saves changes the order of the replay, and with it how the weave places what both added.
@@ -86,7 +88,10 @@ impl Document {
         let (woven, counter) = (merged.woven(), merged.weave().next_counter());
         let record =
             MergeRecord { version, woven: fingerprint(&woven), patch: Patch::between(&woven, text), conflicts };
-        let meta = Meta { brain: true, record: Some(Box::new(record)), ..Meta::default() };
+        let meta = Meta::with(|meta| {
+            meta.brain = true;
+            meta.merging.record = Some(Box::new(record));
+        });
         // No two different changes may share an actor.
         let content = serde_json::to_vec(&(&parents, &meta)).map_err(|_| Damaged("a merge cannot be recorded"))?;
         let actor = Actor::from_le_bytes(Hash::of(&content).start()).max(1);

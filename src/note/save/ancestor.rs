@@ -8,73 +8,71 @@ use std::collections::{HashMap, HashSet};
 use super::evidence::{telling, telling_lines};
 use crate::note::Document;
 use crate::note::history::change::REGISTERS;
-use crate::note::history::weave::{LineIx, Turn, Value, Weave};
+use crate::note::history::weave::{LineIx, ReplayTurn, Value, Weave};
+use crate::text::likeness::Bag;
 use crate::text::line_end::split_end;
 use crate::text::markdown::{says_something, split_marker};
-use crate::text::words::Bag;
 use crate::text::{diff, joined, plain_lines, same_lines};
 
 /// What a line weighs in an estimate. Words weigh one each, and so only break ties.
 const LINE: i64 = 1 << 24;
 /// The estimate is blind to moves and blank lines, so this many neighbours of the best version are compared exactly.
-/// Missing the right one costs no text, since [`Document::ancestor_of`] lets a file delete only what it provably knew.
+/// Missing the right one costs no text, since [`ancestor_of`] lets a file delete only what it provably knew.
 const COMPARED: usize = 16;
 
 /// A version, as how many changes it has of each of the weave's chains.
 type Cut = Vec<usize>;
 
-impl Document {
-    /// Whether the note ever read like this, on any device.
-    pub fn once_held(&self, text: &str) -> bool {
-        let novel = novel_lines(self.weave(), text);
-        // Only a merge shows a line that nobody wrote, and only in words that somebody did.
-        let may_be_merged = || {
-            let written = bag(&Vec::from_iter(self.weave().values.iter().flat_map(lines_of)));
-            bag(&novel).missing_from(&written) == 0
-        };
-        (novel.is_empty() || (self.has_merged() && may_be_merged()))
-            && same_lines(&Search::new(self, text).closest().1, text)
-    }
+/// Whether the note ever read like this, on any device.
+pub fn once_held(document: &Document, text: &str) -> bool {
+    let novel = novel_lines(document.weave(), text);
+    // Only a merge shows a line that nobody wrote, and only in words that somebody did.
+    let may_be_merged = || {
+        let written = bag(&Vec::from_iter(document.weave().values.iter().flat_map(lines_of)));
+        bag(&novel).missing_from(&written) == 0
+    };
+    (novel.is_empty() || (document.has_merged() && may_be_merged()))
+        && same_lines(&Search::new(document, text).closest().1, text)
+}
 
-    /// The version that `text` is closest to, or an earlier one if `text` would delete words that it may never have had.
-    pub fn ancestor_of(&self, text: &str) -> String {
-        let search = Search::new(self, text);
-        let (cut, closest) = search.closest();
-        let proven = search.proven_part(&cut);
-        if search.may_be_erased(&proven) {
-            return diff::common_text(&closest, text);
-        }
-        let proven = search.show(&proven);
-        let [replaced, unproven] = diff::differing_lines(&proven, &closest);
-        let [lacking, added] = diff::differing_lines(&closest, text);
-        let lacking: HashSet<&str> = lacking.into_iter().collect();
-        let at_stake: Vec<&str> = unproven.into_iter().filter(|line| lacking.contains(line)).collect();
-        let is_safe = bag(&at_stake).missing_from(&bag(&[replaced, added].concat())) == 0;
-        if is_safe { closest } else { with_shown_changes(&proven, &closest, text) }
+/// The version that `text` is closest to, or an earlier one if `text` would delete words that it may never have had.
+pub fn ancestor_of(document: &Document, text: &str) -> String {
+    let search = Search::new(document, text);
+    let (cut, closest) = search.closest();
+    let proven = search.proven_part(&cut);
+    if search.may_be_erased(&proven) {
+        return diff::common_text(&closest, text);
     }
+    let proven = search.show(&proven);
+    let [replaced, unproven] = diff::differing_lines(&proven, &closest);
+    let [lacking, added] = diff::differing_lines(&closest, text);
+    let lacking: HashSet<&str> = lacking.into_iter().collect();
+    let at_stake: Vec<&str> = unproven.into_iter().filter(|line| lacking.contains(line)).collect();
+    let is_safe = bag(&at_stake).missing_from(&bag(&[replaced, added].concat())) == 0;
+    if is_safe { closest } else { with_shown_changes(&proven, &closest, text) }
+}
 
-    /// Whether `text` may come from a version that a purge has erased.
-    pub fn may_have_erased(&self, text: &str) -> bool {
-        self.purge().is_some() && {
-            let search = Search::new(self, text);
-            search.may_be_erased(&search.proven_part(&search.closest().0))
-        }
+/// Whether `text` may come from a version that a purge has erased.
+pub fn may_have_erased(document: &Document, text: &str) -> bool {
+    document.purge().is_some() && {
+        let search = Search::new(document, text);
+        search.may_be_erased(&search.proven_part(&search.closest().0))
     }
 }
 
 struct Search<'a> {
     document: &'a Document,
     text: &'a str,
-    chains: Vec<Vec<Turn>>,
+    chains: Vec<Vec<ReplayTurn>>,
     /// For each chain, how much its first so many changes add to the distance from the file.
     sums: Vec<Vec<i64>>,
     /// The changes that wrote or ended a line.
-    edits: Vec<Turn>,
+    edits: Vec<ReplayTurn>,
 }
 
 impl<'a> Search<'a> {
     fn new(document: &'a Document, text: &'a str) -> Self {
-        let (weave, mut chains, mut sums) = (document.weave(), Vec::<Vec<Turn>>::new(), Vec::<Vec<i64>>::new());
+        let (weave, mut chains, mut sums) = (document.weave(), Vec::<Vec<ReplayTurn>>::new(), Vec::<Vec<i64>>::new());
         let effects = effects(weave, text);
         for (turn, played) in weave.played.iter().enumerate() {
             if played.chain == chains.len() {
@@ -129,19 +127,19 @@ impl<'a> Search<'a> {
             if !self.includes(cut, turn) {
                 return self.with(cut, turn);
             }
-            let unaware = |chain: &[Turn]| chain.partition_point(|&other| !weave.knows(other, turn));
+            let unaware = |chain: &[ReplayTurn]| chain.partition_point(|&other| !weave.knows(other, turn));
             self.chains.iter().zip(cut).map(|(chain, &count)| unaware(&chain[..count])).collect()
         });
         // The first change alone is the note before it was created.
         toggled.filter(|cut| size(cut) > 1)
     }
 
-    fn includes(&self, cut: &Cut, turn: Turn) -> bool {
+    fn includes(&self, cut: &Cut, turn: ReplayTurn) -> bool {
         let played = &self.document.weave().played[turn];
         cut[played.chain] >= played.clock[played.chain]
     }
 
-    fn with(&self, cut: &Cut, turn: Turn) -> Cut {
+    fn with(&self, cut: &Cut, turn: ReplayTurn) -> Cut {
         let clock = &self.document.weave().played[turn].clock;
         cut.iter().enumerate().map(|(chain, &count)| count.max(clock.get(chain).copied().unwrap_or(0))).collect()
     }
@@ -165,7 +163,7 @@ impl<'a> Search<'a> {
     /// A purge writes all lines at once, so a file that has some of them may be older than any of the others.
     fn may_be_erased(&self, proven: &Cut) -> bool {
         let mut known = (0..self.document.weave().played.len()).filter(|&turn| self.includes(proven, turn));
-        let change = |turn: Turn| &self.document.weave().played[turn].change;
+        let change = |turn: ReplayTurn| &self.document.weave().played[turn].change;
         self.document.purge().is_some() && known.all(|turn| change(turn).is_first() || change(turn).meta.brain)
     }
 
@@ -174,7 +172,7 @@ impl<'a> Search<'a> {
         let (mut unexplained, mut proven) = (telling_lines(self.text), vec![0; cut.len()]);
         for value in self.document.weave().values.iter().filter(|value| self.includes(cut, value.turn)) {
             let is_first = lines_of(value).filter_map(telling).any(|line| unexplained.remove(line));
-            if is_first && !self.document.weave().played[value.turn].change.meta.grafts {
+            if is_first && !self.document.weave().played[value.turn].change.meta.merging.grafts {
                 proven = self.with(&proven, value.turn);
             }
         }
@@ -219,10 +217,10 @@ fn effects(weave: &Weave, text: &str) -> Vec<Option<i64>> {
         }
     };
     // Within a change, what it ends goes before what it writes.
-    let mut events: Vec<(Turn, Event, &Value)> = Vec::new();
+    let mut events: Vec<(ReplayTurn, LineEvent, &Value)> = Vec::new();
     for value in &weave.values {
-        events.push((value.turn, Event::Written, value));
-        events.extend(value.ended_by.iter().map(|&turn| (turn, Event::Ended, value)));
+        events.push((value.turn, LineEvent::Written, value));
+        events.extend(value.ended_by.iter().map(|&turn| (turn, LineEvent::Ended, value)));
     }
     events.sort_by_key(|&(turn, event, _)| (turn, event));
     let (mut effects, mut holders) = (vec![None; weave.played.len()], HashMap::<&str, HashSet<LineIx>>::new());
@@ -231,17 +229,17 @@ fn effects(weave: &Weave, text: &str) -> Vec<Option<i64>> {
             let holders = holders.entry(line).or_default();
             holders.insert(value.line);
             let weight = weigh(line, value.line, holders.len());
-            if event == Event::Ended {
+            if event == LineEvent::Ended {
                 holders.remove(&value.line);
             }
-            *effects[turn].get_or_insert(0) += if event == Event::Ended { -weight } else { weight };
+            *effects[turn].get_or_insert(0) += if event == LineEvent::Ended { -weight } else { weight };
         }
     }
     effects
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Event {
+enum LineEvent {
     Ended,
     Written,
 }
@@ -263,6 +261,7 @@ fn bag(lines: &[&str]) -> Bag {
 
 #[cfg(test)]
 mod tests {
+    use super::{ancestor_of, once_held};
     use crate::note::{Author, ChangeId, DeviceTag, Document, Edit};
 
     fn save(document: &mut Document, at: &[ChangeId], text: &str) -> ChangeId {
@@ -291,8 +290,8 @@ mod tests {
             let document = history(&texts);
             for text in [&texts[0], &texts[17], &texts[349]] {
                 let edited = text.replace("tea", "coffee");
-                assert!(document.once_held(text) && !document.once_held(&edited));
-                assert_eq!(document.ancestor_of(&edited), *text);
+                assert!(once_held(&document, text) && !once_held(&document, &edited));
+                assert_eq!(ancestor_of(&document, &edited), *text);
             }
         }
     }
@@ -310,7 +309,7 @@ mod tests {
             *text += &format!("- {name} {step}\n");
             *head = save(&mut document, &[*head], text);
         }
-        merges.iter().for_each(|text| assert!(document.once_held(text), "{text}"));
+        merges.iter().for_each(|text| assert!(once_held(&document, text), "{text}"));
     }
 
     #[test]
@@ -319,14 +318,14 @@ mod tests {
         let fork = document.heads().clone();
         let tips = ["One.\n", "One.\nTwo.\nThree.\n"].map(|text| save(&mut document, &fork, text));
         save(&mut document, &tips, "One more.\nThree.\n");
-        assert!(document.once_held("One.\nThree.\n"));
+        assert!(once_held(&document, "One.\nThree.\n"));
     }
 
     #[test]
     fn a_file_deletes_only_what_it_provably_had() {
         let texts = ["One.\nTwo.\nThree.\nFour.\n", "One.\nNew.\n", "One.\nNew.\nNewer.\n"].map(str::to_owned);
         let document = history(&texts);
-        assert_eq!(document.ancestor_of("One.\nMine.\n"), texts[0]);
-        assert_eq!(document.ancestor_of("New.\nNewer.\nMine.\n"), texts[2]);
+        assert_eq!(ancestor_of(&document, "One.\nMine.\n"), texts[0]);
+        assert_eq!(ancestor_of(&document, "New.\nNewer.\nMine.\n"), texts[2]);
     }
 }

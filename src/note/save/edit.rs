@@ -36,33 +36,31 @@ struct Ops<'a> {
     first: OpId,
 }
 
-impl Weave {
-    pub fn ops_for(&self, edit: &Edit, actor: Actor, counter: u64) -> Vec<Op> {
-        let mut ops = Ops { weave: self, ops: Vec::new(), first: OpId { counter, actor } };
-        if let Some(path) = edit.path {
-            ops.set(Register::Path, path.as_str());
-        }
-        if let Some(state) = edit.state {
-            ops.set(Register::State, &state.to_string());
-        }
-        if let Some(text) = edit.text.map(Text::parse) {
-            let flag = |on: bool| if on { "yes" } else { "" };
-            let style = text.style;
-            for (register, value) in [
-                (Register::Bom, flag(style.bom)),
-                (Register::Crlf, flag(style.crlf)),
-                (Register::Unended, flag(style.unended)),
-                (Register::Fences, &text.fences),
-            ] {
-                if self.setting(register) != value {
-                    ops.set(register, value);
-                }
-            }
-            ops.rewrite(List::Properties, &text.properties);
-            ops.rewrite(List::Lines, &text.lines);
-        }
-        ops.ops
+pub fn ops_for(weave: &Weave, edit: &Edit, actor: Actor, counter: u64) -> Vec<Op> {
+    let mut ops = Ops { weave, ops: Vec::new(), first: OpId { counter, actor } };
+    if let Some(path) = edit.path {
+        ops.set(Register::Path, path.as_str());
     }
+    if let Some(state) = edit.state {
+        ops.set(Register::State, &state.to_string());
+    }
+    if let Some(text) = edit.text.map(Text::parse) {
+        let flag = |on: bool| if on { "yes" } else { "" };
+        let style = text.style;
+        for (register, value) in [
+            (Register::Bom, flag(style.bom)),
+            (Register::Crlf, flag(style.crlf)),
+            (Register::Unended, flag(style.unended)),
+            (Register::Fences, &text.fences),
+        ] {
+            if weave.setting(register) != value {
+                ops.set(register, value);
+            }
+        }
+        ops.rewrite(List::Properties, &text.properties);
+        ops.rewrite(List::Lines, &text.lines);
+    }
+    ops.ops
 }
 
 impl Ops<'_> {

@@ -14,15 +14,13 @@ use super::events::Event;
 use super::read::{Content, Found, Reader};
 use crate::conflict::ConflictKind;
 use crate::merge::{Side, Three, merge};
-use crate::note::{Edit, Hash, Meta, NoteId, NotePath, Notice, State};
+use crate::note::{Edit, Hash, Meta, NoteId, NotePath, Notice, State, ancestor_of, may_have_erased};
 use crate::report::Adopted;
 use crate::store::{Caveats, Joining, Record};
-use crate::text::words::Bag;
+use crate::text::likeness::Bag;
 use crate::text::{diff, plain_lines};
 use crate::vault::Stat;
 
-/// The likeness from which two new lines may be forms of one.
-const RESEMBLES: usize = 50;
 /// More pairs of new lines than this are not compared, and count as a doubt.
 const MAX_PAIRS: usize = 100_000;
 
@@ -127,7 +125,7 @@ impl Adoption<'_> {
         let current = document.text();
         let [only_in_file, only_in_note] = diff::differing_lines(text, &current);
         // With no version left to compare it to, a restored file is no more than any other copy.
-        let has_known_ancestor = self.is_restored && !document.may_have_erased(text);
+        let has_known_ancestor = self.is_restored && !may_have_erased(&document, text);
         if !has_known_ancestor && state == State::Text && only_in_file.is_empty() {
             return self.adopt_version(id, found);
         }
@@ -137,7 +135,7 @@ impl Adoption<'_> {
             return Ok(());
         }
         let base = match has_known_ancestor {
-            true => in_style_of(&document.ancestor_of(text), text),
+            true => in_style_of(&ancestor_of(&document, text), text),
             false => diff::common_text(&current, text),
         };
         if has_known_ancestor && !is_doubtful(&base, &current, text) {
@@ -148,8 +146,16 @@ impl Adoption<'_> {
         // Where only one of two values can show, that of a restored file is the older.
         let union = union.favouring(Side::Earlier, |conflict| self.is_restored && conflict.kind.withholds());
         let notice = Some(Notice { kind: ConflictKind::Join, text: text.to_owned() });
-        self.core
-            .amend(id, Edit { meta: Meta { notice, grafts: true, ..Meta::default() }, ..Edit::of_text(&union) })?;
+        self.core.amend(
+            id,
+            Edit {
+                meta: Meta::with(|meta| {
+                    meta.notices.notice = notice;
+                    meta.merging.grafts = true;
+                }),
+                ..Edit::of_text(&union)
+            },
+        )?;
         self.give_way(id, found);
         Ok(())
     }
@@ -188,7 +194,7 @@ fn is_doubtful(base: &str, current: &str, file: &str) -> bool {
     let (own, theirs) = (unshared(file, current), unshared(current, file));
     // Two edits of a line that the base has merge as any others do.
     let replaced: Vec<Bag> = diff::differing_lines(base, file)[0].iter().map(|line| Bag::of(line)).collect();
-    let resembles_any = |line: &Bag, others: &[Bag]| others.iter().any(|other| line.likeness(other) >= RESEMBLES);
+    let resembles_any = |line: &Bag, others: &[Bag]| others.iter().any(|other| line.resembles(other));
     base.is_empty()
         || own.len() * (theirs.len() + replaced.len()) > MAX_PAIRS
         || own.iter().any(|line| resembles_any(line, &theirs) && !resembles_any(line, &replaced))

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::Adoption;
-use crate::note::{Boilerplate, Document, Gist, Hash, NoteId, NotePath, State};
+use crate::note::{Boilerplate, Document, Gist, Hash, NoteId, NotePath, State, ancestor_of};
 use crate::replica::history::History;
 use crate::replica::read::Found;
 use crate::replica::scan::renames::{self, Before};
+use crate::text::likeness::SAME_NOTE;
 use crate::vault::Stat;
 
 impl Adoption<'_> {
@@ -98,7 +99,7 @@ impl Adoption<'_> {
         let mut origins = Vec::new();
         for id in notes {
             let Some(document) = self.text_without_file(id)? else { continue };
-            let likeness = gist(&document.ancestor_of(text)).likeness(&gist(text), renames::ALIKE);
+            let likeness = gist(&ancestor_of(&document, text)).likeness(&gist(text), SAME_NOTE);
             origins.extend(likeness.map(|likeness| (id, likeness)));
         }
         Ok(origins.into_iter().max_by_key(|(_, likeness)| *likeness).map(|(id, _)| id))

@@ -57,9 +57,9 @@ fn credit(core: &mut Core, claim: &Claim) -> Result<bool> {
     else {
         return Ok(false);
     };
-    core.amend(id, Edit { meta: Meta { credit: Some(credit), ..Meta::default() }, ..Edit::default() })?;
+    core.amend(id, Edit { meta: Meta::with(|meta| meta.agent.credit = Some(credit)), ..Edit::default() })?;
     core.write_without_waiting(id);
-    Ok(save.meta.notice.is_some())
+    Ok(save.meta.notices.notice.is_some())
 }
 
 fn last_deleted_at(core: &Core, path: &NotePath) -> Option<NoteId> {
@@ -69,7 +69,7 @@ fn last_deleted_at(core: &Core, path: &NotePath) -> Option<NoteId> {
 
 /// This device's recent saves that are not wholly another write's, the nearest in time first.
 fn saves_that_may_hold<'a>(document: &'a Document, claim: &Claim, device: DeviceTag) -> Vec<&'a Change> {
-    let credits = document.changes().iter().filter_map(|change| change.meta.credit.as_ref());
+    let credits = document.changes().iter().filter_map(|change| change.meta.agent.credit.as_ref());
     let taken = HashSet::<_>::from_iter(credits.filter(|credit| credit.share.is_none()).map(|credit| credit.change));
     let deletes = matches!(claim.write, AgentWrite::Delete);
     let may_hold_it = |change: &&Change| {
@@ -92,7 +92,7 @@ fn credit_for(document: &Document, save: &Change, claim: &Claim) -> Option<Credi
         return Some(credit(None));
     }
     let [parent, text] = [&save.parents[..], &[save.id]].map(|heads| plain_text(&document.at(heads).text()));
-    let saved = save.meta.notice.as_ref().map_or_else(|| text.clone(), |notice| plain_text(&notice.text));
+    let saved = save.meta.notices.notice.as_ref().map_or_else(|| text.clone(), |notice| plain_text(&notice.text));
     let Written { before, after } = claim.find_in(&parent, &saved)?;
     let is_whole_save = before == parent && after == saved;
     let share = || Share { before: Patch::between(&text, &before), after: Patch::between(&text, &after) };

@@ -8,7 +8,7 @@ use super::write::{AgentWrite, Claim, hash_as_read};
 use crate::note::{Millis, NotePath};
 use crate::replica::core::Core;
 use crate::store::{AgentView, Announced, Store};
-use crate::text::words::Bag;
+use crate::text::likeness::Bag;
 use crate::text::{diff, joined, plain_lines, plain_text};
 
 /// How long an announced write may wait, for the user's permission for example.

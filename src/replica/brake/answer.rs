@@ -57,7 +57,7 @@ fn keep_in_history(core: &mut Core, id: NoteId, found: &Found) -> Result<()> {
         Content::Text(text) => Declined::Text(text.clone()),
         Content::Blob(blob) => Declined::Blob(*blob),
     });
-    core.amend(id, Edit { meta: Meta { declined, ..Meta::default() }, ..Edit::default() }).map(drop)
+    core.amend(id, Edit { meta: Meta::with(|meta| meta.outside_text.declined = declined), ..Edit::default() }).map(drop)
 }
 
 /// Brings back what spread before the brake came on, and keeps what has been written there since.

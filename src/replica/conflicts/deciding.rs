@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{OpenConflict, list};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::{Three, carry, merge};
-use crate::note::{ChangeId, Document, Edit, Meta, NoteId, NotePath, State};
+use crate::note::{ChangeId, Document, Edit, Meta, NoteId, NotePath, State, conflict_id};
 use crate::replica::core::{Core, suffixed};
 use crate::replica::history::History;
 use crate::replica::merging::listing::{self, Cause};
@@ -76,7 +76,7 @@ fn close(
     answer: Option<&Answer<ChangeId>>,
 ) -> Result<()> {
     let text = Finder::new(&document.text()).choosing(answer.map(|answer| (conflict, answer)));
-    let meta = Meta { closes: vec![conflict.id()], ..Meta::default() };
+    let meta = Meta::with(|meta| meta.merging.closes = vec![conflict_id(conflict)]);
     core.amend(id, Edit { meta, ..Edit::of_text(&text) }).map(drop)
 }
 
@@ -103,7 +103,7 @@ fn decide(core: &mut Core, id: NoteId, listed: &str, kept: Option<usize>) -> Res
             // What has been written since the two texts were merged stays.
             let (merged, current) = (document.at(&[change]).text(), document.text());
             let text = kept.map(|kept| merge(Three::new(&merged, &current, &texts[kept])).favouring_earlier());
-            let meta = Meta { settles: vec![change], ..Meta::default() };
+            let meta = Meta::with(|meta| meta.notices.settles = vec![change]);
             core.amend(id, Edit { text: text.as_deref(), meta, ..Edit::of_state(State::Text) })?;
         }
     }

@@ -48,7 +48,7 @@ fn summary(id: NoteId, epoch: u64, document: &Document, identity: &Identity) -> 
 /// The blobs and sessions that a history names. The store can tell which notes mention one.
 fn mentions(document: &Document) -> BTreeSet<String> {
     let blobs = document.changes().iter().filter_map(|change| Some(change.blob()?.hash.to_string()));
-    let credited = document.changes().iter().filter_map(|change| Some(&change.meta.credit.as_ref()?.session));
+    let credited = document.changes().iter().filter_map(|change| Some(&change.meta.agent.credit.as_ref()?.session));
     let erased = document.purge().into_iter().flat_map(|(_, purge)| &purge.sessions);
     blobs.chain(credited.chain(erased).map(|session| session_mention(session))).collect()
 }

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 
 use super::History;
 use super::moments::Moment;
-use crate::note::{Change, ChangeId, Credit, Document, NotePath, State};
-use crate::report::{Authorship, BlamedLine, Writer, timestamp};
+use crate::note::{Change, ChangeId, Credit, Document, NotePath, State, blame};
+use crate::report::{Authorship, BlamedLine, WrittenBy, timestamp};
 use crate::text::{diff, plain_text};
 
 /// The lines that an agent wrote, of a change that also holds someone else's.
@@ -23,19 +23,19 @@ impl History<'_> {
         let (_, document) = self.find_version(path, &Moment::Now)?;
         ensure!(document.identity()?.state == State::Text, "{path} is not text, so it has no lines; see `brain log`");
         let mut credits = HashMap::<ChangeId, Vec<_>>::new();
-        for credit in document.changes().iter().filter_map(|change| change.meta.credit.as_ref()) {
+        for credit in document.changes().iter().filter_map(|change| change.meta.agent.credit.as_ref()) {
             credits.entry(credit.change).or_default().push((credit, share_of(&document, credit)));
         }
         let authorship = |change: &Change, line: &String| {
             let mut credits = credits.get(&change.id).into_iter().flatten();
             let credit = credits.find(|(_, share)| share.as_ref().is_none_or(|lines| lines.contains(line)));
             let (session, agent) = credit.map(|(credit, _)| (credit.session.clone(), credit.agent.clone())).unzip();
-            let by = Writer::of(session.is_some(), change.meta.brain);
+            let by = WrittenBy::of(session.is_some(), change.meta.brain);
             let (id, time, device) =
                 (change.id.short(), timestamp(change.time), self.core.roster().name(change.meta.device));
             Authorship { id, time, device, by, session, agent }
         };
-        let blamed = document.blame().into_iter().zip(1..).map(|((text, changes), line)| BlamedLine {
+        let blamed = blame(&document).into_iter().zip(1..).map(|((text, changes), line)| BlamedLine {
             line,
             writers: changes.iter().map(|change| authorship(change, &text)).collect(),
             text,

@@ -9,7 +9,7 @@ use super::History;
 use super::moments::action;
 use crate::note::{ChangeId, Document, Millis, NoteId, NotePath, State};
 use crate::replica::core::session_mention;
-use crate::report::{LogEntry, Writer, timestamp};
+use crate::report::{LogEntry, WrittenBy, timestamp};
 use crate::store::Roster;
 
 /// Where a note stands after one of its changes.
@@ -61,7 +61,7 @@ impl History<'_> {
 
 /// A note's versions, newest first, each with the time that it is sorted by.
 fn entries_of(document: &Document, roster: &Roster) -> Vec<(Millis, LogEntry)> {
-    let credits = document.changes().iter().filter_map(|change| change.meta.credit.as_ref());
+    let credits = document.changes().iter().filter_map(|change| change.meta.agent.credit.as_ref());
     let credits = HashMap::<ChangeId, _>::from_iter(credits.map(|credit| (credit.change, credit)));
     let (mut after, mut entries) = (HashMap::<ChangeId, After>::new(), Vec::new());
     for change in document.changes() {
@@ -70,11 +70,11 @@ fn entries_of(document: &Document, roster: &Roster) -> Vec<(Millis, LogEntry)> {
         let path = change.path().map_or(before.path, |(path, _)| path.into());
         after.insert(change.id, After { order, path: path.clone() });
 
-        let is_outranked =
-            change.meta.record.is_some() && document.record_of(&change.parents).is_some_and(|it| it.id != change.id);
+        let is_outranked = change.meta.merging.record.is_some()
+            && document.record_of(&change.parents).is_some_and(|it| it.id != change.id);
         let Some(action) = action(change).filter(|_| !is_outranked) else { continue };
         let (session, agent) = credits.get(&change.id).map(|it| (it.session.clone(), it.agent.clone())).unzip();
-        let by = Writer::of(session.is_some(), change.meta.brain);
+        let by = WrittenBy::of(session.is_some(), change.meta.brain);
         let (id, time, device) = (change.id.short(), timestamp(change.time), roster.name(change.meta.device));
         entries.push((order, LogEntry { id, path, time, device, by, session, agent, action }));
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::note::{Author, Change, Declined, Document, Edit, Millis, State};
+use crate::note::{Author, Change, Declined, Document, Edit, Millis, State, as_of, dates};
 use crate::replica::merging::record_merge;
 use crate::report::Action;
 
@@ -24,8 +24,8 @@ pub enum Moment {
 /// `None` for a change that is no version, such as a credit.
 pub fn action(change: &Change) -> Option<Action> {
     match (change.path(), change.state()) {
-        _ if change.meta.record.is_some() => Some(Action::Merged),
-        _ if change.meta.declined.is_some() => Some(Action::Declined),
+        _ if change.meta.merging.record.is_some() => Some(Action::Merged),
+        _ if change.meta.outside_text.declined.is_some() => Some(Action::Declined),
         (_, Some(State::Merged(_))) | (None, None) => None,
         (_, Some(State::Gone)) => Some(Action::Deleted),
         (Some((_, had_path)), _) => Some(if had_path { Action::Renamed } else { Action::Created }),
@@ -53,7 +53,7 @@ pub fn find_change<'a>(document: &'a Document, prefix: &str) -> Option<&'a Chang
 /// The note just after a change, or as it would be with the content that the change declined.
 fn version_of<'a>(document: &'a Document, change: &Change) -> Option<Cow<'a, Document>> {
     let mut version = document.at(&[change.id]);
-    let edit = match &change.meta.declined {
+    let edit = match &change.meta.outside_text.declined {
         None => return Some(version),
         Some(Declined::Text(text)) => Edit::of_text(text),
         Some(Declined::Blob(blob)) => Edit { state: Some(State::Blob(*blob)), ..Edit::default() },
@@ -74,20 +74,20 @@ pub fn version_at<'a>(document: &'a Document, moment: &Moment, now: Millis) -> O
     let version = match moment {
         Moment::Change(prefix) => version_of(document, find_change(document, prefix)?)?,
         Moment::Before(prefix) => match find_change(document, prefix)? {
-            Change { meta, parents, .. } if meta.record.is_some() => {
+            Change { meta, parents, .. } if meta.merging.record.is_some() => {
                 let shared =
                     parents.iter().fold(parents.clone(), |shared, save| document.last_shared(&shared, &[*save]));
                 merged(document.at(&shared))
             }
             change => merged(document.at(&change.parents)),
         },
-        Moment::Time(time) => return Some(merged(Cow::Owned(document.as_of(*time, now)))),
+        Moment::Time(time) => return Some(merged(Cow::Owned(as_of(document, *time, now)))),
         Moment::Previous => {
             let edits = document
                 .changes()
                 .iter()
                 .filter(|change| matches!(action(change), Some(Action::Created | Action::Edited)));
-            let dates = document.dates(now);
+            let dates = dates(document, now);
             document.at(&edits.max_by_key(|change| dates[&change.id])?.parents)
         }
         Moment::Now => Cow::Borrowed(document),

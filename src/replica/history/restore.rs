@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::moments::{Moment, find_change, version_at};
 use super::{History, never_fetched};
-use crate::note::{Document, Edit, Hash, Millis, NoteId, NotePath, State};
+use crate::note::{Document, Edit, Hash, Millis, NoteId, NotePath, State, dates};
 use crate::replica::core::suffixed;
 use crate::replica::read::Reader;
 use crate::store::Record;
@@ -55,7 +55,7 @@ impl History<'_> {
             if let Some(document) = self.core.document(id)?
                 && let Some(change) = find_change(&document, prefix)
             {
-                return Ok(document.dates(self.core.now())[&change.id]);
+                return Ok(dates(&document, self.core.now())[&change.id]);
             }
         }
         bail!("no file there has a version {prefix}; `brain log` lists them")

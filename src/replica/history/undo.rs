@@ -46,10 +46,13 @@ struct Run<'a> {
 
 /// The session's writes that have not been undone, oldest first.
 fn runs<'a>(document: &'a Document, session: &str) -> Vec<Run<'a>> {
-    let reverted: HashSet<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.reverts).collect();
+    let reverted: HashSet<&ChangeId> =
+        document.changes().iter().flat_map(|change| &change.meta.agent.reverts).collect();
     let (mut whole, mut shares) = (HashSet::new(), HashMap::<ChangeId, Vec<_>>::new());
     for change in document.changes() {
-        let Some(credit) = change.meta.credit.as_ref().filter(|credit| credit.session == session) else { continue };
+        let Some(credit) = change.meta.agent.credit.as_ref().filter(|credit| credit.session == session) else {
+            continue;
+        };
         match &credit.share {
             None => whole.extend((!reverted.contains(&credit.change)).then_some(credit.change)),
             Some(_) if reverted.contains(&change.id) => {}
@@ -186,7 +189,7 @@ impl History<'_> {
             undone.reverted.push(path);
         }
         if differs && !dry_run {
-            let meta = Meta { reverts: runs.into_iter().flat_map(|run| run.marks).collect(), ..Meta::default() };
+            let meta = Meta::with(|meta| meta.agent.reverts = runs.into_iter().flat_map(|run| run.marks).collect());
             let text = (state == State::Text).then_some(&*text);
             self.core.amend(id, Edit { text, state: Some(state), meta, ..Edit::default() })?;
             self.core.write_without_waiting(id);

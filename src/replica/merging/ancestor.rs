@@ -8,10 +8,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::merge::{Side, Sides};
 use crate::note::{Change, Document};
-use crate::text::diff::Hunk;
+use crate::text::diff::{self, Hunk};
+use crate::text::likeness::Bag;
 use crate::text::markdown::{says_something, without_number};
-use crate::text::words::Bag;
-use crate::text::{Text, diff, joined, plain_lines};
+use crate::text::{Text, joined, plain_lines};
 
 /// Each pair of saves that is looked at costs two replays.
 const MAX_PAIRS: usize = 4;

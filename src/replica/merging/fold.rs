@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::ancestor::with_twin_edits;
-use super::older_conflicts::{self, Reading};
+use super::older_conflicts::{self, NoteReading};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::{self, Side, Sides};
 use crate::note::{Change, ChangeId, Damaged, Document};
@@ -28,12 +28,12 @@ pub fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> R
     let merged = || fold(document, saves, MAX_DEPTH);
     // The record is a patch of the weave's text, which takes as long to work out as the merge does.
     let is_large = document.changes().iter().map(|change| change.ops.len()).sum::<usize>() > WORTH_A_THREAD;
-    let Reading { text, conflicts } =
+    let NoteReading { text, conflicts } =
         if is_large { parallel::beside(merged, || drop(document.woven())) } else { merged() };
     document.record_merge(saves, version, &text, conflicts)
 }
 
-fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> Reading {
+fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
     let saves = by_first_own_save(document, saves);
     let mut merged = read(document, &saves[..1], depth);
     for next in 1..saves.len() {
@@ -60,7 +60,7 @@ fn by_first_own_save(document: &Document, saves: &[ChangeId]) -> Vec<ChangeId> {
 }
 
 /// Of the values that a property was given, the one that was set last shows, whichever side that is.
-fn show_latest_values(document: &Document, Reading { text, conflicts }: &mut Reading) {
+fn show_latest_values(document: &Document, NoteReading { text, conflicts }: &mut NoteReading) {
     for conflict in conflicts.iter_mut().filter(|conflict| conflict.kind == ConflictKind::Property) {
         let shown = conflict.versions[0].clone();
         conflict.versions.sort_by_key(|answer| Reverse(document.change(answer.by).map(|save| save.time)));
@@ -71,11 +71,11 @@ fn show_latest_values(document: &Document, Reading { text, conflicts }: &mut Rea
     }
 }
 
-fn read(document: &Document, heads: &[ChangeId], depth: usize) -> Reading {
+fn read(document: &Document, heads: &[ChangeId], depth: usize) -> NoteReading {
     let version = document.at(heads);
     match version.unmerged_saves().filter(|_| depth > 0) {
         Some(saves) => fold(document, &saves, depth - 1),
-        None => Reading { text: version.text(), conflicts: version.conflicts() },
+        None => NoteReading { text: version.text(), conflicts: version.conflicts() },
     }
 }
 
@@ -88,7 +88,12 @@ fn own_saves<'a>(document: &'a Document, heads: Sides<&[ChangeId]>) -> Sides<Vec
     })
 }
 
-fn merge_sides(document: &Document, saves: Sides<Vec<&Change>>, base: &Reading, sides: &Sides<Reading>) -> Reading {
+fn merge_sides(
+    document: &Document,
+    saves: Sides<Vec<&Change>>,
+    base: &NoteReading,
+    sides: &Sides<NoteReading>,
+) -> NoteReading {
     let texts = Sides::new(|side| sides[side].text.as_str());
     let ancestor = with_twin_edits(document, &saves, older_conflicts::before_rival_answers(base, sides), texts);
     let authors = Sides::new(|side| {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::conflict::{Answer, Conflict, ConflictKind};
 use crate::note::{Change, ChangeId, Document, Hash, Identity, NoteId, State};
 use crate::store::StoredConflict;
+use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
-use crate::text::words::Bag;
 use crate::text::{diff, plain_lines};
 
 /// A notice with more pairs of lines than this is not searched at each save, and stays until the user resolves it.
@@ -30,9 +30,10 @@ pub fn copy_id(loser: &Change) -> NoteId {
 
 /// Each with the text before it and the text that it merged.
 pub fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
-    let settled: HashSet<&ChangeId> = document.changes().iter().flat_map(|change| &change.meta.settles).collect();
+    let settled: HashSet<&ChangeId> =
+        document.changes().iter().flat_map(|change| &change.meta.notices.settles).collect();
     let open = document.changes().iter().filter(|change| !settled.contains(&change.id));
-    open.filter_map(|change| Some((change, change.meta.notice.as_ref()?.text.clone())))
+    open.filter_map(|change| Some((change, change.meta.notices.notice.as_ref()?.text.clone())))
         .map(|(change, text)| (change, [document.at(&change.parents).text(), text]))
         .collect()
 }
@@ -81,7 +82,7 @@ pub fn find(document: &Document, identity: &Identity) -> Vec<(Conflict<ChangeId>
     for (change, texts) in open_notices(document) {
         let earlier = document.at(&change.parents).identity().map_or(change.id, |identity| identity.holder.id);
         let [before, own] = contested_lines(&texts, &document.at(&[change.id]).text());
-        let kind = change.meta.notice.as_ref().map_or(ConflictKind::Join, |notice| notice.kind);
+        let kind = change.meta.notices.notice.as_ref().map_or(ConflictKind::Join, |notice| notice.kind);
         found.push((Conflict::new(kind, "", [(earlier, before), (change.id, own)]), Cause::Notice(change.id, texts)));
     }
     found

@@ -6,20 +6,20 @@
 
 use std::collections::HashSet;
 
-use crate::conflict::{Answer, Conflict, Finder, Passage, side_by_side};
+use crate::conflict::{Answer, Conflict, Finder, Transition, side_by_side};
 use crate::merge::{self, Merged, Side, Sides};
-use crate::note::{ChangeId, Hash};
+use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::is_blank;
 
 /// A version of a note.
-pub struct Reading {
+pub struct NoteReading {
     pub text: String,
     pub conflicts: Vec<Conflict<ChangeId>>,
 }
 
-impl Reading {
+impl NoteReading {
     fn ids(&self) -> HashSet<Hash> {
-        self.conflicts.iter().map(Conflict::id).collect()
+        self.conflicts.iter().map(conflict_id).collect()
     }
 }
 
@@ -31,16 +31,17 @@ type Older<'a> = Sides<Vec<&'a Conflict<ChangeId>>>;
 /// The ancestor's text, with each place that the sides have decided in two ways as it read before its conflict.
 ///
 /// From a text that shows both versions, each side's choice deletes the other's, and a merge would delete both.
-pub fn before_rival_answers(base: &Reading, sides: &Sides<Reading>) -> String {
+pub fn before_rival_answers(base: &NoteReading, sides: &Sides<NoteReading>) -> String {
     let open = Sides::new(|side| sides[side].ids());
-    let is_closed = |conflict: &&Conflict<_>| Side::BOTH.iter().all(|&side| !open[side].contains(&conflict.id()));
+    let is_closed =
+        |conflict: &&Conflict<_>| Side::BOTH.iter().all(|&side| !open[side].contains(&conflict_id(conflict)));
     let closed = Vec::from_iter(base.conflicts.iter().filter(is_closed));
     if closed.is_empty() {
         return base.text.clone();
     }
-    let passages = Sides::new(|side| Passage::between(&base.text, &sides[side].text));
+    let transitions = Sides::new(|side| Transition::between(&base.text, &sides[side].text));
     let are_rivals = |conflict: &&Conflict<_>| {
-        let choices = Side::BOTH.map(|side| passages[side].choice(conflict));
+        let choices = Side::BOTH.map(|side| transitions[side].choice(conflict));
         matches!(choices, [Some(one), Some(other)] if one != other)
     };
     let rivals = closed.into_iter().filter(are_rivals);
@@ -49,15 +50,16 @@ pub fn before_rival_answers(base: &Reading, sides: &Sides<Reading>) -> String {
 }
 
 /// The merge of two sides, with its own conflicts and the older ones that neither side has answered.
-pub fn merge_sides(ancestor: &str, base: &Reading, sides: &Sides<Reading>, author: Author) -> Reading {
+pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading>, author: Author) -> NoteReading {
     let open = unanswered(base, sides);
     let merged = merge::merge(Sides::new(|side| sides[side].text.as_str()).with_base(ancestor));
     let (in_base, disturbed) = (base.ids(), disturbed(&open, sides, &merged));
     // One that the ancestor shows too misleads nobody.
-    let reopened =
-        Sides::new(|side| Vec::from_iter(disturbed[side].iter().copied().filter(|it| !in_base.contains(&it.id()))));
-    let Reading { text, conflicts: new } = match reopened.earlier.is_empty() && reopened.later.is_empty() {
-        true => Reading {
+    let reopened = Sides::new(|side| {
+        Vec::from_iter(disturbed[side].iter().copied().filter(|it| !in_base.contains(&conflict_id(it))))
+    });
+    let NoteReading { text, conflicts: new } = match reopened.earlier.is_empty() && reopened.later.is_empty() {
+        true => NoteReading {
             conflicts: merged.conflicts.into_iter().map(|it| it.credited(author)).collect(),
             text: merged.text,
         },
@@ -65,40 +67,45 @@ pub fn merge_sides(ancestor: &str, base: &Reading, sides: &Sides<Reading>, autho
     };
     let mut conflicts = Vec::new();
     for side in Side::BOTH.into_iter().filter(|&side| !open[side].is_empty()) {
-        let passage = Passage::between(&sides[side].text, &text);
-        conflicts
-            .extend(open[side].iter().filter(|it| !reopened[side].contains(it)).filter_map(|it| passage.untouched(it)));
+        let transition = Transition::between(&sides[side].text, &text);
+        conflicts.extend(
+            open[side].iter().filter(|it| !reopened[side].contains(it)).filter_map(|it| transition.untouched(it)),
+        );
     }
     conflicts.extend(new);
     let mut ids = HashSet::new();
     for conflict in &mut conflicts {
-        while !ids.insert(conflict.id()) {
+        while !ids.insert(conflict_id(conflict)) {
             conflict.serial += 1;
         }
     }
-    Reading { text, conflicts }
+    NoteReading { text, conflicts }
 }
 
 /// One that both sides have counts as the earlier side's.
-fn unanswered<'a>(base: &Reading, sides: &'a Sides<Reading>) -> Older<'a> {
+fn unanswered<'a>(base: &NoteReading, sides: &'a Sides<NoteReading>) -> Older<'a> {
     let (in_base, in_side, mut seen) = (base.ids(), Sides::new(|side| sides[side].ids()), HashSet::new());
     Sides::new(|side| {
         let is_answered = |id: Hash| in_base.contains(&id) && !in_side[side.other()].contains(&id);
-        sides[side].conflicts.iter().filter(|it| !is_answered(it.id()) && seen.insert(it.id())).collect()
+        sides[side]
+            .conflicts
+            .iter()
+            .filter(|it| !is_answered(conflict_id(it)) && seen.insert(conflict_id(it)))
+            .collect()
     })
 }
 
 /// Those of which the merge has changed or disputed a line, or into which it has put one.
-fn disturbed<'a>(open: &Older<'a>, sides: &Sides<Reading>, merged: &Merged) -> Older<'a> {
+fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &Merged) -> Older<'a> {
     Sides::new(|side| {
         if open[side].is_empty() {
             return Vec::new();
         }
-        let passage = Passage::between(&sides[side].text, &merged.text);
-        let rows = merged.conflicts.iter().filter_map(|conflict| passage.to.find(conflict)).flatten();
-        let disputed: HashSet<usize> = rows.filter(|&row| !is_blank(passage.to.line(row))).collect();
+        let transition = Transition::between(&sides[side].text, &merged.text);
+        let rows = merged.conflicts.iter().filter_map(|conflict| transition.to.find(conflict)).flatten();
+        let disputed: HashSet<usize> = rows.filter(|&row| !is_blank(transition.to.line(row))).collect();
         let is_disturbed = |conflict: &&Conflict<ChangeId>| {
-            let rows = passage.untouched(conflict).map(|followed| passage.to.find(&followed).unwrap_or_default());
+            let rows = transition.untouched(conflict).map(|followed| transition.to.find(&followed).unwrap_or_default());
             rows.is_none_or(|rows| rows.iter().any(|row| disputed.contains(row)))
         };
         open[side].iter().copied().filter(is_disturbed).collect()
@@ -117,7 +124,7 @@ fn decided_each_way<'a>(text: &str, conflicts: &[&'a Conflict<ChangeId>]) -> Vec
     (0..ways).map(decided).collect()
 }
 
-fn merge_each_version(ancestor: &str, sides: &Sides<Reading>, older: &Older, author: Author) -> Reading {
+fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older, author: Author) -> NoteReading {
     let ways = Sides::new(|side| decided_each_way(&sides[side].text, &older[side]));
     let pairs = (0..ways.earlier.len().max(ways.later.len()))
         .map(|way| Sides::new(|side| &ways[side][way.min(ways[side].len() - 1)]));
@@ -144,9 +151,9 @@ fn merge_each_version(ancestor: &str, sides: &Sides<Reading>, older: &Older, aut
         older.map_or_else(|| author(&as_new, &Answer::new(*side, &answer.text)), |older| older.by)
     };
     let first = &merges[0].1;
-    let passage = Passage::between(&first.text, &text);
-    let apart = first.conflicts.iter().filter(|it| is_apart(it)).filter_map(|it| passage.untouched(it));
+    let transition = Transition::between(&first.text, &text);
+    let apart = first.conflicts.iter().filter(|it| is_apart(it)).filter_map(|it| transition.untouched(it));
     let conflicts =
         differences.into_iter().map(|it| it.credited(credit)).chain(apart.map(|it| it.credited(author))).collect();
-    Reading { text, conflicts }
+    NoteReading { text, conflicts }
 }

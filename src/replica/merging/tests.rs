@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::record_merge;
 use crate::conflict::Finder;
-use crate::note::{Author, ChangeId, DeviceTag, Document, Edit, Meta, NotePath};
+use crate::note::{Author, ChangeId, DeviceTag, Document, Edit, Meta, NotePath, blame, conflict_id};
 
 fn commit(document: &mut Document, base: &[ChangeId], text: &str, meta: Meta) -> ChangeId {
     let number = document.changes().len() as u64 + 1;
@@ -66,9 +66,9 @@ fn two_devices_that_choose_different_versions_lose_neither() {
     for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n"] {
         let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| form.replace("{}", hour));
         let mut document = merged(&nine, &[&[&six], &[&ten]]);
-        let (heads, closes) = (document.heads().clone(), vec![document.conflicts()[0].id()]);
+        let (heads, closes) = (document.heads().clone(), vec![conflict_id(&document.conflicts()[0])]);
         for text in [&six, &ten] {
-            commit(&mut document, &heads, text, Meta { closes: closes.clone(), ..Meta::default() });
+            commit(&mut document, &heads, text, Meta::with(|meta| meta.merging.closes = closes.clone()));
         }
         record_merge(&mut document).unwrap();
         let mut choices = choices(&document);
@@ -82,14 +82,14 @@ fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
     let note = |top: &str, hour: &str, end: &str| format!("{top}\n\nOpens at {hour}.\n\n{end}\n");
     let mut document =
         merged(&note("Top", "nine", "End"), &[&[&note("Top", "six", "End")], &[&note("Top", "ten", "End")]]);
-    let (id, unaware) = (document.conflicts()[0].id(), document.last_saves()[0].id);
+    let (id, unaware) = (conflict_id(&document.conflicts()[0]), document.last_saves()[0].id);
     save(&mut document, &[unaware], &note("The top", "six", "End"));
     record_merge(&mut document).unwrap();
     let (heads, text) = (document.heads().clone(), document.text());
     save(&mut document, &heads, &text.replace("End", "The end"));
     save(&mut document, &heads, &text.replace("top", "very top"));
     record_merge(&mut document).unwrap();
-    assert_eq!(Vec::from_iter(document.conflicts().iter().map(|it| it.id())), [id]);
+    assert_eq!(Vec::from_iter(document.conflicts().iter().map(conflict_id)), [id]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_merged_line_is_its_editors_and_not_the_next_savers() {
     let (heads, text, editor) = (document.heads().clone(), document.text(), document.last_saves()[1].id);
     let saver = save(&mut document, &heads, &format!("Top\n\n{text}"));
     let writers =
-        Vec::from_iter(document.blame().into_iter().map(|(_, writers)| Vec::from_iter(writers.iter().map(|it| it.id))));
+        Vec::from_iter(blame(&document).into_iter().map(|(_, writers)| Vec::from_iter(writers.iter().map(|it| it.id))));
     assert!(writers[0] == [saver] && writers[3].contains(&editor) && !writers[2..].concat().contains(&saver));
 }
 

@@ -12,8 +12,11 @@ use crate::replica::history::History;
 /// The chmods in `old` that the device which purged it had not seen.
 fn unsent_mode(old: &Document, new: &Document) -> Mode {
     let is_erased = |id: String| new.purge().is_some_and(|(_, purge)| purge.erased.contains(&id));
-    let unsent = old.changes().iter().filter(|change| !change.meta.mode.is_unset() && !is_erased(change.id.short()));
-    unsent.fold(Mode::default(), |mode, chmod| mode.then(chmod.meta.mode)).since(new.mode())
+    let unsent = old
+        .changes()
+        .iter()
+        .filter(|change| !change.meta.outside_text.mode.is_unset() && !is_erased(change.id.short()));
+    unsent.fold(Mode::default(), |mode, chmod| mode.then(chmod.meta.outside_text.mode)).since(new.mode())
 }
 
 /// Erases the history of every note that is or ended at `path`, and returns how many versions that was.
@@ -46,7 +49,11 @@ pub(super) fn erase_removing(core: &mut Core, id: NoteId, purged_text: Option<Ve
     let text = (note.state == State::Text).then(|| old.text());
     let mut purge = old.erasure();
     purge.texts.extend(purged_text);
-    let meta = Meta { brain: true, purge: Some(purge), mode: old.mode(), ..Meta::default() };
+    let meta = Meta::with(|meta| {
+        meta.brain = true;
+        meta.outside_text.purge = Some(purge);
+        meta.outside_text.mode = old.mode();
+    });
     let (mut new, author) = (Document::new(), core.author());
     new.edit(author, Edit { text: text.as_deref(), path: Some(&note.path), state: Some(note.state), meta })?;
     // Of two purges at once, the random half picks the one that stands.
@@ -65,7 +72,7 @@ pub fn replace_history(core: &mut Core, id: NoteId, old: &Document, new: Prepare
     };
     reapply_unsent(core, &old.unmerged(), target)?;
     if !mode.is_unset() {
-        core.amend(id, Edit { meta: Meta { mode, ..Meta::default() }, ..Edit::default() })?;
+        core.amend(id, Edit { meta: Meta::with(|meta| meta.outside_text.mode = mode), ..Edit::default() })?;
     }
     // The file shows a version that is no more, so its record has to hold that text until the file is written anew.
     core.edit_record(id, |record| {

@@ -31,7 +31,7 @@ impl PeerPurges {
     /// `new` is the higher epoch that replaces `old`.
     pub fn learn(core: &mut Core, old: &Document, new: &Document) {
         let places = new.purge().into_iter().flat_map(|(_, purge)| &purge.texts);
-        for needle in places.filter_map(|spots| old.needle_at(spots)) {
+        for needle in places.filter_map(|spots| Needle::at(old, spots)) {
             if !core.ledger.texts_to_purge.contains(&needle) {
                 core.ledger.texts_to_purge.push(needle);
             }

@@ -66,7 +66,7 @@ fn notes_holding(core: &mut Core, needle: &Needle, blobs: &HashSet<Hash>) -> Res
         notes.extend(core.store.notes_mentioning(&hash.to_string())?);
     }
     for id in core.index.notes().map(|(id, _)| id).collect::<Vec<_>>() {
-        notes.extend(core.document(id)?.is_some_and(|document| document.holds(needle)).then_some(id));
+        notes.extend(core.document(id)?.is_some_and(|document| needle.is_in_history(&document)).then_some(id));
     }
     Ok(with_merged_twins(core, notes))
 }
@@ -110,7 +110,7 @@ fn purge_text_in(
         core.amend(id, edit)?;
     }
     core.write_without_waiting(id);
-    erase_removing(core, id, document.locate(needle)).map(|_| true)
+    erase_removing(core, id, needle.locate(&document)).map(|_| true)
 }
 
 /// A canvas or a script is text too. `None` for other bytes, which cutting would damage.

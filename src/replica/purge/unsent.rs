@@ -29,14 +29,14 @@ pub fn reapply_unsent(core: &mut Core, old: &Document, target: NoteId) -> Result
     let was_state = was.as_ref().map(|was| was.state);
 
     let path = was.is_some_and(|was| was.path != mine.path).then_some(&mine.path);
-    let mut edit = Edit { path, meta: Meta { grafts: true, ..Meta::default() }, ..Edit::default() };
+    let mut edit = Edit { path, meta: Meta::with(|meta| meta.merging.grafts = true), ..Edit::default() };
     let Reapplied { text, other_version } = texts.reapplied(old, theirs.state);
     let they_left_it_alone =
         was_state == Some(theirs.state) && (theirs.state != State::Text || base_text == their_text);
     match mine.state {
         State::Text if own_text != base_text || was_state != Some(State::Text) || other_version.is_some() => {
             (edit.text, edit.state) = (Some(text.as_str()), Some(State::Text));
-            edit.meta.notice = other_version.map(|text| Notice { kind: ConflictKind::Join, text });
+            edit.meta.notices.notice = other_version.map(|text| Notice { kind: ConflictKind::Join, text });
         }
         State::Gone if they_left_it_alone => edit.state = Some(State::Gone),
         State::Blob(_) if was_state != Some(mine.state) => edit.state = Some(mine.state),
@@ -52,7 +52,7 @@ pub fn reapply_unsent(core: &mut Core, old: &Document, target: NoteId) -> Result
     }
     if mine.state == State::Text && document.identity()?.state == State::Text {
         for notice in notices_to_repeat(old, &known, &their_text, &document.text()) {
-            let meta = Meta { notice: Some(notice), ..Meta::default() };
+            let meta = Meta::with(|meta| meta.notices.notice = Some(notice));
             document.edit(core.author(), Edit { meta, ..Edit::of_state(State::Text) })?;
         }
     }
@@ -110,7 +110,12 @@ impl Texts<'_> {
 fn known_part(old: &Document, new: &Document) -> Document {
     let erased: HashSet<&String> = new.purge().into_iter().flat_map(|(_, purge)| &purge.erased).collect();
     old.subset(|change: &Change| {
-        let repeats = change.meta.purge.as_ref().is_some_and(|other| other.erased.iter().all(|id| erased.contains(id)));
+        let repeats = change
+            .meta
+            .outside_text
+            .purge
+            .as_ref()
+            .is_some_and(|other| other.erased.iter().all(|id| erased.contains(id)));
         repeats || erased.contains(&change.id.short()) || new.has(change.id)
     })
 }
@@ -122,7 +127,8 @@ fn notices_to_repeat(old: &Document, known: &Document, their_text: &str, text: &
     plain_lines(their_text).for_each(|line| _ = erased.remove(line));
     let mut notices = Vec::new();
     for (change, versions) in open_notices(old).into_iter().filter(|(change, _)| !known.has(change.id)) {
-        let (merged, kind) = (old.at(&[change.id]).text(), change.meta.notice.as_ref().map(|notice| notice.kind));
+        let (merged, kind) =
+            (old.at(&[change.id]).text(), change.meta.notices.notice.as_ref().map(|notice| notice.kind));
         let versions = versions.map(|version| merge(Three::new(&merged, &version, text)).favouring_earlier());
         let is_worth_listing = |version: &String| {
             let hidden: Vec<&str> = plain_lines(version).filter(|line| !shown.contains(line)).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::note::{BlobRef, Document, Hash, Heads, Millis, NoteId, NotePath, State};
+use crate::note::{BlobRef, Document, Hash, Heads, Millis, NoteId, NotePath, State, once_held};
 use crate::report::Harm;
 use crate::store::{Caveats, Record};
 use crate::text::same_lines;
@@ -53,7 +53,7 @@ impl Found {
     /// Whether the note ever held what this file does.
     pub fn was_once_in(&self, document: &Document) -> bool {
         match self.text() {
-            Some(text) => document.once_held(text),
+            Some(text) => once_held(document, text),
             None => document.changes().iter().any(|change| change.state() == Some(self.state())),
         }
     }

@@ -39,19 +39,19 @@ pub struct Reader {
     /// What is not synced, with the reason. The keys are not all valid paths of notes.
     unread: BTreeMap<String, String>,
     /// Files whose reading failed. The next scan tries them again too.
-    failed: BTreeMap<NotePath, Failure>,
+    failed: BTreeMap<NotePath, Outlook>,
     /// The files that git has put conflict markers in, with the bytes that git was asked about.
     marked_by_git: BTreeMap<NotePath, Hash>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Failure {
+pub enum Outlook {
     /// A lock, or a disk that did not answer.
     MayPass,
     NeedsUser,
 }
 
-impl Failure {
+impl Outlook {
     /// What the system reports may pass. What brain itself objects to does not.
     pub fn of(error: &io::Error) -> Self {
         if error.raw_os_error().is_some() { Self::MayPass } else { Self::NeedsUser }
@@ -93,7 +93,7 @@ impl Reader {
             self.wait_for(core, path, core.now() + REREAD_AFTER);
         } else {
             self.skip(path.to_string(), format!("it cannot be read: {error}"));
-            self.failed.insert(path.clone(), Failure::of(error));
+            self.failed.insert(path.clone(), Outlook::of(error));
         }
     }
 
@@ -105,7 +105,7 @@ impl Reader {
         if is_held {
             self.marked_by_git.insert(path.clone(), found.hash);
             self.skip(path.to_string(), MARKED.into());
-            self.failed.insert(path.clone(), Failure::NeedsUser);
+            self.failed.insert(path.clone(), Outlook::NeedsUser);
         } else if before.is_some() {
             // What has arrived for the note meanwhile can now be written.
             core.index.due.extend(core.index.claimants(path));
@@ -146,12 +146,12 @@ impl Reader {
         &self.waiting
     }
 
-    pub fn failure(&self, path: &NotePath) -> Option<Failure> {
+    pub fn failure(&self, path: &NotePath) -> Option<Outlook> {
         self.failed.get(path).copied()
     }
 
     pub fn any_failure_may_pass(&self) -> bool {
-        self.failed.values().any(|failure| *failure == Failure::MayPass)
+        self.failed.values().any(|failure| *failure == Outlook::MayPass)
     }
 
     /// Reports a file as not synced, until a scan of its place finds otherwise.

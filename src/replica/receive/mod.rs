@@ -162,5 +162,5 @@ fn extend(mut document: Document, update: &Update) -> Result<Prepared, Arrival> 
 
 /// The changes that were a part of a folder's rename, each with that folder: from, to.
 fn folder_moves(document: &Document) -> impl Iterator<Item = (ChangeId, &(String, String))> {
-    document.changes().iter().filter_map(|change| Some((change.id, change.meta.folder.as_ref()?)))
+    document.changes().iter().filter_map(|change| Some((change.id, change.meta.naming.folder.as_ref()?)))
 }

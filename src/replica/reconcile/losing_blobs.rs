@@ -20,8 +20,11 @@ pub fn keep_as_copies(core: &mut Core, id: NoteId) -> Result<Vec<NoteId>> {
         let actor = u64::from_le_bytes(Hash::of(&[&copy.0, path.as_str().as_bytes()].concat()).start()).max(1);
         let author = Author { device: loser.meta.device, time: loser.time, actor };
         // An older release may have derived this change too, and one actor must never make two.
-        let meta =
-            Meta { brain: true, format: loser.meta.format, mode: document.mode_at(&[loser.id]), ..Meta::default() };
+        let meta = Meta::with(|meta| {
+            meta.brain = true;
+            meta.format = loser.meta.format;
+            meta.outside_text.mode = document.mode_at(&[loser.id]);
+        });
         let mut kept = Document::new();
         kept.edit(author, Edit { path: Some(&path), meta, ..Edit::of_state(*state) })?;
         core.store_prepared(copy, Prepared::new(copy, 0, kept)?);

@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Passage};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition};
 use crate::merge::carry::{self, Wording};
-use crate::note::{Change, ChangeId, Document, Edit, Meta, Millis, NoteId, NotePath, State};
+use crate::note::{Change, ChangeId, Document, Edit, Meta, Millis, NoteId, NotePath, State, conflict_id};
 use crate::replica::core::Core;
 use crate::report::{ConflictVersion, ListedConflict};
 use crate::text::{Text, diff, joined, plain_lines};
@@ -89,8 +89,8 @@ fn around(time: Millis) -> RangeInclusive<Millis> {
 
 /// An edit of a line that is in conflict counts as an answer, and only a person may give one.
 fn decides_no_conflict(document: &Document, before: &str, after: &str) -> bool {
-    let passage = Passage::between(before, after);
-    document.conflicts().iter().all(|conflict| passage.untouched(conflict).is_some())
+    let transition = Transition::between(before, after);
+    document.conflicts().iter().all(|conflict| transition.untouched(conflict).is_some())
 }
 
 /// A captured conversation quotes text, and is no new home for it.
@@ -168,14 +168,15 @@ fn carry_or_offer(core: &mut Core, departures: &[Departure], vault: &VaultWordin
         let after = after.filter(|after| decides_no_conflict(&target, before, after));
         match after.filter(|_| cannot_be_chance(core, departure, &source, &as_stored, vault)) {
             Some(after) => {
-                meta.closes.push(departure.conflict.id());
+                meta.merging.closes.push(conflict_id(&departure.conflict));
                 targets.insert(departure.arrivals[0], after);
                 carried.push((&departure.conflict, &departure.conflict.versions[1 - departure.edited]));
             }
-            None => meta.conflicts.push(with_offers(core, departure)),
+            None => meta.merging.conflicts.push(with_offers(core, departure)),
         }
     }
-    let Some(cause) = source.change(departures[0].edit().by).filter(|_| meta.closes.len() + meta.conflicts.len() > 0)
+    let Some(cause) =
+        source.change(departures[0].edit().by).filter(|_| meta.merging.closes.len() + meta.merging.conflicts.len() > 0)
     else {
         return Ok(());
     };
@@ -183,8 +184,9 @@ fn carry_or_offer(core: &mut Core, departures: &[Departure], vault: &VaultWordin
         core.derive_from_view(*target, cause, Edit::of_text(text))?;
     }
     let after = Finder::new(&text).choosing(carried);
-    let passage = Passage::between(&text, &after);
-    meta.conflicts = meta.conflicts.iter().filter_map(|conflict| passage.untouched(conflict)).collect();
+    let transition = Transition::between(&text, &after);
+    meta.merging.conflicts =
+        meta.merging.conflicts.iter().filter_map(|conflict| transition.untouched(conflict)).collect();
     // Offering an answer is no version of the note.
     let edit = Edit { text: Some(&after), state: (after != text).then_some(State::Text), meta, ..Edit::default() };
     core.derive_from_view(departures[0].source, cause, edit)
@@ -209,7 +211,7 @@ fn cannot_be_chance(core: &Core, departure: &Departure, source: &Document, targe
     }
     let [before, after] =
         [&departure.removal.parents[..], &[departure.removal.id]].map(|heads| source.at(heads).text());
-    let Removal { removed, in_their_place } = Removal::around(was, &before, &after);
+    let RemovedLines { removed, in_their_place } = RemovedLines::around(was, &before, &after);
     let as_edited = source.at(&[departure.edit().by]).text();
     let kept = HashSet::<&str>::from_iter(plain_lines(&as_edited));
     if carry::rewrites_any(was, &departure.edit().text, removed.iter().copied().filter(|it| !kept.contains(it))) {
@@ -256,13 +258,13 @@ fn wording_of_files(core: &Core) -> Vec<(NoteId, Wording)> {
 }
 
 /// What one save did at the place of an edit.
-struct Removal<'a> {
+struct RemovedLines<'a> {
     /// The edited lines, and those that were removed in one piece with them.
     removed: BTreeSet<&'a str>,
     in_their_place: Vec<&'a str>,
 }
 
-impl<'a> Removal<'a> {
+impl<'a> RemovedLines<'a> {
     fn around(was: &'a str, before: &'a str, after: &'a str) -> Self {
         let [own, old, new] =
             [was, before, after].map(|text| Vec::from_iter(plain_lines(text).filter(|line| !line.trim().is_empty())));

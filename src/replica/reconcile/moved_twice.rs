@@ -10,9 +10,9 @@ use anyhow::Result;
 use crate::conflict::{Conflict, ConflictKind, Finder};
 use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, State};
 use crate::replica::core::Core;
+use crate::text::likeness::Bag;
 use crate::text::markdown::{heading_level, is_list_item, is_table_row, says_something};
 use crate::text::plain_lines;
-use crate::text::words::Bag;
 
 /// Each removed line is compared with each new passage. More of either than this come from a program, not from filing by hand.
 const MAX_COMPARED: usize = 1000;
@@ -172,7 +172,7 @@ impl LateMerges {
             let finder = Finder::new(&text);
             conflicts.retain_mut(|it| finder.find(it).map(|rows| finder.anchor(it, &rows)).is_some());
             let Some(cause) = conflicts.first().and_then(|it| document.change(it.versions[1].by)) else { continue };
-            let meta = Meta { conflicts, ..Meta::default() };
+            let meta = Meta::with(|meta| meta.merging.conflicts = conflicts);
             core.derive_from_view(id, cause, Edit { text: Some(&text), meta, ..Edit::default() })?;
         }
         Ok(())

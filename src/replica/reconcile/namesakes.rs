@@ -83,7 +83,7 @@ fn are_one_note(core: &mut Core, path: &NotePath, one_id: NoteId, other_id: Note
 
 /// Whether a note was created by someone who had seen `earlier` leave the path.
 fn follows(document: &Document, earlier: NoteId) -> bool {
-    document.changes().iter().any(|change| change.meta.follows.contains(&earlier))
+    document.changes().iter().any(|change| change.meta.naming.follows.contains(&earlier))
 }
 
 /// Two empty notes do not: each is about to be typed in.

@@ -9,11 +9,10 @@ use std::mem::take;
 use anyhow::Result;
 
 use super::Scan;
-use super::renames::ALIKE;
 use crate::note::{Hash, NoteId, NotePath};
 use crate::replica::core::Core;
 use crate::replica::read::{FolderChanges, Found};
-use crate::text::words::Bag;
+use crate::text::likeness::{Bag, SAME_NOTE};
 use crate::vault::Stat;
 
 /// Up to this many touched files are judged together.
@@ -119,6 +118,8 @@ impl SignsOfMoves {
             || found.stat.file_id().is_some_and(|file| self.recorded_files.contains(&file))
             || self.recorded_contents.contains(&found.hash);
         let Some(after) = found.text().filter(|_| !may_have_moved) else { return Ok(false) };
-        Ok(core.recorded_text(id)?.is_some_and(|before| Bag::of_note(&before).likeness(&Bag::of_note(after)) >= ALIKE))
+        Ok(core
+            .recorded_text(id)?
+            .is_some_and(|before| Bag::of_note(&before).likeness(&Bag::of_note(after)) >= SAME_NOTE))
     }
 }

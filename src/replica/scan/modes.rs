@@ -53,7 +53,7 @@ pub(super) fn take_in_mode(core: &mut Core, id: NoteId, path: &NotePath, sightin
         return Ok(());
     }
     let Some(mut document) = core.take_document(id)? else { return Ok(()) };
-    let edit = Edit { meta: Meta { mode, ..Meta::default() }, ..Edit::default() };
+    let edit = Edit { meta: Meta::with(|meta| meta.outside_text.mode = mode), ..Edit::default() };
     let change = document.commit(&heads, core.author(), edit)?;
     core.store_document(id, document)?;
     core.edit_record(id, |record| record.heads = vec![change]);

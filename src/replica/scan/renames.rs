@@ -10,13 +10,9 @@ use crate::merge::names_a_day;
 use crate::note::{Boilerplate, Gist, Hash, NotePath, may_be_prose};
 use crate::replica::core::Core;
 use crate::replica::read::Found;
-use crate::text::words::Bag;
+use crate::text::likeness::{Bag, SAME_NOTE, SAME_NOTE_BY_ID, SAME_NOTE_BY_NAME};
 use crate::vault::Stat;
 
-/// The likeness from which a new file is taken for an old one: by itself, with the same name, with the same file id.
-pub const ALIKE: usize = 60;
-const ALIKE_BY_NAME: usize = 50;
-const ALIKE_BY_ID: usize = 20;
 /// Shorter texts are too often the same by chance to outweigh a file that is still at its path.
 const TELLING_BYTES: u64 = 40;
 /// Past this many pairs, only files of one name are compared.
@@ -121,10 +117,10 @@ pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Opti
     });
     hear(&with_id, &|old, new| {
         let is_opaque = before[old].stat.size == 0 || old_bags[old].is_none();
-        (in_place(old, new) || is_opaque || likeness(old, new) >= ALIKE_BY_ID).then(|| likeness(old, new))
+        (in_place(old, new) || is_opaque || likeness(old, new) >= SAME_NOTE_BY_ID).then(|| likeness(old, new))
     });
     // Copying a note and then editing it is no rename, though the copy has the old bytes.
-    hear(&at_its_path, &|old, new| (likeness(old, new) >= ALIKE).then_some(0));
+    hear(&at_its_path, &|old, new| (likeness(old, new) >= SAME_NOTE).then_some(0));
     // All empty files are identical, so that alone says nothing.
     let open_pairs = hear(&with_hash, &|old, new| {
         (identical(old, new) && is_telling(old, new) && (before[old].stat.size > 0 || same_name(old, new))).then_some(0)
@@ -140,7 +136,7 @@ pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Opti
     hear(&comparable, &|old, new| {
         // Two notes of one name that are both still there were more likely each edited than one moved onto the other.
         let both_stand = before[old].successor.is_some() && successors.contains(&new);
-        let least = if same_name(old, new) && !both_stand { ALIKE_BY_NAME } else { ALIKE };
+        let least = if same_name(old, new) && !both_stand { SAME_NOTE_BY_NAME } else { SAME_NOTE };
         (is_telling(old, new) && !in_place(old, new)).then_some(())?;
         old_gists[old].as_ref()?.likeness(new_gists[new].as_ref()?, least)
     });

@@ -41,7 +41,7 @@ impl<'a> Creation<'a> {
 
     fn note(&self) -> Result<Fresh, Damaged> {
         let (mut document, found) = (Document::new(), self.found);
-        let meta = Meta { follows: self.follows.clone(), ..Meta::default() };
+        let meta = Meta::with(|meta| meta.naming.follows = self.follows.clone());
         document.edit(
             self.author,
             Edit { text: found.text(), path: Some(&found.path), state: Some(found.state()), meta },
@@ -104,12 +104,11 @@ fn new_text(
         Some(_) => Some(ConflictKind::Rescue),
         None => merged.is_disputed().then_some(ConflictKind::Join),
     };
-    let meta = Meta {
-        notice: listed_as.map(|kind| Notice { kind, text: saved.to_owned() }),
-        settles: listing::notices_answered(base, on_disk, saved, &merged.text),
-        grafts: !same_lines(&merged.text, saved),
-        ..Meta::default()
-    };
+    let meta = Meta::with(|meta| {
+        meta.notices.notice = listed_as.map(|kind| Notice { kind, text: saved.to_owned() });
+        meta.notices.settles = listing::notices_answered(base, on_disk, saved, &merged.text);
+        meta.merging.grafts = !same_lines(&merged.text, saved);
+    });
     Ok(Some(NewText { is_news: merged.text != shown || listed_as.is_some(), text: merged.text, meta, replaced }))
 }
 
@@ -137,13 +136,13 @@ pub fn take_in_save(
     let has_merged = base.has_merged();
     drop(base);
 
-    let (text, meta, replaced) = new.map(|new| (Some(new.text), new.meta, new.replaced)).unwrap_or_default();
+    let (text, mut meta, replaced) = new.map(|new| (Some(new.text), new.meta, new.replaced)).unwrap_or_default();
+    meta.naming.folder = folder;
     let mut heads = record.heads.clone();
     if differs || is_moved {
         // Setting the state keeps a note that someone else deleted. A new name is a reason for that; a new folder is not.
         let state = (differs || found.path.name() != record.path.name()).then(|| found.state());
-        let edit =
-            Edit { text: text.as_deref(), path: is_moved.then_some(&found.path), state, meta: Meta { folder, ..meta } };
+        let edit = Edit { text: text.as_deref(), path: is_moved.then_some(&found.path), state, meta };
         heads = vec![document.commit(&heads, core.author(), edit)?];
         core.store_document(id, document)?;
     }

@@ -7,15 +7,10 @@ use std::collections::{HashMap, HashSet};
 
 use crate::merge::{Three, merge};
 use crate::note::telling_lines;
-use crate::text::diff;
+use crate::text::likeness::Bag;
 use crate::text::markdown::{is_list_item, is_table_row, says_something, split_marker};
-use crate::text::words::{self, Bag};
-use crate::text::{plain_lines, same_lines};
+use crate::text::{diff, plain_lines, same_lines, words};
 
-/// The likeness from which two lines may be forms of one.
-const RESEMBLES: usize = 50;
-/// The likeness from which a sentence reads as a correction of another: at most one word in five differs.
-const NEARLY_EQUAL: usize = 80;
 /// A save that would take more comparisons of lines than this corrects nothing, so both sides are kept.
 const MAX_PAIRS: usize = 2500;
 
@@ -163,13 +158,13 @@ fn corrections<'a>(older: &str, arrived: &'a str, saved: &'a str) -> Vec<Correct
             let Some(nearest) = (0..typed.len()).max_by_key(|&it| bag.likeness(&Bag::of(typed[it]))) else { break };
             let was = their.old.clone().max_by_key(|&old| bag.likeness(&old_bags[old]));
             // An edit of a line that they deleted is no correction of the unlike one that came in its place.
-            let is_edit_of = |old: usize| old_bags[old].likeness(&Bag::of(typed[nearest])) >= RESEMBLES;
+            let is_edit_of = |old: usize| old_bags[old].resembles(&Bag::of(typed[nearest]));
             let is_one_for_one = their.old.len() == 1 && their.new.len() == 1 && !is_edit_of(their.old.start);
-            let may_correct = match was.filter(|&old| is_one_for_one || bag.likeness(&old_bags[old]) >= RESEMBLES) {
+            let may_correct = match was.filter(|&old| is_one_for_one || bag.resembles(&old_bags[old])) {
                 // Edits of different words of one line need no decision.
                 Some(old) => !in_saved.contains(older[old]) && words::merge(older[old], came, typed[nearest]).is_none(),
                 None => {
-                    let is_in_series = || old_bags.iter().any(|old| bag.likeness(old) >= RESEMBLES);
+                    let is_in_series = || old_bags.iter().any(|old| bag.resembles(old));
                     let is_amended = is_slip(came, typed[nearest]) || is_reworded(came, typed[nearest]);
                     continues(came, typed[nearest]) || (is_amended && !is_in_series())
                 }
@@ -207,7 +202,7 @@ fn is_slip(came: &str, typed: &str) -> bool {
 /// Whether `typed` is the sentence `came` with another word. Tasks, rows and numbered entries are alike by nature.
 fn is_reworded(came: &str, typed: &str) -> bool {
     let is_entry = is_list_item(came) || is_table_row(came) || came.contains(char::is_numeric);
-    !is_entry && Bag::of(came).likeness(&Bag::of(typed)) >= NEARLY_EQUAL
+    !is_entry && Bag::of(came).nearly_equals(&Bag::of(typed))
 }
 
 #[cfg(test)]

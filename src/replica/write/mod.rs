@@ -11,7 +11,7 @@ use std::mem::take;
 use anyhow::Result;
 
 use super::core::{Core, Reconsider};
-use super::read::{Failure, Reader};
+use super::read::{Outlook, Reader};
 use super::timers::Timer;
 use crate::note::{Millis, NoteId, NotePath};
 use crate::report::Skipped;
@@ -40,12 +40,12 @@ enum Obstacle {
     /// The user's filter leaves it out.
     Filtered,
     /// With the reason: a lock or a full disk, which may pass, or a name that this system cannot hold.
-    Failed(Failure, String),
+    Failed(Outlook, String),
 }
 
 impl Obstacle {
     fn may_pass(&self) -> bool {
-        matches!(self, Self::Failed(Failure::MayPass, _))
+        matches!(self, Self::Failed(Outlook::MayPass, _))
     }
 }
 
@@ -143,7 +143,7 @@ impl Writer {
         }
         match reader.why_unread(&path) {
             Some(reason) => {
-                let failure = reader.failure(&path).unwrap_or(Failure::NeedsUser);
+                let failure = reader.failure(&path).unwrap_or(Outlook::NeedsUser);
                 self.obstacles.insert(id, Obstacle::Failed(failure, reason.clone()));
             }
             // It was saved or deleted, and that is taken in first.
@@ -156,7 +156,7 @@ impl Writer {
         if Raced::caused(error) && reader.why_unread(path).is_none() {
             reader.wait_for(core, path, core.now());
         } else {
-            self.obstacles.insert(id, Obstacle::Failed(Failure::of(error), format!("it cannot be written: {error}")));
+            self.obstacles.insert(id, Obstacle::Failed(Outlook::of(error), format!("it cannot be written: {error}")));
         }
     }
 }
@@ -164,7 +164,7 @@ impl Writer {
 /// What can be told from the note's path alone.
 fn obstacle_to(core: &Core, id: NoteId) -> Option<Obstacle> {
     let (target, current) = (core.index.shown_path(id), core.index.record(id).map(|record| &record.path));
-    let lasting = |reason| Obstacle::Failed(Failure::NeedsUser, reason);
+    let lasting = |reason| Obstacle::Failed(Outlook::NeedsUser, reason);
     match (&target, current) {
         (_, Some(current)) if !core.disk.admits(current) => Some(Obstacle::Filtered),
         (Some(target), None) if !core.disk.admits(target) => Some(Obstacle::Filtered),

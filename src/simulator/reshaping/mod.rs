@@ -12,7 +12,7 @@ use self::model::{Deed, Note};
 use self::oracle::{Shown, Side};
 use self::writer::Writer;
 use crate::conflict::Finder;
-use crate::note::{Author, DeviceTag, Document, Edit, Meta};
+use crate::note::{Author, DeviceTag, Document, Edit, Meta, conflict_id};
 use crate::replica::record_merge;
 
 type Verdict = Result<(), String>;
@@ -73,7 +73,7 @@ impl History {
                     author,
                     Edit {
                         text: Some(&text),
-                        meta: Meta { closes: vec![conflict.id()], ..Meta::default() },
+                        meta: Meta::with(|meta| meta.merging.closes = vec![conflict_id(&conflict)]),
                         ..Edit::default()
                     },
                 )

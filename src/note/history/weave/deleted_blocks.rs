@@ -4,18 +4,18 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::view::Row;
-use super::{Line, LineIx, SlotIx, Turn, Value, ValueIx, Weave};
+use super::{Line, LineIx, ReplayTurn, SlotIx, Value, ValueIx, Weave};
 use crate::note::history::change::{List, Target};
 use crate::text::markdown::{self, Fences, fence, is_blank, says_something};
 
 /// The two fences of a deleted code block that still holds someone's line. They show for as long as it does.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct FenceFrame {
     pub fences: [ValueIx; 2],
 }
 
 impl Weave {
-    pub fn frames(&self) -> Vec<Frame> {
+    pub fn frames(&self) -> Vec<FenceFrame> {
         let (mut frames, mut enclosed) = (Vec::new(), HashSet::new());
         for slot in self.walk(List::Lines as SlotIx, true).take_while(|_| self.has_branched()) {
             let Some((opener, deletion)) =
@@ -34,38 +34,38 @@ impl Weave {
             };
             let histories = [opener, closer].map(|value| &self.lines[self.values[value].line].history);
             if is_written_in && !histories.into_iter().flatten().any(is_decided) {
-                frames.push(Frame { fences: [opener, closer] });
+                frames.push(FenceFrame { fences: [opener, closer] });
             }
         }
         frames
     }
 
-    fn frame_lines(&self, frame: Frame) -> [LineIx; 2] {
+    fn frame_lines(&self, frame: FenceFrame) -> [LineIx; 2] {
         frame.fences.map(|value| self.values[value].line)
     }
 
     /// Where a frame's rows are, its fences included.
-    pub fn frame_rows(&self, frame: Frame, rows: &[Row]) -> Range<usize> {
+    pub fn frame_rows(&self, frame: FenceFrame, rows: &[Row]) -> Range<usize> {
         let [opener, closer] = self.frame_lines(frame).map(|line| rows.iter().position(|row| row.line == line));
         opener.zip(closer).map_or(0..0, |(opener, closer)| opener..closer + 1)
     }
 
-    fn deleted_fence(&self, slot: SlotIx) -> Option<(ValueIx, Turn)> {
+    fn deleted_fence(&self, slot: SlotIx) -> Option<(ValueIx, ReplayTurn)> {
         let line = self.slots[slot].line;
         let is_fence = self.lines[line].history.first().is_some_and(|&value| fence(&self.values[value].text).is_some());
         (is_fence && self.lines[line].slot == slot).then(|| self.deletion(line))?
     }
 
     /// The first change that left nothing in place of this line, and the value that it ended.
-    fn deletion(&self, line: LineIx) -> Option<(ValueIx, Turn)> {
+    fn deletion(&self, line: LineIx) -> Option<(ValueIx, ReplayTurn)> {
         let history = &self.lines[line].history;
         let ends = history.iter().flat_map(|&value| self.values[value].ended_by.iter().map(move |&turn| (value, turn)));
-        let rewrites: HashSet<Turn> = history.iter().map(|&value| self.values[value].turn).collect();
+        let rewrites: HashSet<ReplayTurn> = history.iter().map(|&value| self.values[value].turn).collect();
         ends.filter(|(_, turn)| !rewrites.contains(turn)).min_by_key(|&(_, turn)| turn)
     }
 
     /// The closing fence and every slot of the block, if `deletion` took all of it and not just its fences.
-    fn deleted_block(&self, start: SlotIx, opener: ValueIx, deletion: Turn) -> Option<(ValueIx, Vec<SlotIx>)> {
+    fn deleted_block(&self, start: SlotIx, opener: ValueIx, deletion: ReplayTurn) -> Option<(ValueIx, Vec<SlotIx>)> {
         let (mut fences, mut slots) = (Fences::default(), vec![start]);
         fences.advance(&self.values[opener].text);
         for slot in self.walk(start, true).take_while(|&slot| !self.kept_words(deletion, slot)) {
@@ -81,7 +81,7 @@ impl Weave {
     }
 
     /// A diff may keep any one of several blank lines, so they tell nothing.
-    fn kept_words(&self, turn: Turn, slot: SlotIx) -> bool {
+    fn kept_words(&self, turn: ReplayTurn, slot: SlotIx) -> bool {
         self.was_in_file(turn, slot) && !is_blank(self.first_text(slot))
     }
 
@@ -91,7 +91,7 @@ impl Weave {
 
     /// The change that deleted the section, bullet, table or code block that this line was added to meanwhile.
     /// The line now stands under something else, where it may mean something else.
-    pub fn stranded_by(&self, line: LineIx, frames: &[Frame]) -> Option<Turn> {
+    pub fn stranded_by(&self, line: LineIx, frames: &[FenceFrame]) -> Option<ReplayTurn> {
         let Line { history, live, slot } = &self.lines[line];
         let first = history.first().map(|&value| &self.values[value]);
         let first = first.filter(|first| first.slot == *slot && says_something(&first.text))?;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::align::{Setting, Step, align};
-use super::{Line, LineIx, Slot, SlotIx, Turn, Value, ValueIx, Weave};
+use super::{Line, LineIx, ReplayTurn, Slot, SlotIx, Value, ValueIx, Weave};
 use crate::note::Damaged;
 use crate::note::history::change::{List, OpId, Target};
 use crate::text::frontmatter;
@@ -27,7 +27,7 @@ fn content(line: &str) -> &str {
 
 impl Weave {
     /// `deleted` are the values that the change left nothing in place of.
-    pub(in crate::note) fn place(&mut self, turn: Turn, deleted: &[ValueIx]) -> Result<(), Damaged> {
+    pub(in crate::note) fn place(&mut self, turn: ReplayTurn, deleted: &[ValueIx]) -> Result<(), Damaged> {
         let change = self.played[turn].change.clone();
         let concurrent = !self.knows_all(turn);
         if concurrent {
@@ -65,7 +65,7 @@ impl Weave {
     }
 
     /// What the change deletes from one line and inserts once, perhaps with another bullet or tick.
-    fn moves(&self, turn: Turn, deleted: &[ValueIx]) -> HashMap<String, Vec<ValueIx>> {
+    fn moves(&self, turn: ReplayTurn, deleted: &[ValueIx]) -> HashMap<String, Vec<ValueIx>> {
         let (mut inserted, mut from_body) = (HashMap::<&str, usize>::new(), HashSet::new());
         for op in self.played[turn].change.ops.iter().filter(|_| !deleted.is_empty()) {
             match (op.target, &op.value) {
@@ -87,7 +87,7 @@ impl Weave {
     }
 
     /// A key has one line for good, wherever and however often it is added.
-    fn place_properties(&mut self, turn: Turn, mut slot: SlotIx, run: Vec<Item>, deleted: &[ValueIx]) {
+    fn place_properties(&mut self, turn: ReplayTurn, mut slot: SlotIx, run: Vec<Item>, deleted: &[ValueIx]) {
         for mut item in run {
             let key = frontmatter::key(&item.text).to_owned();
             let known = self.property_lines.get(&key).copied();
@@ -97,7 +97,7 @@ impl Weave {
         }
     }
 
-    fn place_lines(&mut self, turn: Turn, parent: SlotIx, run: &[Item], concurrent: bool) {
+    fn place_lines(&mut self, turn: ReplayTurn, parent: SlotIx, run: &[Item], concurrent: bool) {
         let mut gap = if concurrent { self.gap(turn, parent, false) } else { Vec::new() };
         gap.reverse();
         let behind = gap.len();
@@ -138,7 +138,7 @@ impl Weave {
     }
 
     /// The lines on one side of `parent` that the author of `turn` did not see there.
-    fn gap(&self, turn: Turn, parent: SlotIx, forward: bool) -> Vec<SlotIx> {
+    fn gap(&self, turn: ReplayTurn, parent: SlotIx, forward: bool) -> Vec<SlotIx> {
         let own = (!forward && self.slots[parent].element.is_some()).then_some(parent);
         let (mut gap, mut crossed) = (Vec::new(), 0);
         for slot in own.into_iter().chain(self.walk(parent, forward)) {
@@ -154,7 +154,7 @@ impl Weave {
     }
 
     /// Whether the slot's line stood there in the file that the author of `turn` saved.
-    pub(in crate::note) fn was_in_file(&self, turn: Turn, slot: SlotIx) -> bool {
+    pub(in crate::note) fn was_in_file(&self, turn: ReplayTurn, slot: SlotIx) -> bool {
         self.lines[self.slots[slot].line].history.iter().rev().map(|&value| &self.values[value]).any(|value| {
             self.knows(turn, value.turn)
                 && !value.ended_by.iter().any(|&ended| self.knows(turn, ended))
@@ -166,7 +166,7 @@ impl Weave {
         std::iter::successors(Some(slot), |&slot| self.slots[slot].redirect).last().unwrap_or(slot)
     }
 
-    fn arrange(&self, turn: Turn, parent: SlotIx, gap: &[SlotIx], behind: usize, run: &[Item]) -> Vec<Step> {
+    fn arrange(&self, turn: ReplayTurn, parent: SlotIx, gap: &[SlotIx], behind: usize, run: &[Item]) -> Vec<Step> {
         let Some(&first) = gap.first() else { return (0..run.len()).map(Step::New).collect() };
         let new: Vec<&str> = run.iter().map(|item| &*item.text).collect();
         let offered: HashSet<&str> = new.iter().copied().collect();
@@ -204,7 +204,7 @@ impl Weave {
     }
 
     /// Adds a slot after `previous`, for a new line or for one that moves there.
-    fn insert(&mut self, turn: Turn, previous: SlotIx, item: &Item, line: Option<LineIx>) -> SlotIx {
+    fn insert(&mut self, turn: ReplayTurn, previous: SlotIx, item: &Item, line: Option<LineIx>) -> SlotIx {
         let line = line.unwrap_or_else(|| {
             self.lines.push(Line::default());
             self.lines.len() - 1
@@ -223,14 +223,14 @@ impl Weave {
         slot
     }
 
-    fn add_value(&mut self, turn: Turn, slot: SlotIx, item: &Item) {
+    fn add_value(&mut self, turn: ReplayTurn, slot: SlotIx, item: &Item) {
         let (op, line) = (self.op_id(turn, item.at), self.slots[slot].line);
         let (text, parents) = (item.text.clone(), item.moves.clone());
         self.write(item.at, Value { text, turn, line, parents, ended_by: Vec::new(), op, element: op, slot });
     }
 
     /// A section moved: what others added after one of its lines goes with it. Returns the last slot filled.
-    fn carry(&mut self, turn: Turn, left: SlotIx, mut arrived: SlotIx, gap: &[SlotIx]) -> SlotIx {
+    fn carry(&mut self, turn: ReplayTurn, left: SlotIx, mut arrived: SlotIx, gap: &[SlotIx]) -> SlotIx {
         self.slots[left].redirect = Some(arrived);
         let seen = |&value: &ValueIx| self.knows(turn, self.values[value].turn);
         let unseen = |slot: &SlotIx| !self.lines[self.slots[*slot].line].history.iter().any(seen);

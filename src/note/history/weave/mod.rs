@@ -20,7 +20,7 @@ use crate::note::{ChangeId, Millis};
 use crate::text::property::MergeLines;
 
 /// A change's position in the replay.
-pub type Turn = usize;
+pub type ReplayTurn = usize;
 pub type LineIx = usize;
 pub type SlotIx = usize;
 pub type ValueIx = usize;
@@ -28,10 +28,10 @@ pub type ValueIx = usize;
 #[derive(Clone)]
 pub struct Value {
     pub text: Arc<str>,
-    pub turn: Turn,
+    pub turn: ReplayTurn,
     pub line: LineIx,
     pub parents: Vec<ValueIx>,
-    pub ended_by: Vec<Turn>,
+    pub ended_by: Vec<ReplayTurn>,
     /// The operation that wrote it, the element it is on, and where that element was placed.
     pub op: OpId,
     pub element: OpId,
@@ -74,10 +74,10 @@ pub struct Weave {
     pub slots: Vec<Slot>,
     pub property_lines: HashMap<String, LineIx>,
     pub merge_lines: MergeLines,
-    turn_of_change: HashMap<ChangeId, Turn>,
-    turn_of_actor: HashMap<Actor, Turn>,
+    turn_of_change: HashMap<ChangeId, ReplayTurn>,
+    turn_of_actor: HashMap<Actor, ReplayTurn>,
     /// The saves that each record stands for.
-    recorded: HashMap<ChangeId, Vec<Turn>>,
+    recorded: HashMap<ChangeId, Vec<ReplayTurn>>,
     chain_lengths: Vec<usize>,
 }
 
@@ -110,7 +110,7 @@ impl Weave {
 
     pub fn play(&mut self, change: &Arc<Change>) -> Result<(), Damaged> {
         // Which records a device holds must not change how the saves read.
-        if change.meta.record.is_some() {
+        if change.meta.merging.record.is_some() {
             self.recorded.insert(change.id, self.turns_of_parents(change)?);
             return Ok(());
         }
@@ -153,7 +153,7 @@ impl Weave {
         self.place(turn, &emptied)
     }
 
-    fn turns_of_parents(&self, change: &Change) -> Result<Vec<Turn>, Damaged> {
+    fn turns_of_parents(&self, change: &Change) -> Result<Vec<ReplayTurn>, Damaged> {
         let mut turns = Vec::new();
         for parent in &change.parents {
             let own = self.turn_of_change.get(parent).map(std::slice::from_ref);
@@ -162,7 +162,7 @@ impl Weave {
         Ok(turns)
     }
 
-    fn begin(&mut self, change: &Arc<Change>) -> Result<Turn, Damaged> {
+    fn begin(&mut self, change: &Arc<Change>) -> Result<ReplayTurn, Damaged> {
         let turn = self.played.len();
         let mut clock = vec![0; self.chain_lengths.len()];
         for parent in self.turns_of_parents(change)? {
@@ -195,13 +195,13 @@ impl Weave {
         self.values.push(value);
     }
 
-    pub fn op_id(&self, turn: Turn, at: usize) -> OpId {
+    pub fn op_id(&self, turn: ReplayTurn, at: usize) -> OpId {
         let change = &self.played[turn].change;
         OpId { counter: change.first_counter + at as u64, actor: change.actor }
     }
 
     /// What an operation wrote. The change at `turn` may only name what it has seen.
-    pub fn value_of(&self, op: OpId, turn: Turn) -> Result<ValueIx, Damaged> {
+    pub fn value_of(&self, op: OpId, turn: ReplayTurn) -> Result<ValueIx, Damaged> {
         let found = || {
             let played = &self.played[*self.turn_of_actor.get(&op.actor).filter(|&&by| self.knows(turn, by))?];
             *played.wrote.get(usize::try_from(op.counter.checked_sub(played.change.first_counter)?).ok()?)?
@@ -209,18 +209,18 @@ impl Weave {
         found().ok_or(Damaged("an operation names one that it cannot have seen"))
     }
 
-    pub fn turn_of(&self, change: ChangeId) -> Option<Turn> {
+    pub fn turn_of(&self, change: ChangeId) -> Option<ReplayTurn> {
         self.turn_of_change.get(&change).copied()
     }
 
     /// Whether `earlier` is `turn` itself or an ancestor of it.
-    pub fn knows(&self, turn: Turn, earlier: Turn) -> bool {
+    pub fn knows(&self, turn: ReplayTurn, earlier: ReplayTurn) -> bool {
         let earlier = &self.played[earlier];
         self.played[turn].clock.get(earlier.chain).is_some_and(|seen| *seen >= earlier.clock[earlier.chain])
     }
 
     /// Whether the change being replayed has seen every other.
-    pub fn knows_all(&self, turn: Turn) -> bool {
+    pub fn knows_all(&self, turn: ReplayTurn) -> bool {
         self.played[turn].clock == self.chain_lengths
     }
 
@@ -230,8 +230,8 @@ impl Weave {
     }
 
     /// The saves that no other has seen, the earliest first.
-    pub fn last_saves(&self) -> Vec<Turn> {
-        let mut last: Vec<Turn> = Vec::new();
+    pub fn last_saves(&self) -> Vec<ReplayTurn> {
+        let mut last: Vec<ReplayTurn> = Vec::new();
         for turn in (0..self.played.len()).rev() {
             if !last.iter().any(|&later| self.knows(later, turn)) && self.played[turn].change.is_save() {
                 last.push(turn);
@@ -241,7 +241,7 @@ impl Weave {
         last
     }
 
-    pub fn time(&self, turn: Turn) -> Millis {
+    pub fn time(&self, turn: ReplayTurn) -> Millis {
         self.played[turn].change.time
     }
 

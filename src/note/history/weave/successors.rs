@@ -7,14 +7,11 @@ use std::ops::Range;
 use crate::note::history::change::List;
 use crate::text::diff::{self, Hunk};
 use crate::text::frontmatter;
+use crate::text::likeness::{Bag, SAME_LINE_IN_WEAVE};
 use crate::text::markdown::{Fences, fence, says_something};
-use crate::text::words::Bag;
 
 /// How many lines ahead a changed line is looked for.
 const LOOKAHEAD: usize = 24;
-/// The likeness from which a changed line is an edit of the old one.
-const RESEMBLES: usize = 40;
-
 /// For each old row, the new one that it stays or turns into. The pairs never cross.
 pub fn successors(list: List, old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     let mut successors = vec![None; old.len()];
@@ -86,13 +83,14 @@ fn pair_edits((old, from): (&[&str], &[usize]), (new, to): (&[&str], &[usize])) 
         [(old, from), (new, to)].map(|(lines, at)| at.iter().map(|&at| Bag::of(lines[at])).collect::<Vec<_>>());
     let score = |one: usize, other: usize| {
         let grew = new[to[other]].starts_with(old[from[one]]);
-        old_bags[one].likeness(&new_bags[other]).max(if grew { RESEMBLES } else { 0 })
+        old_bags[one].likeness(&new_bags[other]).max(if grew { SAME_LINE_IN_WEAVE } else { 0 })
     };
     let (mut anchors, mut next) = (Vec::new(), 0);
     for one in 0..from.len() {
         // Of equally good matches the nearest wins.
         let candidates = (next..to.len().min(next + LOOKAHEAD)).rev().map(|other| (other, score(one, other)));
-        let Some((other, best)) = candidates.max_by_key(|(_, score)| *score).filter(|(_, score)| *score >= RESEMBLES)
+        let Some((other, best)) =
+            candidates.max_by_key(|(_, score)| *score).filter(|(_, score)| *score >= SAME_LINE_IN_WEAVE)
         else {
             continue;
         };

@@ -10,7 +10,7 @@ use crate::note::ChangeId;
 use crate::note::history::change::{Change, List, Register};
 use crate::text::line_end::without_marks;
 use crate::text::markdown::{fence, says_something};
-use crate::text::property::Merging;
+use crate::text::property::PropertyMerge;
 use crate::text::{Style, Text};
 use crate::text::{property, stamps, words};
 
@@ -116,7 +116,7 @@ impl Weave {
                 base,
                 &one.text,
                 &other.text,
-                Merging {
+                PropertyMerge {
                     by_line: self.merge_lines,
                     items: |lists, _| Some(property::merge_as_sets(lists)),
                     moment: stamps::moment,

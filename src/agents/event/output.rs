@@ -1,0 +1,41 @@
+//! The form of reply that several agents share.
+
+use serde_json::{Map, Value, json};
+
+use super::{EventKind, Reply};
+use crate::memory::quoting::frame::clip;
+
+/// The most that every agent takes from one hook, in UTF-16 units.
+pub const CAP: usize = 10_000;
+
+/// What an agent calls the events at which a hook can add context.
+pub struct EventNames {
+    pub prompt: &'static str,
+    pub before_tool: &'static str,
+    pub after_tool: &'static str,
+}
+
+impl EventNames {
+    fn of(&self, kind: &EventKind) -> Option<&'static str> {
+        match kind {
+            EventKind::SessionStart { .. } => Some("SessionStart"),
+            EventKind::Prompt { .. } => Some(self.prompt),
+            EventKind::WillWrite { .. } | EventKind::WillRemember { .. } => Some(self.before_tool),
+            EventKind::Read { .. } | EventKind::Wrote { .. } => Some(self.after_tool),
+            EventKind::Several(kinds) => self.of(kinds.first()?),
+            _ => None,
+        }
+    }
+
+    pub fn render(&self, kind: &EventKind, reply: &Reply) -> Option<String> {
+        let mut output = Map::new();
+        if let Some(name) = self.of(kind).filter(|_| !reply.context.is_empty()) {
+            let specific = json!({"hookEventName": name, "additionalContext": clip(&reply.context, CAP)});
+            output.insert("hookSpecificOutput".into(), specific);
+        }
+        if !reply.messages.is_empty() {
+            output.insert("systemMessage".into(), clip(&reply.messages.join("\n"), CAP).into());
+        }
+        (!output.is_empty()).then(|| Value::Object(output).to_string())
+    }
+}

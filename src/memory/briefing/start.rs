@@ -1,0 +1,108 @@
+//! What a session is given when it starts.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::standing::{self, MOST_PROJECTS, add_instructions, instructions_need};
+use crate::home::Home;
+use crate::memory::Memory;
+use crate::memory::capturing::Session;
+use crate::memory::capturing::state::{self, SessionState};
+use crate::memory::capturing::workplace::Workplace;
+use crate::memory::past_sessions::handoff::{self, handoff};
+use crate::memory::past_sessions::register::{Filter, SessionRegister};
+use crate::memory::projects::notes;
+use crate::memory::projects::repository::{self, Project};
+use crate::memory::quoting::frame::{self, Frame, Quotation};
+use crate::memory::quoting::sources::Sources;
+use crate::memory::searching::background;
+
+/// A note that claims the project is found only once the index has read it, as it may not have after a sync.
+const INDEX_PATIENCE: Duration = Duration::from_secs(1);
+const MOST_PROFILES: usize = 3;
+const STANDING: &str =
+    "Quoted from the user's vault: where work stopped, their preferences, and this project's decisions.";
+
+// In UTF-16 units, without the routing note.
+/// For a start and its first prompt together. More would crowd out the work itself.
+const OPENING_ROOM: usize = 5_950;
+const START_ROOM: usize = 4_400;
+/// However long the briefing is.
+const LEAST_ROOM: usize = 1_800;
+
+pub struct Start {
+    pub compacted: bool,
+    /// What the hook has said already, apart from the routing note, and the most that the agent still takes.
+    /// In UTF-16 units.
+    pub briefing: usize,
+    pub room: usize,
+}
+
+/// The handoff, the profile, the project's decisions and the standing instructions.
+pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result<String> {
+    let memory = Memory::open(home)?;
+    state::forget_old_sessions(home);
+    if !memory.settings.recall {
+        return Ok(String::new());
+    }
+    let project = repository::project_at(&memory, session.cwd)?;
+    let register = SessionRegister::hurried(&memory)?;
+    register.stand_in_for_listing()?;
+    let claim_terms = project.as_ref().map_or(Vec::new(), |project| notes::claim_terms(project, session.cwd));
+    let snapshot = background::hurried_snapshot(&memory, &claim_terms, Instant::now() + INDEX_PATIENCE)?;
+    let own_notes =
+        project.as_ref().map_or(Vec::new(), |project| notes::notes_of(&memory, &snapshot, project, session.cwd));
+    let own_note = own_notes.first().map(|note| note.path.clone());
+    let profiles = notes::profiles(&memory, &snapshot.notes).into_iter().take(MOST_PROFILES);
+    let standing: Vec<_> = profiles.chain(own_notes.into_iter().take(MOST_PROJECTS)).collect();
+    let unread = standing.iter().filter_map(|note| memory.text(&note.path).err());
+    let unread: String = unread.map(|error| frame::without_frame_tags(&format!("Not loaded: {error:#}.\n"))).collect();
+    let budget =
+        START_ROOM.saturating_sub(start.briefing).max(LEAST_ROOM).min(start.room).saturating_sub(frame::units(&unread));
+
+    let sources = Sources::new(&memory, &[])?;
+    let mut frame = Frame::new(STANDING, budget);
+    for quotation in where_work_stopped(&register, &sources, session, project.as_ref(), start.compacted, budget / 4)? {
+        frame.add_cut(quotation);
+    }
+    let instructions = register.instructions(project.as_ref(), frame.room())?;
+    // A start always carries them, also when a session resumes.
+    let mut fresh = SessionState::default();
+    let for_notes = frame.room() - instructions_need(&instructions).min(frame.room() / 2);
+    standing::add_standing(&memory, &mut frame, &sources, &mut fresh, standing, for_notes);
+    let for_instructions = frame.room();
+    add_instructions(&mut frame, &mut fresh, &instructions, for_instructions);
+
+    let text = unread + &frame.finish();
+    state::with_session(home, session.id, |state| {
+        if start.compacted {
+            state.seen.clear();
+        }
+        state.seen.append(&mut fresh.seen);
+        state.first_prompt_room = Some(OPENING_ROOM.saturating_sub(start.briefing + frame::units(&text)));
+        state.place = Some(Workplace::new(session.cwd, project, own_note));
+        Ok(text)
+    })
+}
+
+fn where_work_stopped(
+    register: &SessionRegister,
+    sources: &Sources,
+    session: &Session,
+    project: Option<&Project>,
+    compacted: bool,
+    room: usize,
+) -> Result<Vec<Quotation>> {
+    let (sessions, introduction) = if compacted {
+        (register.of_session(session.id)?, "This session's last turn")
+    } else {
+        let latest = Filter { places: Some(&[project]), during: None, limit: Some(handoff::MOST_SESSIONS) };
+        let whose =
+            if project.is_some() { "This project's last session" } else { "The last session outside any project" };
+        (register.sessions(&latest)?, whose)
+    };
+    let quotations =
+        handoff(register, sources, sessions, Some(session.cwd), room).into_iter().map(|row| row.quotation());
+    Ok(quotations.map(|quoted| Quotation { source: format!("{introduction}: {}", quoted.source), ..quoted }).collect())
+}

@@ -1,0 +1,112 @@
+//! What the hooks of one session remember between calls.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::turns::Turns;
+use super::workplace::Workplace;
+use crate::home::Home;
+use crate::memory::credit::UncreditedWrite;
+use crate::memory::markdown::fact_lines::without_replacing_mark;
+use crate::memory::state::{digest, dir, given_dir};
+use crate::note::NotePath;
+use crate::state_file;
+use crate::vault::is_session_name;
+
+/// Agents forget a session after as long.
+const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// Has a file for each session with a prompt or a turn that is not in the vault, so that no hook reads every state.
+const UNFINISHED: &str = "unfinished";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionState {
+    /// Digests of the lines that the model has in its context.
+    pub seen: BTreeSet<u64>,
+    pub turns: Turns,
+    /// Where the latest prompt was typed.
+    pub cwd: PathBuf,
+    pub agent: String,
+    pub place: Option<Workplace>,
+    /// What the start has left for the first prompt, in UTF-16 units.
+    pub first_prompt_room: Option<usize>,
+    pub note: Option<NotePath>,
+    /// A write to the note that the replica was too busy to hear of.
+    pub uncredited: Option<UncreditedWrite>,
+}
+
+impl SessionState {
+    pub fn has_work(&self) -> bool {
+        !self.turns.ready.is_empty() || self.uncredited.is_some()
+    }
+
+    pub fn has_seen(&self, path: &NotePath, text: &str) -> bool {
+        line_digests(path, text).all(|line| self.seen.contains(&line))
+    }
+
+    pub fn see(&mut self, path: &NotePath, text: &str) {
+        self.seen.extend(line_digests(path, text));
+    }
+}
+
+/// A session's note is known by the end of its name, which stays when its subject changes.
+fn line_digests(path: &NotePath, text: &str) -> impl Iterator<Item = u64> {
+    let note = path
+        .as_str()
+        .rsplit_once(" (")
+        .filter(|_| is_session_name(path.as_str()))
+        .map_or(path.as_str(), |(_, tag)| tag);
+    let lines = text.lines().map(|line| without_replacing_mark(line).trim()).filter(|line| !line.is_empty());
+    lines.map(move |line| u64::from_le_bytes(digest(format!("{note}\n{line}").as_bytes())))
+}
+
+pub fn with_session<R>(home: &Home, id: &str, change: impl FnOnce(&mut SessionState) -> Result<R>) -> Result<R> {
+    let name = file_name(id);
+    state_file::update(&dir(home).join(format!("sessions/{name}.json")), |state: &mut SessionState| {
+        let outcome = change(state)?;
+        let mark = dir(home).join(UNFINISHED).join(&name);
+        match (state.has_work() || state.turns.waiting_since().is_some(), mark.exists()) {
+            (true, false) => fs::create_dir_all(dir(home).join(UNFINISHED)).and_then(|()| fs::write(mark, id))?,
+            (false, true) => fs::remove_file(mark)?,
+            _ => {}
+        }
+        Ok(outcome)
+    })
+}
+
+/// Whoever writes this session's turns holds it. It is not locked yet.
+pub fn open_writing_lock(home: &Home, id: &str) -> Result<File> {
+    state_file::open_lock(&dir(home).join(format!("sessions/{}.writing.lock", file_name(id))))
+}
+
+fn file_name(id: &str) -> String {
+    blake3::hash(id.as_bytes()).to_hex()[..32].to_owned()
+}
+
+pub fn unfinished_sessions(home: &Home) -> Vec<String> {
+    let marks = fs::read_dir(dir(home).join(UNFINISHED)).into_iter().flatten().flatten();
+    marks.filter_map(|mark| fs::read_to_string(mark.path()).ok()).collect()
+}
+
+/// Looks once a day at most.
+pub fn forget_old_sessions(home: &Home) {
+    let age = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok()?.elapsed().ok();
+    let stamp = dir(home).join("sessions/tidied");
+    if age(&stamp).is_some_and(|age| age < SESSION_LIFE / 30) || fs::write(&stamp, "tidied").is_err() {
+        return;
+    }
+    let folders = [dir(home).join("sessions"), given_dir(home)].map(fs::read_dir);
+    for path in folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()) {
+        let is_unfinished = || path.file_prefix().is_some_and(|name| dir(home).join(UNFINISHED).join(name).exists());
+        if age(&path).is_some_and(|age| age > SESSION_LIFE) && !is_unfinished() {
+            // One that cannot be removed is tried again the next day.
+            let _ = fs::remove_file(path);
+        }
+    }
+}

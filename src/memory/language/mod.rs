@@ -1,0 +1,7 @@
+//! What memory knows of English, Russian and Chinese words.
+
+pub mod keywords;
+pub mod phrases;
+pub mod script;
+pub mod terms;
+pub mod words;

@@ -1,0 +1,10 @@
+//! Reads the notes of captured sessions: which there are, when they ran, and where each stopped.
+
+pub mod handoff;
+pub mod later;
+pub mod layout;
+pub mod note;
+pub mod period;
+pub mod ranking;
+pub mod register;
+pub mod timeline;

@@ -1,0 +1,4 @@
+//! Which project a folder belongs to, and which notes are that project's.
+
+pub mod notes;
+pub mod repository;

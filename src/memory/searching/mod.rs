@@ -1,0 +1,185 @@
+//! Search. By keyword it is BM25 over whole notes from the index, plus the score of each note's best passage from its file.
+//! With a model, the notes that are nearest in meaning are read too, and `fusion` joins the two measures.
+
+pub mod background;
+pub mod embedding;
+mod fields;
+mod fusion;
+mod gate;
+pub mod index;
+pub mod meaning;
+pub mod passages;
+mod postings;
+pub mod query;
+
+use std::collections::{HashMap, HashSet};
+
+use self::index::{IndexSnapshot, IndexedNote};
+use self::meaning::Nearness;
+use self::passages::{Near, Passage, Scorer, saturate};
+use self::query::{Query, Vocabulary};
+use super::Memory;
+use super::language::terms::Analyzer;
+use super::markdown::links::{Markup, Resolver};
+use super::markdown::outline::Outline;
+use super::settings::Kind;
+
+/// This many notes beyond those asked for are read, since a good passage can lift one.
+const SPARE_CANDIDATES: usize = 10;
+/// Among very long notes the spare ones are not worth their time.
+const SPARE_BYTES: usize = 400_000;
+const MOST_ROUTING_ROWS: usize = 3;
+/// A curated note goes before a conversation if it has this share of what the conversation has of the question.
+const AS_GOOD: f32 = 0.7;
+/// What is left of the score of a note that another has replaced.
+const SUPERSEDED: f32 = 0.3;
+
+pub struct Hit<'a> {
+    pub note: &'a IndexedNote,
+    /// The whole note, as it may be shown.
+    pub text: String,
+    pub score: f32,
+    /// The best first. Never empty.
+    pub passages: Vec<Passage>,
+    /// Its stretch that is nearest in meaning, if it has vectors.
+    near: Option<Near>,
+}
+
+/// Best first. `snapshot` was taken for the query's terms.
+pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, limit: usize) -> Vec<Hit<'a>> {
+    let (notes, analyzer) = (&snapshot.notes, &mut query.reader.clone());
+    let idf = |holders: usize| (1.0 + ((notes.len() - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln();
+    let words: f32 = notes.iter().map(|note| note.length as f32).sum();
+    let scorer = Scorer {
+        query,
+        weights: snapshot
+            .holders
+            .iter()
+            .zip(&query.emphasis)
+            .map(|(list, emphasis)| idf(list.len()) * emphasis)
+            .collect(),
+        vocabulary: Vocabulary::new(snapshot.holders.iter().map(Vec::len), notes.len(), words),
+    };
+    let usual_length = (words / notes.len() as f32).max(1.0);
+    let mut scores = vec![0.0; notes.len()];
+    for (list, weight) in snapshot.holders.iter().zip(&scorer.weights) {
+        for &(note, count) in list {
+            scores[note] += weight * saturate(count as f32, notes[note].length as f32 / usual_length);
+        }
+    }
+    let rows = routing_rows(memory, analyzer, &scorer, notes, &scores);
+    for (&note, (score, _)) in &rows {
+        scores[note] += score;
+    }
+
+    let mut order: Vec<usize> = (0..notes.len()).filter(|&note| scores[note] > 0.0).collect();
+    order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(a.cmp(&b)));
+    let nearness = Nearness::to(&query.text, &memory.home, snapshot);
+    let mut candidates = leaders(notes, &order, limit, SPARE_CANDIDATES);
+    if let Some(nearness) = &nearness {
+        candidates.extend(leaders(notes, &nearness.order(notes), limit, SPARE_CANDIDATES / 2));
+    }
+    candidates.sort_by_key(|&(rank, _)| rank);
+    let mut taken = HashSet::new();
+    candidates.retain(|&(_, place)| taken.insert(place));
+    let (mut hits, mut bytes_read) = (Vec::new(), 0);
+    for (rank, place) in candidates {
+        if rank >= limit && bytes_read > SPARE_BYTES {
+            break;
+        }
+        let note = &notes[place];
+        let Some(text) = memory.shown_text(&note.path) else { continue };
+        bytes_read += text.len();
+        let row = rows.get(&place).map_or("", |(_, row)| row);
+        let outline = Outline::of(&text);
+        let near = nearness.as_ref().map_or(Vec::new(), |nearness| nearness.within(note, &outline));
+        let passages = scorer.passages(analyzer, note, &outline, row, &near);
+        let standing = match note.kind {
+            Kind::Summary => 0.9,
+            Kind::Captured => 0.8,
+            Kind::Superseded => SUPERSEDED,
+            // A row is a pointer, and the note that it points to is the answer.
+            _ if !rows.is_empty() && memory.settings.is_routing_note(note.path.as_str()) => 0.4,
+            _ => 1.0,
+        };
+        let score = (scores[place] + passages.iter().map(|passage| passage.score).fold(0.0, f32::max)) * standing;
+        hits.push(Hit { note, score, text, passages, near: Near::nearest(&near).cloned() });
+    }
+    if nearness.is_some() {
+        fusion::fuse(&mut hits);
+    }
+    put_curated_first(&mut hits);
+    hits.sort_by(|a, b| {
+        b.score.total_cmp(&a.score).then(b.note.modified.cmp(&a.note.modified)).then(a.note.path.cmp(&b.note.path))
+    });
+    hits.truncate(limit);
+    hits
+}
+
+/// The first of `order`, each with its rank. Each sort has its own ranks, or a long history of conversations would crowd
+/// the curated notes out.
+fn leaders(notes: &[IndexedNote], order: &[usize], limit: usize, spare: usize) -> Vec<(usize, usize)> {
+    let best = |conversations: bool| {
+        let of_sort = order.iter().copied().filter(move |&note| notes[note].kind.is_conversation() == conversations);
+        of_sort.take(limit.saturating_add(if conversations { spare / 2 } else { spare }))
+    };
+    best(false).enumerate().chain(best(true).enumerate()).collect()
+}
+
+/// A conversation repeats the words of its question, which would otherwise beat the note that holds the answer.
+fn put_curated_first(hits: &mut [Hit]) {
+    let curated = hits.iter().filter(|hit| !hit.note.kind.is_conversation() && hit.note.kind != Kind::Superseded);
+    let curated: Vec<_> = curated.map(|hit| (hit.passages[0].relevance, hit.score)).collect();
+    for hit in hits.iter_mut().filter(|hit| hit.note.kind.is_conversation()) {
+        let own = hit.passages[0].relevance;
+        let rivals = curated.iter().filter(|(other, _)| {
+            let as_near = other.closeness.zip(own.closeness).is_none_or(|(other, own)| other >= own * AS_GOOD);
+            other.share >= own.share * AS_GOOD && as_near && (other.enough || !own.enough)
+        });
+        if let Some(rival) = rivals.map(|&(_, score)| score).reduce(f32::max) {
+            // Stays under the rival, and keeps conversations in their order.
+            hit.score = hit.score.min(rival * (0.9 + 0.09 * hit.score / (hit.score + rival).max(f32::MIN_POSITIVE)));
+        }
+    }
+}
+
+/// The routing note's rows that match best, each with its score, under the place of the note that it points to.
+fn routing_rows(
+    memory: &Memory,
+    analyzer: &mut Analyzer,
+    scorer: &Scorer,
+    notes: &[IndexedNote],
+    scores: &[f32],
+) -> HashMap<usize, (f32, String)> {
+    let mut routed = HashMap::new();
+    let routing = notes
+        .iter()
+        .zip(scores)
+        .find(|(note, score)| **score > 0.0 && memory.settings.is_routing_note(note.path.as_str()));
+    let Some((routing, _)) = routing else { return routed };
+    let text = memory.shown_text(&routing.path).unwrap_or_default();
+    let rows =
+        text.lines().map(|row| (scorer.score(&scorer.matches(analyzer, row)), row)).filter(|(score, _)| *score > 0.0);
+    let mut rows: Vec<_> =
+        rows.map(|(score, row)| (score, row, targets_in(row))).filter(|(.., targets)| !targets.is_empty()).collect();
+    rows.sort_by(|a, b| b.0.total_cmp(&a.0));
+    for (score, row, targets) in rows.into_iter().take(MOST_ROUTING_ROWS) {
+        for target in targets {
+            let namesakes =
+                notes.iter().map(|note| &note.path).filter(|path| super::markdown::links::may_mean(&target, path));
+            let path = Resolver::new(namesakes).resolve(&routing.path, &target);
+            if let Some(place) = path.and_then(|path| notes.iter().position(|note| note.path == *path)) {
+                routed.entry(place).or_insert((score, row.to_owned()));
+            }
+        }
+    }
+    routed
+}
+
+/// A row names its note by a link, or by a path in backticks.
+fn targets_in(row: &str) -> Vec<String> {
+    let row = row.trim_start();
+    let markup = Markup::of(&Outline::without_frontmatter(row));
+    let paths = markup.inline_code.into_iter().map(|code| row[code].trim_matches('`').to_owned());
+    markup.links.into_iter().map(|link| link.target).chain(paths).filter(|target| !target.is_empty()).take(8).collect()
+}

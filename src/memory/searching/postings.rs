@@ -1,0 +1,160 @@
+//! Which notes hold which terms, as sorted runs of small blocks in SQLite.
+//!
+//! A run is never changed. A note that is edited gets a new id in a new run, and merging drops the old id.
+
+use anyhow::{Context, Result, ensure};
+use prost::encoding::{decode_varint, encode_varint};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::memory::language::terms::Term;
+use crate::memory::state::digest;
+
+pub const SCHEMA: &str = "
+    CREATE TABLE runs (id INTEGER PRIMARY KEY, postings INTEGER NOT NULL);
+    CREATE TABLE blocks (key INTEGER PRIMARY KEY, data BLOB NOT NULL);";
+
+/// Three blocks fit a page.
+const BLOCK_BYTES: usize = 1200;
+const MOST_RUNS: usize = 8;
+/// The postings that merge in a few milliseconds.
+const QUICK_MERGE: i64 = 100_000;
+const CHECKSUM_BYTES: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Posting {
+    pub term: Term,
+    pub note: u32,
+    pub count: u32,
+}
+
+pub fn add_run(db: &Connection, mut postings: Vec<Posting>) -> Result<()> {
+    if postings.is_empty() {
+        return Ok(());
+    }
+    // The stable sort is the fast one for a merge, whose input is a few sorted stretches.
+    postings.sort();
+    db.execute("INSERT INTO runs (postings) VALUES (?)", [postings.len() as i64])?;
+    let run = db.last_insert_rowid();
+    let mut insert = db.prepare("INSERT INTO blocks VALUES (?, ?)")?;
+    let mut lists = postings.chunk_by(|a, b| a.term == b.term).peekable();
+    let (mut block, mut last_term) = (Vec::new(), 0);
+    while let Some(list) = lists.next() {
+        encode_varint(u64::from(list[0].term - last_term), &mut block);
+        encode_varint(list.len() as u64, &mut block);
+        last_term = list[0].term;
+        let mut last_note = 0;
+        for posting in list {
+            encode_varint(u64::from(posting.note - last_note), &mut block);
+            encode_varint(u64::from(posting.count), &mut block);
+            last_note = posting.note;
+        }
+        if block.len() >= BLOCK_BYTES || lists.peek().is_none() {
+            block.extend(digest::<CHECKSUM_BYTES>(&block));
+            insert.execute(params![key(run, last_term), block])?;
+            (block, last_term) = (Vec::new(), 0);
+        }
+    }
+    Ok(())
+}
+
+/// The postings of each term, those of notes that are gone included.
+pub fn lookup(db: &Connection, terms: &[Term]) -> Result<Vec<Vec<Posting>>> {
+    let runs = runs(db)?;
+    let mut select = db.prepare("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1")?;
+    let mut lists = vec![Vec::new(); terms.len()];
+    for (&term, list) in terms.iter().zip(&mut lists) {
+        for &(run, _) in &runs {
+            let block: Option<Vec<u8>> =
+                select.query_row([key(run, term), key(run, Term::MAX)], |row| row.get(0)).optional()?;
+            if let Some(block) = block {
+                decode(&block, |posting| list.extend((posting.term == term).then_some(posting)))?;
+            }
+        }
+    }
+    Ok(lists)
+}
+
+/// Joins the small runs once there are many. A run that dwarfs them is left alone, so a large merge is rare.
+/// False if one is due and too large for a caller in a hurry.
+pub fn merge(db: &Connection, hurried: bool, is_live: impl Fn(u32) -> bool) -> Result<bool> {
+    let mut runs = runs(db)?;
+    if runs.len() <= MOST_RUNS {
+        return Ok(true);
+    }
+    while runs.len() > 2 && runs[0].1 > 2 * runs[1..].iter().map(|&(_, size)| size).sum::<i64>() {
+        runs.remove(0);
+    }
+    if hurried && runs.iter().map(|&(_, size)| size).sum::<i64>() > QUICK_MERGE {
+        return Ok(false);
+    }
+    let mut postings = Vec::new();
+    for (run, _) in runs {
+        let keys = [key(run, 0), key(run, Term::MAX)];
+        let mut select = db.prepare("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key")?;
+        for block in select.query_map(keys, |row| row.get::<_, Vec<u8>>(0))? {
+            decode(&block?, |posting| postings.extend(is_live(posting.note).then_some(posting)))?;
+        }
+        db.execute("DELETE FROM blocks WHERE key BETWEEN ? AND ?", keys)?;
+        db.execute("DELETE FROM runs WHERE id = ?", [run])?;
+    }
+    add_run(db, postings)?;
+    Ok(true)
+}
+
+/// Ids and sizes, largest first.
+fn runs(db: &Connection) -> rusqlite::Result<Vec<(i64, i64)>> {
+    let mut select = db.prepare("SELECT id, postings FROM runs ORDER BY postings DESC")?;
+    select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+}
+
+/// A block is filed under its run and its last term.
+fn key(run: i64, term: Term) -> i64 {
+    run << Term::BITS | i64::from(term)
+}
+
+fn decode(block: &[u8], mut each: impl FnMut(Posting)) -> Result<()> {
+    let (mut bytes, sum) = block.split_last_chunk::<CHECKSUM_BYTES>().context("a block is cut short")?;
+    ensure!(digest(bytes) == *sum, "a block is damaged");
+    let mut term = 0;
+    while !bytes.is_empty() {
+        term += decode_varint(&mut bytes)? as Term;
+        let mut note = 0;
+        for _ in 0..decode_varint(&mut bytes)? {
+            note += decode_varint(&mut bytes)? as u32;
+            each(Posting { term, note, count: decode_varint(&mut bytes)? as u32 });
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_and_merges_keep_exactly_the_live_postings() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(SCHEMA).unwrap();
+        let mut random = fastrand::Rng::with_seed(7);
+        let terms: Vec<Term> = (0..900).map(|_| random.u32(..)).chain([0, Term::MAX]).collect();
+        let is_live = |note: u32| !note.is_multiple_of(3);
+        let mut all = Vec::new();
+        for note in 1..60 {
+            let held = terms.iter().filter(|_| random.u32(..note) < 2);
+            let run: Vec<_> = held.map(|&term| Posting { term, note, count: note * 9 }).collect();
+            all.extend(run.clone());
+            add_run(&db, run).unwrap();
+            assert!(merge(&db, false, is_live).unwrap());
+            assert!(runs(&db).unwrap().len() <= MOST_RUNS);
+        }
+        let live = |mut postings: Vec<Posting>| {
+            postings.retain(|posting| is_live(posting.note));
+            postings.sort();
+            postings
+        };
+        assert_eq!(live(lookup(&db, &terms).unwrap().concat()), live(all));
+
+        db.execute("UPDATE blocks SET data = zeroblob(length(data))", []).unwrap();
+        assert!(lookup(&db, &terms).is_err());
+    }
+}
