@@ -42,7 +42,20 @@ pub enum ConflictKind {
 impl ConflictKind {
     /// Whether the note shows only the first version, so that the others are nowhere but in the conflict.
     pub fn withholds(self) -> bool {
-        matches!(self, Self::Property | Self::Block)
+        match self {
+            Self::Property | Self::Block => true,
+            Self::Line | Self::Deleted | Self::Rescue | Self::Join | Self::Meaning => false,
+            Self::File | Self::Name | Self::Other => false,
+        }
+    }
+
+    /// Whether the versions are two wordings of one place, so that the user may write a third.
+    pub fn may_be_rewritten(self) -> bool {
+        match self {
+            Self::Line | Self::Property | Self::Block => true,
+            Self::Deleted | Self::Rescue | Self::Join | Self::Meaning => false,
+            Self::File | Self::Name | Self::Other => false,
+        }
     }
 }
 

@@ -72,9 +72,7 @@ impl<'h, H: Host> Mail<'h, H> {
                 host.replica(Replica::caught_up)?;
             }
         }
-        if self.is_whole {
-            host.replica(Replica::transfer_ended);
-        }
+        host.replica(if self.is_whole { Replica::transfer_ended } else { Replica::write_arrivals });
         let written = self.is_whole.then_some(cover.written);
         host.replica(|replica| replica.edit_contact(peer, |contact| contact.last_mail = contact.last_mail.max(written)))
     }

@@ -105,38 +105,38 @@ impl Memory {
         within(PATIENCE, move || Client::connect(&home)?.ask(requests::GetStatus)).ok();
     }
 
+    /// Returns the write, if the replica is to be told that it was done.
     fn announce_and_edit(
         &self,
         path: &NotePath,
         when_busy: WhenBusy,
         mut change: impl FnMut(Option<&str>) -> Result<String>,
     ) -> Result<Option<UncreditedWrite>> {
-        let mut announced = None;
+        // An edit starts over if the file changes under it, so only the last try counts.
+        let mut last_try = None;
         self.edit_in_turn(path, |old| {
             let new = keeping_returns(old, &mut change)?;
-            announced = None;
-            if old == Some(&new) {
-                return Ok(new);
-            }
             let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
-            if self.may_report_later() {
-                announced = Some(UncreditedWrite { path: path.clone(), write });
-                return Ok(new);
-            }
-            // The replica takes in what the user has saved, so that it is a version of its own.
-            match self.report(|session| AgentEvent::WillWrite {
-                session,
-                sub_agent: None,
-                path: path.clone(),
-                write: write.clone(),
-            }) {
-                Err(busy) if when_busy == WhenBusy::Fail => return Err(busy),
-                Ok(false) => {}
-                Ok(true) | Err(_) => announced = Some(UncreditedWrite { path: path.clone(), write }),
-            }
+            let is_announced = old != Some(&new) && self.announce(path, &write, when_busy)?;
+            last_try = is_announced.then(|| UncreditedWrite { path: path.clone(), write });
             Ok(new)
         })?;
-        Ok(announced)
+        Ok(last_try)
+    }
+
+    /// Has the replica take in what the user has saved, so that it is a version of its own. Tells whether a report must follow.
+    fn announce(&self, path: &NotePath, write: &AgentWrite, when_busy: WhenBusy) -> Result<bool> {
+        if self.may_report_later() {
+            return Ok(true);
+        }
+        let event =
+            |session| AgentEvent::WillWrite { session, sub_agent: None, path: path.clone(), write: write.clone() };
+        match self.report(event) {
+            Ok(took_note) => Ok(took_note),
+            Err(busy) if when_busy == WhenBusy::Fail => Err(busy),
+            // A slow replica reads the report when it is free.
+            Err(_) => Ok(true),
+        }
     }
 
     /// Whether the replica took note. Waiting would not mend one that refuses, so only a slow one is an error.

@@ -11,6 +11,7 @@ use super::reports::REPORTS;
 use super::{Node, SET_ASIDE};
 use crate::home::Home;
 use crate::note::{Needle, NotePath};
+use crate::pulse::Beating;
 use crate::replica::TextPurged;
 use crate::report::Skipped;
 use crate::store::{DATABASE_FILE, Store};
@@ -33,7 +34,11 @@ impl Node {
     }
 
     pub(super) async fn purge_text(&self, needle: &Needle, dry_run: bool) -> Result<TextPurged> {
-        let mut purged = self.change(|replica| replica.purge_text(needle, dry_run))?;
+        let mut purged = self.change(|replica| {
+            // A peer's purge of the same text may wait in the ledger for the rest of its transfer.
+            replica.transfer_ended();
+            replica.purge_text(needle, dry_run)
+        })?;
         if !dry_run {
             purged.left.extend(erase_from_home(&self.home, needle));
             if !self.scrub().await? {
@@ -81,7 +86,7 @@ fn erase_from_file(file: &Path, needle: &Needle) -> Result<()> {
 }
 
 fn ensure_absent(file: &Path, needle: &Needle) -> Result<()> {
-    ensure!(!needle.is_in_stream(File::open(file)?)?, "the text is still in it");
+    ensure!(!needle.is_in_stream(Beating(File::open(file)?))?, "the text is still in it");
     Ok(())
 }
 

@@ -11,8 +11,8 @@
 //! | `agent` | `AgentViews` | What each session has seen, and which saves were its writes. |
 //! | `history` | `History` | Log, blame, old versions, restore and undo. |
 //! | `purge` | `PeerPurges` | Erases histories, and texts from every note. |
-//! | `conflicts` | | Lists the vault's conflicts, and decides them. |
 //! | `reconcile` | `Reconciler` | What follows from one note's change for others. |
+//! | `conflicts` | | Lists the vault's conflicts, and decides them. |
 //! | `brake` | `Brake` | Holds a mass loss until the user answers. |
 //! | `scan` | `Scan` | Turns saves, renames and deletions into changes. |
 //! | `adopt` | `Adoption` | Matches a folder that the store does not describe with the notes. |
@@ -200,9 +200,9 @@ impl Replica {
     /// What the parts know and the store does not, the next scan finds out again.
     fn roll_back(&mut self) -> Result<()> {
         (self.reader, self.missing, self.brake, self.writer) = Default::default();
-        (self.receiver, self.reconciler, self.peer_purges) = Default::default();
+        (self.receiver, self.reconciler) = Default::default();
         self.core.reload()?;
-        PeerPurges::resume(&mut self.core);
+        self.peer_purges.resume(&mut self.core);
         self.must_roll_back = false;
         Ok(())
     }

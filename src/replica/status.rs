@@ -85,6 +85,10 @@ impl Replica {
             problems.push(format!("The files here wait to be matched with {source} and run `brain sync --once`."));
         }
         problems.extend(git_problem(&self.core));
+        if self.peer_purges.has_failed {
+            problems
+                .push("A text that another device has purged could not be removed here; run `brain doctor`.".into());
+        }
         if !self.core.is_scrubbed() {
             problems.push("Purged text stays in brain's store until another program stops reading that.".into());
         }

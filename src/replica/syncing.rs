@@ -99,7 +99,9 @@ impl Replica {
     /// All that a peer has sent so far is in. That spares what waits for the end of a transfer its timer.
     pub fn transfer_ended(&mut self) {
         self.write_arrivals();
-        self.follow_peer_purges();
+        if !self.peer_purges.has_failed {
+            self.follow_peer_purges();
+        }
     }
 
     /// This device holds all that a peer does, so files that waited for their notes need wait no longer.
@@ -116,8 +118,8 @@ impl Replica {
         self.refresh(Scope::Everything)
     }
 
-    /// What arrived is safe in the store whether or not it can be written now.
-    fn write_arrivals(&mut self) {
+    /// Writes what has come so far, as when a transfer is cut. It is safe in the store whether or not that works.
+    pub fn write_arrivals(&mut self) {
         if !self.timers().is_running(Timer::Arrivals) {
             return;
         }
@@ -142,5 +144,9 @@ impl Replica {
             }
         }
         self.peer_purges.plan_retry(&mut self.core);
+        // The step that failed took with it what the last scan had found.
+        if self.peer_purges.has_failed {
+            self.scan_and_write(Scope::Everything).unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
     }
 }

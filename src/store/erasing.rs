@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use super::database::{BUSY_TIMEOUT, Store};
 use super::rows;
 use crate::note::{Document, Needle};
+use crate::pulse;
 
 /// brain's own readers are gone within this time. An outside one may stay for hours.
 const READERS_LEAVE: Duration = Duration::from_millis(100);
@@ -36,6 +37,7 @@ impl Store {
         let store = Self::open(path)?;
         let notes = BTreeSet::from_iter(store.query("SELECT note FROM documents", [], rows::note_id)?);
         for id in notes {
+            pulse::beat();
             if Document::load(&store.document(id)?).is_ok_and(|document| !needle.is_in_history(&document)) {
                 continue;
             }
@@ -46,6 +48,7 @@ impl Store {
             store.0.execute("DELETE FROM documents WHERE note = ?", [id.0])?;
         }
         store.drop_quotations()?;
+        store.0.execute("UPDATE meta SET value = json_remove(value, '$.texts_to_purge') WHERE key = 'ledger'", [])?;
         ensure!(store.empty_log()?, "another program has it open");
         Ok(())
     }

@@ -60,10 +60,10 @@ fn context(conflict: &ListedConflict, text: &str) -> [String; 2] {
 }
 
 fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
-    use ConflictKind::{Block, Deleted, Line, Property};
     let (ListedConflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
     let post = |content| form(visit, &[("id", id)], content);
-    let accept = if matches!(kind, Block | Deleted | Property) { "Leave as it reads" } else { "Keep both" };
+    let shows_one_version = kind.withholds() || *kind == ConflictKind::Deleted;
+    let accept = if shows_one_version { "Leave as it reads" } else { "Keep both" };
     html! {
         section.card.conflict {
             .heading { h2 { (note_link(path)) } (obsidian_link(visit, path)) }
@@ -84,7 +84,7 @@ fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
             @if !below.is_empty() { .text.context { (below) } }
             .actions {
                 (post(html! { button name="keep" value="all" { (accept) } }))
-                @if matches!(kind, Line | Property | Block) {
+                @if kind.may_be_rewritten() {
                     details {
                         summary { "Write it yourself" }
                         (post(html! {

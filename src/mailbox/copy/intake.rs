@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::reading::Copy;
 use crate::mailbox::host::{Host, Io};
 use crate::note::{BlobRef, NoteId};
-use crate::replica::{Arrival, Update};
+use crate::replica::{Arrival, Replica, Update};
 use crate::sync::wire::{PART_BYTES, letter::Body};
 
 /// Where each piece of a blob starts, and how long it is.
@@ -99,5 +99,6 @@ pub async fn take_blobs(host: &impl Host, copy: &mut Copy<'_, impl Io>) -> Resul
             host.replica(|replica| replica.receive_blob(blob, offset, &bytes)).context("cannot store an attachment")?;
         }
     }
+    host.replica(Replica::write_arrivals);
     Ok(())
 }

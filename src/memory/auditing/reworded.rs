@@ -19,7 +19,7 @@ use crate::memory::language::words;
 use crate::memory::searching::meaning::sentence_vectors;
 
 /// Each is compared with every other, so only this many are, from the notes that changed last.
-const MOST_CLAIMS: usize = 5_000;
+const MOST_COMPARED: usize = 5_000;
 
 /// The closeness that most rewordings reach, and so do many sentences on neighbouring subjects.
 const DOUBTFUL: f32 = 0.5;
@@ -46,7 +46,7 @@ struct ValuedSentence<'a> {
     names: BTreeSet<Term>,
 }
 
-/// The places of the claims that may be about the same thing as one claim. A pair counts only if each names the other.
+/// The places of the sentences that may be about the same thing as one sentence. A pair counts only if each names the other.
 #[derive(Default)]
 struct Rivals {
     sure: Vec<usize>,
@@ -54,39 +54,56 @@ struct Rivals {
 }
 
 pub fn find(home: &Home, model: &Model, sentences: &[Sentence], devices: &[String]) -> Result<Vec<Finding>> {
-    let mut analyzer = Analyzer::default();
-    let mut claims: Vec<_> = sentences.iter().filter_map(|said| ValuedSentence::of(&mut analyzer, said)).collect();
-    let mut dates: Vec<_> = claims.iter().map(|claim| claim.said.page.modified).collect();
-    dates.sort_unstable();
-    let oldest = dates.get(dates.len().saturating_sub(MOST_CLAIMS)).copied();
-    claims.retain(|claim| Some(claim.said.page.modified) >= oldest);
-    claims.truncate(MOST_CLAIMS);
-    let vectors = sentence_vectors(home, model, &Vec::from_iter(claims.iter().map(|claim| claim.rest.clone())))?;
-
-    let rivals = |one: usize| {
-        let others =
-            (0..claims.len()).filter(|&other| other != one && claims[other].is_figure == claims[one].is_figure);
-        let near = others.map(|other| (other, model.closeness(vectors[one].cosine_with(&vectors[other]))));
-        let near: Vec<_> = near.filter(|&(_, closeness)| closeness >= DOUBTFUL).collect();
-        let sure = near.iter().filter(|&&(other, closeness)| claims[one].is_surely_like(&claims[other], closeness));
-        let sure: Vec<usize> = sure.map(|&(other, _)| other).take(MOST_NOTES).collect();
-        let nearest = near.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(other, _)| other);
-        // A claim that many others repeat is a field of a form.
-        if sure.len() < MOST_NOTES { Rivals { sure, nearest } } else { Rivals::default() }
-    };
-    let rivals: Vec<Rivals> = (0..claims.len()).map(rivals).collect();
+    let valued = newest_with_values(sentences);
+    let vectors = sentence_vectors(home, model, &Vec::from_iter(valued.iter().map(|it| it.rest.clone())))?;
+    let closeness = |one: usize, other: usize| model.closeness(vectors[one].cosine_with(&vectors[other]));
+    let rivals = Vec::from_iter((0..valued.len()).map(|one| Rivals::of(one, &valued, closeness)));
     let mut findings = Vec::new();
-    for (one, Rivals { sure, nearest }) in rivals.iter().enumerate() {
-        let doubtful = nearest.filter(|other| !sure.contains(other) && rivals[*other].nearest == Some(one));
-        let sure =
-            sure.iter().filter(|&&other| rivals[other].sure.contains(&one)).map(|&other| (other, Certainty::Sure));
-        for (other, certainty) in sure.chain(doubtful.map(|other| (other, Certainty::Doubtful))) {
-            if one < other && claims[one].may_contradict(&claims[other], devices) {
-                findings.extend(claims[one].said.contradicts(claims[other].said, certainty));
+    for one in 0..valued.len() {
+        for (other, certainty) in mutual_rivals(one, &rivals) {
+            if one < other && valued[one].may_contradict(&valued[other], devices) {
+                findings.extend(valued[one].said.contradicts(valued[other].said, certainty));
             }
         }
     }
     Ok(findings)
+}
+
+/// At most [`MOST_COMPARED`], in their order.
+fn newest_with_values<'a>(sentences: &'a [Sentence<'a>]) -> Vec<ValuedSentence<'a>> {
+    let mut analyzer = Analyzer::default();
+    let mut valued = Vec::from_iter(sentences.iter().filter_map(|said| ValuedSentence::of(&mut analyzer, said)));
+    let mut dates = Vec::from_iter(valued.iter().map(|it| it.said.page.modified));
+    dates.sort_unstable();
+    let oldest_kept = dates.get(dates.len().saturating_sub(MOST_COMPARED)).copied();
+    valued.retain(|it| Some(it.said.page.modified) >= oldest_kept);
+    valued.truncate(MOST_COMPARED);
+    valued
+}
+
+impl Rivals {
+    fn of(one: usize, all: &[ValuedSentence], closeness: impl Fn(usize, usize) -> f32) -> Self {
+        let others = (0..all.len()).filter(|&other| other != one && all[other].is_figure == all[one].is_figure);
+        let near: Vec<(usize, f32)> = others
+            .map(|other| (other, closeness(one, other)))
+            .filter(|&(_, closeness)| closeness >= DOUBTFUL)
+            .collect();
+        let borne_out = near.iter().filter(|&&(other, closeness)| all[one].is_surely_like(&all[other], closeness));
+        let sure = Vec::from_iter(borne_out.map(|&(other, _)| other).take(MOST_NOTES));
+        // A sentence that many others repeat is a field of a form.
+        if sure.len() == MOST_NOTES {
+            return Self::default();
+        }
+        Self { sure, nearest: near.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(other, _)| other) }
+    }
+}
+
+/// Those of a sentence's rivals that name it in turn.
+fn mutual_rivals(one: usize, rivals: &[Rivals]) -> impl Iterator<Item = (usize, Certainty)> {
+    let own = &rivals[one];
+    let sure = own.sure.iter().filter(move |&&other| rivals[other].sure.contains(&one));
+    let doubtful = own.nearest.filter(|other| !own.sure.contains(other) && rivals[*other].nearest == Some(one));
+    sure.map(|&other| (other, Certainty::Sure)).chain(doubtful.map(|other| (other, Certainty::Doubtful)))
 }
 
 impl<'a> ValuedSentence<'a> {

@@ -9,6 +9,7 @@ use super::writing::{self, SessionOrigin};
 use super::{following, state};
 use crate::deadline::TooSlow;
 use crate::home::Home;
+use crate::memory::past_sessions::naming::rename_for_subject;
 use crate::memory::projects::repository::CloneState;
 use crate::memory::{Memory, distilling};
 use crate::note::NotePath;
@@ -87,8 +88,7 @@ pub fn write_turns(memory: &Memory, id: &str) -> Result<Option<NotePath>> {
             writing::add_entries(memory, &origin, writing::find_note(memory, id, origin.device, state.note)?, entries)?;
         let uncredited = added.write.filter(|write| memory.credit(write.clone()).is_err());
         let may_rename = uncredited.is_none() && !distilling::has_distilled(memory, origin.device, id);
-        let path =
-            if may_rename { writing::rename_for_subject(memory, &added.path, &added.before) } else { added.path };
+        let path = if may_rename { rename_for_subject(memory, &added.path, &added.before) } else { added.path };
         let has_more = state::with_session(&memory.home, id, |state| {
             state.turns.ready.retain(|entry| entry.time > last.time);
             state.see(&path, &added.text);

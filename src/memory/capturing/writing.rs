@@ -22,7 +22,6 @@ use crate::memory::{Memory, local_date};
 use crate::newline::usual_line_end;
 use crate::note::NotePath;
 use crate::secrets;
-use crate::vault::Disk;
 
 const MOST_FILES: usize = 30;
 
@@ -123,26 +122,6 @@ fn new_note(memory: &Memory, origin: &SessionOrigin, started: Timestamp, subject
     let grouped =
         grouped.map(|path| memory.settings.own_file(&path)).transpose()?.filter(|path| memory.folder.admits(path));
     grouped.map_or_else(|| memory.settings.own_file(&format!("Sessions/{name}")), Ok)
-}
-
-/// Gives the file the name of its new subject, unless the user has named it. Returns where it is.
-pub fn rename_for_subject(memory: &Memory, path: &NotePath, before: &Conversation) -> NotePath {
-    let renamed = || {
-        let started = before.turns.first()?.time;
-        let name = |subject| layout::file_name(started, subject, &before.device, &before.session);
-        let subject = Conversation::read(&memory.text(path).ok()?).subject;
-        let new = NotePath::join(path.folder(), &name(&subject)).ok()?;
-        if path.name() != name(&before.subject) || new == *path {
-            return None;
-        }
-        // A report that waits names the old path.
-        memory.let_replica_look();
-        // It fails on Windows while the note is open. The old name does no harm.
-        memory.folder.clone().rename(path, &new).ok()?;
-        memory.let_replica_look();
-        Some(new)
-    };
-    renamed().unwrap_or_else(|| path.clone())
 }
 
 fn opening(memory: &Memory, origin: &SessionOrigin, first: &Piece) -> String {

@@ -5,11 +5,11 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
-use crate::memory::capturing::writing;
 use crate::memory::language::phrases;
 use crate::memory::markdown::fact_lines::{self, FORGOTTEN};
 use crate::memory::markdown::outline::{Line, Outline, item_text};
 use crate::memory::past_sessions::layout::{self, retitled};
+use crate::memory::past_sessions::naming::rename_for_subject;
 use crate::memory::past_sessions::note::{Conversation, LABELS, Turn};
 use crate::memory::quoting::frame;
 use crate::memory::searching::index;
@@ -102,7 +102,7 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
         })?;
         // A file that is changed and moved in one step may be taken for a new note.
         memory.let_replica_look();
-        let path = writing::rename_for_subject(memory, &note.path, &before);
+        let path = rename_for_subject(memory, &note.path, &before);
         found.iter_mut().filter(|each| each.path == note.path).for_each(|each| each.path = path.clone());
     }
     Ok(found)

@@ -3,6 +3,7 @@
 pub mod handoff;
 pub mod later;
 pub mod layout;
+pub mod naming;
 pub mod note;
 pub mod period;
 pub mod ranking;

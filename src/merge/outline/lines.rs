@@ -7,7 +7,7 @@ use crate::merge::words::{Excerpt, merge_words};
 
 /// A line's indent and quote marks, apart from those of its parent. So a child goes along when its parent is indented.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Step<'a> {
+pub struct Indent<'a> {
     pub margin: &'a str,
     /// False where the line's margin does not begin with its parent's, as with tabs under spaces.
     pub adds_to_parent: bool,
@@ -15,7 +15,7 @@ pub struct Step<'a> {
 
 #[derive(Clone)]
 pub struct Row<'a> {
-    pub step: Step<'a>,
+    pub step: Indent<'a>,
     pub bullet: &'a str,
     pub checkbox: &'a str,
     pub content: String,
@@ -34,11 +34,11 @@ pub fn style<'a>(line: &Line<'a>) -> &'a str {
 }
 
 impl<'a> MergedOutline<'_, 'a> {
-    pub(super) fn steps(&self, id: NodeId) -> Three<Option<Step<'a>>> {
+    pub(super) fn steps(&self, id: NodeId) -> Three<Option<Indent<'a>>> {
         self.versions.bodies.as_ref().zip(self.lines_of(id)).map(|(body, line)| {
             let (margin, parent) = line.map(|line| (line.marker.margin, line.parent))?;
             let own = margin.strip_prefix(parent.map_or("", |parent| body.lines[parent].marker.margin));
-            Some(Step { margin: own.unwrap_or(margin), adds_to_parent: own.is_some() })
+            Some(Indent { margin: own.unwrap_or(margin), adds_to_parent: own.is_some() })
         })
     }
 
@@ -66,7 +66,7 @@ impl<'a> MergedOutline<'_, 'a> {
         )
     }
 
-    fn merge_steps(&self, id: NodeId) -> Option<Step<'a>> {
+    fn merge_steps(&self, id: NodeId) -> Option<Indent<'a>> {
         let (steps, node) = (self.steps(id).transpose()?, &self.nodes[id]);
         // The indent belongs to the parent: it is that of the side whose parent the line has.
         let has_parent_of = |side: &Side| node.at[*side].is_some_and(|line| self.parent_in(*side, line) == node.parent);

@@ -95,7 +95,7 @@ impl Matcher<'_, '_> {
             let reach = if old.len() < REACH { new.len() } else { REACH };
             // Backwards, so that no chain holds two links of one sentence.
             for position in (middle.saturating_sub(reach)..new.len().min(middle + reach)).rev() {
-                if let Some(weight) = self.likeness(&words, &new_words[position]) {
+                if let Some(weight) = self.weight_as_edit(&words, &new_words[position]) {
                     links.push(ChainLink { position, weight });
                     linked.push(Hunk { old: sentence.clone(), new: new[position].clone() });
                 }
@@ -107,7 +107,7 @@ impl Matcher<'_, '_> {
     }
 
     /// `None` unless `new` reads as an edit of `old`. A rare word weighs most: a name tells similar tasks apart.
-    fn likeness(&self, old: &[u64], new: &[u64]) -> Option<usize> {
+    fn weight_as_edit(&self, old: &[u64], new: &[u64]) -> Option<usize> {
         let (mut shared, mut weight, mut rest) = (0, 0, new);
         for word in old {
             rest = &rest[rest.iter().take_while(|other| *other < word).count()..];

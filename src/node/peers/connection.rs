@@ -15,6 +15,7 @@ use super::links::Link;
 use crate::net::{self, SYNC_ALPN};
 use crate::node::Node;
 use crate::note::DeviceId;
+use crate::replica::Replica;
 use crate::store::Member;
 use crate::sync::wire::{self, Frame, MAX_FRAME_BYTES, frame::Body};
 use crate::sync::{LinkSession, Refused};
@@ -24,6 +25,8 @@ const MAX_HELLO_BYTES: usize = 4096;
 const HELLO_TAKES: Duration = Duration::from_secs(10);
 /// Two links made this close together are both ends dialling at once, and not a restart.
 const SAME_MOMENT: Duration = Duration::from_secs(3);
+const TIME_TO_END_A_FRAME: Duration = Duration::from_secs(2);
+const BYTES_IN_A_WRITE: usize = 64 << 10;
 
 pub fn accept_on(node: &Rc<Node>, endpoint: Endpoint) {
     let (accepted, mut arrivals) = mpsc::unbounded_channel();
@@ -92,6 +95,7 @@ fn start_link(
         let (mut send, receive) = streams;
         let ended = run_link(&node, &running, &mut send, receive, hello).await;
         node.links.remove(&running);
+        node.change(Replica::write_arrivals);
         if let Err(error) = &ended {
             note_problem(&node, peer, error);
         }
@@ -130,39 +134,44 @@ async fn run_link(
         // It would not have dialled if it still had the older links.
         node.links.close_if(|old| old.peer == link.peer && old.opened + SAME_MOMENT < link.opened);
     }
+    // The writer is never cut off within a frame, since the reason for a refusal must follow it on the same stream.
+    // So a reader that fails leaves its error here, and gives the writer a moment to see that and stop.
     let failure = RefCell::new(None);
     let reading = async {
-        let heard = || link.heard.set(Some(Instant::now()));
-        loop {
-            let frame = net::receive(&mut receive, MAX_FRAME_BYTES, heard).await;
-            let Some(frame) = frame.transpose() else { return };
-            if let Err(error) = async { handle(node, link, frame?).await }.await {
-                // The writer ends between two frames, so that the refusal can follow it.
-                failure.replace(Some(error));
-                link.wake.notify_one();
-                return tokio::time::sleep(Duration::from_secs(2)).await;
-            }
+        if let Err(error) = read_frames(node, link, &mut receive).await {
+            failure.replace(Some(error));
+            link.wake.notify_one();
+            tokio::time::sleep(TIME_TO_END_A_FRAME).await;
         }
     };
-    let writing = async {
-        while failure.borrow().is_none() {
-            let mut bytes = Vec::new();
-            while bytes.len() < 64 << 10
-                && let Some(frame) = node.change(|replica| link.session.borrow_mut().transmit(replica))?
-            {
-                bytes.extend(wire::framed(&frame));
-            }
-            if bytes.is_empty() {
-                link.wake.notified().await;
-            } else if send.write_all(&bytes).await.is_err() {
-                // The reader may still find the peer's reason.
-                link.wake.notified().await;
-            }
-        }
-        Ok(())
-    };
-    let written: Result<()> = tokio::select! { biased; () = reading => Ok(()), written = writing => written };
+    let writing = write_frames(node, link, send, || failure.borrow().is_some());
+    let written = tokio::select! { biased; () = reading => Ok(()), written = writing => written };
     failure.take().map_or(written, Err)
+}
+
+/// Until the peer closes the stream.
+async fn read_frames(node: &Node, link: &Link, receive: &mut RecvStream) -> Result<()> {
+    let heard = || link.heard.set(Some(Instant::now()));
+    while let Some(frame) = net::receive(receive, MAX_FRAME_BYTES, heard).await? {
+        handle(node, link, frame).await?;
+    }
+    Ok(())
+}
+
+async fn write_frames(node: &Node, link: &Link, send: &mut SendStream, must_stop: impl Fn() -> bool) -> Result<()> {
+    while !must_stop() {
+        let mut bytes = Vec::new();
+        while bytes.len() < BYTES_IN_A_WRITE
+            && let Some(frame) = node.change(|replica| link.session.borrow_mut().transmit(replica))?
+        {
+            bytes.extend(wire::framed(&frame));
+        }
+        // A write that fails does not end the link, since the reader may still find the peer's reason.
+        if bytes.is_empty() || send.write_all(&bytes).await.is_err() {
+            link.wake.notified().await;
+        }
+    }
+    Ok(())
 }
 
 async fn handle(node: &Node, link: &Link, frame: Frame) -> Result<()> {

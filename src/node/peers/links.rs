@@ -116,7 +116,10 @@ impl Links {
     pub fn announce(&self, replica: &Replica, news: &[News], roster_changed: bool) {
         let links = self.open.borrow();
         // A blob that came from one peer may be what another is waiting for.
-        let got_blob = links.iter().filter(|link| take(&mut link.session.borrow_mut().got_blob)).count() > 0;
+        let mut got_blob = false;
+        for link in links.iter() {
+            got_blob |= take(&mut link.session.borrow_mut().got_blob);
+        }
         for link in links.iter() {
             let mut session = link.session.borrow_mut();
             self.count(&mut session);

@@ -99,14 +99,15 @@ pub async fn meet(node: &Rc<Node>, peer: DeviceId, patience: Duration) -> Option
     }
     // A link also ends when the peer restarts or both dial at once, which is worth one more try.
     for _ in 0..2 {
-        let is_refused = node.replica().ledger().contacts.get(&peer).is_some_and(|contact| contact.problem.is_some());
+        // Read before the dial, which overwrites it: a peer that refused the last link gets no second try.
+        let was_refused = node.replica().ledger().contacts.get(&peer).is_some_and(|contact| contact.problem.is_some());
         if outcome.is_none()
             && let Ok(link) = timeout_at((started + patience).into(), keep_dialling(node, peer)).await
         {
             note_dial(node, peer, started.elapsed());
             outcome = round_on(node, &link).await;
         }
-        if is_refused {
+        if was_refused {
             break;
         }
     }

@@ -17,7 +17,7 @@ use self::cache::Cache;
 pub use self::index::{BUCKETS, Index, Reconsider, suffixed};
 pub use self::prepared::{Fresh, Prepared, WORTH_THREADS, session_mention};
 use super::events::Event;
-use super::timers::Timers;
+use super::timers::{Timer, Timers};
 use crate::note::{Author, BlobRef, DeviceId, Hash, Millis, NoteId, Version};
 use crate::pulse;
 use crate::store::{Batch, Blobs, Intent, Ledger, Record, Roster, SHRUNK_SIZES, SavedNote, Store};
@@ -122,14 +122,17 @@ impl Core {
 
         self.scrub_if_due()?;
         for (old, new) in superseded {
+            pulse::beat();
             self.blobs.shrink(old, new).unwrap_or_else(|error| tracing::warn!("an old version stays whole: {error}"));
         }
         if changes_folder { self.mark(self.ledger.generation) } else { Ok(()) }
     }
 
-    /// Between steps only the notes that are being worked on stay loaded.
+    /// Between steps only the notes that are being worked on stay loaded, and those whose files the next step writes.
     pub fn end_step(&mut self) {
-        self.cache.keep_only_latest();
+        if !self.timers.is_running(Timer::Arrivals) {
+            self.cache.keep_only_latest();
+        }
     }
 
     /// The event is told after the next commit, and never if the step fails before that.

@@ -25,6 +25,8 @@ const FOLLOWED_WITHIN: Millis = 30_000;
 pub struct PeerPurges {
     /// Those that have left the notes.
     followed: Vec<Needle>,
+    /// The last try failed, so the next waits for its timer, and not for the end of every transfer.
+    pub has_failed: bool,
 }
 
 impl PeerPurges {
@@ -40,9 +42,9 @@ impl PeerPurges {
     }
 
     /// For a replica that has just read its store. What an earlier process left is due at once.
-    pub fn resume(core: &mut Core) {
+    pub fn resume(&self, core: &mut Core) {
         if !core.ledger.texts_to_purge.is_empty() {
-            core.timers.set(Timer::PeerPurge, core.now());
+            core.timers.set(Timer::PeerPurge, core.now() + if self.has_failed { FOLLOWED_WITHIN } else { 0 });
         }
     }
 
@@ -55,10 +57,11 @@ impl PeerPurges {
         self.followed.push(needle);
     }
 
-    pub fn plan_retry(&self, core: &mut Core) {
-        match self.unfollowed(core).is_empty() {
-            true => core.timers.stop(Timer::PeerPurge),
-            false => core.timers.set(Timer::PeerPurge, core.now() + FOLLOWED_WITHIN),
+    pub fn plan_retry(&mut self, core: &mut Core) {
+        self.has_failed = !self.unfollowed(core).is_empty();
+        match self.has_failed {
+            true => core.timers.set(Timer::PeerPurge, core.now() + FOLLOWED_WITHIN),
+            false => core.timers.stop(Timer::PeerPurge),
         }
     }
 

@@ -22,8 +22,8 @@ const MAX_COMPARED: usize = 1000;
 pub struct LateMerges {
     removed: BTreeMap<NoteId, Vec<String>>,
     gained: BTreeMap<NoteId, Gained>,
-    /// The ledger's count of purges when these lines were read. They must not outlive one.
-    purges: u64,
+    /// The epoch of each note when its lines were read. They must not outlive a purge of it.
+    epochs: BTreeMap<NoteId, u64>,
 }
 
 /// What the sides of a merge wrote in a note.
@@ -156,14 +156,16 @@ impl LateMerges {
     }
 
     pub fn list_text_moved_twice(&mut self, core: &mut Core, changed: &[NoteId]) -> Result<()> {
-        if self.purges != core.ledger.purges {
-            *self = Self { purges: core.ledger.purges, ..Self::default() };
+        for (purged, _) in self.epochs.extract_if(.., |id, epoch| core.index.epoch(*id) != *epoch) {
+            self.removed.remove(&purged);
+            self.gained.remove(&purged);
         }
         for &id in changed {
             if core.index.state(id) == Some(State::Text)
                 && let Some(document) = core.merged_document(id)?
             {
                 self.take_note_of(id, &document);
+                self.epochs.insert(id, core.index.epoch(id));
             }
         }
         for (id, mut conflicts) in self.take_conflicts() {

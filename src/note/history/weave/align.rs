@@ -21,14 +21,14 @@ pub struct Setting<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Alignment {
     Standing(usize),
     New(usize),
     Same { standing: usize, new: usize },
 }
 
 /// The order in which both runs show. Each run keeps its own order.
-pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
+pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Alignment> {
     let at_top = setting.above.is_none();
     let keys = [keys(standing, 0, at_top, setting.saw), keys(new, 1, at_top, &|_, _| true)];
     let mut anchors = diff::kept(&diff::fixed_hunks(&keys[0], &keys[1]), standing.len());
@@ -48,11 +48,11 @@ pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
         };
         let between = between_anchors(&standing[from.0..to.0], &new[from.1..to.1], setting);
         steps.extend(between.into_iter().map(|step| match step {
-            Step::Standing(at) => Step::Standing(from.0 + at),
-            Step::New(at) => Step::New(from.1 + at),
-            Step::Same { standing, new } => Step::Same { standing: from.0 + standing, new: from.1 + new },
+            Alignment::Standing(at) => Alignment::Standing(from.0 + at),
+            Alignment::New(at) => Alignment::New(from.1 + at),
+            Alignment::Same { standing, new } => Alignment::Same { standing: from.0 + standing, new: from.1 + new },
         }));
-        steps.extend(anchor.map(|(standing, new)| Step::Same { standing, new }));
+        steps.extend(anchor.map(|(standing, new)| Alignment::Same { standing, new }));
         from = (to.0 + 1, to.1 + 1);
     }
     steps
@@ -108,8 +108,8 @@ fn keys(lines: &[&str], side: usize, at_top: bool, saw: &dyn Fn(usize, usize) ->
 }
 
 /// Two stretches with no telling line in common. They share only what keeps the blocks around them in shape.
-fn between_anchors(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Step> {
-    let same = |standing: usize, new: usize| Step::Same { standing, new };
+fn between_anchors(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Alignment> {
+    let same = |standing: usize, new: usize| Alignment::Same { standing, new };
     if standing == new {
         return (0..new.len()).map(|at| same(at, at)).collect();
     }
@@ -125,15 +125,15 @@ fn between_anchors(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Ste
         (lead, trail) = (0, 0);
     }
     let ends = (standing.len() - trail, new.len() - trail);
-    let mut first: Vec<Step> = (lead..ends.0).map(Step::Standing).collect();
-    let mut second: Vec<Step> = (lead..ends.1).map(Step::New).collect();
+    let mut first: Vec<Alignment> = (lead..ends.0).map(Alignment::Standing).collect();
+    let mut second: Vec<Alignment> = (lead..ends.1).map(Alignment::New).collect();
     let above = lead.checked_sub(1).map(|at| standing[at]).or(setting.above);
     if new_goes_first(&standing[lead..ends.0], &new[lead..ends.1], Setting { above, ..setting }) {
         std::mem::swap(&mut first, &mut second);
     }
     // Each brought the blank line that parts it from the other.
-    if let (Some(&Step::Standing(one)), Some(&Step::New(other))) | (Some(&Step::New(other)), Some(&Step::Standing(one))) =
-        (first.last(), second.first())
+    if let (Some(&Alignment::Standing(one)), Some(&Alignment::New(other)))
+    | (Some(&Alignment::New(other)), Some(&Alignment::Standing(one))) = (first.last(), second.first())
         && is_blank(standing[one])
         && standing[one] == new[other]
     {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::align::{Setting, Step, align};
+use super::align::{Alignment, Setting, align};
 use super::{Line, LineIx, ReplayTurn, Slot, SlotIx, Value, ValueIx, Weave};
 use crate::note::Damaged;
 use crate::note::history::change::{List, OpId, Target};
@@ -106,7 +106,8 @@ impl Weave {
         }
         let steps = self.arrange(turn, parent, &gap, behind, run);
         // Lines above the parent count only if the run shares one of them.
-        let shares_above = steps.iter().any(|step| matches!(step, Step::Same { standing, .. } if *standing < behind));
+        let shares_above =
+            steps.iter().any(|step| matches!(step, Alignment::Same { standing, .. } if *standing < behind));
         let (mut slot, gap, steps) = match behind {
             0 => (parent, &gap[..], steps),
             _ if shares_above => (self.slots[gap[0]].previous, &gap[..], steps),
@@ -115,12 +116,12 @@ impl Weave {
         let mut in_section = false;
         for step in steps {
             let (item, twin) = match step {
-                Step::Standing(standing) => {
+                Alignment::Standing(standing) => {
                     slot = gap[standing];
                     continue;
                 }
-                Step::Same { standing, new } => (&run[new], Some(gap[standing])),
-                Step::New(new) => (&run[new], None),
+                Alignment::Same { standing, new } => (&run[new], Some(gap[standing])),
+                Alignment::New(new) => (&run[new], None),
             };
             let moving = item.moves.first().map(|&value| self.values[value].line);
             if let Some(twin) = twin.filter(|&twin| moving.is_none_or(|line| line == self.slots[twin].line)) {
@@ -166,8 +167,8 @@ impl Weave {
         std::iter::successors(Some(slot), |&slot| self.slots[slot].redirect).last().unwrap_or(slot)
     }
 
-    fn arrange(&self, turn: ReplayTurn, parent: SlotIx, gap: &[SlotIx], behind: usize, run: &[Item]) -> Vec<Step> {
-        let Some(&first) = gap.first() else { return (0..run.len()).map(Step::New).collect() };
+    fn arrange(&self, turn: ReplayTurn, parent: SlotIx, gap: &[SlotIx], behind: usize, run: &[Item]) -> Vec<Alignment> {
+        let Some(&first) = gap.first() else { return (0..run.len()).map(Alignment::New).collect() };
         let new: Vec<&str> = run.iter().map(|item| &*item.text).collect();
         let offered: HashSet<&str> = new.iter().copied().collect();
         // A line that its author has since edited is still the twin of what it was.
