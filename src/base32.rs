@@ -2,8 +2,29 @@
 
 use anyhow::{Result, bail};
 use data_encoding::{Encoding, Specification};
+use unicode_normalization::UnicodeNormalization;
 
 pub const ALPHABET: &str = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+
+/// What is typed for a symbol that looks the same: by mistake, or on a Russian keyboard.
+const LOOKALIKES: [(&str, char); 14] = [
+    ("OО", '0'),
+    ("IL", '1'),
+    ("З", '3'),
+    ("А", 'A'),
+    ("В", 'B'),
+    ("С", 'C'),
+    ("Е", 'E'),
+    ("Н", 'H'),
+    ("К", 'K'),
+    ("М", 'M'),
+    ("Р", 'P'),
+    ("Т", 'T'),
+    ("Х", 'X'),
+    ("У", 'Y'),
+];
+/// What a Chinese or Japanese keyboard may give for a dash, and Unicode counts as letters.
+const DASHLIKE_LETTERS: &str = "ー一";
 
 fn encoding() -> Encoding {
     let mut specification = Specification::new();
@@ -11,14 +32,15 @@ fn encoding() -> Encoding {
     specification.encoding().expect("the alphabet has 32 symbols")
 }
 
-/// The symbols that were meant, without spaces and dashes.
+/// The symbols that were meant. Full-width letters count as plain ones. Dashes, quotes and whatever else is no letter or
+/// digit are left out, since the checksum catches a symbol that is lost that way.
 pub fn symbols(typed: &str) -> Vec<char> {
-    let meant = |symbol: char| match symbol.to_ascii_uppercase() {
-        'O' => '0',
-        'I' | 'L' => '1',
-        other => other,
+    let meant = |symbol: char| match LOOKALIKES.iter().find(|(others, _)| others.contains(symbol)) {
+        Some((_, meant)) => *meant,
+        None => symbol,
     };
-    typed.chars().filter(|&c| !c.is_whitespace() && !"-–—\u{feff}".contains(c)).map(meant).collect()
+    let is_symbol = |symbol: &char| symbol.is_alphanumeric() && !DASHLIKE_LETTERS.contains(*symbol);
+    typed.nfkc().flat_map(char::to_uppercase).filter(is_symbol).map(meant).collect()
 }
 
 pub fn value(symbol: char) -> Result<usize> {
@@ -37,4 +59,24 @@ pub fn encode(bytes: &[u8]) -> Vec<char> {
 
 pub fn grouped(symbols: &[char], size: usize) -> String {
     symbols.chunks(size).map(String::from_iter).collect::<Vec<_>>().join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_is_read_as_people_type_it() {
+        let forms = [
+            "ab10-cx",
+            "“AB10\u{2011}CX”.",
+            "ＡＢ１０－ＣＸ",
+            "«АВlО\u{2212}СХ»",
+            "`AB10\r\n  CX`",
+            "AB10ー\u{200b}CX",
+        ];
+        for typed in forms {
+            assert_eq!(String::from_iter(symbols(typed)), "AB10CX", "{typed}");
+        }
+    }
 }

@@ -37,6 +37,11 @@ impl Home {
         Ok(Self::at(dir))
     }
 
+    /// Whether the environment names one, so that [`Self::locate`] does not give the default.
+    pub fn is_named() -> bool {
+        env::var_os("BRAIN_HOME").is_some_and(|dir| !dir.is_empty())
+    }
+
     pub fn at(dir: PathBuf) -> Self {
         Self { dir }
     }

@@ -84,12 +84,32 @@ pub struct MailboxStatus {
     /// When the recovery copy there last held all that this device did, and why it may not now.
     pub copied: Option<Timestamp>,
     pub copy_error: Option<String>,
+    /// The peers that have left no mail there.
+    pub no_mail_from: Vec<String>,
+    /// The devices whose parts of the recovery copy there may hold what this device lacks.
+    pub unread_parts: Vec<String>,
 }
 
 impl MailboxStatus {
     pub fn copy_problem(&self) -> Option<String> {
         let cause = self.copy_error.as_ref().filter(|_| self.error.is_none())?.trim_end_matches('.');
         Some(format!("The recovery copy in {} is not current: {cause}.", self.place))
+    }
+
+    pub fn unread_problem(&self) -> Option<String> {
+        let (place, names) = (&self.place, self.unread_parts.join(" and "));
+        (!names.is_empty()).then(|| {
+            format!("The recovery copy in {place} may hold notes from {names} that are not here. Once it has all downloaded, run `brain recover` again.")
+        })
+    }
+
+    pub fn absence(&self) -> Option<String> {
+        let (place, names) = (&self.place, self.no_mail_from.join(" or "));
+        (!names.is_empty()).then(|| {
+            format!(
+                "No mail from {names} has ever reached {place}. `brain mailbox list` there must show the same place."
+            )
+        })
     }
 }
 

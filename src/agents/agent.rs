@@ -29,6 +29,8 @@ pub struct Agent {
     pub folder: fn() -> Result<PathBuf>,
     /// The homes that set-up has wired it to, the first one first.
     pub wired_homes: fn() -> Vec<Home>,
+    /// Whether this home's hook lets its own sessions into the vault, in place of a rule that would let in all.
+    pub grants_by_hook: fn(&Home) -> bool,
     /// Adds brain's entries where they are missing or outdated.
     pub wire: fn(&mut Wiring) -> Result<()>,
     pub unwire: fn(&mut Wiring) -> Result<()>,

@@ -2,6 +2,7 @@
 //! known only in its folder.
 
 mod agent;
+pub mod caller;
 pub mod claude;
 mod codex;
 mod event;
@@ -23,11 +24,6 @@ pub const AGENTS: [&Agent; 4] = [&claude::AGENT, &codex::AGENT, &gemini::AGENT, 
 
 pub fn named(name: &str) -> Option<&'static Agent> {
     AGENTS.into_iter().find(|agent| agent.name == name)
-}
-
-/// The session whose agent has run this command, if one has, and that agent's name.
-pub fn calling_session() -> Option<(String, &'static str)> {
-    AGENTS.iter().find_map(|agent| Some((std::env::var(agent.session_variable?).ok()?, agent.name)))
 }
 
 /// Whatever else syncs the vault, the agents' own hooks included.

@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use unicode_normalization::UnicodeNormalization;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -59,8 +60,7 @@ pub fn start_of(home: &Home, session: &str, folder: &Path) -> Result<PathBuf> {
     if session.is_empty() || folder.as_os_str().is_empty() || !home.dir().is_dir() {
         return Ok(folder.to_owned());
     }
-    let path = home.file(&format!("session-starts/{:.2}.json", blake3::hash(session.as_bytes()).to_hex().as_str()));
-    state_file::update(&path, |starts: &mut Vec<(String, PathBuf)>| {
+    state_file::update(&starts_file(home, session), |starts: &mut Vec<(String, PathBuf)>| {
         if let Some((_, start)) = starts.iter().find(|(known, _)| known == session) {
             return Ok(start.clone());
         }
@@ -68,6 +68,20 @@ pub fn start_of(home: &Home, session: &str, folder: &Path) -> Result<PathBuf> {
         starts.drain(..starts.len().saturating_sub(STARTS_IN_A_FILE));
         Ok(folder.to_owned())
     })
+}
+
+pub fn known_start(home: &Home, session: &str) -> Option<PathBuf> {
+    let starts: Vec<(String, PathBuf)> = state_file::read(&starts_file(home, session)).ok()??;
+    starts.into_iter().find(|(known, _)| known == session).map(|(_, start)| start)
+}
+
+fn starts_file(home: &Home, session: &str) -> PathBuf {
+    home.file(&format!("session-starts/{:.2}.json", blake3::hash(session.as_bytes()).to_hex().as_str()))
+}
+
+/// Which of the homes that an agent is wired to a session belongs to.
+pub fn owner_of(wired: &[Home], start: &Path) -> Result<Option<Home>> {
+    wired.first().map_or(Ok(None), |first| owner(first, wired, &places(start)))
 }
 
 /// The sessions that one vault asks for.
@@ -87,7 +101,7 @@ impl VaultClaim {
     }
 
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        let assigned = self.settings.folders.iter().map(|folder| PathBuf::from(with_home(folder)));
+        let assigned = self.settings.folders.iter().map(|folder| PathBuf::from(with_home(folder.trim())));
         assigned.chain([self.vault.clone()]).map(|folder| resolved(&folder))
     }
 }
@@ -132,8 +146,9 @@ fn places(folder: &Path) -> Vec<PathBuf> {
 
 /// `project` is a folder's path, or its name. Letter case counts for neither, since a miss would be a leak.
 fn is_in_project(place: &Path, project: &str) -> bool {
-    let folded = |path: &Path| PathBuf::from(path.to_string_lossy().to_lowercase());
-    let project = PathBuf::from(with_home(project));
+    let folded = |path: &Path| PathBuf::from(path.to_string_lossy().nfc().collect::<String>().to_lowercase());
+    // A space that was typed around it must not turn it off.
+    let project = PathBuf::from(with_home(project.trim().trim_matches(['\u{feff}', '\u{200b}'])));
     if project.has_root() {
         return folded(place).starts_with(folded(&resolved(&project)));
     }

@@ -70,7 +70,8 @@ impl<'a> Upstream<'a> {
     }
 
     fn download(&self) -> Result<()> {
-        let list = self.repository.git().args(["ls-remote", "--symref", "--", self.remote.as_str()]);
+        let list =
+            self.repository.git().reaching(&self.remote).args(["ls-remote", "--symref", "--", self.remote.as_str()]);
         let refs = list.args(["HEAD", "refs/heads/*"]).deadline(self.timeout.min(ANSWER_DEADLINE)).text()?;
         let commit_of = |branch: &str| {
             refs.lines().find_map(|line| line.strip_suffix(branch)?.strip_suffix("\trefs/heads/").map(str::to_owned))
@@ -87,7 +88,12 @@ impl<'a> Upstream<'a> {
             commit if commit == self.tip()? => Ok(()),
             None => self.repository.git().args(["update-ref", "-d", &tracking]).run(),
             Some(_) => {
-                let fetch = self.repository.git().args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
+                let fetch = self.repository.git().reaching(&self.remote).args([
+                    "fetch",
+                    "--quiet",
+                    "--no-tags",
+                    "--no-recurse-submodules",
+                ]);
                 let refspec = format!("+refs/heads/{branch}:{tracking}");
                 fetch.args(["--no-write-fetch-head", "--", self.remote.as_str(), &refspec]).deadline(self.timeout).run()
             }
@@ -96,7 +102,13 @@ impl<'a> Upstream<'a> {
 
     /// Never with force.
     pub fn push(&self, commit: &str) -> Result<()> {
-        let push = self.repository.git().args(["push", "--quiet", "--no-follow-tags", "--recurse-submodules=no", "--"]);
+        let push = self.repository.git().reaching(&self.remote).args([
+            "push",
+            "--quiet",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            "--",
+        ]);
         let push = push.args([self.remote.as_str(), &format!("{commit}:refs/heads/{}", self.repository.branch()?)]);
         push.deadline(self.timeout).run().context("the push failed (check that you may push to that branch)")?;
         self.repository.git().args(["update-ref", &self.tracking_ref()?, commit]).run()

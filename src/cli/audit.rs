@@ -1,7 +1,6 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::Memory;
 use crate::memory::auditing::{self, judge, report};
 use crate::report::counted;
 use crate::wording::printable;
@@ -25,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let memory = Memory::open(&context.home)?;
+    let memory = context.memory_for_model()?;
     if args.fix {
         eprintln!("Made {}.", counted(auditing::fix_code_paths(&memory, None)?, "wikilink"));
     }

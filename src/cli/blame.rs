@@ -16,6 +16,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let path = arguments::file(context, &args.path)?;
+    context.ensure_shown(&path)?;
     let lines = context.client()?.ask(requests::Blame(path.clone()))?;
     context.report(&lines, || {
         let labels: Vec<String> = lines.iter().map(label).collect();

@@ -34,7 +34,10 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         let kept = keep.map_or("it stays as it reads".into(), |keep| format!("kept version {keep}"));
         return context.report(&resolved, || format!("Resolved in {}: {kept}.", printable(&resolved.path)));
     }
-    let conflicts = context.client()?.ask(requests::Conflicts)?;
+    let mut conflicts = context.client()?.ask(requests::Conflicts)?;
+    if let Some(memory) = context.memory_of_session()? {
+        conflicts = memory.shown_conflicts(conflicts);
+    }
     context.report(&conflicts, || match conflicts[..] {
         [] => "No conflicts.".into(),
         _ => {

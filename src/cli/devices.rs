@@ -50,7 +50,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     })
 }
 
-fn describe(Removal { removed, collected, deleted, not_taken_back }: &Removal) -> String {
+fn describe(Removal { removed, collected, deleted, not_taken_back, unread_in }: &Removal) -> String {
     let mut lines = listed(&format!("The last mail from {removed} brought"), collected);
     lines.extend(listed(&format!("The last mail from {removed} deleted"), deleted));
     if !lines.is_empty() {
@@ -59,6 +59,9 @@ fn describe(Removal { removed, collected, deleted, not_taken_back }: &Removal) -
     lines.push(format!("{removed} is shut out. A device that is off accepts it until it next syncs."));
     lines.extend(not_taken_back.iter().map(|place| {
         format!("Mail for it may still be in {place}. The next sync that reaches that mailbox takes it back.")
+    }));
+    lines.extend(unread_in.iter().map(|place| {
+        format!("Its part of the recovery copy in {place} may hold notes that are not here, and stays until `brain recover` has read it.")
     }));
     lines.join("\n")
 }

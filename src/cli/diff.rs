@@ -21,6 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
+    context.ensure_shown(&path)?;
     let mut text = |at: Moment| {
         client.ask(requests::Show { path: path.clone(), at }).map(|past| match past {
             Past::Text(text) => text,

@@ -2,7 +2,6 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::Context;
-use crate::memory::Memory;
 use crate::memory::distilling::{self, Options};
 use crate::report::counted;
 
@@ -33,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let mut memory = Memory::open(&context.home)?;
+    let mut memory = context.memory_for_model()?;
     let Args { cap, dry_run, all_devices, .. } = args;
     let options = Options { command: args.command.as_deref(), cap, dry_run, all_devices, unattended: false };
     if args.enable || args.disable {

@@ -84,7 +84,7 @@ fn findings(
     }
     waiting_for_absent(status).into_iter().for_each(|remark| add(Level::Warning, remark));
     for proof in proofs {
-        let rest = proof.keeper.as_ref().map(|keeper| format!(" The rest is in the part that {keeper} keeps."));
+        let rest = proof.keeper.as_ref().map(|keeper| format!(" The rest is in the part that {keeper} keeps. Its files are all there, and `brain doctor` on {keeper} reads them back."));
         let (place, kilobytes, rest) = (&proof.place, proof.bytes.div_ceil(1000), rest.unwrap_or_default());
         add(Level::Ok, format!("This device's recovery copy in {place} was read back: {kilobytes} kB.{rest}"));
         if proof.mended > 0 {
@@ -92,6 +92,8 @@ fn findings(
         }
     }
     match &status.recovery {
+        // No device can open another's part, so doctor does not vouch for what is in it.
+        Some(recovery) if recovery.current && !proofs.is_empty() && proofs.iter().all(|it| it.keeper.is_some()) => {}
         Some(recovery) => add(if recovery.current { Level::Ok } else { Level::Warning }, recovery_state(status)),
         None => add(
             Level::Warning,

@@ -9,6 +9,7 @@ use super::question::ask;
 use crate::embedder::{self, GRANITE, Source};
 use crate::memory::Memory;
 use crate::memory::searching::{background, embedding};
+use crate::net::NetworkSettings;
 use crate::wording::{embedder_state, printable};
 
 /// Manage the model that lets recall search by meaning, and across languages
@@ -38,7 +39,9 @@ enum Action {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     match args.action {
-        Action::Install { from } => install(context, &from.map_or(Source::Hub, Source::Folder)),
+        Action::Install { from } => {
+            install(context, &from.map_or_else(|| hub(context), |from| Ok(Source::Folder(from)))?)
+        }
         Action::Remove => {
             let removed = embedder::remove(&context.home)?;
             warn_if_overruled();
@@ -63,13 +66,15 @@ pub fn offer(context: &Context) {
         GRANITE.bytes() / 1_000_000
     );
     match ask(&question, &["no", "yes"]) {
-        Ok("yes") => install(context, &Source::Hub).unwrap_or_else(|error| eprintln!("warning: {error:#}")),
+        Ok("yes") => {
+            hub(context).and_then(|hub| install(context, &hub)).unwrap_or_else(|error| eprintln!("warning: {error:#}"))
+        }
         _ => eprintln!("`brain embedder install` does it at any time."),
     }
 }
 
 fn install(context: &Context, source: &Source) -> Result<()> {
-    if matches!(source, Source::Hub) {
+    if matches!(source, Source::Hub { .. }) {
         eprintln!("The model is {}, {} MB.", GRANITE.repository, GRANITE.bytes() / 1_000_000);
     }
     let style = ProgressStyle::with_template("Downloading {bar:40} {decimal_bytes}/{decimal_total_bytes}, {eta} left")?;
@@ -92,4 +97,8 @@ fn warn_if_overruled() {
     if let Some(folder) = embedder::named_folder() {
         eprintln!("warning: {} is set, so recall uses the model in {}.", embedder::VARIABLE, folder.display());
     }
+}
+
+fn hub(context: &Context) -> Result<Source> {
+    Ok(Source::Hub { proxy: context.home.settings::<NetworkSettings>()?.own_proxy()? })
 }

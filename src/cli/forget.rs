@@ -1,9 +1,9 @@
 use anyhow::{Result, anyhow};
 
 use super::Context;
-use crate::agents;
+use crate::agents::caller::Caller;
 use crate::memory::facts::forget;
-use crate::memory::{self, Memory};
+use crate::memory::{self};
 use crate::wording::printable;
 
 /// Strike through the one fact, standing instruction or captured turn that holds some words
@@ -25,7 +25,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let lines = |text: &str| text.lines().map(printable).collect::<Vec<_>>().join("\n");
-    let memory = Memory::open(&context.home)?.writing_for(agents::calling_session());
+    let memory = context.memory()?.writing_for(Caller::find().and_then(Caller::author));
     let forgotten = forget::forget(&memory, &args.text, args.note.as_deref(), args.all);
     let forgotten = forgotten.map_err(|error| anyhow!(lines(&format!("{error:#}"))))?;
     context.report(&forgotten, || lines(&memory::describe_forgotten(&forgotten)))

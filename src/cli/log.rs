@@ -19,7 +19,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let place = args.path.map(|path| arguments::file_or_folder(context, &path)).transpose()?.flatten();
     let limit = args.limit.unwrap_or(if place.is_some() { usize::MAX } else { 100 });
-    let entries = context.client()?.ask(requests::Log { within: place, limit })?;
+    let mut entries = context.client()?.ask(requests::Log { within: place, limit })?;
+    if let Some(memory) = context.memory_of_session()? {
+        entries.retain(|entry| !memory.hides(&entry.path));
+    }
     context.report(&entries, || {
         if entries.is_empty() { "No changes yet.".into() } else { entries.iter().map(describe).collect() }
     })

@@ -49,7 +49,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
             };
             context.report(&json!({"added": shown}), || format!("Each sync now uses the mailbox {shown}. {others}"))?;
             drop(client);
-            super::recovery::offer(context);
+            super::recovery::offer(context, true);
             Ok(())
         }
         Some(Action::Remove { place }) => {

@@ -47,8 +47,11 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use serde::Serialize;
 
+use crate::agents::caller::{self, Caller};
 use crate::home::Home;
+use crate::memory::Memory;
 use crate::node::Client;
+use crate::note::NotePath;
 
 /// One memory for Claude Code on all your computers
 #[derive(Parser)]
@@ -117,6 +120,26 @@ impl Context {
     fn client(&self) -> Result<Client> {
         Client::connect(&self.home)
     }
+
+    /// In a session it leaves out what that may not read.
+    fn memory(&self) -> Result<Memory> {
+        let denials = Caller::find().map(|caller| caller.denials(&self.home));
+        Ok(Memory::open(&self.home)?.denying(&denials.unwrap_or_default()))
+    }
+
+    /// For a command whose output goes to a model whoever runs it.
+    fn memory_for_model(&self) -> Result<Memory> {
+        Ok(self.memory()?.denying(&caller::denials(&[])))
+    }
+
+    /// `None` unless a session has run this command. The user may see every note.
+    fn memory_of_session(&self) -> Result<Option<Memory>> {
+        Caller::find().map(|_| self.memory()).transpose()
+    }
+
+    fn ensure_shown(&self, path: &NotePath) -> Result<()> {
+        self.memory_of_session()?.map_or(Ok(()), |memory| memory.ensure_shown(path))
+    }
 }
 
 /// Never exits 2, which Claude Code reads as "block the prompt".
@@ -143,8 +166,21 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
     }
 }
 
+/// With several vaults, a session's commands go to its own. So do the user's commands of memory, in a folder that a vault has.
+fn home_for(command: &Command) -> Result<Home> {
+    use Command::{Completions, Forget, Hook, Init, Mcp, Pair, Recall, Recover, Remember, Service, Sessions, Setup};
+    let (located, caller) = (Home::locate()?, Caller::find());
+    match command {
+        // These make a vault or are started for one, and say which by their own means.
+        Init(_) | Pair(_) | Recover(_) | Setup(_) | Service(_) | Hook(_) | Mcp(_) | Completions(_) => Ok(located),
+        Recall(_) | Remember(_) | Forget(_) | Sessions(_) => caller::home_for(located, caller.as_ref()),
+        _ if caller.is_some() => caller::home_for(located, caller.as_ref()),
+        _ => Ok(located),
+    }
+}
+
 fn dispatch(Cli { command, json }: Cli) -> Result<()> {
-    let context = &Context { home: Home::locate()?, json };
+    let context = &Context { home: home_for(&command)?, json };
     match command {
         Command::Init(args) => init::run(args, context),
         Command::Pair(args) => pair::run(args, context),

@@ -56,7 +56,14 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
     let name =
         pairing::invite(&context.home, folder.root(), valid_for, show, |trouble| eprintln!("warning: {trouble}"))?;
     context.report(&json!({"paired": name}), || format!("Paired with {name}, which has its first copy."))?;
-    offer_safety(context, || context.client()?.ask(requests::GetStatus))
+    if context.json {
+        return Ok(());
+    }
+    let status = context.client()?.ask(requests::GetStatus)?;
+    if offer_mailbox(context, &status)? {
+        super::recovery::offer(context, true);
+    }
+    Ok(())
 }
 
 fn join(args: &Args, context: &Context) -> Result<()> {
@@ -76,7 +83,10 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     let joined = joined?;
     init::warn(&joined.status.vault, &joined.status);
     context.report(&joined, || describe(&joined))?;
-    offer_safety(context, || Ok(joined.status))
+    if !context.json && offer_mailbox(context, &joined.status)? {
+        super::recovery::offer(context, false);
+    }
+    Ok(())
 }
 
 fn describe(Joined { inviter, found, status }: &Joined) -> String {
@@ -86,13 +96,6 @@ fn describe(Joined { inviter, found, status }: &Joined) -> String {
     lines.extend(remarks(status));
     lines.push("Next: `brain setup claude`, or `brain service install` to sync in the background.".into());
     lines.join("\n")
-}
-
-fn offer_safety(context: &Context, status: impl FnOnce() -> Result<Status>) -> Result<()> {
-    if !context.json && offer_mailbox(context, &status()?)? {
-        super::recovery::offer(context);
-    }
-    Ok(())
 }
 
 /// Tells whether the vault has a mailbox afterwards.

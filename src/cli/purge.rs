@@ -1,15 +1,16 @@
 use std::io::{self, IsTerminal, Read};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::{Context, arguments, question};
 use crate::node::{Client, Patience, SET_ASIDE, requests};
 use crate::note::{MAX_NEEDLE_BYTES, Needle};
 use crate::replica::{Moment, Past, TextPurged};
-use crate::report::counted;
-use crate::secrets;
+use crate::report::{MailboxStatus, Status, counted};
 use crate::wording::printable;
+use crate::{platform, secrets};
 
 /// A text in more notes than this may be an ordinary word, typed by mistake.
 const USUAL_NOTES: usize = 5;
@@ -56,7 +57,13 @@ fn purge_note(path: &str, context: &Context) -> Result<()> {
     // A deleted note has no version left to show.
     let current = client.ask(requests::Show { path: path.clone(), at: Moment::Now }).ok();
     let credentials = if let Some(Past::Text(text)) = &current { secrets::find(text) } else { Vec::new() };
-    let peers: Vec<String> = client.ask(requests::GetStatus)?.peers.into_iter().map(|peer| peer.name).collect();
+    let (purged_at, mut status) = (Timestamp::now(), client.ask(requests::GetStatus)?);
+    let mut peers = Vec::from_iter(status.peers.iter().map(|peer| peer.name.clone()));
+    if status.recovery.is_some() {
+        let round = client.ask(requests::Sync(Patience::default()))?;
+        peers.retain(|peer| !round.reached.contains(peer));
+        status = round.status;
+    }
     let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
     unreachable.push("other notes that quote it".into());
     let set_aside = context.home.file(SET_ASIDE);
@@ -81,7 +88,8 @@ fn purge_note(path: &str, context: &Context) -> Result<()> {
             .extend((!peers.is_empty()).then(|| format!("{} will do the same at the next sync.", peers.join(" and "))));
         lines.push(cannot_reach(&unreachable));
         lines.join("\n")
-    })
+    })?;
+    ensure_copy_renewed(&status, purged_at)
 }
 
 fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
@@ -102,8 +110,9 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
     }
     let mut client = context.client()?;
     let purged = client.ask(requests::PurgeText { needle: needle.clone(), dry_run: false })?;
+    let purged_at = Timestamp::now();
     let round = client.ask(requests::Sync(Patience::default()))?;
-    let mut waiting: Vec<String> = round.status.peers.into_iter().map(|peer| peer.name).collect();
+    let mut waiting: Vec<String> = round.status.peers.iter().map(|peer| peer.name.clone()).collect();
     waiting.retain(|peer| !round.reached.contains(peer));
     let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
     unreachable.push("files that do not sync (.trash, .obsidian, whatever .brainignore names)".into());
@@ -119,19 +128,37 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
             lines.extend(round.reached.iter().map(|peer| format!("{peer} has done the same.")));
             lines.extend(waiting.iter().map(|peer| format!("{peer} still holds it, until its next sync.")));
         }
-        if !round.reached.is_empty() || !waiting.is_empty() {
-            lines.push("To be sure of what only another device holds, run this there too.".into());
+        if purged.notes.is_empty() {
+            lines.extend(waiting.iter().map(|peer| format!("{peer} will look for it at its next sync.")));
         }
         lines.push(cannot_reach(&unreachable));
         lines.join("\n")
     })?;
     ensure!(purged.left.is_empty(), "the text may still be in {}, named above", counted(purged.left.len(), "file"));
-    Ok(())
+    ensure_copy_renewed(&round.status, purged_at)
+}
+
+/// The recovery copy brings back whatever it holds, so a purge is not done while that is from before it.
+fn ensure_copy_renewed(status: &Status, purged_at: Timestamp) -> Result<()> {
+    let is_old =
+        |mailbox: &&MailboxStatus| mailbox.copied.is_none_or(|it| it.as_millisecond() < purged_at.as_millisecond());
+    let Some(mailbox) = status.mailboxes.iter().find(is_old).filter(|_| status.recovery.is_some()) else {
+        return Ok(());
+    };
+    let cause = mailbox.error.as_deref().or(mailbox.copy_error.as_deref()).unwrap_or("see `brain status`");
+    bail!(
+        "the recovery copy in {} may still hold what was purged: {}. The next sync that reaches it erases that",
+        mailbox.place,
+        cause.trim_end_matches('.')
+    )
 }
 
 fn read_needle() -> Result<Needle> {
-    if io::stdin().is_terminal() {
+    if platform::stdin_is_console() {
         return rpassword::prompt_password("The text to remove (it is not shown): ")?.try_into();
+    }
+    if io::stdin().is_terminal() {
+        return question::line("The text to remove (this terminal shows it):")?.try_into();
     }
     let limited = io::stdin().take(MAX_NEEDLE_BYTES as u64 + 1);
     io::read_to_string(limited).context("stdin must be UTF-8 text of up to 16 KiB")?.try_into()

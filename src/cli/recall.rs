@@ -1,7 +1,7 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::{Memory, recalling};
+use crate::memory::recalling;
 use crate::report::counted;
 use crate::wording::printable;
 
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let query = [vec![args.query], args.more].concat().join(" ");
-    let memory = Memory::open(&context.home)?;
+    let memory = context.memory()?;
     let rows = recalling::recall(&memory, &query, args.limit)?;
     let unsearched = if rows.is_empty() && !context.json { recalling::unsearched(&memory)?.len() } else { 0 };
     if unsearched > 0 {

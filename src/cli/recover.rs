@@ -25,7 +25,7 @@ pub struct Args {
     /// Where the vault goes: a folder that is absent, empty or an older copy
     #[arg(long, value_name = "DIR", env = "SECOND_BRAIN_DIR", value_parser = arguments::folder)]
     vault: PathBuf,
-    /// The device to believe, if devices have removed each other
+    /// The device to believe, if devices have removed each other; or a removed one whose part is to be read
     #[arg(long, value_name = "NAME")]
     trust: Option<String>,
     #[command(flatten)]
@@ -87,14 +87,24 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
 fn read_key() -> Result<Key> {
     if io::stdin().is_terminal() {
         loop {
-            match Key::parse(&question::line("The recovery key:")?) {
+            let mut typed = question::line("The recovery key:")?;
+            while Key::is_unfinished(&typed) {
+                match question::line("The rest of it, or Enter:")? {
+                    rest if rest.trim().is_empty() => break,
+                    rest => typed.push_str(&rest),
+                }
+            }
+            match Key::parse(&typed) {
                 Err(error) if question::may_ask() => eprintln!("{error:#}"),
                 key => return key,
             }
         }
     }
-    let mut typed = String::new();
-    io::stdin().lock().take(1024).read_line(&mut typed).context("cannot read the key from stdin as UTF-8")?;
+    let (mut stdin, mut typed) = (io::stdin().lock().take(1024), String::new());
+    // No further than the key, since a caller may leave the pipe open.
+    while Key::is_unfinished(&typed)
+        && stdin.read_line(&mut typed).context("cannot read the key from stdin as UTF-8")? > 0
+    {}
     Key::parse(&typed)
 }
 
@@ -106,10 +116,21 @@ fn describe(Recovered { replaced, shortfall, found, status }: &Recovered) -> Str
     let damaged: Vec<_> = shortfall.damaged.iter().map(|file| format!("{} is {}", file.path, file.reason)).collect();
     lines.extend(listed("In the mailbox", &damaged));
     lines.extend(listed("Absent here for that, or older than they were", &shortfall.missing));
-    lines.extend(shortfall.uncertain.then(|| "A part of the copy is lost, and what it held cannot be named.".into()));
+    lines.extend(shortfall.not_arrived.iter().map(|name| {
+        format!(
+            "No part of the copy by {} is in sight. It may be on its way, or may never have been written.",
+            printable(name)
+        )
+    }));
+    lines.extend(
+        shortfall.uncertain.then(|| "A part of the copy is not here, and what it holds cannot be named.".into()),
+    );
+    lines.extend(shortfall.passed_over.iter().map(|name| printable(name)).map(|name| {
+        format!("The part by {name}, which was removed, was not read. If it was in no other hands, `--trust {name}` reads it.")
+    }));
     lines.extend(remarks(status));
     let peers: Vec<_> = status.peers.iter().map(|peer| printable(&peer.name)).collect();
-    lines.extend((!peers.is_empty()).then(|| {
+    lines.extend((!peers.is_empty() && shortfall.cost_nothing()).then(|| {
         format!("The vault also lists {}. If one is gone, run `brain devices remove NAME`.", peers.join(", "))
     }));
     lines.push("Next: `brain setup claude`, or `brain service install` to sync in the background.".into());

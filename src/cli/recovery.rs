@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Context, question};
 use crate::mailbox::copy::Key;
 use crate::node::{Patience, requests};
+use crate::report::Status;
 
 /// The user waits for the first copy, which may be large. What is left goes with the next rounds.
 const FIRST_COPY_TAKES: Duration = Duration::from_secs(30 * 60);
@@ -27,8 +28,12 @@ enum Action {
 }
 
 pub fn run(Args { action: Action::Create }: Args, context: &Context) -> Result<()> {
+    let before = context.client()?.ask(requests::Sync(Patience::default()))?.status;
+    create(context, &before)
+}
+
+fn create(context: &Context, before: &Status) -> Result<()> {
     let mut client = context.client()?;
-    let before = client.ask(requests::Sync(Patience::default()))?.status;
     ensure!(before.held.is_none(), "the brake is on; answer it first, with `brain resume`");
     ensure!(!before.mailboxes.is_empty(), "the copy needs a mailbox; add one with `brain mailbox add PLACE`");
     let (key, places) =
@@ -57,7 +62,9 @@ pub fn run(Args { action: Action::Create }: Args, context: &Context) -> Result<(
 }
 
 /// For a user at a terminal whose vault has a mailbox and no key. What led here has succeeded, whatever comes of this.
-pub fn offer(context: &Context) {
+///
+/// Of the two screens of one pairing only one `may_ask`, since a second key would void the first.
+pub fn offer(context: &Context, may_ask: bool) {
     let offer = || {
         let status = context.client()?.ask(requests::GetStatus)?;
         if status.mailboxes.is_empty() || status.recovery.is_some() {
@@ -66,8 +73,12 @@ pub fn offer(context: &Context) {
         eprintln!(
             "With a recovery key the mailbox holds a whole sealed copy, which outlives the loss of every computer."
         );
-        if question::may_ask() && question::ask("Make one now?", &["yes", "no"])? == "yes" {
-            return run(Args { action: Action::Create }, context);
+        if may_ask && question::may_ask() && question::ask("Make one now?", &["yes", "no"])? == "yes" {
+            let now = context.client()?.ask(requests::Sync(Patience::default()))?.status;
+            if let Some(key) = &now.recovery {
+                bail!("a key was made on {} meanwhile, and a second one would void it", key.created_on);
+            }
+            return create(context, &now);
         }
         eprintln!("`brain recovery create` makes one.");
         anyhow::Ok(())

@@ -3,8 +3,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{Context, arguments};
-use crate::agents;
-use crate::memory::Memory;
+use crate::agents::caller::Caller;
 use crate::memory::capturing::following;
 use crate::memory::facts::{self, Destination};
 
@@ -34,8 +33,8 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let note =
         existing.map(|typed| arguments::from_working_folder(context, typed)).transpose()?.flatten().or(args.note);
     let destination = Destination::of(args.project.as_deref(), note.as_deref());
-    let session = agents::calling_session();
-    let memory = Memory::open(&context.home)?.writing_for(session);
+    let session = Caller::find().and_then(Caller::author);
+    let memory = context.memory()?.writing_for(session);
     let remembered = facts::remember(
         &memory,
         &following::without_removed(&memory, &args.text)?,

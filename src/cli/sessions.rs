@@ -1,7 +1,6 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::memory::Memory;
 use crate::memory::past_sessions::register;
 use crate::report::local_time;
 use crate::wording::printable;
@@ -27,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (memory, limit) = (Memory::open(&context.home)?, args.limit.unwrap_or(usize::MAX));
+    let (memory, limit) = (context.memory()?, args.limit.unwrap_or(usize::MAX));
     let minute = |time| local_time(time)[.."2026-03-14 09:30".len()].to_owned();
     if args.instructions {
         let mut rows = register::instructions(&memory, args.project.as_deref())?;

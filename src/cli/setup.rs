@@ -78,7 +78,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         hook::count_changes_from_now(&context.home)?;
         if may_ask {
             import::offer(context, agent)?;
-            super::recovery::offer(context);
+            super::recovery::offer(context, true);
         }
     }
     if offers_model {

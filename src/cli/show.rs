@@ -20,6 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let path = arguments::file(context, &args.path)?;
+    context.ensure_shown(&path)?;
     match context.client()?.ask(requests::Show { path: path.clone(), at: args.at.unwrap_or(Moment::Now) })? {
         Past::Text(text) if context.json => context.report(&json!({"path": path, "text": text}), String::new),
         Past::Blob(blob) if context.json => {

@@ -34,6 +34,10 @@ pub enum ConflictKind {
     Block,
     /// Two edits merged as text, and change what each other means.
     Meaning,
+    /// A save lacked what had arrived a while before. It stands, and what it lacked can be brought back.
+    Dropped,
+    /// A copy from before a purge holds more than the note. That stays on its device unless it is chosen.
+    Withheld,
     /// A kind that a later release records.
     #[serde(other)]
     Other,
@@ -45,7 +49,7 @@ impl ConflictKind {
         match self {
             Self::Property | Self::Block => true,
             Self::Line | Self::Deleted | Self::Rescue | Self::Join | Self::Meaning => false,
-            Self::File | Self::Name | Self::Other => false,
+            Self::File | Self::Name | Self::Dropped | Self::Withheld | Self::Other => false,
         }
     }
 
@@ -54,7 +58,7 @@ impl ConflictKind {
         match self {
             Self::Line | Self::Property | Self::Block => true,
             Self::Deleted | Self::Rescue | Self::Join | Self::Meaning => false,
-            Self::File | Self::Name | Self::Other => false,
+            Self::File | Self::Name | Self::Dropped | Self::Withheld | Self::Other => false,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use reqwest::{Client, StatusCode, Url, header};
+use reqwest::{Client, Proxy, Response, StatusCode, Url, header};
 
 use super::checksums;
 use super::published::{Published, PublishedFile};
@@ -14,15 +14,28 @@ use super::published::{Published, PublishedFile};
 /// A mirror may fetch the file itself before it sends the first byte.
 const SILENCE: Duration = Duration::from_secs(120);
 const CONNECTING: Duration = Duration::from_secs(20);
+const MOST_RETRIES: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Leaves each of the model's files in `folder`, checked. `progress` is told how many of all the bytes are there.
-pub fn fetch(model: &Published, hub: &str, folder: &Path, progress: &mut dyn FnMut(u64)) -> Result<()> {
+pub fn fetch(
+    model: &Published,
+    hub: &str,
+    proxy: Option<Url>,
+    folder: &Path,
+    progress: &mut dyn FnMut(u64),
+) -> Result<()> {
     let address = Url::parse(hub).ok().filter(|hub| ["http", "https"].contains(&hub.scheme()));
     let address = address.context("HF_ENDPOINT must be an address that starts with https://")?;
     // reqwest takes its ciphers from the process. Setting them fails only if that is done already.
     iroh_relay::tls::default_provider().as_ref().clone().install_default().ok();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let client = Client::builder().user_agent(concat!("brain/", env!("CARGO_PKG_VERSION")));
+    let client = match proxy {
+        Some(proxy) => client.proxy(Proxy::all(proxy)?),
+        None => client,
+    };
     let client = client.connect_timeout(CONNECTING).read_timeout(SILENCE).build()?;
     let mut before = 0;
     for file in model.files {
@@ -74,13 +87,27 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    async fn extend(&self, held: u64, progress: &mut dyn FnMut(u64)) -> Result<()> {
-        let mut request = self.client.get(&self.url);
-        if held > 0 {
-            request = request.header(header::RANGE, format!("bytes={held}-"));
+    /// A server that is busy or failing is asked again, when it says to or after pauses that double.
+    async fn ask_from(&self, held: u64) -> Result<Response> {
+        let mut pauses = (0..MOST_RETRIES).map(|retry| FIRST_PAUSE * 2_u32.pow(retry));
+        loop {
+            let mut request = self.client.get(&self.url);
+            if held > 0 {
+                request = request.header(header::RANGE, format!("bytes={held}-"));
+            }
+            // The address may hold a password, and one that it redirects to a signature.
+            let response = request.send().await.map_err(reqwest::Error::without_url)?;
+            let may_pass = response.status() == StatusCode::TOO_MANY_REQUESTS || response.status().is_server_error();
+            let asked_for = response.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+            match pauses.next().map(|usual| asked_for.map_or(usual, Duration::from_secs)) {
+                Some(pause) if may_pass && pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
+                _ => return Ok(response),
+            }
         }
-        // The address may hold a password, and one that it redirects to a signature.
-        let mut response = request.send().await.map_err(reqwest::Error::without_url)?;
+    }
+
+    async fn extend(&self, held: u64, progress: &mut dyn FnMut(u64)) -> Result<()> {
+        let mut response = self.ask_from(held).await?;
         let mut written = match response.status() {
             StatusCode::PARTIAL_CONTENT => held,
             StatusCode::OK => 0,
@@ -148,7 +175,7 @@ mod tests {
             }
         });
         fs::write(folder.path().join("abc"), left)?;
-        fetch(&ABC, &hub, folder.path(), &mut |_| {})?;
+        fetch(&ABC, &hub, None, folder.path(), &mut |_| {})?;
         assert_eq!(fs::read(folder.path().join("abc"))?, b"abc");
         Ok(ranges.try_iter().collect())
     }
@@ -158,6 +185,7 @@ mod tests {
         assert_eq!(fetched("", &["200 a", "206 b", "206 c"]).unwrap(), ["", "1-", "2-"]);
         assert_eq!(fetched("ab", &["200 abc"]).unwrap(), ["2-"]);
         assert_eq!(fetched("x", &["206 bc", "200 abc"]).unwrap(), ["1-", ""]);
+        assert_eq!(fetched("a", &["429 later", "503 busy", "206 bc"]).unwrap(), ["1-"; 3]);
         assert_eq!(fetched("abc", &[]).unwrap(), [""; 0]);
     }
 

@@ -15,7 +15,9 @@ const HUB: &str = "https://huggingface.co";
 
 pub enum Source {
     /// Hugging Face, or the mirror that `HF_ENDPOINT` names.
-    Hub,
+    Hub {
+        proxy: Option<reqwest::Url>,
+    },
     Folder(PathBuf),
 }
 
@@ -24,11 +26,11 @@ pub fn install(home: &Home, source: &Source, progress: &mut dyn FnMut(u64)) -> R
     let _turn = take_turn(home)?;
     let (installed, staging) = (installed_folder(home), staging_folder(home));
     match source {
-        Source::Hub if is_published(&installed) => return Ok(false),
-        Source::Hub => {
+        Source::Hub { .. } if is_published(&installed) => return Ok(false),
+        Source::Hub { proxy } => {
             create_with_subfolder(&staging)?;
             let hub = env::var("HF_ENDPOINT").ok().filter(|hub| !hub.is_empty());
-            download::fetch(&GRANITE, hub.as_deref().unwrap_or(HUB), &staging, progress).map_err(|error| {
+            download::fetch(&GRANITE, hub.as_deref().unwrap_or(HUB), proxy.clone(), &staging, progress).map_err(|error| {
                 anyhow::anyhow!(
                     "{error:#}. `brain embedder install` goes on from here; HF_ENDPOINT names a mirror, and --from a copy"
                 )

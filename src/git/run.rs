@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::without_credentials;
+use super::{Remote, without_credentials};
 use crate::platform::ProcessTree;
 
 /// For work that needs no network.
@@ -46,6 +46,9 @@ const CONFIG: [(&str, &str); 4] = [
     ("gc.autoDetach", "false"),
     ("core.longpaths", "true"),
 ];
+
+const SSH_ADVICE: &str = " brain's ssh cannot ask for a key's passphrase, or whether to trust a new host: add the key to \
+    an ssh agent, and connect to the host once by hand.";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -89,6 +92,31 @@ impl Git {
     pub fn without_env(mut self, name: &str) -> Self {
         self.command.env_remove(name);
         self
+    }
+
+    /// For a subcommand that talks to `remote`, and before it. ssh would ask for a passphrase or a host key on a console
+    /// that nobody sees, so it is told not to ask, unless the user has chosen how git runs it.
+    pub fn reaching(self, remote: &Remote) -> Self {
+        let is_ssh = !["http:", "https:", "file:", "git:"].iter().any(|scheme| remote.as_str().starts_with(scheme))
+            && !Path::new(remote.as_str()).is_absolute();
+        if !is_ssh || ["GIT_SSH_COMMAND", "GIT_SSH"].iter().any(|name| std::env::var_os(name).is_some()) {
+            return self;
+        }
+        match self.twin().args(["config", "--get", "core.sshCommand"]).optional() {
+            Ok(None) => self.config("core.sshCommand", "ssh -o BatchMode=yes"),
+            Ok(Some(_)) | Err(_) => self,
+        }
+    }
+
+    fn twin(&self) -> Self {
+        let twin = Self { command: Command::new("git"), deadline: LOCAL_DEADLINE }.args(self.command.get_args());
+        self.command.get_envs().fold(twin, |mut twin, (name, value)| {
+            match value {
+                Some(value) => twin.command.env(name, value),
+                None => twin.command.env_remove(name),
+            };
+            twin
+        })
     }
 
     pub fn deadline(mut self, deadline: Duration) -> Self {
@@ -224,7 +252,9 @@ fn summary(stderr: &[u8]) -> Option<String> {
     let lines = text.lines().filter(|line| !line.starts_with("hint:"));
     let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || c.is_control()));
     let words: Vec<_> = words.filter(|word| !matches!(*word, "" | "fatal:" | "error:")).collect();
-    (!words.is_empty()).then(|| words.join(" ").chars().take(600).collect())
+    let needs_asking = text.contains("Host key verification failed") || text.contains("Permission denied (");
+    let advice = if needs_asking { SSH_ADVICE } else { "" };
+    (!words.is_empty()).then(|| String::from_iter(words.join(" ").chars().take(600)) + advice)
 }
 
 #[cfg(test)]

@@ -1,13 +1,14 @@
 //! Reads what one peer has left for this device. A letter that cannot be had keeps no other from being read.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::host::{Carrier, Host};
-use super::sealed::{Direction, Opened};
+use super::sealed::{Direction, Opened, SealedFolder};
 use super::{SHARDS, shard_digests};
-use crate::note::{NoteId, Version};
+use crate::note::{DeviceId, NoteId, Version};
 use crate::replica::{Arrival, Replica};
 use crate::store::{Contact, Roster};
 use crate::sync::wire::{Cover, NoteVersion, PROTOCOL, Parcel, letter::Body};
@@ -29,19 +30,47 @@ pub struct Mail<'h, H> {
     /// The first thing that went wrong, in either direction.
     pub error: Option<anyhow::Error>,
     is_whole: bool,
+    /// Nothing is taken from it, so it may be that of a removed device.
+    is_only_compared: bool,
 }
 
 impl<'h, H: Host> Mail<'h, H> {
     /// Reads the cover, and changes nothing.
-    pub async fn open(carrier: Carrier<'h, H>) -> Self {
+    pub async fn open(host: &'h H, folder: &SealedFolder, peer: DeviceId) -> Result<Self> {
+        Self::newest(host, folder, peer, false).await
+    }
+
+    /// For [`Self::is_all_here`] alone.
+    pub async fn to_compare(host: &'h H, folder: &SealedFolder, peer: DeviceId) -> Result<Self> {
+        Self::newest(host, folder, peer, true).await
+    }
+
+    /// Where a folder has twins, the peer may have left older mail in another.
+    async fn newest(host: &'h H, folder: &SealedFolder, peer: DeviceId, is_only_compared: bool) -> Result<Self> {
+        let mut found = Vec::new();
+        for dir in folder.dirs.iter().rev() {
+            let carrier = Carrier { host, route: Arc::new(folder.route(peer, dir)?) };
+            found.push(Self::read_cover(carrier, is_only_compared).await);
+        }
+        let recency = |mail: &Self| (mail.cover.as_ref().map(|cover| cover.written), !mail.is_absent());
+        found.into_iter().max_by_key(recency).context("the mailbox has no folder")
+    }
+
+    async fn read_cover(carrier: Carrier<'h, H>, is_only_compared: bool) -> Self {
         let name = carrier.route.cover_name(Direction::In);
-        let (roster, manifests, damaged, received) = Default::default();
-        let mut mail = Self { carrier, cover: None, roster, manifests, damaged, received, error: None, is_whole: true };
+        let (cover, roster, manifests, damaged, received, error) = Default::default();
+        let mut mail =
+            Self { carrier, cover, roster, manifests, damaged, received, error, is_whole: true, is_only_compared };
         if let Some(Body::Cover(cover)) = mail.letter(&name).await {
             mail.accept(cover).unwrap_or_else(|error| mail.cannot_read(error));
         }
         mail.is_whole = mail.damaged.is_empty();
         mail
+    }
+
+    /// Whether the peer has left no cover here at all.
+    pub fn is_absent(&self) -> bool {
+        self.cover.is_none() && self.error.is_none() && self.damaged.is_empty()
     }
 
     fn accept(&mut self, cover: Cover) -> Result<()> {
@@ -109,7 +138,7 @@ impl<'h, H: Host> Mail<'h, H> {
     async fn letter(&mut self, name: &str) -> Option<Body> {
         match self.carrier.open(Direction::In, name).await {
             // The peer may have been removed while its letter was read.
-            Ok(Opened::Letter(body)) => return self.carrier.is_admitted().then_some(*body),
+            Ok(Opened::Letter(body)) => return (self.is_only_compared || self.carrier.is_admitted()).then_some(*body),
             Ok(Opened::Damaged) => self.damaged.push(name.to_owned()),
             Ok(Opened::Absent) => {}
             Err(error) => self.cannot_read(error.into()),
@@ -191,7 +220,8 @@ impl<'h, H: Host> Mail<'h, H> {
         manifest.map_err(|error| self.cannot_read(error)).ok()
     }
 
-    async fn is_all_here(&mut self) -> Result<bool> {
+    /// Whether this device holds every version in the manifest.
+    pub async fn is_all_here(&mut self) -> Result<bool> {
         self.read_manifests().await;
         self.carrier.host.replica(|replica| {
             for shard in self.differing_shards(replica) {

@@ -4,6 +4,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
@@ -30,7 +31,7 @@ fn mask(vault: VaultId, subfolder: &str, bytes: &[u8]) -> Vec<u8> {
 
 /// Returns the file's name.
 pub async fn leave(host: &impl Host, folder: &SealedFolder, introduction: &Introduction) -> io::Result<String> {
-    let (own, dir) = (subfolder(folder.vault, folder.own()), folder.dir_of(folder.own()));
+    let (own, dir) = (subfolder(folder.vault, folder.own()), folder.own_dir());
     let bytes = mask(folder.vault, &own, &[&folder.own().0[..], &introduction.signature].concat());
     let name = file_name(folder.vault, &own);
     let path = dir.join(&name);
@@ -44,18 +45,23 @@ pub async fn leave(host: &impl Host, folder: &SealedFolder, introduction: &Intro
 /// Adds to the list of devices each one that the recovery key in force has signed.
 pub async fn accept_all(host: &impl Host, folder: &SealedFolder) -> Result<()> {
     let Some(key) = host.replica(|replica| replica.roster().recovery_key()) else { return Ok(()) };
-    let (dir, vault) = (folder.dir.clone(), folder.vault);
+    let (dirs, vault) = (folder.dirs.clone(), folder.vault);
     let known: Vec<String> =
         host.replica(|replica| replica.roster().members.keys().map(|device| subfolder(vault, *device)).collect());
     let find = move || {
-        let signed = |name: String| {
+        let signed = |dir: &Path, name: String| {
             let mut masked = [0; ENROLMENT_BYTES];
             File::open(dir.join(&name).join(file_name(vault, &name))).ok()?.read_exact(&mut masked).ok()?;
             let mut bytes = mask(vault, &name, &masked);
             let introduction = Introduction { voucher: key.into(), signature: bytes.split_off(KEY_BYTES) };
             DeviceId::try_from(&bytes[..]).ok().filter(|device| introduction.voucher_of(*device).is_ok())
         };
-        Ok(subfolders(&dir)?.into_iter().filter(|name| !known.contains(name)).filter_map(signed).collect::<Vec<_>>())
+        let mut newcomers = Vec::new();
+        for dir in &dirs {
+            let unknown = subfolders(dir)?.into_iter().filter(|name| !known.contains(name));
+            newcomers.extend(unknown.filter_map(|name| signed(dir, name)));
+        }
+        Ok(newcomers)
     };
     let newcomers = host.io(0, find).await.context("cannot list the mailbox")?;
     host.replica(|replica| replica.edit_roster(|roster| newcomers.into_iter().for_each(|device| roster.enrol(device))))

@@ -1,20 +1,17 @@
 //! One visit to a mailbox. What is wrong with one peer's mail keeps no other's from coming or going.
 
 use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::collect::Mail;
-use super::copy::{self, Care, Copied, Keeping};
+use super::copy::{self, Care, Copied, CopyPlace};
 use super::enrolment;
-use super::host::{Carrier, Host, list, remove};
+use super::host::{Host, list, remove};
 use super::post::post;
 use super::sealed::SealedFolder;
 use crate::note::{DeviceId, NoteId};
 use crate::store::Roster;
-use crate::sync::wire::Introduction;
 
 #[derive(Default)]
 pub struct Exchanged {
@@ -24,6 +21,8 @@ pub struct Exchanged {
     pub errors: Vec<anyhow::Error>,
     /// Mail that is not in because it is damaged or missing, which its sender mends.
     pub shortfalls: Vec<String>,
+    /// The peers that have left no mail there.
+    pub absent: Vec<DeviceId>,
     /// If all mail for removed devices has been taken back, how many of them there were.
     pub removals_heeded: Option<usize>,
 }
@@ -31,6 +30,7 @@ pub struct Exchanged {
 impl Exchanged {
     fn add<H: Host>(&mut self, mail: Mail<H>) {
         if mail.carrier.is_admitted() {
+            self.absent.extend(mail.is_absent().then(|| mail.carrier.peer()));
             self.shortfalls.extend(mail.shortfall());
             self.errors.extend(mail.error);
         }
@@ -60,38 +60,33 @@ impl<'h, H: Host> Visit<'h, H> {
             // A cover may name a new device.
             for peer in host.replica(|replica| replica.peers()) {
                 if letters.iter().all(|mail| mail.carrier.peer() != peer) {
-                    letters.push(open(host, folder, peer).await?);
+                    letters.push(Mail::open(host, folder, peer).await?);
                 }
             }
         }
         Ok(Self { host, folder, letters })
     }
 
-    /// Brings this device's recovery copy in `dir` up to date. `None` while the replica is not fit to be copied.
-    pub async fn keep_copy(&mut self, dir: &Path, key: DeviceId, care: Care) -> Result<Option<Copied>> {
-        copy::keep(self.host, &mut self.letters, Keeping { dir, key, own: &self.folder.key, care }).await
+    /// Brings this device's part of the recovery copy up to date. `None` while the replica is not fit to be copied.
+    pub async fn keep_copy(&mut self, place: &CopyPlace<'_>, key: DeviceId, care: Care) -> Result<Option<Copied>> {
+        copy::keep(self.host, &mut self.letters, place, key, care).await
     }
 
     /// Posts to every peer, and takes back all else, such as the mail for a removed device.
     ///
-    /// `copied` must have reached the mailbox. `introduction` is that of a recovered computer.
-    pub async fn post(mut self, copied: Option<&Copied>, introduction: Option<&Introduction>) -> Exchanged {
+    /// `copied` must have reached the mailbox.
+    pub async fn post(mut self, copied: Option<&Copied>) -> Exchanged {
         let mut exchanged = Exchanged::default();
         let removals = self.host.replica(|replica| replica.roster().removed.len());
-        let posted = self.post_all(copied, introduction, &mut exchanged.sent).await;
+        let posted = self.post_all(copied, &mut exchanged.sent).await;
         self.letters.into_iter().for_each(|mail| exchanged.add(mail));
         exchanged.removals_heeded = posted.is_ok().then_some(removals);
         exchanged.errors.extend(posted.err());
         exchanged
     }
 
-    async fn post_all(
-        &mut self,
-        copied: Option<&Copied>,
-        introduction: Option<&Introduction>,
-        sent: &mut usize,
-    ) -> Result<()> {
-        let (host, dir) = (self.host, self.folder.dir_of(self.folder.own()));
+    async fn post_all(&mut self, copied: Option<&Copied>, sent: &mut usize) -> Result<()> {
+        let (host, dir) = (self.host, self.folder.own_dir());
         let own_files = || async {
             let files = list(host, &dir).await.context("cannot list this device's mail")?;
             anyhow::Ok(HashSet::from_iter(files.into_keys()))
@@ -104,7 +99,7 @@ impl<'h, H: Host> Visit<'h, H> {
                 kept.extend(posted.files);
             }
         }
-        if let Some(introduction) = introduction.filter(|_| !kept.is_empty()) {
+        if let Some(introduction) = self.folder.introduction.as_ref().filter(|_| !kept.is_empty()) {
             kept.insert(enrolment::leave(host, self.folder, introduction).await.context("cannot leave mail")?);
         }
         remove(host, &dir, own_files().await?.difference(&kept)).await.context("cannot take back old mail")
@@ -116,17 +111,13 @@ impl<'h, H: Host> Visit<'h, H> {
 /// It may be in other hands, so it has no say any more in which devices belong to the vault.
 pub async fn collect_last(host: &impl Host, folder: &SealedFolder, leaving: DeviceId) -> Result<Exchanged> {
     open_covers(host, folder, Some(leaving)).await?;
-    let (mut mail, mut exchanged) = (open(host, folder, leaving).await?, Exchanged::default());
+    let (mut mail, mut exchanged) = (Mail::open(host, folder, leaving).await?, Exchanged::default());
     // Its rules for git come with its notes, which they may cover.
     let rules = Roster { ignore_rules: std::mem::take(&mut mail.roster.ignore_rules), ..Roster::default() };
     host.replica(|replica| replica.edit_roster(|own| own.merge(rules)))?;
     mail.collect().await?;
     exchanged.add(mail);
     Ok(exchanged)
-}
-
-async fn open<'h, H: Host>(host: &'h H, folder: &SealedFolder, peer: DeviceId) -> Result<Mail<'h, H>> {
-    Ok(Mail::open(Carrier { host, route: Arc::new(folder.route(peer)?) }).await)
 }
 
 /// Heeds the removals in every cover first, so that nothing is taken from a device that one of them shuts out.
@@ -137,7 +128,7 @@ async fn open_covers<'h, H: Host>(
 ) -> Result<Vec<Mail<'h, H>>> {
     let mut letters = Vec::new();
     for peer in host.replica(|replica| replica.peers()).into_iter().filter(|peer| Some(*peer) != except) {
-        let mail = open(host, folder, peer).await?;
+        let mail = Mail::open(host, folder, peer).await?;
         host.replica(|replica| replica.edit_roster(|own| own.removed.extend(&mail.roster.removed)))?;
         letters.push(mail);
     }

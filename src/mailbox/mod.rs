@@ -15,13 +15,14 @@ mod host;
 mod pack;
 mod post;
 mod sealed;
+pub mod twins;
 
 #[cfg(test)]
 pub use direct::Direct;
 pub use exchange::{Exchanged, Visit, collect_last};
 pub use git::{GitMirror, RemoteRefs};
 pub use host::{Host, Io};
-pub use sealed::{SealedFolder, subfolder};
+pub use sealed::{SealedFolder, shared_box, subfolder};
 
 use crate::replica::Replica;
 

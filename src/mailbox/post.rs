@@ -77,6 +77,8 @@ async fn renew<H: Host>(
         answers: if differs { theirs.written } else { old.answers },
         roster: Some(replica.roster().into()),
         kept: copied.map_or(old.kept.clone(), |copied| copied.announced(&shards, old.kept.clone())),
+        // A store that is being rebuilt holds less than its part does, and must not vouch for that.
+        part: copied.map(Copied::part).or(old.part.clone()).filter(|_| replica.ledger().joining.is_none()),
         shards,
         wanted: wanted(replica),
         parcels: packed.parcels,

@@ -12,19 +12,22 @@ use prost::Message;
 
 use crate::note::{DeviceId, Hash, VaultId};
 use crate::sync::public_half;
-use crate::sync::wire::{Letter, letter::Body};
+use crate::sync::wire::{Introduction, Letter, letter::Body};
 use crate::{platform, random};
 
-const NONCE_BYTES: usize = 24;
+pub const NONCE_BYTES: usize = 24;
 const TAG_BYTES: usize = 16;
 /// Letters are a few megabytes, but 0.1 put a note's whole history in one. More than this is not read into memory.
 pub const LARGEST_LETTER: u64 = 256 << 20;
 
 #[derive(Clone)]
 pub struct SealedFolder {
-    pub dir: PathBuf,
+    /// This device writes in the first. Any others are twins of it that a cloud drive has made, and a peer may write there.
+    pub dirs: Vec<PathBuf>,
     pub vault: VaultId,
     pub key: iroh::SecretKey,
+    /// The recovery key's signature, if this device was recovered with it.
+    pub introduction: Option<Introduction>,
 }
 
 /// Letters between this key and one other.
@@ -61,6 +64,11 @@ pub fn subfolder(vault: VaultId, device: DeviceId) -> String {
     format!("{:.32}", opaque(vault, &[&device.0]))
 }
 
+/// False for what a cloud drive or a file manager leaves beside the letters.
+pub fn is_letter(name: &str) -> bool {
+    name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Sizes by name.
 pub type Files = BTreeMap<String, u64>;
 
@@ -91,30 +99,35 @@ impl SealedFolder {
         public_half(&self.key)
     }
 
-    pub fn dir_of(&self, device: DeviceId) -> PathBuf {
-        self.dir.join(subfolder(self.vault, device))
+    pub fn own_dir(&self) -> PathBuf {
+        self.dirs[0].join(subfolder(self.vault, self.own()))
     }
 
-    pub fn route(&self, peer: DeviceId) -> Result<Route> {
-        Route::new(&self.key, peer, self.vault, [self.dir_of(peer), self.dir_of(self.own())])
+    /// `dir` is the one of `dirs` in which the peer's letters are looked for.
+    pub fn route(&self, peer: DeviceId, dir: &Path) -> Result<Route> {
+        Route::new(&self.key, peer, self.vault, [dir.join(subfolder(self.vault, peer)), self.own_dir()])
     }
 
     /// Shows that mail can be left here, and leaves none.
     pub fn try_writing(&self) -> io::Result<()> {
-        let own = self.dir_of(self.own());
+        let own = self.own_dir();
         fs::create_dir_all(&own)?;
         tempfile::NamedTempFile::new_in(own)?.close()
     }
 }
 
+/// What seals and opens messages between the holder of `key` and `peer`.
+pub fn shared_box(key: &iroh::SecretKey, peer: DeviceId) -> Result<ChaChaBox> {
+    // The Ed25519 keys in their X25519 form, as libsodium converts them.
+    let theirs = iroh::PublicKey::from_bytes(&peer.0)?.as_verifying_key().to_montgomery().to_bytes();
+    Ok(ChaChaBox::new(&theirs.into(), &crypto_box::SecretKey::from_bytes(key.as_signing_key().to_scalar_bytes())))
+}
+
 impl Route {
     /// `dirs` hold the letters from the peer, and those to it.
     pub fn new(key: &iroh::SecretKey, peer: DeviceId, salt: VaultId, dirs: [PathBuf; 2]) -> Result<Self> {
-        // The Ed25519 keys in their X25519 form, as libsodium converts them.
-        let theirs = iroh::PublicKey::from_bytes(&peer.0)?.as_verifying_key().to_montgomery().to_bytes();
-        let own = crypto_box::SecretKey::from_bytes(key.as_signing_key().to_scalar_bytes());
         let [incoming, outgoing] = dirs;
-        Ok(Self { peer, own: public_half(key), salt, incoming, outgoing, seal: ChaChaBox::new(&theirs.into(), &own) })
+        Ok(Self { peer, own: public_half(key), salt, incoming, outgoing, seal: shared_box(key, peer)? })
     }
 
     /// Sender and recipient.
@@ -138,8 +151,7 @@ impl Route {
     }
 
     fn path(&self, direction: Direction, name: &str) -> io::Result<PathBuf> {
-        let is_plain = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let path = is_plain.then(|| self.dir(direction).join(name));
+        let path = is_letter(name).then(|| self.dir(direction).join(name));
         path.ok_or_else(|| io::Error::other("a letter has a malformed name"))
     }
 

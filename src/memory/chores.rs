@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Memory, MemorySettings, auditing, distilling, state};
+use super::{Denial, Memory, MemorySettings, auditing, distilling, state};
 use crate::home::Home;
 use crate::state_file;
 
@@ -49,8 +49,8 @@ pub fn chores_due(home: &Home, session_ended: bool) -> bool {
     due.unwrap_or(false)
 }
 
-pub fn run_chores(home: &Home) -> Result<()> {
-    let memory = Memory::open(home)?;
+pub fn run_chores(home: &Home, denials: &[Denial]) -> Result<()> {
+    let memory = Memory::open(home)?.denying(denials);
     let turn = state::open_lock(home, "chores")?;
     turn.lock()?;
     // Each is claimed before it is done, so one that fails is not tried again at every hook.

@@ -11,6 +11,7 @@ mod compose;
 mod credit;
 pub mod distilling;
 pub mod facts;
+mod hidden;
 mod instructions;
 mod language;
 mod markdown;
@@ -40,6 +41,8 @@ pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::credit::on_remember_called;
 pub use self::distilling::model::NESTED;
 pub use self::facts::forget::describe_forgotten;
+pub use self::hidden::Denial;
+use self::hidden::Hidden;
 use self::markdown::canvas;
 use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
@@ -59,6 +62,7 @@ pub struct Memory {
     home: Home,
     folder: Folder,
     settings: MemorySettings,
+    hidden: Hidden,
     /// The session that its writes are credited to, and that one's agent.
     author: Option<String>,
     agent: String,
@@ -71,8 +75,9 @@ pub struct Memory {
 
 impl Memory {
     pub fn open(home: &Home) -> Result<Self> {
-        let (folder, settings) = (Folder::open(home)?, home.settings()?);
+        let (folder, settings) = (Folder::open(home)?, home.settings::<MemorySettings>()?);
         Ok(Self {
+            hidden: Hidden::new(folder.root(), &settings.no_recall),
             home: home.clone(),
             folder,
             settings,
@@ -82,6 +87,22 @@ impl Memory {
             is_followed: false,
             session_files: OnceLock::new(),
         })
+    }
+
+    /// For a model whose agent may not read these.
+    pub fn denying(mut self, denials: &[Denial]) -> Self {
+        self.hidden.deny(self.folder.root(), denials);
+        self
+    }
+
+    /// Whether a model is told nothing of this file, not even its name.
+    pub fn hides(&self, path: &str) -> bool {
+        NotePath::new(path).is_ok_and(|path| self.hidden.covers(&path))
+    }
+
+    pub fn ensure_shown(&self, path: &NotePath) -> Result<()> {
+        ensure!(!self.hidden.covers(path), "the user keeps this note from models, by `no_recall` or a permission rule");
+        Ok(())
     }
 
     /// For a caller that keeps the replica running.
@@ -107,10 +128,10 @@ impl Memory {
         Ok(files)
     }
 
-    /// The markdown files.
+    /// The markdown files that are not hidden.
     fn notes(&self) -> Result<Vec<(NotePath, Stat)>> {
         let mut files = self.files()?;
-        files.retain(|(path, stat)| is_note(path) && stat.size <= LARGEST_NOTE);
+        files.retain(|(path, stat)| is_note(path) && stat.size <= LARGEST_NOTE && !self.hidden.covers(path));
         Ok(files)
     }
 
@@ -123,6 +144,11 @@ impl Memory {
 
     /// A note as it may be put before a model that did not ask for it.
     fn shown_text(&self, path: &NotePath) -> Option<String> {
+        if self.hidden.covers(path) { None } else { self.masked_text(path) }
+    }
+
+    /// The same for a cache, which serves every session. What is read from that must be checked for being hidden.
+    fn masked_text(&self, path: &NotePath) -> Option<String> {
         if canvas::is_canvas(path) {
             return searched_text(path, &self.folder.read_file(path).ok()?).ok();
         }
@@ -148,7 +174,7 @@ impl Memory {
             false => NotePath::new(name.replace('\\', "/").trim_start_matches("./")).with_context(outside)?,
         };
         let files = self.files()?;
-        let paths = files.iter().map(|(path, _)| path);
+        let paths = files.iter().map(|(path, _)| path).filter(|path| !self.hidden.covers(path));
         let exact = paths.clone().find(|&file| *file == path);
         // A bare name is looked for in every folder. A path means just that place, in any letter case.
         let target = format!("{}{path}", if path.folder().is_empty() && !is_note(&path) { "" } else { "/" });
@@ -158,7 +184,7 @@ impl Memory {
             None => NotePath::new(&format!("{path}.md"))?,
         };
         ensure!(self.folder.admits(&path), outside());
-        Ok(path)
+        self.ensure_shown(&path).map(|()| path)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct MemorySettings {
     pub receipt: bool,
     /// Projects, by name or by folder, whose sessions are not captured.
     pub no_capture: Vec<String>,
+    /// Folders and notes of the vault that sync, and are never put before a model.
+    pub no_recall: Vec<String>,
     /// The most that one prompt is given, in UTF-16 units.
     pub budget: usize,
     pub routing_note: Option<String>,
@@ -50,6 +52,7 @@ impl Default for MemorySettings {
             capture: true,
             receipt: true,
             no_capture: Vec::new(),
+            no_recall: Vec::new(),
             budget: 4_000,
             routing_note: None,
             profile: None,

@@ -31,6 +31,8 @@ pub fn json_for_model(mut value: Value) -> String {
 
 impl Memory {
     pub fn shown_conflicts(&self, mut conflicts: Vec<ListedConflict>) -> Vec<ListedConflict> {
+        // What is withheld may be the very secret that was purged.
+        conflicts.retain(|conflict| conflict.kind != ConflictKind::Withheld && !self.hides(&conflict.path));
         // The versions of these two kinds are sizes and names, or a note from its first line.
         let quotes_lines = |kind| !matches!(kind, ConflictKind::File | ConflictKind::Name);
         for in_note in conflicts.chunk_by_mut(|one, next| one.path == next.path) {

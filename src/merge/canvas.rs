@@ -16,6 +16,25 @@ pub fn merge(Three { base, earlier, later }: Three<&str>) -> Option<String> {
     (is_sound && json::invents_nothing(&text, [earlier, later])).then_some(text)
 }
 
+/// The cards, and then the edges. `None` if this is no canvas.
+pub fn items(text: &str) -> Option<Vec<Value>> {
+    let canvas = parse(text)?;
+    Some(["nodes", "edges"].iter().flat_map(|name| canvas[name].as_array().cloned().unwrap_or_default()).collect())
+}
+
+/// For each of two canvases, what it has that the other has not, as a person would name it: a card by its text.
+pub fn differing_cards(one: &str, other: &str) -> [String; 2] {
+    let [one, other] = [one, other].map(|text| items(text).unwrap_or_default());
+    let describe = |item: &Value| {
+        let content = ["text", "file", "url", "label"].iter().find_map(|field| item[field].as_str());
+        content.map_or_else(|| item.to_string(), str::to_owned)
+    };
+    [(&one, &other), (&other, &one)].map(|(own, others)| {
+        let others: HashSet<String> = others.iter().map(Value::to_string).collect();
+        Vec::from_iter(own.iter().filter(|item| !others.contains(&item.to_string())).map(describe)).join("\n")
+    })
+}
+
 /// Obsidian makes a new canvas as an empty file, or as `{}`.
 fn parse(text: &str) -> Option<Value> {
     let text = text.trim_start_matches('\u{feff}').trim();

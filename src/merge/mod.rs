@@ -178,6 +178,11 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
         add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
         let faults = check::faults(&versions.bodies, &merged, &conflicts);
         let Some(faults) = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts)) else {
+            // A later step may have changed the lines that an earlier one listed, and nobody could decide that conflict.
+            let finder = Finder::new(if conflicts.is_empty() { "" } else { merged.text });
+            if conflicts.iter().any(|conflict| finder.find(conflict).is_none()) {
+                break;
+            }
             return (merged.text.to_owned(), conflicts);
         };
         let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions));

@@ -40,3 +40,14 @@ fn an_item_that_was_renumbered_two_ways_is_no_conflict() {
         &list("sort soak wash rinse dry fold"),
     );
 }
+
+#[test]
+fn a_conflict_whose_lines_a_later_step_changes_can_still_be_found() {
+    let (begin, end, run) =
+        ("-----BEGIN PGP MS??GEEOV", "ONYwuBxiEEOR8\n-----END PGP ```\notwo\n```", |n| "?".repeat(n));
+    let items = "?w ee fou```Todo\nnk\n-  ] beta-\t? Don";
+    let base = format!("{begin}4\nN\u{b}w{}{end}\n{items}{}w", run(7), run(13));
+    let later = format!("{begin}N\u{b}w{}w \n{items}{}{end}4\n??#{}w", run(8), run(20), run(6));
+    let texts = Three::new(base, format!("-? Don{}w", run(13)), later).map(|text| text.replace('?', "\u{fffd}"));
+    check(texts.as_strs());
+}

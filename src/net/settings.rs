@@ -62,7 +62,7 @@ impl NetworkSettings {
     }
 
     /// An error does not quote it, since it may hold a password.
-    pub(super) fn own_proxy(&self) -> Result<Option<Url>> {
+    pub fn own_proxy(&self) -> Result<Option<Url>> {
         let parse = |url: &String| {
             let parsed = Url::parse(url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
             parsed.context("`proxy` under [network] must be an http or https URL, such as http://127.0.0.1:7890")

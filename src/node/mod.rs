@@ -14,6 +14,7 @@ mod owner;
 mod patience;
 pub mod peers;
 mod post;
+mod purge_orders;
 mod purging;
 mod recovering;
 mod removal;
@@ -121,6 +122,9 @@ impl Node {
             endpoint: Mutex::new(None),
         });
         node.take_new_key()?;
+        // An order may have been stored just before a kill.
+        let key = node.identity.borrow().key();
+        node.change(|replica| purge_orders::take_own(replica, &key))?;
         Ok(node)
     }
 

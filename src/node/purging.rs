@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::reports::REPORTS;
-use super::{Node, SET_ASIDE};
+use super::{Node, SET_ASIDE, purge_orders};
 use crate::home::Home;
 use crate::note::{Needle, NotePath};
 use crate::pulse::Beating;
@@ -40,6 +40,7 @@ impl Node {
             replica.purge_text(needle, dry_run)
         })?;
         if !dry_run {
+            self.change(|replica| purge_orders::leave_for_peers(replica, needle))?;
             purged.left.extend(erase_from_home(&self.home, needle));
             if !self.scrub().await? {
                 purged.left.push(left(&self.home.file(DATABASE_FILE), STORE_IN_USE));

@@ -12,11 +12,11 @@ use tempfile::TempDir;
 
 use super::identity::DeviceIdentity;
 use super::post::host::{MailHost, MailIo, Mailing};
-use super::post::mailboxes::SUBFOLDER;
 use super::post::{Post, absolute_place};
-use super::{Membership, Node, Patience, establish, vault_folder};
+use super::{Membership, Patience, establish, vault_folder};
 use crate::home::Home;
-use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, TrustSide};
+use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, TrustSide, take_over};
+use crate::mailbox::twins::{SUBFOLDER, is_mail_folder, mail_folders};
 use crate::mailbox::{GitMirror, Io};
 use crate::net::NetworkSettings;
 use crate::note::DeviceId;
@@ -35,7 +35,7 @@ pub struct RecoverOptions<'a> {
     pub dir: &'a Path,
     pub name: &'a str,
     pub network: NetworkSettings,
-    /// The device to believe, by its name or the start of its key, if devices have removed each other.
+    /// The device to believe, by its name or the start of its key: one of rivals, or a removed one whose part is wanted.
     pub trust: Option<&'a str>,
 }
 
@@ -73,17 +73,21 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
     check_device_name(options.name)?;
     options.network.clone().overridden()?;
     let (dir, mut place) = (vault_folder(home, options.dir)?, absolute_place(options.place)?);
-    if let Some(above) = Path::new(&place).parent().filter(|_| Path::new(&place).ends_with(SUBFOLDER)) {
+    let names_mail_folder = Path::new(&place).file_name().is_some_and(|name| is_mail_folder(&name.to_string_lossy()))
+        && !git::is_url(&place)
+        && !Path::new(&place).join(SUBFOLDER).is_dir();
+    if let Some(above) = Path::new(&place).parent().filter(|_| names_mail_folder) {
         place = above.to_string_lossy().into_owned();
     }
     let (mailing, runtime) = (Mailing::default(), net::runtime()?);
     let io = MailIo::new(&mailing, &place, FOLDER_PATIENCE);
     let found = runtime.block_on(async {
-        let (mailbox, download) = reach(&io, &place, options.key.public()).await?;
-        ensure!(!mailbox.starts_with(&dir), "it is inside {}; choose another folder for the vault", dir.display());
-        let mut copies = Copies::find(&io, &mailbox, &options.key).await?;
+        let (folders, download) = reach(&io, &place, options.key.public()).await?;
+        ensure!(!folders[0].starts_with(&dir), "it is inside {}; choose another folder for the vault", dir.display());
+        let mut copies = Copies::find(&io, &folders, &options.key).await?;
         let roster = choose(copies.sides()?, options.trust, watcher)?;
-        Ok((copies.trust(&roster).await?, roster, copies, download))
+        let trusted = options.trust.and_then(|name| removed_device_named(&roster, name));
+        Ok((copies.trust(&roster, trusted).await?, roster, copies, download))
     });
     runtime.shutdown_background();
     let (vault, mut roster, mut copies, _download) =
@@ -113,14 +117,13 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
-        let (shortfall, kept) = tokio::select! { read = copies.read_into(&host) => read?, never = reporting => never };
+        let reading = copies.read_into(&host, !git::is_url(&place));
+        let reading = tokio::select! { reading = reading => reading?, never = reporting => never };
         node.change(Replica::caught_up)?;
         node.catch_up().await?;
         let found = node.adopted();
-        // A device's copy is removed after the device, and what could not be read of it may yet turn up.
-        let replaced = namesake.filter(|_| shortfall.cost_nothing());
-        let gone = replaced.into_iter().chain(former.filter(|_| shortfall.cost_nothing()));
-        node.take_over(gone.collect(), replaced.map(|_| options.name), kept)?;
+        let gone = Vec::from_iter(namesake.into_iter().chain(former).map(|device| (device, copies.written_by(device))));
+        node.change(|replica| take_over(replica, &place, &reading, &gone, namesake.map(|_| options.name)))?;
         let mut problems = Vec::new();
         if let Err(error) = Post::of(node).add_mailbox(&place).await {
             problems.push(format!("The notes are here, but {error:#}."));
@@ -128,23 +131,23 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
         Post::of(node).exchange_mail(Patience::default(), Care::Usual, async {}).await?;
         let mut status = node.status()?;
         status.problems.extend(problems);
-        let replaced = replaced.map(|device| node.replica().roster().name(device.tag()));
-        Ok(Recovered { replaced, shortfall, found, status })
+        let replaced = namesake.map(|device| node.replica().roster().name(device.tag()));
+        Ok(Recovered { replaced, shortfall: reading.shortfall, found, status })
     })
 }
 
-/// The folder that holds the copies. That of a git remote lasts as long as the `TempDir`.
-async fn reach(io: &MailIo<'_>, place: &str, key: DeviceId) -> Result<(PathBuf, Option<TempDir>)> {
+/// The folders that hold the parts. That of a git remote lasts as long as the `TempDir`.
+async fn reach(io: &MailIo<'_>, place: &str, key: DeviceId) -> Result<(Vec<PathBuf>, Option<TempDir>)> {
     if !git::is_url(place) {
         let folder = PathBuf::from(place);
         let absent = |error: io::Error| io::Error::new(error.kind(), format!("{error} (is its disk connected?)"));
-        return Ok((io.io(0, move || dunce::canonicalize(folder).map_err(absent)).await?.join(SUBFOLDER), None));
+        return Ok((io.io(0, move || mail_folders(&dunce::canonicalize(folder).map_err(absent)?)).await?, None));
     }
     let download = TempDir::with_prefix("brain-recovery-").context("cannot make a temporary folder")?;
     let mirror = GitMirror::open_copies(download.path(), place)?;
     mirror.fetch_whole(|folder| CopyName::of_folder(key, folder).is_some(), GIT_PATIENCE)?;
 
-    Ok((mirror.dir().to_owned(), Some(download)))
+    Ok((vec![mirror.dir().to_owned()], Some(download)))
 }
 
 fn choose(mut sides: Vec<TrustSide>, named: Option<&str>, watcher: &impl Watcher) -> Result<Roster> {
@@ -169,21 +172,11 @@ fn choose(mut sides: Vec<TrustSide>, named: Option<&str>, watcher: &impl Watcher
     Ok(sides.remove(at).roster)
 }
 
-impl Node {
-    /// `kept` is how far this store holds only what the whole copy did. The peers have that, and are not mailed it.
-    fn take_over(&self, gone: Vec<DeviceId>, name: Option<&str>, kept: u64) -> Result<()> {
-        self.change(|replica| {
-            let own = replica.ledger().device;
-            replica.edit_roster(|roster| {
-                roster.removed.extend(gone);
-                if let Some((member, name)) = roster.members.get_mut(&own).zip(name) {
-                    (member.name, member.stamp) = (name.to_owned(), member.stamp + 1);
-                }
-            })?;
-            replica
-                .peers()
-                .into_iter()
-                .try_for_each(|peer| replica.edit_contact(peer, |contact| contact.confirmed = kept))
-        })
-    }
+fn removed_device_named(roster: &Roster, name: &str) -> Option<DeviceId> {
+    let is_named = |device: &DeviceId| {
+        roster.name(device.tag()).to_lowercase() == name.to_lowercase()
+            || name.len() >= 8 && device.to_string().starts_with(name)
+    };
+    let named = roster.removed.iter().copied().filter(is_named);
+    named.max_by_key(|device| roster.departures.get(device).map(|departure| departure.time))
 }

@@ -21,7 +21,7 @@ pub enum LastMail {
 }
 
 /// Its JSON form is promised.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Removal {
     /// The device's name as the list spelled it.
     pub removed: String,
@@ -30,11 +30,14 @@ pub struct Removal {
     pub deleted: Vec<String>,
     /// The mailboxes from which the mail for it could not be taken back yet.
     pub not_taken_back: Vec<String>,
+    /// The mailboxes in which its part of the recovery copy may hold what is not here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread_in: Vec<String>,
 }
 
 pub async fn remove_device(node: &Rc<Node>, name: &str, last_mail: LastMail) -> Result<Removal> {
     let (device, removed) = device_named(node, name)?;
-    let mut removal = Removal { removed, collected: Vec::new(), deleted: Vec::new(), not_taken_back: Vec::new() };
+    let mut removal = Removal { removed, ..Removal::default() };
     // The turn is kept until the device is out, so that nothing is posted to it in between.
     let turn = match last_mail {
         LastMail::Collect => Some(node.mailing.turn().await),
@@ -43,10 +46,11 @@ pub async fn remove_device(node: &Rc<Node>, name: &str, last_mail: LastMail) -> 
     if turn.is_some() {
         collect_last_mail(node, device, &mut removal).await?;
     }
-    node.change(|replica| replica.edit_roster(|roster| roster.removed.extend([device])))?;
+    node.change(|replica| mailbox::copy::shut_out(replica, device, matches!(last_mail, LastMail::Discard)))?;
     drop(turn);
     // The others go on accepting it until they hear, so they are told now, by link or by mail.
-    sync_round(node, Patience::default()).await?;
+    let mailboxes = sync_round(node, Patience::default()).await?.status.mailboxes.into_iter();
+    removal.unread_in = mailboxes.filter(|it| it.unread_parts.contains(&removal.removed)).map(|it| it.place).collect();
     let places = Post::of(node).mailboxes_not_cleared()?;
     removal.not_taken_back = places.iter().map(|place| git::without_credentials(place)).collect();
     Ok(removal)

@@ -23,3 +23,15 @@ pub fn real_path(path: &Path) -> Result<PathBuf> {
     ensure!(!rest.iter().any(|name| name == ".."), "{} leads through a folder that does not exist", path.display());
     Ok(real.iter().chain(rest).collect())
 }
+
+/// As permission rules spell a path: `C:\Notes` is `/c/Notes`.
+pub fn posix_form(path: &str) -> String {
+    match path.as_bytes() {
+        [drive, b':', b'\\' | b'/', ..] => {
+            format!("/{}{}", char::from(drive.to_ascii_lowercase()), path[2..].replace('\\', "/"))
+        }
+        [b'\\', ..] => path.replace('\\', "/"),
+        _ if cfg!(windows) => path.replace('\\', "/"),
+        _ => path.to_owned(),
+    }
+}

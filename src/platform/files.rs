@@ -166,60 +166,16 @@ pub fn inherit(_: &Path, _: &Metadata) -> io::Result<()> {
     Ok(())
 }
 
-/// Renames, and fails with `AlreadyExists` where a plain rename would replace a file.
-#[cfg(unix)]
-pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    {
-        use std::ffi::CString;
-        use std::os::unix::ffi::OsStrExt;
-        let from = CString::new(from.as_os_str().as_bytes())?;
-        let to = CString::new(to.as_os_str().as_bytes())?;
-        // SAFETY: both strings are terminated and outlive the call.
-        #[cfg(target_os = "linux")]
-        let failed = unsafe {
-            let here = libc::AT_FDCWD;
-            libc::syscall(libc::SYS_renameat2, here, from.as_ptr(), here, to.as_ptr(), libc::RENAME_NOREPLACE)
-        };
-        // SAFETY: as above.
-        #[cfg(target_os = "macos")]
-        let failed = unsafe { libc::renamex_np(from.as_ptr(), to.as_ptr(), libc::RENAME_EXCL) };
-        let error = io::Error::last_os_error();
-        if failed == 0 {
-            return Ok(());
+/// Gives a file that is about to replace another its extended attributes, such as Finder's tags. One that the disk
+/// refuses is no reason to hold a note back. Windows carries them over as it replaces the file.
+pub fn copy_attributes(_old: &Path, _replacement: &Path) {
+    #[cfg(unix)]
+    for name in xattr::list(_old).into_iter().flatten() {
+        // On Linux the other namespaces hold permissions and labels, which are set by other means.
+        let is_users = !cfg!(target_os = "linux") || name.as_encoded_bytes().starts_with(b"user.");
+        if let Some(value) = xattr::get(_old, &name).ok().flatten().filter(|_| is_users) {
+            xattr::set(_replacement, &name, &value).ok();
         }
-        // Network and FUSE disks may lack the flag.
-        if !matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS | libc::ENOTSUP)) {
-            return Err(error);
-        }
-    }
-    if fs::symlink_metadata(to).is_ok() {
-        return Err(io::ErrorKind::AlreadyExists.into());
-    }
-    fs::rename(from, to)
-}
-
-/// Renames, and fails with `AlreadyExists` where a plain rename would replace a file.
-#[cfg(windows)]
-pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    use std::path::{Component, Prefix};
-
-    // Only the verbatim form of a path may be longer than 260 characters.
-    let wide = |path: &Path| {
-        let path = std::path::absolute(path)?;
-        let (start, replaced) = match path.components().next() {
-            Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::Disk(_)) => (r"\\?\", 0),
-            Some(Component::Prefix(prefix)) if matches!(prefix.kind(), Prefix::UNC(..)) => (r"\\?\UNC\", 2),
-            _ => ("", 0),
-        };
-        let rest = std::os::windows::ffi::OsStrExt::encode_wide(path.as_os_str()).skip(replaced);
-        widestring::U16CString::from_vec(start.encode_utf16().chain(rest).collect::<Vec<_>>()).map_err(io::Error::other)
-    };
-    let (from, to) = (wide(from)?, wide(to)?);
-    // SAFETY: both strings are terminated and outlive the call.
-    match unsafe { windows_sys::Win32::Storage::FileSystem::MoveFileExW(from.as_ptr(), to.as_ptr(), 0) } {
-        0 => Err(io::Error::last_os_error()),
-        _ => Ok(()),
     }
 }
 
@@ -269,21 +225,6 @@ mod tests {
         let after = |code| or_plain_flush(Err(io::Error::from_raw_os_error(code)), &file);
         assert!(after(libc::ENOTSUP).is_ok() && after(libc::ENOTTY).is_ok());
         assert_eq!(after(libc::EIO).unwrap_err().raw_os_error(), Some(libc::EIO));
-    }
-
-    #[test]
-    fn a_new_name_replaces_nothing_however_long_its_path() {
-        let root = tempfile::tempdir().unwrap();
-        let folder = root.path().join("d".repeat(150)).join("e".repeat(150));
-        fs::create_dir_all(folder.join("folder")).unwrap();
-        let (ours, theirs, free) = (root.path().join("ours"), folder.join("theirs"), folder.join("свободно"));
-        fs::write(&ours, "ours").and_then(|()| fs::write(&theirs, "theirs")).unwrap();
-        for taken in [&theirs, &folder.join("folder")] {
-            assert_eq!(rename_new(&ours, taken).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
-        }
-        rename_new(&ours, &free).unwrap();
-        assert_eq!([theirs, free].map(|path| fs::read_to_string(path).unwrap()), ["theirs", "ours"]);
-        assert!(!ours.exists());
     }
 
     #[cfg(windows)]

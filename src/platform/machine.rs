@@ -92,6 +92,28 @@ fn access_remedy(system: &str) -> &'static str {
     }
 }
 
+/// Where an organisation puts the settings that hold for every user of Claude Code.
+pub fn claude_policy_folder() -> &'static std::path::Path {
+    std::path::Path::new(match std::env::consts::OS {
+        "windows" => r"C:\Program Files\ClaudeCode",
+        "macos" => "/Library/Application Support/ClaudeCode",
+        _ => "/etc/claude-code",
+    })
+}
+
+/// Whether typing can be hidden. An older Git Bash gives a pipe that passes for a terminal, while the console is one that
+/// nobody sees.
+pub fn stdin_is_console() -> bool {
+    #[cfg(windows)]
+    {
+        use std::os::windows::io::AsRawHandle;
+        // SAFETY: the call only writes the mode, and fails for a handle that is no console's.
+        unsafe { windows_sys::Win32::System::Console::GetConsoleMode(std::io::stdin().as_raw_handle(), &mut 0) != 0 }
+    }
+    #[cfg(not(windows))]
+    std::io::IsTerminal::is_terminal(&std::io::stdin())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ use super::brake::answer::{self, Resume, Resumed};
 use super::conflicts::{self, Decision};
 use super::history::{History, Moment, Undone};
 use super::purge::{self, TextPurged};
-use super::{Replica, Scope, Timer};
+use super::{Replica, Scope, Timer, withheld};
 use crate::note::{Needle, NotePath};
 use crate::report::ListedConflict;
 use crate::store::Joining;
@@ -61,6 +61,8 @@ impl Replica {
         self.step(|replica| {
             let (mut purged, erased) = purge::purge_text(&mut replica.core, needle, dry_run)?;
             if !dry_run {
+                withheld::erase_text(&replica.core, needle)?;
+                replica.core.ledger.purges += 1;
                 replica.write_out()?;
                 purged.left.extend(replica.writer.not_yet_written(&replica.core, &erased));
             }

@@ -11,6 +11,7 @@
 //! | `agent` | `AgentViews` | What each session has seen, and which saves were its writes. |
 //! | `history` | `History` | Log, blame, old versions, restore and undo. |
 //! | `purge` | `PeerPurges` | Erases histories, and texts from every note. |
+//! | `withheld` | | Keeps on this device what only a copy from before a purge holds. |
 //! | `reconcile` | `Reconciler` | What follows from one note's change for others. |
 //! | `conflicts` | | Lists the vault's conflicts, and decides them. |
 //! | `brake` | `Brake` | Holds a mass loss until the user answers. |
@@ -40,6 +41,7 @@ mod status;
 mod syncing;
 mod timers;
 mod upgrade;
+mod withheld;
 mod write;
 
 use std::io::ErrorKind;

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::purge::PeerPurges;
 use super::receive::{self, Arrival, Update};
 use super::{Replica, Scope, Timer};
-use crate::note::{BlobRef, ChangeId, NoteId, Version};
+use crate::note::{BlobRef, ChangeId, DeviceId, Needle, NoteId, Version};
 use crate::parallel;
 use crate::store::{Blobs, Summary};
 
@@ -102,6 +103,20 @@ impl Replica {
         if !self.peer_purges.has_failed {
             self.follow_peer_purges();
         }
+    }
+
+    /// Takes the texts that peers have purged out of the roster. `open` gets each order's id and sealed bytes.
+    pub fn take_purge_orders(&mut self, open: impl Fn(DeviceId, &[u8]) -> Option<Needle>) -> Result<()> {
+        let own = self.ledger().device;
+        let orders = self.roster().purge_orders.iter().filter(|(_, it)| it.device == own && !it.sealed.is_empty());
+        for (id, needle) in Vec::from_iter(orders.map(|(id, order)| (*id, open(*id, &order.sealed)))) {
+            self.step(|Self { core, .. }| {
+                needle.into_iter().for_each(|needle| PeerPurges::add(core, needle));
+                core.edit_roster(|roster| _ = roster.purge_orders.entry(id).and_modify(|order| order.sealed.clear()));
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// This device holds all that a peer does, so files that waited for their notes need wait no longer.

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Span;
 use super::values::{
-    is_description, is_listed, is_mixed, is_placeholder, looks_like_password, looks_random, offset, value_at,
+    is_description, is_key_like, is_listed, is_mixed, is_name_in_code, is_placeholder, looks_like_password,
+    looks_random, offset, value_at,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,6 +19,7 @@ pub enum Kind {
     Key,
 }
 
+#[derive(Clone)]
 pub struct Label {
     pub at: Range<usize>,
     pub kind: Kind,
@@ -80,19 +82,70 @@ fn folded(text: &str) -> String {
         .collect()
 }
 
-pub fn values(text: &str, labels: &[Label]) -> Vec<Span> {
+/// A label inside a value, as in `password=token1234`, is none.
+pub fn after_label(text: &str, labels: &[Label]) -> Vec<Span> {
     let mut spans: Vec<Span> = Vec::new();
-    for label in labels {
+    for label in labels.iter().filter(|label| !is_test_verdict(text, label)) {
         if spans.last().is_none_or(|last| !last.at.contains(&label.at.start)) {
-            let apart = || {
-                let after = [in_element, on_next_line, in_same_clause].iter().find_map(|scan| scan(text, label.at.end));
-                let at = after.or_else(|| before_label(text, label.at.start))?;
-                Some(Span { at, kind: label.kind.name(), sure: false })
-            };
-            spans.extend(value_after_label(text, label).or_else(|| (label.kind == Kind::Password).then(apart)?));
+            spans.extend(value_after_label(text, label));
         }
     }
     spans
+}
+
+/// A password that its label does not lead straight to.
+pub fn near_label(text: &str, labels: &[Label]) -> Vec<Span> {
+    let near = |label: &Label| {
+        let after = [in_element, on_next_line, in_same_clause].iter().find_map(|scan| scan(text, label.at.end));
+        let at = after.or_else(|| before_label(text, label.at.start))?;
+        Some(Span { at, kind: label.kind.name(), sure: false })
+    };
+    let passwords = labels.iter().filter(|label| label.kind == Kind::Password);
+    passwords.filter(|label| value_after_label(text, label).is_none()).filter_map(near).collect()
+}
+
+/// A key that has a line to itself, under a line that ends with what it is. A provider's page pastes like that.
+pub fn under_label(text: &str, labels: &[Label]) -> Vec<Span> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```"));
+    let key_under = |(above, line): (&str, &str)| {
+        let at = value_at(text, offset(text, line.trim_start_matches(['>', '*', ' '])));
+        let rest_of_line = text.get(at.end..offset(text, line) + line.len()).unwrap_or_default();
+        let is_alone = !rest_of_line.contains(char::is_alphanumeric);
+        (is_alone && is_key_like(&text[at.clone()]) && names_a_key(text, above, labels)).then_some(Span {
+            at,
+            kind: Kind::Key.name(),
+            sure: true,
+        })
+    };
+    lines.clone().zip(lines.skip(1)).filter_map(key_under).collect()
+}
+
+/// Whether a line ends with a label, or has one before a remark in brackets, a last word or a colon.
+fn names_a_key(text: &str, line: &str, labels: &[Label]) -> bool {
+    let (start, end) = (offset(text, line), offset(text, line) + line.len());
+    let own = labels[labels.partition_point(|label| label.at.start < start)..].iter().take_while(|it| it.at.end <= end);
+    let is_last = |label: &Label| {
+        let rest = text[label.at.end..end].trim_matches([' ', '*', '`', '"']);
+        let announces = rest.ends_with([':', '：']) || rest.starts_with(['(', '（']) || starts_with_purpose(rest);
+        rest.is_empty() || is_listed("= value is key", rest) || announces && rest.chars().count() <= NEARBY
+    };
+    let mut words = line.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let ends_with_key = words.next().is_some_and(|word| word.eq_ignore_ascii_case("key"))
+        && words.next().is_none_or(|word| !is_listed("public cache primary foreign idempotency", word));
+    ends_with_key || own.filter(|label| matches!(label.kind, Kind::Key | Kind::Password)).any(is_last)
+}
+
+/// `PASS` at the start of a line is what a test runner prints, unless an account is named too.
+fn is_test_verdict(text: &str, label: &Label) -> bool {
+    if &text[label.at.clone()] != "PASS" {
+        return false;
+    }
+    let before = &text[text.ceil_char_boundary(label.at.start.saturating_sub(NEARBY))..label.at.start];
+    let starts_line = !before.rsplit('\n').next().unwrap_or_default().contains(char::is_alphabetic);
+    let names_account =
+        |line: &str| ["user", "login", "логин", "账号"].iter().any(|word| line.trim().starts_with(word));
+    let names_account = before.to_lowercase().lines().any(names_account);
+    starts_line && !names_account && !text[label.at.end..].starts_with('=')
 }
 
 pub fn is_pin(value: &str) -> bool {
@@ -147,7 +200,13 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
         Kind::Ambiguous => {
             let is_verb = text[label.at.clone()].eq_ignore_ascii_case("pass");
             let is_word = text[..label.at.start].chars().next_back().is_none_or(char::is_whitespace);
-            (false, (joined.is_some() || ends_line && is_word && !is_verb) && !purpose && looks_like_password(value))
+            (
+                false,
+                (joined.is_some() || ends_line && is_word && !is_verb)
+                    && !purpose
+                    && looks_like_password(value)
+                    && !is_name_in_code(value),
+            )
         }
         Kind::Account => (false, account.is_some() && !purpose && looks_like_password(value)),
         Kind::Pin => (false, joined.is_some() && is_pin(value)),

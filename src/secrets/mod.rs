@@ -1,13 +1,17 @@
 //! Finds credentials in text, and takes them out.
 //!
-//! This runs on every prompt, where compiling a set of regular expressions would cost more than the scan.
+//! This runs on every prompt, where compiling a set of regular expressions would cost more than the scan. That rules out
+//! the crates that carry a scanner's published rules: they compile all of them at their start. `rules` has ours.
 
+mod addresses;
 mod commands;
 mod fragments;
+mod key_blocks;
 mod labels;
 mod removed;
-mod shapes;
+mod rules;
 mod tables;
+mod tokens;
 mod values;
 
 use std::ops::Range;
@@ -74,13 +78,8 @@ fn replaced(text: &str, places: impl IntoIterator<Item = Range<usize>>, mark: &s
 
 /// Sorted, and none overlaps another.
 fn credentials(text: &str) -> Vec<Span> {
-    let mut labels = labels::find(text);
-    let mut spans = labels::values(text, &labels);
-    labels.retain(|label| label.kind != labels::Kind::Account);
-    spans.extend(tables::values(text, &labels));
-    let unlabelled = [shapes::issued_tokens, shapes::private_keys, shapes::url_passwords, commands::passwords];
-    spans.extend(unlabelled.into_iter().flat_map(|scan| scan(text)));
-    merged(spans)
+    let labels = labels::find(text);
+    merged(rules::RULES.iter().flat_map(|rule| (rule.scan)(text, &labels)).collect())
 }
 
 fn merged(mut spans: Vec<Span>) -> Vec<Span> {

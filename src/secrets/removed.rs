@@ -5,7 +5,7 @@ use std::ops::Range;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::values::{is_listed, is_mixed};
+use super::values::{is_listed, is_mixed, is_name_in_code};
 use super::{PRIVATE, REDACTED, Span, credentials, merged, private_spans, replaced};
 use crate::random;
 
@@ -32,6 +32,9 @@ struct Fingerprint {
     /// A hash of the first bytes, cheap enough to try at every place of a text.
     lead: u8,
     hash: u64,
+    /// It may be an ordinary word, so it counts only where it is set apart as a value.
+    #[serde(default)]
+    only_as_value: bool,
 }
 
 impl Default for Removed {
@@ -45,27 +48,37 @@ impl Removed {
     pub fn redact(&mut self, text: &str) -> String {
         let private = private_spans(text);
         for span in &private {
-            telling_parts(&text[span.clone()]).into_iter().for_each(|part| self.learn(part));
+            telling_parts(&text[span.clone()]).into_iter().for_each(|part| self.learn(part, false));
         }
         let public = replaced(text, private, PRIVATE);
         let mut spans = credentials(&public);
-        for line in spans.iter().flat_map(|span| public[span.at.clone()].lines()) {
-            self.learn(line);
-            // As it would stand in an address.
-            self.learn(&utf8_percent_encode(line, NON_ALPHANUMERIC).to_string());
+        for span in &spans {
+            let value = &public[span.at.clone()];
+            let is_word = value.chars().all(|c| c.is_alphabetic() || " -".contains(c));
+            let is_doubtful = !span.sure && (is_name_in_code(value) || is_word && !is_set_as_value(&public, &span.at));
+            for line in value.lines() {
+                self.learn(line, is_doubtful);
+                // As it would stand in an address.
+                self.learn(&utf8_percent_encode(line, NON_ALPHANUMERIC).to_string(), is_doubtful);
+            }
         }
         spans.extend(self.places_in(&public).map(|at| Span { at, kind: "repeated value", sure: false }));
         replaced(&public, merged(spans).into_iter().map(|span| span.at), REDACTED)
     }
 
-    fn learn(&mut self, value: &str) {
+    fn learn(&mut self, value: &str, only_as_value: bool) {
         let is_mark = REDACTED.contains(value) || PRIVATE.contains(value);
         // Code such as `password = user.password` names a variable, which the session will go on talking about.
         let is_variable = value.contains(['.', '_']) && value.to_lowercase().contains("passw") && !is_mixed(value);
         if !(SHORTEST..=LONGEST).contains(&value.len()) || is_mark || is_variable || is_listed(STOCK, value) {
             return;
         }
-        let new = Fingerprint { length: value.len(), lead: self.lead(value.as_bytes()), hash: self.hash(value) };
+        let new = Fingerprint {
+            length: value.len(),
+            lead: self.lead(value.as_bytes()),
+            hash: self.hash(value),
+            only_as_value,
+        };
         if !self.values.contains(&new) {
             self.values.push(new);
             self.values.drain(..self.values.len().saturating_sub(MOST_VALUES));
@@ -79,7 +92,8 @@ impl Removed {
         leads.enumerate().filter_map(move |(start, lead)| {
             let ends = by_lead[usize::from(self.lead(lead))].iter().filter_map(|value| {
                 let at = start..start + value.length;
-                (self.hash(text.get(at.clone())?) == value.hash && stands_apart(text, &at)).then_some(at.end)
+                let is_it = self.hash(text.get(at.clone())?) == value.hash && stands_apart(text, &at);
+                (is_it && (!value.only_as_value || is_set_as_value(text, &at))).then_some(at.end)
             });
             Some(start..ends.max()?)
         })
@@ -94,6 +108,12 @@ impl Removed {
         let hash = blake3::keyed_hash(&self.salt, value.as_bytes());
         u64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at]))
     }
+}
+
+/// In quotes, assigned, or before the host in an address.
+fn is_set_as_value(text: &str, at: &Range<usize>) -> bool {
+    let (before, after) = (&text[..at.start], &text[at.end..]);
+    before.ends_with(['"', '\'', '`', '«', '“', '„', '「', '=']) || before.ends_with("-p") || after.starts_with('@')
 }
 
 /// A word or a number counts only where it is not part of a longer one. A mix of the two counts anywhere.

@@ -19,6 +19,7 @@ struct Table {
 }
 
 pub fn values(text: &str, labels: &[Label]) -> Vec<Span> {
+    let labels = &Vec::from_iter(labels.iter().filter(|label| label.kind != Kind::Account).cloned());
     let mut spans = Vec::new();
     let mut table: Option<Table> = None;
     let mut lines = text.lines().take_while(|_| !labels.is_empty()).peekable();

@@ -239,3 +239,46 @@ fn a_removed_value_is_known_again_without_being_stored() {
         "Use [redacted]; that password is [redacted]"
     );
 }
+
+#[test]
+fn a_doubtful_word_is_not_taken_out_of_the_rest_of_the_session() {
+    let mut removed = Removed::default();
+    assert_eq!(
+        removed.redact("password: forgotten\npassword: readFromVault"),
+        "password: [redacted]\npassword: [redacted]"
+    );
+    let later = "I have forgotten why readFromVault fails.";
+    assert_eq!(removed.redact(later), later);
+    removed.redact("DB_PASSWORD=sunflower");
+    assert_eq!(removed.redact("Try sunflower, or PW=forgotten."), "Try [redacted], or PW=[redacted].");
+}
+
+#[test]
+fn a_key_goes_from_the_line_under_its_label() {
+    let forms = [
+        "Secret Access Key\n{}",
+        "Access key ID and its secret\n\n{}\nWhy is it refused?",
+        "**Client secret** (shown once)\n```\n{}\n```",
+        "Вот токен для бота:\n`{}`",
+        "AppSecret\n{}",
+        "Live key\n{}",
+    ];
+    let keys = [token(""), token("x/+"), "5f1c9a7e3b2d4680".repeat(2), "5f1c9a7e-3b2d-4680-9a7e-3b2d46805f1c".into()];
+    assert_redacted(&keys.each_ref().map(String::as_str), &forms);
+    assert_eq!(mask(&format!("API token\n{}", keys[0])), "API token\n[redacted]");
+}
+
+#[test]
+fn types_tests_and_paths_with_an_at_sign_are_no_credentials() {
+    for text in [
+        "PASS: case12b\nPASS parser2x",
+        "  ok, pass: TestLoginRetries3",
+        "password varchar2(64) not null, token_key NVARCHAR(128)",
+        "password: Option<String>\npassword: SecretStr",
+        "https://example.org:8443/pkg@1.2.3 and file://C:/Users/a@b/x",
+        "Cache key\n3f786850e387550fdab836ed7e6dc881",
+    ] {
+        assert_eq!(redact(text), text);
+    }
+    assert_eq!(redact("USER: anna\nPASS: tulip2024"), "USER: anna\nPASS: [redacted]");
+}

@@ -39,7 +39,35 @@ pub fn is_placeholder(value: &str) -> bool {
         || value.starts_with(['<', '{', '['])
         || lower.chars().all(|c| "x*.…•".contains(c))
         || WORDS.contains(&lower.as_str())
+        || is_type(&lower)
         || ["your", "process.env", "os.environ"].iter().any(|start| lower.starts_with(start))
+}
+
+/// What follows a field's name in a schema or a declaration, such as `varchar(35)` or `Option<String>`.
+fn is_type(lower: &str) -> bool {
+    const TYPES: &str = "bigint binary blob bool boolean bytea bytes char character charfield citext clob column decimal \
+        int integer longtext mediumtext nchar number numeric nvarchar option optional raw secretstr securestring str \
+        string text tinytext uint uuid varbinary varchar vec";
+    let (name, arguments) = lower.split_at(lower.find(['(', '<', '[']).unwrap_or(lower.len()));
+    let width = name.trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let is_width = ["", "2", "4", "8", "16", "32", "64"].contains(&width);
+    is_width && is_listed(TYPES, &name[..name.len() - width.len()]) && !arguments.contains(['!', '@', '#', '$'])
+}
+
+/// Whether it reads as a name in a program: a test's, one of several words, or a call.
+pub fn is_name_in_code(value: &str) -> bool {
+    let is_identifier = value.chars().all(|c| c.is_ascii_alphanumeric() || "_.()[]".contains(c));
+    let words = value.split(|c: char| !c.is_ascii_lowercase()).filter(|word| word.len() >= 3).count();
+    let is_test = value.starts_with("Test") || value.starts_with("test_");
+    is_identifier && words >= 2 && (is_test || !value.contains(|c: char| c.is_ascii_digit()))
+}
+
+/// Long and random, and no path, address or file name.
+pub fn is_key_like(value: &str) -> bool {
+    let has_extension = value.rsplit_once('.').is_some_and(|(_, end)| end.len() <= 5);
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.~:".contains(&byte));
+    let is_path = value.contains("://") || value.matches('/').count() >= 2 && !value.contains(char::is_uppercase);
+    value.len() >= 16 && is_plain && !has_extension && !is_path && looks_random(value) && !is_name_in_code(value)
 }
 
 /// Letters with digits or symbols, which no word of a language is.

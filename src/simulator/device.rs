@@ -10,12 +10,14 @@ use iroh::SecretKey;
 use tempfile::TempDir;
 
 use super::disk::{Clock, Killed, MemoryDisk};
+use crate::conflict::ConflictKind;
 use crate::note::{DeviceId, Millis, NotePath, VaultId};
-use crate::replica::{Replica, Resume, Scope, Timer, World};
+use crate::replica::{Decision, Replica, Resume, Scope, Timer, World};
 use crate::store::{Batch, Blobs, Joining, Ledger, Member, Roster, Store};
+use crate::sync::public_half;
 
 pub static KEYS: LazyLock<Vec<SecretKey>> =
-    LazyLock::new(|| (1..=5).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
+    LazyLock::new(|| (1..=9).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
 
 struct SeededWorld {
     clock: Clock,
@@ -47,30 +49,22 @@ pub struct Device {
 
 /// Devices that are paired with each other, and share one clock.
 pub fn devices(count: usize, rng: &mut Rng) -> Vec<Device> {
-    let (clock, ids) = (Clock::default(), KEYS[..count].iter().map(|key| DeviceId(*key.public().as_bytes())));
-    let member = |(number, id)| (id, Member { name: format!("device{number}"), ..Member::default() });
-    let roster = Roster { members: ids.clone().enumerate().map(member).collect(), ..Roster::default() };
-    let make = |(number, id)| {
-        let (store, ledger) = (Store::in_memory(), Ledger { vault: VaultId([7; 16]), device: id, ..Ledger::default() });
-        store.commit(&Batch { ledger: Some(ledger), roster: Some(roster.clone()), ..Batch::default() }, false).unwrap();
-        let disk = MemoryDisk::new(clock.clone(), store.clone());
-        let mut device = Device {
-            number,
-            id,
-            disk,
-            clock: clock.clone(),
-            store,
-            replica: None,
-            rng: rng.fork(),
-            blobs: TempDir::new().unwrap(),
-        };
-        device.replica().claim_folder().unwrap();
-        device
-    };
-    ids.enumerate().map(make).collect()
+    let member = |number| (public_half(&KEYS[number]), Member { name: format!("device{number}"), ..Member::default() });
+    let (clock, roster) = (Clock::default(), Roster { members: (0..count).map(member).collect(), ..Roster::default() });
+    (0..count).map(|number| Device::new(number, &roster, None, clock.clone(), rng)).collect()
 }
 
 impl Device {
+    fn new(number: usize, roster: &Roster, joining: Option<Joining>, clock: Clock, rng: &mut Rng) -> Self {
+        let (id, store) = (public_half(&KEYS[number]), Store::in_memory());
+        let ledger = Ledger { vault: VaultId([7; 16]), device: id, joining, ..Ledger::default() };
+        store.commit(&Batch { ledger: Some(ledger), roster: Some(roster.clone()), ..Batch::default() }, false).unwrap();
+        let (disk, blobs) = (MemoryDisk::new(clock.clone(), store.clone()), TempDir::new().unwrap());
+        let mut device = Self { number, id, disk, clock, store, replica: None, rng: rng.fork(), blobs };
+        device.replica().claim_folder().unwrap();
+        device
+    }
+
     /// Starts the process if it is not running.
     pub fn replica(&mut self) -> &mut Replica {
         self.replica.get_or_insert_with(|| {
@@ -101,14 +95,8 @@ impl Device {
     }
 
     /// A new computer with this list of devices, which waits for their notes.
-    pub fn recovering(roster: &Roster, rng: &mut Rng) -> Self {
-        let mut device = devices(1, rng).remove(0);
-        let id = DeviceId([9; 32]);
-        device.replica().edit_roster(|own| own.clone_from(roster)).unwrap();
-        let waits = |ledger: &mut Ledger| (ledger.device, ledger.joining) = (id, Some(Joining::Copy { commit: None }));
-        device.replica().edit_ledger(waits).unwrap();
-        device.replica().claim_folder().unwrap();
-        device
+    pub fn recovering(number: usize, roster: &Roster, clock: Clock, rng: &mut Rng) -> Self {
+        Self::new(number, roster, Some(Joining::Copy { commit: None }), clock, rng)
     }
 
     /// `None` if the step failed or the process was killed in it.
@@ -132,7 +120,7 @@ impl Device {
             }) {
                 Some((_, true)) => drop(self.run(|replica| replica.resume(Resume::Delete))),
                 Some((Some(_), _)) => self.clock.advance(700),
-                done => return done.is_some(),
+                done => return done.is_some() && self.run(send_what_is_withheld).is_some(),
             }
         }
         false
@@ -163,4 +151,10 @@ impl Device {
         let (digest, activity) = (self.replica().digest(), self.activity());
         format!("{digest:x} {activity:?} pending {} {:?} {:?}", status.pending, status.skipped, self.files().keys())
     }
+}
+
+/// These people purge histories and no secrets, so they want every line back that a restored folder holds.
+fn send_what_is_withheld(replica: &mut Replica) -> Result<()> {
+    let withheld = replica.conflicts()?.into_iter().filter(|conflict| conflict.kind == ConflictKind::Withheld);
+    withheld.into_iter().try_for_each(|conflict| replica.resolve(&conflict.id, &Decision::Keep(2)).map(drop))
 }

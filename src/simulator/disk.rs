@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Cursor, Read};
 use std::rc::Rc;
 
-use crate::note::{Millis, NotePath};
+use crate::note::{Hash, Millis, NotePath};
 use crate::store::Store;
 use crate::vault::{Disk, Listing, Marker, Raced, Stat};
 
@@ -247,6 +247,11 @@ impl Disk for MemoryDisk {
             self.contents().files.insert(path.clone(), (bytes, stat));
             Ok(stat)
         })
+    }
+
+    fn was_installed(&mut self, name: &str, _: &NotePath, _: Hash, _: Option<Hash>) -> io::Result<bool> {
+        self.step(true)?;
+        Ok(!self.contents().staged.contains_key(name))
     }
 
     fn remove(&mut self, path: &NotePath, expected: Stat) -> io::Result<()> {

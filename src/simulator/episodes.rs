@@ -60,7 +60,7 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
                 oracle,
                 |buffer, oracle| if any_edit { buffer.edit(oracle, rng) } else { add_task(buffer, oracle, rng) },
             );
-            busy.clock.advance(rng.i64(50..2000));
+            busy.clock.advance(if rng.u8(..8) == 0 { A_WHILE << rng.u8(..10) } else { rng.i64(50..2000) });
             assert!(complete_meeting([idle, busy], oracle), "an arrival was not written");
             if round == 0 && arrival == loaded_after {
                 opened = load(idle, oracle);
@@ -69,14 +69,28 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
         if rng.u8(..6) == 0 {
             return delete_an_arrival([idle, busy], &path, oracle, rng);
         }
-        opened = save_old_buffer(idle, opened, &first, oracle, rng);
+        let is_late = rng.u8(..3) == 0;
+        if is_late {
+            idle.clock.advance(A_WHILE << rng.u8(..16));
+        }
+        opened = save_old_buffer(idle, opened, &first, is_late, oracle, rng);
         idle.clock.advance(4500);
         assert!(complete_meeting([idle, busy], oracle), "a stale save was not merged");
+        if is_late {
+            return;
+        }
     }
 }
 
-/// Returns the editor as it is after the save.
-fn save_old_buffer(device: &mut Device, opened: Opened, first: &Buffer, oracle: &mut Oracle, rng: &mut Rng) -> Opened {
+/// Returns the editor as it is after the save. One that `is_late` stands, so what it drops may be only listed.
+fn save_old_buffer(
+    device: &mut Device,
+    opened: Opened,
+    first: &Buffer,
+    is_late: bool,
+    oracle: &mut Oracle,
+    rng: &mut Rng,
+) -> Opened {
     let (mut buffer, on_disk) = (Buffer::read(&opened.text), Buffer::read(&Opened::now(device, &opened.path).text));
     let items = buffer.items();
     let mut rivals = Words::new();
@@ -102,7 +116,13 @@ fn save_old_buffer(device: &mut Device, opened: Opened, first: &Buffer, oracle: 
     oracle.overwritten.extend(buffer.lacks_one_passage_of(&on_disk));
     oracle.tell(|| "from an old buffer:".into());
     opened.save(device, buffer.text(), touched, oracle);
-    oracle.displace(rivals);
+    if is_late {
+        // By then another word in the place of one that arrived is a correction.
+        oracle.overwritten.extend(rivals);
+        oracle.displace(&words(&on_disk.text()) - &words(&buffer.text()));
+    } else {
+        oracle.displace(rivals);
+    }
     device.refresh();
     let own = oracle.seen_by(device.number)[device.number];
     let mut seen = opened.seen;
@@ -110,11 +130,12 @@ fn save_old_buffer(device: &mut Device, opened: Opened, first: &Buffer, oracle: 
     Opened { path: opened.path, text: buffer.text(), seen }
 }
 
-/// Someone who has seen a line arrive deletes it at once, and means it.
+/// Someone who has seen a line arrive deletes it as soon as they have read it, and means it.
 fn delete_an_arrival([idle, busy]: [&mut Device; 2], path: &NotePath, oracle: &mut Oracle, rng: &mut Rng) {
     let before = Opened::now(idle, path).text;
     edit(busy, path, oracle, |buffer, oracle| add_task(buffer, oracle, rng));
     assert!(complete_meeting([idle, busy], oracle), "an arrival was not written");
+    idle.clock.advance(2500);
     Opened::now(idle, path).save(idle, before, Words::new(), oracle);
     idle.refresh();
 }

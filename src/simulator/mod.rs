@@ -2,9 +2,11 @@
 //!
 //! `BRAIN_SIM_HISTORIES=100000` runs more, and `BRAIN_SIM_SEED=N` starts at that seed. With one history it is narrated.
 
+mod bad_days;
 mod buffer;
 mod device;
 mod disk;
+mod drive;
 mod episodes;
 mod filing;
 mod network;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use super::device::{Device, KEYS};
-use crate::mailbox::copy::{Care, remove_outdated};
+use crate::mailbox::copy::{Care, CopyPlace};
 use crate::mailbox::{self, Direct, SealedFolder, Visit};
 use crate::replica::{Event, News, Replica};
 use crate::sync::wire::{self, Frame, frame::Body};
@@ -86,27 +86,9 @@ impl Network {
         self.visit(device, Care::Usual, usize::MAX);
     }
 
-    /// Is cut off after this many calls to the mailbox. Tells whether the recovery copy now holds all that the device does.
     pub fn visit(&mut self, device: &mut Device, care: Care, calls: usize) -> bool {
-        let vault = device.replica().ledger().vault;
-        let place = SealedFolder { dir: self.mailbox(), vault, key: KEYS[device.number].clone() };
-        let visit = |replica: &mut crate::replica::Replica| {
-            let key = replica.roster().recovery_key();
-            let host = Direct::new(replica);
-            host.calls_left.set(calls);
-            Direct::finish(async {
-                let (mut visit, mut copied) = (Visit::collect(&host, &place).await?, None);
-                if let Some(key) = key {
-                    copied = visit.keep_copy(&place.dir, key, care).await?;
-                }
-                if let Some(copied) = &copied {
-                    remove_outdated(&host, &place.dir, copied).await?;
-                }
-                visit.post(copied.as_ref(), None).await;
-                Ok(copied.is_some_and(|copied| copied.lacking.is_empty()))
-            })
-        };
-        device.refresh() && device.run(visit) == Some(true)
+        let (vault, key) = (device.replica().ledger().vault, KEYS[device.number].clone());
+        visit(device, &SealedFolder { dirs: vec![self.mailbox()], vault, key, introduction: None }, care, calls)
     }
 
     pub fn exchange_mail(&mut self, device: &mut Device, rng: &mut Rng) {
@@ -137,6 +119,28 @@ impl Network {
             fs::write(path, bytes).unwrap();
         }
     }
+}
+
+/// Is cut off after this many calls to the mailbox. Tells whether the recovery copy now holds all that the device does.
+pub fn visit(device: &mut Device, mail: &SealedFolder, care: Care, calls: usize) -> bool {
+    let exchange = |replica: &mut Replica| {
+        let key = replica.roster().recovery_key();
+        let read_parts = Vec::from_iter(replica.ledger().mailboxes.values().flat_map(|it| it.parts.clone()));
+        let (host, place) = (Direct::new(replica), CopyPlace { dirs: &mail.dirs, mail, read_parts: &read_parts });
+        host.calls_left.set(calls);
+        Direct::finish(async {
+            let (mut visit, mut copied) = (Visit::collect(&host, mail).await?, None);
+            if let Some(key) = key {
+                copied = visit.keep_copy(&place, key, care).await?;
+            }
+            for part in copied.iter().flat_map(|copied| &copied.leftovers.spare) {
+                part.remove(&host).await?;
+            }
+            visit.post(copied.as_ref()).await;
+            Ok(copied.is_some_and(|copied| copied.is_complete()))
+        })
+    };
+    device.refresh() && device.run(exchange) == Some(true)
 }
 
 fn news_of(replica: &mut Replica) -> Vec<News> {

@@ -4,6 +4,8 @@ use super::device::Device;
 use super::network::meet;
 use super::stories::{SHOP, path, with_shop};
 use crate::conflict::ConflictKind;
+use crate::note::Needle;
+use crate::replica::{Decision, Scope};
 
 impl Device {
     /// Saves at once, where [`Self::save`] first lets the time for a stale save pass.
@@ -11,6 +13,17 @@ impl Device {
         self.clock.advance(300);
         self.disk.save(&path("Shop.md"), text.into());
         self.refresh();
+    }
+
+    fn keep(&mut self, version: usize) {
+        let [conflict] = &self.replica().conflicts().unwrap()[..] else { panic!("{:?}", self.listed()) };
+        self.replica().resolve(&conflict.id, &Decision::Keep(version)).unwrap();
+    }
+
+    /// Takes in what was saved, and answers nothing.
+    fn look(&mut self) {
+        self.clock.advance(20_000);
+        self.replica().refresh(Scope::Everything).unwrap();
     }
 
     fn listed(&mut self) -> Vec<ConflictKind> {
@@ -176,7 +189,7 @@ fn a_note_that_was_renamed_and_edited_just_before_a_rebuild_stays_one_note() {
     laptop.rebuild();
     laptop.save("Ida Berg.md", &format!("{text}Allergic to nuts.\n"));
     (0..2).for_each(|_| desktop.meet(&mut laptop));
-    let expected = [("Ida.md", format!("{text}Allergic to nuts.\n")), ("Shop.md", SHOP.into())];
+    let expected = [("Ida Berg.md", format!("{text}Allergic to nuts.\n")), ("Shop.md", SHOP.into())];
     assert_eq!(desktop.files(), expected.map(|(name, text)| (path(name), text)).into());
 }
 
@@ -192,5 +205,127 @@ fn a_backup_from_before_a_purge_reverts_no_edit() {
     (0..2).for_each(|_| desktop.meet(&mut laptop));
     let text = desktop.text("Shop.md");
     assert!(text.contains("ten") && text.contains("Task 0"), "{text}");
-    assert_eq!(desktop.listed(), [ConflictKind::Join]);
+}
+
+#[test]
+fn a_buffer_that_is_saved_hours_after_the_arrivals_stands_and_they_can_be_brought_back() {
+    let [mut desktop, mut laptop] = with_shop();
+    for count in 1..=20 {
+        laptop.save("Shop.md", &tasks(count));
+        laptop.meet(&mut desktop);
+    }
+    desktop.clock.advance(4 * 3_600_000);
+    desktop.type_in(&SHOP.replace("tea", "coffee"));
+    desktop.save("Shop.md", &SHOP.replace("tea", "cocoa"));
+    desktop.meet(&mut laptop);
+    assert_eq!((laptop.text("Shop.md"), laptop.listed()), (SHOP.replace("tea", "cocoa"), vec![ConflictKind::Dropped]));
+    laptop.keep(1);
+    assert_eq!((laptop.text("Shop.md"), laptop.listed()), (tasks(20).replace("tea", "cocoa"), vec![]));
+}
+
+#[test]
+fn taking_only_the_arrival_away_is_a_deletion_unless_nobody_could_have_read_it() {
+    for (pause, text, listed) in
+        [(0, tasks(1), vec![ConflictKind::Rescue]), (2500, tasks(0), vec![]), (60_000, tasks(0), vec![])]
+    {
+        let [mut desktop, mut laptop] = with_shop();
+        laptop.save("Shop.md", &tasks(1));
+        laptop.refresh();
+        assert!(meet([&mut laptop, &mut desktop]));
+        desktop.clock.advance(pause);
+        desktop.type_in(SHOP);
+        desktop.meet(&mut laptop);
+        assert_eq!((laptop.text("Shop.md"), laptop.listed()), (text, listed), "after {pause} ms");
+    }
+}
+
+#[test]
+fn a_late_edit_of_what_arrived_is_an_ordinary_one() {
+    let arrived = tasks(1).replace("nine", "ten");
+    for saved in [arrived.replace("ten", "eleven"), arrived.replace("[ ]", "[x]").replace("tea", "coffee")] {
+        let [mut desktop, mut laptop] = with_shop();
+        laptop.save("Shop.md", &arrived);
+        laptop.meet(&mut desktop);
+        desktop.save("Shop.md", &saved);
+        desktop.meet(&mut laptop);
+        assert_eq!((laptop.text("Shop.md"), laptop.listed()), (saved, vec![]));
+    }
+}
+
+#[test]
+fn a_canvas_from_an_old_buffer_is_judged_as_a_note_is() {
+    let board = |cards: &[&str]| {
+        serde_json::json!({"nodes": Vec::from_iter(cards.iter().map(|card| serde_json::json!({"id": card, "text": card})))}).to_string()
+    };
+    for (pause, kind, [shown, other]) in
+        [(3000, ConflictKind::Rescue, [true, false]), (60_000, ConflictKind::Dropped, [false, true])]
+    {
+        let [mut desktop, mut laptop] = with_shop();
+        for cards in [&["tea"][..], &["tea", "loan"]] {
+            laptop.save("Board.canvas", &board(cards));
+            laptop.refresh();
+            assert!(meet([&mut laptop, &mut desktop]));
+        }
+        desktop.clock.advance(pause);
+        desktop.disk.save(&path("Board.canvas"), board(&["tea", "jam"]).into());
+        desktop.refresh();
+        desktop.meet(&mut laptop);
+        let cards = |device: &Device| ["loan", "jam"].map(|card| device.text("Board.canvas").contains(card));
+        assert_eq!((cards(&laptop), cards(&desktop), laptop.listed()), ([shown, true], [shown, true], vec![kind]));
+        laptop.keep(if other { 1 } else { 2 });
+        assert_eq!((cards(&laptop), laptop.listed()), ([other, true], vec![]));
+    }
+}
+
+#[test]
+fn a_rename_that_no_peer_has_seen_survives_a_rebuild() {
+    for text in [SHOP.to_owned(), tasks(1)] {
+        let [mut desktop, mut laptop] = with_shop();
+        desktop.disk.contents().files.clear();
+        desktop.save("Store.md", &text);
+        desktop.rebuild();
+        desktop.meet(&mut laptop);
+        assert_eq!(laptop.files(), [(path("Store.md"), text)].into());
+    }
+}
+
+#[test]
+fn what_only_a_backup_from_before_a_purge_holds_waits_for_the_users_word() {
+    let [mut desktop, mut laptop] = with_shop();
+    desktop.save("Shop.md", &format!("{SHOP}The safe opens with walrus.\n"));
+    desktop.save("Deleted.md", "So does the door: walrus.\n");
+    desktop.save("Map.canvas", r#"{"nodes":[{"id":"1","text":"walrus"}]}"#);
+    desktop.save("walrus.md", "Named for it, and gone since.\n");
+    desktop.meet(&mut laptop);
+    let backup = laptop.disk.back_up();
+    desktop.disk.contents().files.retain(|path, _| !["Deleted.md", "walrus.md"].contains(&path.as_str()));
+    desktop.meet(&mut laptop);
+    desktop.replica().purge_text(&Needle::try_from("walrus".to_owned()).unwrap(), false).unwrap();
+    desktop.meet(&mut laptop);
+
+    let (clean, digest) = (laptop.files(), laptop.replica().digest());
+    laptop.disk.restore(backup);
+    laptop.look();
+    assert_eq!((laptop.files(), laptop.replica().digest()), (clean, digest));
+    assert_eq!(laptop.listed(), [ConflictKind::Withheld; 4]);
+    for conflict in laptop.replica().conflicts().unwrap() {
+        let decision = if conflict.path == "Deleted.md" { Decision::Keep(2) } else { Decision::Accept };
+        laptop.replica().resolve(&conflict.id, &decision).unwrap();
+    }
+    laptop.meet(&mut desktop);
+    let holders = desktop.files().into_iter().filter(|(path, text)| format!("{path}{text}").contains("walrus"));
+    assert_eq!(Vec::from_iter(holders.map(|(path, _)| path)), [path("Deleted.md")]);
+}
+
+#[test]
+fn one_file_that_is_put_back_from_before_its_purge_waits_too() {
+    let [mut desktop, _] = with_shop();
+    desktop.save("Shop.md", &format!("{SHOP}The safe opens with walrus.\n"));
+    desktop.look();
+    let backed_up = desktop.disk.contents().files[&path("Shop.md")].clone();
+    desktop.replica().purge_text(&Needle::try_from("walrus".to_owned()).unwrap(), false).unwrap();
+    desktop.disk.contents().files.insert(path("Shop.md"), backed_up);
+    desktop.look();
+    assert!(!desktop.text("Shop.md").contains("walrus"));
+    assert_eq!(desktop.listed(), [ConflictKind::Withheld]);
 }

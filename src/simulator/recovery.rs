@@ -7,7 +7,8 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use super::device::{Device, devices};
+use super::device::{Device, KEYS, devices};
+use super::disk::Clock;
 use super::network::Network;
 use super::oracle::Oracle;
 use super::{complete_meeting, pair, person, run_many, settle};
@@ -21,11 +22,11 @@ type Promised = Vec<BTreeMap<NoteId, Version>>;
 fn recover(mailbox: &Path, key: &Key, rng: &mut Rng) -> Device {
     let mut reader = devices(1, rng).remove(0);
     let io = Direct::new(reader.replica());
-    let mut copies = Direct::finish(Copies::find(&io, mailbox, key)).unwrap();
+    let mut copies = Direct::finish(Copies::find(&io, &[mailbox.to_owned()], key)).unwrap();
     let [side] = &copies.sides().unwrap()[..] else { panic!("the devices disagree") };
-    Direct::finish(copies.trust(&side.roster)).unwrap();
-    let mut new = Device::recovering(&side.roster, rng);
-    let (shortfall, _) = Direct::finish(copies.read_into(&Direct::new(new.replica()))).unwrap();
+    Direct::finish(copies.trust(&side.roster, None)).unwrap();
+    let mut new = Device::recovering(KEYS.len() - 1, &side.roster, Clock::default(), rng);
+    let shortfall = Direct::finish(copies.read_into(&Direct::new(new.replica()), true)).unwrap().shortfall;
     assert!(shortfall.damaged.iter().all(|file| file.reason == "missing"), "{:?}", shortfall.damaged);
     assert!(shortfall.cost_nothing(), "not all came back: {:?} {:?}", shortfall.missing, shortfall.damaged);
     new.replica().caught_up().unwrap();

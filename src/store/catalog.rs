@@ -76,7 +76,8 @@ impl Catalog {
     }
 
     pub fn conflicts(&self) -> Result<Vec<ListedConflict>> {
-        Ok(self.store.conflicts(&self.roster)?.into_iter().map(|(_, conflict)| conflict).collect())
+        let in_notes = self.store.conflicts(&self.roster)?.into_iter().map(|(_, conflict)| conflict);
+        Ok(in_notes.chain(self.store.withheld()?.iter().map(|it| it.listed(&self.roster))).collect())
     }
 
     fn entries(&self, sql: &str, params: impl Params) -> Result<Vec<FileEntry>> {

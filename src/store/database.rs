@@ -103,12 +103,12 @@ impl Store {
             .context(UNREADABLE)
     }
 
-    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+    pub(super) fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         self.0.prepare_cached(sql)?.execute(params)?;
         Ok(())
     }
 
-    fn meta<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
+    pub(super) fn meta<T: DeserializeOwned + Default>(&self, key: &str) -> Result<T> {
         Ok(self.query("SELECT json FROM meta WHERE key = ?", [key], |row| json(row, 0))?.pop().unwrap_or_default())
     }
 
@@ -203,7 +203,7 @@ impl Store {
         self.run("REPLACE INTO meta VALUES ('claims', ?)", [serde_json::to_string(claims)?])
     }
 
-    fn set_durable(&self, durable: bool) -> Result<()> {
+    pub(super) fn set_durable(&self, durable: bool) -> Result<()> {
         Ok(self.0.pragma_update(None, "synchronous", if durable { "full" } else { "normal" })?)
     }
 

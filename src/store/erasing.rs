@@ -48,7 +48,10 @@ impl Store {
             store.0.execute("DELETE FROM documents WHERE note = ?", [id.0])?;
         }
         store.drop_quotations()?;
-        store.0.execute("UPDATE meta SET value = json_remove(value, '$.texts_to_purge') WHERE key = 'ledger'", [])?;
+        let mut withheld = store.withheld()?;
+        withheld.retain(|it| serde_json::to_string(it).is_ok_and(|json| !needle.is_in(json)));
+        store.save_withheld(&withheld)?;
+        store.0.execute("UPDATE meta SET json = json_remove(json, '$.texts_to_purge') WHERE key = 'ledger'", [])?;
         ensure!(store.empty_log()?, "another program has it open");
         Ok(())
     }

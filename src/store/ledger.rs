@@ -1,6 +1,6 @@
 //! What this device remembers that belongs to no one note.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +57,34 @@ pub struct MailboxRecord {
     pub removals_heeded: usize,
     pub copy: Option<CopyRecord>,
     pub copy_error: Option<String>,
+    /// The peers that had left no mail there.
+    pub absent: Vec<DeviceId>,
+    /// What `recover` found there.
+    pub parts: Vec<PartRecord>,
+    /// The devices whose parts there may hold what this device lacks.
+    pub unread_parts: BTreeSet<DeviceId>,
+}
+
+/// One device's part of a recovery copy, as `recover` found it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartRecord {
+    pub key: DeviceId,
+    pub writer: DeviceId,
+    pub time: Millis,
+    /// The digest of the files that were in sight. 0 if none were.
+    pub listing: u64,
+    pub outcome: PartRead,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartRead {
+    /// Some of it was missing or damaged.
+    Short,
+    /// Nothing is known to be missing, but more may be on its way.
+    InSight,
+    /// The files were those that its head goes with, and all that they hold is in the replica.
+    Exactly,
 }
 
 /// When the recovery copy in a mailbox last held all that this device did.
@@ -106,6 +134,10 @@ pub struct Contact {
 }
 
 impl Contact {
+    pub fn was_heard(&self) -> bool {
+        self.last_synced.or(self.last_mail).is_some()
+    }
+
     pub fn heard_speak(&mut self, protocol: u32) {
         if self.protocol < Some(protocol) {
             // What was wrong before it was upgraded may be so no longer.

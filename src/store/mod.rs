@@ -8,10 +8,12 @@ mod erasing;
 mod ledger;
 mod roster;
 mod rows;
+mod withheld;
 
 pub use blobs::{Blobs, SHRUNK_SIZES};
 pub use catalog::Catalog;
 pub use database::{Batch, DATABASE_FILE, NewerStore, SavedNote, Store};
-pub use ledger::{Contact, CopyRecord, Joining, Ledger, Loss};
-pub use roster::{IgnoreRules, Member, RecoveryKey, Roster, SharedMailbox, check_device_name};
+pub use ledger::{Contact, CopyRecord, Joining, Ledger, Loss, PartRead, PartRecord};
+pub use roster::{Departure, IgnoreRules, Member, PurgeOrder, RecoveryKey, Roster, SharedMailbox, check_device_name};
 pub use rows::{AgentView, Announced, Caveats, Intent, Record, Replaced, StoredConflict, Summary};
+pub use withheld::{Withheld, WithheldContent};

@@ -36,6 +36,23 @@ pub struct RecoveryKey {
     pub made_on: DeviceId,
 }
 
+/// How a device was removed, which tells `recover` what to make of its part of the recovery copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Departure {
+    /// A part that was written by then is read. 0 for a device that may have been in other hands.
+    pub time: Millis,
+    /// Its part is known to hold what no device has read yet.
+    pub is_awaited: bool,
+}
+
+/// A purged text on its way to one device, which alone can open it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PurgeOrder {
+    pub device: DeviceId,
+    /// Empty once that device has taken it.
+    pub sealed: Vec<u8>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {
     /// Removed devices stay, so that history can name them.
@@ -50,6 +67,11 @@ pub struct Roster {
     /// By their public halves. Those that were replaced stay, so that their copies can be found and removed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub recovery_keys: BTreeMap<DeviceId, RecoveryKey>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub departures: BTreeMap<DeviceId, Departure>,
+    /// By the public half of the key that each was sealed with.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub purge_orders: BTreeMap<DeviceId, PurgeOrder>,
 }
 
 impl Roster {
@@ -64,6 +86,36 @@ impl Roster {
         keep_greater(&mut self.ignore_rules, other.ignore_rules);
         keep_greater(&mut self.recovery_keys, other.recovery_keys);
         self.removed.extend(other.removed);
+        other.departures.into_iter().for_each(|(device, departure)| self.note_departure(device, departure));
+        for (id, order) in other.purge_orders {
+            if order.sealed.is_empty() || !self.purge_orders.contains_key(&id) {
+                self.purge_orders.insert(id, order);
+            }
+        }
+        self.drop_orders_of_removed();
+    }
+
+    pub fn remove(&mut self, device: DeviceId, departure: Departure) {
+        self.removed.insert(device);
+        self.note_departure(device, departure);
+        self.drop_orders_of_removed();
+    }
+
+    /// The more careful time stands, and a part that has been read once stays so.
+    fn note_departure(&mut self, device: DeviceId, new: Departure) {
+        let known = self.departures.entry(device).or_insert(new);
+        (known.time, known.is_awaited) = (known.time.min(new.time), known.is_awaited && new.is_awaited);
+    }
+
+    /// A removed device takes none, and its key may be in other hands.
+    fn drop_orders_of_removed(&mut self) {
+        let orphaned = self.purge_orders.values_mut().filter(|order| self.removed.contains(&order.device));
+        orphaned.for_each(|order| order.sealed.clear());
+    }
+
+    /// Whether the device was removed, and nothing that it wrote is to be read.
+    pub fn is_distrusted(&self, device: DeviceId) -> bool {
+        self.removed.contains(&device) && self.departures.get(&device).is_none_or(|departure| departure.time == 0)
     }
 
     pub fn admits(&self, device: DeviceId) -> bool {

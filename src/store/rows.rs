@@ -44,6 +44,13 @@ pub struct Record {
     pub caveats: Caveats,
 }
 
+impl Record {
+    /// Whether someone has saved the file since brain wrote it.
+    pub fn was_saved(&self) -> bool {
+        self.saved != 0
+    }
+}
+
 /// How a file departs from the plain case, in which it holds just what its record's heads show and always has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -113,7 +113,19 @@ impl From<&store::Roster> for Roster {
             stamp: made.stamp,
             made_on: made.made_on.into(),
         });
+        let departures = roster.departures.iter().map(|(device, departure)| Departure {
+            device: (*device).into(),
+            time: departure.time,
+            is_awaited: departure.is_awaited,
+        });
+        let purge_orders = roster.purge_orders.iter().map(|(id, order)| PurgeOrder {
+            id: (*id).into(),
+            device: order.device.into(),
+            sealed: order.sealed.clone(),
+        });
         Self {
+            departures: departures.collect(),
+            purge_orders: purge_orders.collect(),
             members: members.collect(),
             removed: roster.removed.iter().map(|&key| key.into()).collect(),
             mailboxes: mailboxes.collect(),
@@ -142,6 +154,14 @@ impl Roster {
         for RecoveryKey { key, stamp, made_on } in self.recovery_keys {
             let made = store::RecoveryKey { stamp, made_on: made_on[..].try_into()? };
             roster.recovery_keys.insert(key[..].try_into()?, made);
+        }
+        for Departure { device, time, is_awaited } in self.departures {
+            roster.departures.insert(device[..].try_into()?, store::Departure { time, is_awaited });
+        }
+        for PurgeOrder { id, device, sealed } in self.purge_orders {
+            roster
+                .purge_orders
+                .insert(id[..].try_into()?, store::PurgeOrder { device: device[..].try_into()?, sealed });
         }
         Ok(roster)
     }

@@ -62,7 +62,8 @@ fn context(conflict: &ListedConflict, text: &str) -> [String; 2] {
 fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
     let (ListedConflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
     let post = |content| form(visit, &[("id", id)], content);
-    let shows_one_version = kind.withholds() || *kind == ConflictKind::Deleted;
+    let shows_one_version =
+        kind.withholds() || matches!(kind, ConflictKind::Deleted | ConflictKind::Dropped | ConflictKind::Withheld);
     let accept = if shows_one_version { "Leave as it reads" } else { "Keep both" };
     html! {
         section.card.conflict {

@@ -5,6 +5,7 @@ mod folder;
 mod gitignore;
 mod listing;
 mod modes;
+mod replacing;
 mod watch;
 mod writing;
 
@@ -17,7 +18,7 @@ pub use folder::Folder;
 pub use gitignore::{GITIGNORE, is_session_name, is_summary, without_own_rules};
 pub use watch::{Hint, Watch};
 
-use crate::note::{DeviceTag, Millis, Mode, NotePath, VaultId};
+use crate::note::{DeviceTag, Hash, Millis, Mode, NotePath, VaultId};
 use crate::report::Skipped;
 use crate::{git, home};
 
@@ -150,6 +151,8 @@ pub trait Disk {
     fn discard(&mut self, name: &str) -> io::Result<()>;
     /// Renames a temporary file into place, if `expected` is still what is there.
     fn install(&mut self, name: &str, path: &NotePath, expected: Option<Stat>) -> io::Result<Stat>;
+    /// After a crash, whether that was done for a temporary file with the bytes `ours`. `known` is what it was to replace.
+    fn was_installed(&mut self, name: &str, path: &NotePath, ours: Hash, known: Option<Hash>) -> io::Result<bool>;
     fn remove(&mut self, path: &NotePath, expected: Stat) -> io::Result<()>;
     /// Never replaces a file.
     fn rename(&mut self, from: &NotePath, to: &NotePath) -> io::Result<()>;

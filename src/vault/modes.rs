@@ -73,8 +73,10 @@ impl Folder {
 
     /// Gives a temporary file the permissions that it will have at `replaced`, or as a new file.
     pub(super) fn open_up(&self, temporary: &Path, replaced: Option<&NotePath>, mode: Mode) -> io::Result<()> {
-        let Some(usual) = self.usual_bits()? else { return Ok(()) };
         let old = replaced.map(|path| self.find(path.as_str())).transpose()?.flatten();
+        // Before the permissions, which may forbid it.
+        old.iter().for_each(|(old, _)| platform::copy_attributes(old, temporary));
+        let Some(usual) = self.usual_bits()? else { return Ok(()) };
         let bits = old.and_then(|(_, metadata)| platform::permission_bits(&metadata)).unwrap_or(usual);
         platform::set_permission_bits(temporary, with_mode(bits, mode, usual))
     }
@@ -95,6 +97,18 @@ mod tests {
         let folder = Folder::at(root.into(), None);
         fs::create_dir(folder.own("")).unwrap();
         folder
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn an_edit_that_arrives_keeps_the_files_tags() {
+        let (root, path) = (tempfile::tempdir().unwrap(), NotePath::new("Diary.md").unwrap());
+        let (mut folder, file) = (folder_in(root.path()), root.path().join("Diary.md"));
+        fs::write(&file, "Old.").and_then(|()| xattr::set(&file, "user.xdg.tags", b"red")).unwrap();
+        folder.stage("new", &mut &b"New."[..], None).unwrap();
+        folder.set_staged_mode("new", Some(&path), Mode::default()).unwrap();
+        folder.install("new", &path, folder.stat(&path).unwrap()).unwrap();
+        assert_eq!(xattr::get(&file, "user.xdg.tags").unwrap().unwrap(), b"red");
     }
 
     #[cfg(unix)]

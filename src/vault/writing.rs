@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
-use tempfile::TempPath;
 
 use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
 use super::gitignore::remove_folder;
 use super::modes::create_temporary;
+use super::replacing::replace;
 use super::{Disk, FoundMode, Listing, Marker, Raced, Stat};
-use crate::note::{Hash, Millis, Mode, NotePath, may_be_prose};
-use crate::text::likeness::Bag;
+use crate::note::{Hash, Millis, Mode, NotePath};
 use crate::{git, platform};
 
 const STAGED: &str = "in-";
@@ -56,14 +55,14 @@ impl Folder {
         let target = match expected {
             Some(expected) => {
                 let ours = stat_of(&fs::symlink_metadata(temporary)?);
-                self.displace(path, expected, Some(ours), |target, old| rename_over(temporary, target, old))?
+                self.displace(path, expected, Some(ours), |target, old| replace(temporary, target, old))?
             }
             None => self.create(temporary, path)?,
         };
         Ok(stat_of(&fs::symlink_metadata(target)?))
     }
 
-    fn create(&mut self, source: &Path, path: &NotePath) -> io::Result<PathBuf> {
+    pub(super) fn create(&mut self, source: &Path, path: &NotePath) -> io::Result<PathBuf> {
         let folder = self.prepare(path.folder())?;
         self.keep_off_git([path])?;
         let target = folder.join(path.name());
@@ -112,62 +111,6 @@ impl Folder {
         Ok(folder)
     }
 
-    /// Replaces a file that is as expected with `ours`, or removes it. A save that slips in after the check is put back.
-    fn displace(
-        &mut self,
-        path: &NotePath,
-        expected: Stat,
-        ours: Option<Stat>,
-        act: impl Fn(&Path, &fs::Metadata) -> io::Result<()>,
-    ) -> io::Result<PathBuf> {
-        let (target, _) = self.find(path.as_str())?.ok_or_else(Raced::error)?;
-        let slipped_in = act_if_unchanged(&target, expected, act)?;
-        self.touched.extend(target.parent().map(Path::to_owned));
-        let Some(save) = slipped_in else { return Ok(target) };
-        self.put_back(save, path, &target, ours)?;
-        Err(Raced::error())
-    }
-
-    /// Returns a displaced save to its place, unless that has been saved again: then it is kept beside it.
-    fn put_back(&mut self, save: File, path: &NotePath, target: &Path, ours: Option<Stat>) -> io::Result<()> {
-        let copy = self.copy_of(save)?;
-        let outcome = platform::when_free(|| match fs::symlink_metadata(target).map(|now| stat_of(&now)) {
-            Ok(now) if ours.is_some_and(|ours| has_same_bytes(ours, now)) => {
-                act_if_unchanged(target, now, |target, old| rename_over(&copy, target, old))
-            }
-            Ok(_) => Err(Raced::error()),
-            Err(_) => platform::rename_new(&copy, target).map(|()| None),
-        });
-        match outcome {
-            Ok(None) => Ok(()),
-            Ok(Some(newer)) => self.keep_beside(&self.copy_of(newer)?, path, target),
-            Err(_) => self.keep_beside(&copy, path, target),
-        }
-    }
-
-    fn copy_of(&self, mut displaced: File) -> io::Result<TempPath> {
-        // The editor still writes to the displaced file; let it finish.
-        std::thread::sleep(Duration::from_millis(100));
-        let (mut file, copy) = tempfile::Builder::new().make_in(self.own(""), create_temporary)?.into_parts();
-        file.set_permissions(displaced.metadata()?.permissions())?;
-        io::copy(&mut displaced, &mut file)?;
-        platform::sync_file(&file).map(|()| copy)
-    }
-
-    /// Gives a save a name of its own, unless the file at `target` has all its words.
-    fn keep_beside(&mut self, save: &Path, path: &NotePath, target: &Path) -> io::Result<()> {
-        let words = |file: &Path| {
-            may_be_prose(path).then(|| fs::read_to_string(file).ok()).flatten().map(|text| Bag::of(&text))
-        };
-        if words(save).zip(words(target)).is_some_and(|(save, newer)| save.missing_from(&newer) == 0) {
-            return Ok(());
-        }
-        let hash = Hash::from(blake3::Hasher::new().update_reader(File::open(save)?)?.finalize());
-        let beside = path.with_suffix(&format!("{hash:.6}"));
-        tracing::warn!("{path} was saved twice while brain was writing it; one of the saves is kept as {beside}");
-        self.create(save, &beside).map(drop)
-    }
-
     /// Removes the folders that a removal or move left empty.
     fn prune(&mut self, file: &Path) {
         for folder in file.ancestors().skip(1).take_while(|folder| *folder != self.root) {
@@ -199,38 +142,6 @@ impl Folder {
         self.prepared.clear();
         Ok(())
     }
-}
-
-/// Acts on a file that is as expected. Returns the displaced file if a save slipped into it after the check.
-fn act_if_unchanged(
-    target: &Path,
-    expected: Stat,
-    act: impl Fn(&Path, &fs::Metadata) -> io::Result<()>,
-) -> io::Result<Option<File>> {
-    let attempt = || {
-        let before = fs::symlink_metadata(target)?;
-        if stat_of(&before) == expected { act(target, &before) } else { Err(Raced::error()) }
-    };
-    let witness = File::open(target)?;
-    match attempt() {
-        // Off NTFS, Windows replaces no file that is open: neither our witness nor one that an editor is writing.
-        Err(error) if cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => {
-            drop(witness);
-            return attempt().map(|()| None);
-        }
-        done => done?,
-    }
-    Ok((!has_same_bytes(stat_of(&witness.metadata()?), expected)).then_some(witness))
-}
-
-/// A rename changes a file's stamp, so only its size and date tell.
-fn has_same_bytes(one: Stat, other: Stat) -> bool {
-    (one.size, one.modified) == (other.size, other.modified)
-}
-
-fn rename_over(source: &Path, target: &Path, old: &fs::Metadata) -> io::Result<()> {
-    platform::inherit(source, old)?;
-    fs::rename(source, target)
 }
 
 fn other_case() -> io::Error {
@@ -347,8 +258,14 @@ impl Disk for Folder {
         self.put(&self.staged_path(name), path, expected)
     }
 
+    fn was_installed(&mut self, name: &str, path: &NotePath, ours: Hash, known: Option<Hash>) -> io::Result<bool> {
+        self.had_replaced(&self.staged_path(name), path, ours, known)
+    }
+
     fn remove(&mut self, path: &NotePath, expected: Stat) -> io::Result<()> {
-        let removed = self.displace(path, expected, None, |target, _| fs::remove_file(target))?;
+        let aside = self.staged_path("removed");
+        let take_out = |target: &Path, _: &fs::Metadata| fs::rename(target, &aside).map(|()| Some(aside.clone()));
+        let removed = self.displace(path, expected, None, take_out)?;
         self.prune(&removed);
         Ok(())
     }
@@ -387,41 +304,10 @@ impl Disk for Folder {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, windows))]
 mod tests {
     use super::*;
 
-    /// The texts in the folder after a save just before our rename, and perhaps another just after it.
-    fn after_race(second_save: Option<&str>) -> Vec<String> {
-        let root = tempfile::tempdir().unwrap();
-        let (mut folder, path) = (Folder::at(root.path().into(), None), NotePath::new("Shop.md").unwrap());
-        let (file, ours) = (root.path().join("Shop.md"), folder.own("ours"));
-        fs::create_dir(folder.own("")).unwrap();
-        fs::write(&file, "old").and_then(|()| fs::write(&ours, "from the peer")).unwrap();
-        let (expected, staged) = (folder.stat(&path).unwrap().unwrap(), stat_of(&ours.metadata().unwrap()));
-        let raced = folder.displace(&path, expected, Some(staged), |target, _| {
-            fs::write(target, "typed just now").and_then(|()| fs::rename(&ours, target))?;
-            second_save.map_or(Ok(()), |text| fs::write(target, text))
-        });
-        assert!(Raced::caused(&raced.unwrap_err()));
-        let others = fs::read_dir(root.path()).unwrap().map(|entry| entry.unwrap().path()).filter(|it| *it != file);
-        [file.clone()].into_iter().chain(others).filter_map(|file| fs::read_to_string(file).ok()).collect()
-    }
-
-    #[test]
-    fn a_save_between_the_check_and_the_rename_is_put_back() {
-        assert_eq!(after_race(None), ["typed just now"]);
-    }
-
-    // Off NTFS, Windows refuses the rename, and there is no race.
-    #[cfg(unix)]
-    #[test]
-    fn putting_a_save_back_never_overwrites_a_newer_one() {
-        assert_eq!(after_race(Some("typed just now, and more")), ["typed just now, and more"]);
-        assert_eq!(after_race(Some("by another program")), ["by another program", "typed just now"]);
-    }
-
-    #[cfg(windows)]
     #[test]
     fn an_edit_waits_for_a_program_that_has_the_note_open() {
         use std::os::windows::fs::OpenOptionsExt;

@@ -5,7 +5,9 @@ pub mod diff;
 
 use crate::conflict::ConflictKind;
 use crate::memory::EmbedderStatus;
-use crate::report::{Adopted, PeerStatus, Status, SyncReport, SyncState, WrittenBy, counted, local_time};
+use crate::report::{
+    Adopted, MailboxStatus, PeerStatus, Status, SyncReport, SyncState, WrittenBy, counted, local_time,
+};
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";
@@ -40,6 +42,7 @@ pub fn recovery_state(status: &Status) -> String {
     };
     let copy = match recovery.copied.map(local_time) {
         Some(time) if recovery.current => format!("holds all that this device does, as of {time}"),
+        Some(time) if status.mailboxes.iter().any(|it| it.copy_error.is_some()) => format!("was last whole {time}"),
         Some(time) => format!("lacks what has changed here since {time}"),
         None if status.mailboxes.is_empty() => "gets nothing from this device, which has no mailbox".into(),
         None => "has nothing from this device yet".into(),
@@ -64,7 +67,7 @@ pub fn remarks(status: &Status) -> Vec<String> {
     for mailbox in &status.mailboxes {
         let faults = mailbox.error.iter().chain(&mailbox.incomplete);
         remarks.extend(faults.map(|fault| format!("Mailbox {}: {}.", mailbox.place, fault.trim_end_matches('.'))));
-        remarks.extend(mailbox.copy_problem());
+        remarks.extend(mailbox.copy_problem().into_iter().chain(mailbox.unread_problem()));
     }
     if status.conflicts > 0 {
         remarks.push(format!("{}: see `brain conflicts`.", counted(status.conflicts, "open conflict")));
@@ -72,11 +75,13 @@ pub fn remarks(status: &Status) -> Vec<String> {
     remarks
 }
 
-pub fn waiting_for_absent(status: &Status) -> Option<String> {
+/// Why changes do not pass while a peer is off.
+pub fn waiting_for_absent(status: &Status) -> Vec<String> {
     let absent: Vec<&str> =
         status.peers.iter().filter(|peer| peer.waiting && !peer.connected).map(|peer| &*peer.name).collect();
-    (!absent.is_empty() && status.mailboxes.is_empty())
-        .then(|| format!("Changes wait for {} until both devices are on. {REMEDIES}", absent.join(" and ")))
+    let without_mailbox = (!absent.is_empty() && status.mailboxes.is_empty())
+        .then(|| format!("Changes wait for {} until both devices are on. {REMEDIES}", absent.join(" and ")));
+    without_mailbox.into_iter().chain(status.mailboxes.iter().filter_map(MailboxStatus::absence)).collect()
 }
 
 /// One line, fit to be a hook's output.
@@ -135,6 +140,10 @@ pub fn conflict_cause(kind: ConflictKind) -> &'static str {
         ConflictKind::Rescue => "a save would have dropped text that it never saw; both are kept",
         ConflictKind::Block => "a table or a block of data was changed two ways; the note shows the first",
         ConflictKind::Meaning => "two edits merged, but each changes what the other means",
+        ConflictKind::Dropped => "a save took away what had arrived, perhaps unseen; the first version brings it back",
+        ConflictKind::Withheld => {
+            "a copy from before a purge holds this, so it may be what was purged; it stays on this device unless you keep the second version"
+        }
         ConflictKind::Other => "two versions were merged",
         ConflictKind::Join => "two copies differed; the lines of both are kept",
     }

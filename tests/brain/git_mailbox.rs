@@ -246,3 +246,24 @@ fn the_remotes_hash_counts_and_not_the_users_default() {
         assert_eq!(desktop.text("Evening.md"), "new\n");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn ssh_is_told_not_to_ask_unless_the_user_has_chosen_how_it_runs() {
+    use std::os::unix::fs::PermissionsExt;
+    let device = Device::new("desktop");
+    device.init();
+    let ssh = device.home.join("ssh");
+    std::fs::write(&ssh, "#!/bin/sh\necho \"got $*. Host key verification failed.\" >&2\nexit 255\n").unwrap();
+    std::fs::set_permissions(&ssh, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let refusal = || {
+        let path = format!("{}:{}", device.home.display(), std::env::var("PATH").unwrap());
+        let output = device.command(&["mailbox", "add", "git@localhost:notes.git"]).env("PATH", path).output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    let told = refusal();
+    assert!(told.contains("BatchMode=yes") && told.contains("passphrase") && told.contains("new host"), "{told}");
+    device.git(&["config", "--global", "core.sshCommand", "ssh -i own-key"]);
+    let told = refusal();
+    assert!(told.contains("own-key") && !told.contains("BatchMode"), "{told}");
+}

@@ -118,3 +118,14 @@ fn nothing_comes_back_that_was_captured_forgotten_undone_or_excluded() {
     assert_eq!(device.files(), before);
     assert_eq!(files_holding(&device.vault, "merger"), [""; 0]);
 }
+
+#[test]
+fn a_fork_loses_the_password_that_only_its_parent_had_labelled() {
+    let device = vault_of(&[]);
+    let parent = [user("The staging password is tulip2024, try it"), said("It lets me into the staging database.")];
+    let own = [user("Why does tulip2024 fail on the live server?"), said("The live server has another account.")];
+    keep(&device, "parent", &device.home, &parent);
+    keep(&device, "spur", &device.home, &[parent, own].concat());
+    device.run(&["import", "claude"]);
+    assert!(quoted(&device, "spur").contains("Why does [redacted] fail"));
+}

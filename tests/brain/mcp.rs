@@ -5,7 +5,7 @@ use std::process::{ChildStdout, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::recall::{Chat, vault_of};
+use crate::recall::{Chat, configure, vault_of};
 use crate::rig::{Device, Running, SHOP, meet, paired, utf8};
 
 struct Connection {
@@ -154,4 +154,49 @@ fn a_flaw_in_one_argument_does_not_cost_the_call() {
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}).to_string();
     writeln!(mcp.server.0.stdin.as_mut().unwrap(), "{}", call.replace('@', "\\ud83c")).unwrap();
     crate::rig::wait_until("it is remembered", || device.text("Profile.md").contains("Likes kvass"));
+}
+
+#[test]
+fn a_note_that_is_kept_from_models_reaches_none_by_any_way() {
+    let notes =
+        [("Diary/Biopsy.md", "The Lindqvist clinic found nothing malignant. See [[Shop]].\n"), ("Shop.md", "Tea.\n")];
+    for way in ["no_recall", "user", "project"] {
+        let device = vault_of(&notes);
+        let project = device.home.join("shop");
+        let deny = |folder: &std::path::Path| {
+            let rules = json!({"permissions": {"deny": [format!("Read(/{}/Diary/**)", device.vault.display())]}});
+            std::fs::create_dir_all(folder.join(".claude")).unwrap();
+            std::fs::write(folder.join(".claude/settings.json"), format!("\u{feff}{rules}")).unwrap();
+        };
+        std::fs::create_dir(&project).unwrap();
+        let question = "What did the Lindqvist clinic find in the biopsy?";
+        assert!(Chat::new(&device, "before").ask(question).contains("malignant"));
+        Chat::new(&device, "before").start("startup");
+        match way {
+            "no_recall" => configure(&device, "no_recall = ['diary ']"),
+            "user" => deny(&device.home),
+            _ => deny(&project),
+        }
+        device.write(notes[0].0, format!("{}Again in May.\n", notes[0].1));
+
+        let chat = Chat { cwd: &project, ..Chat::new(&device, "after") };
+        let mut given = vec![chat.start("startup"), chat.ask(question)];
+        for args in [&["recall", "Lindqvist"][..], &["show", "Diary/Biopsy.md"], &["log"], &["audit"]] {
+            let mut command = device.command(args);
+            given.push(format!("{:?}", command.current_dir(&project).env("CLAUDE_CODE_SESSION_ID", "after").output()));
+        }
+        if way != "project" {
+            let mut connection = Connection::to(&device);
+            let calls = [
+                ("recall", json!({"query": "Lindqvist"})),
+                ("read", json!({"path": "Diary/Biopsy.md"})),
+                ("read", json!({"path": "Biopsi"})),
+                ("backlinks", json!({"path": "Shop"})),
+                ("history", json!({})),
+            ];
+            given.extend(calls.map(|(tool, arguments)| format!("{:?}", connection.call(tool, arguments))));
+        }
+        assert!(given.iter().all(|it| !it.contains("malignant") && !it.contains("Biopsy")), "{way}: {given:#?}");
+        assert!(device.run(&["show", "Diary/Biopsy.md"]).contains("malignant"));
+    }
 }

@@ -117,3 +117,32 @@ fn a_credential_that_is_still_in_the_note_is_pointed_out() {
     device.init();
     assert!(device.run(&["purge", "VPS.md"]).starts_with("VPS.md:3 still holds"));
 }
+
+#[test]
+fn a_peer_that_never_held_the_purged_note_removes_the_text_from_its_own() {
+    let (desktop, laptop) = paired();
+    desktop.write("Safe.md", format!("It opens with {SECRET}.\n"));
+    laptop.write("Evening.md", format!("Told Ann {SECRET} on the phone.\n"));
+    succeeded(purge(&desktop, SECRET, &[]));
+    assert_is_gone(&desktop);
+    meet(&desktop, &laptop);
+    meet(&laptop, &desktop);
+    assert!(desktop.text("Evening.md").starts_with("Told Ann"));
+    [&desktop, &laptop].into_iter().for_each(assert_is_gone);
+}
+
+#[test]
+fn a_purge_that_cannot_reach_the_recovery_copy_fails() {
+    let (desktop, _laptop) = paired();
+    let (place, away) = (desktop.home.join("drive"), desktop.home.join("unplugged"));
+    fs::create_dir(&place).unwrap();
+    desktop.write("Safe.md", format!("It opens with {SECRET}.\n"));
+    desktop.run(&["mailbox", "add", place.to_str().unwrap()]);
+    desktop.run(&["recovery", "create"]);
+    fs::rename(&place, &away).unwrap();
+    let output = purge(&desktop, SECRET, &[]);
+    assert!(!output.status.success() && format!("{output:?}").contains("may still hold what was purged"), "{output:?}");
+    assert!(desktop.fail(&["purge", "Shop.md"]).contains("may still hold what was purged"));
+    fs::rename(&away, &place).unwrap();
+    desktop.run(&["purge", "Shop.md"]);
+}

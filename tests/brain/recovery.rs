@@ -221,7 +221,8 @@ fn whichever_file_is_lost_it_is_named_and_all_else_returns() {
         let missing = report["missing"].as_array().unwrap();
         missing.iter().for_each(|path| drop(expected.remove(path.as_str().unwrap()).unwrap()));
         assert_eq!(new.files(), expected);
-        assert_eq!((output.status.success(), report["replaced"].is_string()), (missing.is_empty(), missing.is_empty()));
+        assert_eq!((output.status.success(), &report["replaced"]), (missing.is_empty(), &json!("desktop")));
+        assert!(broken.exists(), "a part with a hole was deleted");
         lost_files += missing.len();
     }
     assert_eq!(lost_files, desktop.files().len() + 1, "each file is in one parcel, and the scan has a piece too");
@@ -314,4 +315,93 @@ fn the_daemon_keeps_the_copy_current_on_a_single_computer() {
     crate::rig::wait_until("the copy is current", || desktop.json(&["status"])["recovery"]["current"] == true);
     drop(daemon);
     assert_eq!(recovered("new", utf8(&place), &key).files(), desktop.files());
+}
+
+/// Moves the largest file of a part out of sight, and returns how to bring it back.
+fn hold_back(part: &Path) -> impl FnOnce() + use<> {
+    let (name, bytes) = read_tree(part).into_iter().max_by_key(|(_, bytes)| bytes.len()).unwrap();
+    let path = part.join(name);
+    fs::remove_file(&path).unwrap();
+    move || fs::write(path, bytes).unwrap()
+}
+
+#[test]
+fn a_part_that_was_read_in_half_outlives_the_removal_of_its_device() {
+    for flags in [&[][..], &["--discard-mail"]] {
+        let desktop = alone();
+        (0..8).for_each(|number| desktop.write(&format!("{number}.md"), noise(number, 900)));
+        let (place, key) = (folder_for(&[&desktop]), create_key(&desktop));
+        let (part, new) = (copies(&place).remove(0), Device::new("new"));
+        let deliver = hold_back(&part);
+        assert!(!try_recovering(&new, utf8(&place), &key, &[]).status.success());
+        assert!(new.run(&[&["devices", "remove", "desktop"], flags].concat()).contains("stays until `brain recover`"));
+        assert!(new.run(&["status"]).contains("may hold notes from desktop"));
+        deliver();
+        mail(&[&new]);
+        succeeded(try_recovering(&new, utf8(&place), &key, &[]));
+        assert_eq!(new.files(), desktop.files());
+        assert!(!part.exists() && !new.run(&["status"]).contains("may hold notes"), "a part that was read has stayed");
+    }
+}
+
+#[test]
+fn what_arrives_after_a_recovery_is_announced_and_can_be_read() {
+    let desktop = alone();
+    let (place, key) = (folder_for(&[&desktop]), create_key(&desktop));
+    let part = copies(&place).remove(0);
+    let put = |files: &[(String, Vec<u8>)]| {
+        fs::create_dir_all(&part).unwrap();
+        files.iter().for_each(|(name, bytes)| fs::write(part.join(name), bytes).unwrap());
+    };
+    let early = Vec::from_iter(read_tree(&part));
+    desktop.write("Evening.md", "The loan is approved.\n");
+    desktop.record();
+    let late = Vec::from_iter(read_tree(&part).into_iter().filter(|file| !early.contains(file)));
+    fs::remove_dir_all(&part).unwrap();
+    put(&early);
+
+    let new = recovered("desktop", utf8(&place), &key);
+    put(&late);
+    new.record();
+    assert!(new.run(&["status"]).contains("may hold notes from desktop"));
+    succeeded(try_recovering(&new, utf8(&place), &key, &[]));
+    assert_eq!(new.files(), desktop.files());
+}
+
+#[test]
+fn the_second_of_two_lost_computers_recovers_as_the_first_did() {
+    let (desktop, laptop) = paired();
+    let (place, key) = (folder_for(&[&desktop, &laptop]), create_key(&desktop));
+    mail(&[&laptop, &desktop]);
+    let (_first, second) = (recovered("laptop", utf8(&place), &key), recovered("desktop", utf8(&place), &key));
+    assert_eq!((second.files(), device_names(&second)), (desktop.files(), json!(["desktop", "laptop"])));
+}
+
+#[test]
+fn a_hole_in_the_keepers_part_is_told_by_a_sync_and_mended_by_doctor() {
+    let (desktop, laptop) = paired();
+    (0..8).for_each(|number| desktop.write(&format!("{number}.md"), noise(number, 900)));
+    let (place, key) = (folder_for(&[&desktop, &laptop]), create_key(&desktop));
+    let keepers = copies(&place).remove(0);
+    mail(&[&laptop, &desktop, &laptop]);
+    drop(hold_back(&keepers));
+    laptop.record();
+    let status = laptop.run(&["status"]);
+    assert!(status.contains("the part that desktop keeps are lost") && !status.contains("holds all"), "{status}");
+    assert!(laptop.run(&["doctor"]).contains("holds all that this device does"));
+    assert_eq!(recovered("new", utf8(&place), &key).files(), laptop.files());
+}
+
+#[test]
+fn mail_and_the_copy_are_found_in_a_folder_that_the_drive_has_renamed() {
+    let (desktop, laptop) = paired();
+    let (place, key) = (folder_for(&[&desktop]), create_key(&desktop));
+    assert!(desktop.run(&["status"]).contains("No mail from laptop has ever reached"));
+    fs::rename(place.join("brain-mailbox"), place.join("brain-mailbox (1)")).unwrap();
+    laptop.run(&["mailbox", "add", utf8(&place)]);
+    desktop.write("Morning.md", "from the desktop\n");
+    laptop.write("Evening.md", "from the laptop\n");
+    mail(&[&desktop, &laptop, &desktop]);
+    assert!(desktop.files().contains_key("Evening.md") && !desktop.run(&["status"]).contains("No mail from"));
+    assert_eq!((laptop.files(), recovered("new", utf8(&place), &key).files()), (desktop.files(), desktop.files()));
 }

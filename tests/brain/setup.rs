@@ -204,12 +204,13 @@ fn two_vaults_share_one_claude_code() {
         succeeded(second.command(args).env("CLAUDE_CONFIG_DIR", first.home.join(".claude")).output().unwrap())
     };
     first.run(&SETUP);
-    let alone = claude_files(&first);
+    let both_files = || [".claude.json", "settings.json"].map(|name| json_of(&first, name));
+    let alone = both_files();
     on_second(&SETUP);
     assert_eq!(json_of(&first, ".claude.json")["mcpServers"].as_object().unwrap().len(), 2);
     assert_eq!(first.json(&SETUP)["changes"], json!([]));
     on_second(&with(&["--uninstall"]));
-    assert_eq!(claude_files(&first), alone);
+    assert_eq!(both_files(), alone);
 }
 
 #[test]

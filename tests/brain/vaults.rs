@@ -146,3 +146,45 @@ fn an_excluded_project_includes_its_inner_repositories_and_worktrees() {
             .contains("saved")
     );
 }
+
+#[test]
+fn a_sessions_commands_go_to_its_own_vault_wherever_it_has_moved() {
+    let account = Account::new(&["--for", "~/acme"]);
+    let (acme, hobby) = (account.folder("acme/api"), account.folder("hobby"));
+    account.event("SessionStart", "at-work", &acme, json!({}));
+    let run = |cwd: &Path, session: Option<&str>, args: &[&str]| {
+        let mut command = account.command(&account.personal, args);
+        succeeded(command.current_dir(cwd).envs(session.map(|id| ("CLAUDE_CODE_SESSION_ID", id))).output().unwrap())
+    };
+    let holders = |word| [&account.personal, &account.work].map(|vault| !files_holding(&vault.vault, word).is_empty());
+    run(&hobby, Some("at-work"), &["remember", "The orca contract is signed."]);
+    run(&acme, None, &["remember", "The narwhal contract is not."]);
+    run(&hobby, None, &["remember", "The guppies are fed on Sundays."]);
+    assert_eq!(["orca", "narwhal", "guppies"].map(holders), [[false, true], [false, true], [true, false]]);
+    assert!(run(&hobby, Some("at-work"), &["show", "Profile.md"]).contains("Globex"));
+}
+
+#[test]
+fn with_two_vaults_only_a_vaults_own_sessions_reach_it_unasked() {
+    let account = Account::new(&["--for", "~/acme"]);
+    let settings = fs::read_to_string(account.personal.home.join(".claude/settings.json")).unwrap();
+    assert!(!settings.contains("additionalDirectories") && !settings.contains("Edit(/"), "{settings}");
+    assert_eq!(settings.matches("|Read|Grep|Glob").count(), 2);
+    assert!(!account.personal.run(&["setup", "claude", "--dry-run"]).contains("settings.json"));
+
+    let (acme, hobby) = (account.folder("acme/api"), account.folder("hobby"));
+    let is_allowed = |session: &str, cwd: &Path, tool: &str, input: Value| {
+        account.event("PreToolUse", session, cwd, json!({"tool_name": tool, "tool_input": input})).contains("allow")
+    };
+    for (vault, expected) in [(&account.personal.vault, [false, true]), (&account.work.vault, [true, false])] {
+        let note = json!({"file_path": vault.join("Profile.md"), "content": "New."});
+        for (tool, input) in [("Read", &note), ("Write", &note), ("Grep", &json!({"path": vault}))] {
+            let allowed = [("work", &acme), ("own", &hobby)].map(|(id, cwd)| is_allowed(id, cwd, tool, input.clone()));
+            assert_eq!(allowed, expected, "{tool}");
+        }
+    }
+    let vault = &account.personal.vault;
+    assert!(!is_allowed("own", &hobby, "Read", json!({"file_path": vault.join("../.ssh/config")})));
+    assert!(!is_allowed("own", &hobby, "Glob", json!({"path": vault, "pattern": "../*"})));
+    assert!(!is_allowed("own", &hobby, "Write", json!({"file_path": vault.join(".git/config"), "content": ""})));
+}

@@ -1,5 +1,6 @@
 //! Claude Code: its hook events, its configuration files, and what it adds to a prompt.
 
+mod denials;
 mod files;
 mod git_hooks;
 mod import;
@@ -9,6 +10,7 @@ mod transcript;
 mod wire;
 mod wiring;
 
+pub use denials::denials;
 pub use git_hooks::git_hooks;
 pub use import::{import, transcripts};
 
@@ -27,6 +29,7 @@ pub const AGENT: Agent = Agent {
     wire: wiring::wire,
     unwire: wiring::unwire,
     wired_homes: wiring::wired_homes,
+    grants_by_hook: wiring::grants_by_hook,
     other_session_variables: &[
         "CLAUDECODE",
         "CLAUDE_CODE_ENTRYPOINT",

@@ -82,6 +82,7 @@ pub fn read(
             read.session.cwd.clone_from(cwd);
         }
         if row.uuid.clone().is_some_and(|uuid| !seen.insert(uuid)) {
+            read.session.turns.overhear(&text_of(&row.message["content"]));
             continue;
         }
         if is_captured(&read.session.cwd, cwd) {
@@ -89,6 +90,7 @@ pub fn read(
             turn.take(&row, time, &mut read.session.turns);
         } else {
             read.has_excluded = true;
+            read.session.turns.overhear(&text_of(&row.message["content"]));
             turn.end(&mut read.session.turns);
         }
     }

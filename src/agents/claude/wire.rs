@@ -91,7 +91,22 @@ pub fn parse(mut input: Value) -> Result<HookEvent> {
 impl Input {
     fn before_tool(&self) -> Option<EventKind> {
         let write = || Some(EventKind::WillWrite { file: self.file()?, write: self.write()? });
-        EventKind::memory_tool(self.tool_name.as_ref()?, &self.tool_input).or_else(write)
+        EventKind::memory_tool(self.tool_name.as_ref()?, &self.tool_input).or_else(write).or_else(|| self.reading())
+    }
+
+    fn reading(&self) -> Option<EventKind> {
+        let (input, tool) = (&self.tool_input, self.tool_name.as_deref()?);
+        let folder = self.cwd.join(input["path"].as_str().unwrap_or_default());
+        let place = match tool {
+            "Read" => self.file()?,
+            "Grep" => folder,
+            // A pattern may lead out of the folder.
+            "Glob" => {
+                folder.join(input["pattern"].as_str().filter(|it| !it.contains("..") && !it.starts_with(['{', '~']))?)
+            }
+            _ => return None,
+        };
+        Some(EventKind::WillRead { place })
     }
 
     fn after_tool(&self) -> Option<EventKind> {

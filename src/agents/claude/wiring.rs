@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::files::{ClaudeFiles, home_of};
 use super::remarks;
+use crate::agents::scope::is_same;
 use crate::agents::setup::documents::ConfigDocument;
 use crate::agents::setup::hook_lists::{self, handlers};
 use crate::agents::setup::json_places::{grant, register, revoke};
@@ -14,6 +15,7 @@ use crate::agents::setup::receipt::{AutoMemory, Receipt};
 use crate::agents::setup::wiring::{HOOK_TIMEOUT_SECONDS, Own, Wiring, servers_in};
 use crate::config_file::{JsonFile, items};
 use crate::home::Home;
+use crate::paths::posix_form;
 use crate::platform::plain_path;
 
 /// Each event, and the tools that it is limited to. `{}` stands for the MCP server's name.
@@ -26,6 +28,8 @@ const EVENTS: [(&str, Option<&str>); 7] = [
     ("StopFailure", None),
     ("SessionEnd", None),
 ];
+/// Added to the tools of `PreToolUse` where the hook grants access.
+const READING: &str = "|Read|Grep|Glob";
 const AUTO_MEMORY: &str = "autoMemoryDirectory";
 
 const LISTS: [&str; 2] = ["additionalDirectories", "allow"];
@@ -38,12 +42,26 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
     register(servers, &mut wiring.receipt, "mcpServers", &server, entry)?;
 
     let (edits, tools) = (edit_rule(&vault), format!("mcp__{server}"));
-    let wanted = [&[vault.as_str()][..], &[&edits, &tools]];
+    let wanted = match wiring.is_for_all_sessions {
+        true => [&[vault.as_str()][..], &[&edits, &tools]],
+        false => [&[][..], &[tools.as_str()]],
+    };
+    let grants_by_hook = !wiring.is_for_all_sessions;
     let outdated = [0, 1].map(|at| wiring.outdated_grants(LISTS[at], wanted[at]));
     let (settings, receipt) = (wiring.documents.json(&files.settings())?, &mut wiring.receipt);
-    let groups =
-        EVENTS.map(|(event, tools)| (event, group(&own, event, tools.map(|tools| tools.replace("{}", &server)))));
+    let groups = EVENTS.map(|(event, tools)| {
+        let reading = if grants_by_hook && event == "PreToolUse" { READING } else { "" };
+        (event, group(&own, event, tools.map(|tools| tools.replace("{}", &server) + reading)))
+    });
     hook_lists::add(settings, receipt, groups, |handler| home_of(handler) == Some(&own.home))?;
+    if grants_by_hook {
+        hook_for_reading(settings);
+    }
+    // The rule for edits comes back in front of that for the tools, where it was before another vault came and went.
+    let lacks_edits = !items(&settings.file.value["permissions"]["allow"]).any(|rule| *rule == edits);
+    if !grants_by_hook && lacks_edits && receipt.permissions.contains(&("allow".into(), tools.clone())) {
+        revoke(settings, receipt, &["permissions", "allow"], &tools);
+    }
     for ((list, wanted), outdated) in LISTS.into_iter().zip(wanted).zip(outdated) {
         for entry in wanted {
             if grant(settings, receipt, &["permissions", list], entry)? {
@@ -92,6 +110,29 @@ pub fn unwire(wiring: &mut Wiring) -> Result<()> {
     Ok(())
 }
 
+/// The first vault was wired when it had every session. Its hook must now be asked before a read too.
+fn hook_for_reading(settings: &mut ConfigDocument) {
+    let groups = settings.file.value["hooks"]["PreToolUse"].as_array_mut().into_iter().flatten();
+    for group in groups.filter(|group| items(&group["hooks"]).all(|handler| home_of(handler).is_some())) {
+        if let Some(tools) = group["matcher"].as_str().filter(|it| it.ends_with("__forget")).map(str::to_owned) {
+            group["matcher"] = (tools + READING).into();
+            settings.done.push("let the first vault's hook give access, to its own sessions alone".into());
+        }
+    }
+}
+
+pub fn grants_by_hook(home: &Home) -> bool {
+    let settings = user_settings();
+    let is_own = |handler: &Value| home_of(handler).is_some_and(|dir| is_same(&Home::at(dir.into()), home));
+    let mut own = items(&settings["hooks"]["PreToolUse"]).filter(|group| items(&group["hooks"]).any(is_own));
+    own.any(|group| group["matcher"].as_str().is_some_and(|tools| tools.ends_with(READING)))
+}
+
+fn user_settings() -> Value {
+    let settings = ClaudeFiles::locate().and_then(|files| JsonFile::read(&files.settings()));
+    settings.map(|file| file.value).unwrap_or_default()
+}
+
 fn serves_another_vault(own: &Own, settings: &Value) -> bool {
     handlers(settings).any(|(_, handler)| home_of(handler).is_some_and(|home| home != own.home))
 }
@@ -112,8 +153,7 @@ fn group(own: &Own, event: &str, tools: Option<String>) -> Value {
 
 /// The homes whose hooks are in the user's settings, the one that was wired first before the others.
 pub fn wired_homes() -> Vec<Home> {
-    let settings = ClaudeFiles::locate().and_then(|files| JsonFile::read(&files.settings()));
-    let settings = settings.map(|file| file.value).unwrap_or_default();
+    let settings = user_settings();
     let mut homes: Vec<&str> = Vec::new();
     // Hooks change places when set-up renews them, but only the first vault's server has the plain name.
     let names_plain_server =
@@ -140,13 +180,7 @@ fn point_auto_memory(settings: &mut ConfigDocument, receipt: &mut Receipt, folde
 
 /// Rules take gitignore patterns, and spell `C:\Notes` as `//c/Notes`. This one covers Write too.
 pub fn edit_rule(vault: &str) -> String {
-    let path = match vault.as_bytes() {
-        [drive, b':', b'\\', ..] => {
-            format!("/{}{}", char::from(drive.to_ascii_lowercase()), vault[2..].replace('\\', "/"))
-        }
-        [b'\\', b'\\', ..] => vault.replace('\\', "/"),
-        _ => vault.to_owned(),
-    };
+    let path = posix_form(vault);
     let escape = |letter: char| if r"\[]*?()".contains(letter) { format!("\\{letter}") } else { letter.into() };
     format!("Edit(/{}/**)", path.trim_end_matches('/').chars().map(escape).collect::<String>())
 }

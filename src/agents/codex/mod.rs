@@ -13,6 +13,7 @@ pub const AGENT: Agent = Agent {
     render: |kind, reply| wire::NAMES.render(kind, reply),
     session_variable: Some("CODEX_SESSION_ID"),
     folder_variable: None,
+    grants_by_hook: |_| false,
     other_session_variables: &["CODEX_THREAD_ID", "CODEX_SANDBOX"],
     folder: wiring::folder,
     wired_homes: wiring::wired_homes,

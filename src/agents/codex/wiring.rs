@@ -55,9 +55,10 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
     let changed = hook_lists::add(hooks, &mut wiring.receipt, groups, owns)?;
     let places = trust::places(&path, &hooks.file.value, owns);
 
-    let outdated = wiring.outdated_grants(ROOTS, &[&vault]);
+    let wanted = wiring.folder_grant(&vault);
+    let outdated = wiring.outdated_grants(ROOTS, wanted.as_slice());
     let (config, receipt) = (wiring.documents.toml(&wiring.folder.join("config.toml"))?, &mut wiring.receipt);
-    allow_writing(config, receipt, &vault)?;
+    wanted.map_or(Ok(()), |vault| allow_writing(config, receipt, vault))?;
     outdated.iter().for_each(|root| forbid_writing(config, receipt, root));
     add_server(config, receipt, &own)?;
 

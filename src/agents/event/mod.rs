@@ -34,6 +34,10 @@ pub enum EventKind {
         text: String,
         whole: bool,
     },
+    /// A file is about to be read, or a folder searched.
+    WillRead {
+        place: PathBuf,
+    },
     WillWrite {
         file: PathBuf,
         write: AgentWrite,
@@ -65,6 +69,8 @@ pub enum EventKind {
 pub struct Reply {
     pub context: String,
     pub messages: Vec<String>,
+    /// The tool that is about to run needs no leave from the user.
+    pub allows: bool,
 }
 
 impl EventKind {

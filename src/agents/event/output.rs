@@ -20,7 +20,9 @@ impl EventNames {
         match kind {
             EventKind::SessionStart { .. } => Some("SessionStart"),
             EventKind::Prompt { .. } => Some(self.prompt),
-            EventKind::WillWrite { .. } | EventKind::WillRemember { .. } => Some(self.before_tool),
+            EventKind::WillRead { .. } | EventKind::WillWrite { .. } | EventKind::WillRemember { .. } => {
+                Some(self.before_tool)
+            }
             EventKind::Read { .. } | EventKind::Wrote { .. } => Some(self.after_tool),
             EventKind::Several(kinds) => self.of(kinds.first()?),
             _ => None,
@@ -29,8 +31,14 @@ impl EventNames {
 
     pub fn render(&self, kind: &EventKind, reply: &Reply) -> Option<String> {
         let mut output = Map::new();
-        if let Some(name) = self.of(kind).filter(|_| !reply.context.is_empty()) {
-            let specific = json!({"hookEventName": name, "additionalContext": clip(&reply.context, CAP)});
+        if let Some(name) = self.of(kind).filter(|_| !reply.context.is_empty() || reply.allows) {
+            let mut specific = json!({"hookEventName": name});
+            if !reply.context.is_empty() {
+                specific["additionalContext"] = clip(&reply.context, CAP).into();
+            }
+            if reply.allows {
+                specific["permissionDecision"] = "allow".into();
+            }
             output.insert("hookSpecificOutput".into(), specific);
         }
         if !reply.messages.is_empty() {

@@ -12,6 +12,7 @@ pub const AGENT: Agent = Agent {
     render: |kind, reply| wire::NAMES.render(kind, reply),
     session_variable: None,
     folder_variable: None,
+    grants_by_hook: |_| false,
     other_session_variables: &["GEMINI_SESSION_ID", "GEMINI_PROJECT_DIR", "GEMINI_CWD", "GEMINI_CLI"],
     folder: wiring::folder,
     wired_homes: wiring::wired_homes,

@@ -48,7 +48,8 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
             path.split('$').skip(1).any(|rest| rest.starts_with(|c: char| c.is_alphanumeric() || "_{".contains(c)));
         ensure!(!names_variable, "Gemini CLI would read the $ in {path} as a variable; rename that folder");
     }
-    let outdated = wiring.outdated_grants(FOLDERS[1], &[&vault]);
+    let wanted = wiring.folder_grant(&vault);
+    let outdated = wiring.outdated_grants(FOLDERS[1], wanted.as_slice());
     let (settings, receipt) = (wiring.documents.json(&wiring.folder.join("settings.json"))?, &mut wiring.receipt);
     let handler = json!({"type": "command", "command": own.shell_line(), "timeout": HOOK_TIMEOUT_SECONDS * 1000});
     let groups = EVENTS.map(|(event, tools)| (event, hook_lists::group(tools.map(Into::into), handler.clone())));
@@ -59,7 +60,7 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
         json!({"command": own.program, "args": own.server_arguments(), "env": {"BRAIN_HOME": own.home}, "trust": true});
     let name = own.server_name(&servers(&settings.file.value));
     register(settings, receipt, "mcpServers", &name, server)?;
-    if grant(settings, receipt, &FOLDERS, &vault)? {
+    if wanted.is_some() && grant(settings, receipt, &FOLDERS, &vault)? {
         receipt.permissions.insert((FOLDERS[1].into(), vault));
     }
     outdated.iter().for_each(|folder| revoke(settings, receipt, &FOLDERS, folder));

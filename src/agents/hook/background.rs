@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::trouble;
 use crate::agents::agent::Agent;
+use crate::agents::caller::denials;
 use crate::deadline::within;
 use crate::home::Home;
 use crate::net::{NetworkMode, NetworkSettings};
@@ -51,7 +52,7 @@ pub fn run_job(home: &Home, job: Job) -> Result<()> {
             let written = within(PUSH_DEADLINE, move || one_at_a_time(&owned, "turns", memory::write_waiting_turns));
             written.and_then(|()| run_job(home, Job::Push))
         }
-        Job::Chores => memory::run_chores(home).and_then(|()| run_job(home, Job::Push)),
+        Job::Chores => memory::run_chores(home, &denials(&[])).and_then(|()| run_job(home, Job::Push)),
     }
 }
 

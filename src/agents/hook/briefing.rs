@@ -20,6 +20,9 @@ const CHANGES_ROOM: usize = 700;
 const CONFLICTS_ROOM: usize = 500;
 const ROUTING_ROOM: usize = 3000;
 
+/// Whether the model is told nothing of the file at a path.
+type IsHidden<'a> = &'a dyn Fn(&str) -> bool;
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Cursors {
@@ -41,7 +44,13 @@ pub fn unavailable(error: &Error) -> String {
     format!("[brain] At {} the user's vault of notes could not be opened: {error:#}", local_time(Timestamp::now()))
 }
 
-pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, compacted: bool) -> String {
+pub fn compose(
+    home: &Home,
+    folder: &Folder,
+    round: &Result<SyncReport>,
+    compacted: bool,
+    is_hidden: IsHidden,
+) -> String {
     let catalog = logged(Catalog::open(home));
     let mut text = format!("[brain] The user's vault of notes, as of {}.\n", local_time(Timestamp::now()));
     if let Some(catalog) = &catalog {
@@ -57,17 +66,18 @@ pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, compact
     };
     text += &fit(lines.into_iter(), FRESHNESS_ROOM, "`brain status` has them all");
     if let Some(catalog) = &catalog {
-        text.extend(logged(changes(home, catalog, compacted)));
-        text.extend(logged(conflicts(catalog)));
+        text.extend(logged(changes(home, catalog, compacted, is_hidden)));
+        text.extend(logged(conflicts(catalog, is_hidden)));
     }
     text
 }
 
-pub fn routing(home: &Home, folder: &Folder) -> String {
-    routing_note(home, folder).unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
+pub fn routing(home: &Home, folder: &Folder, is_hidden: IsHidden) -> String {
+    routing_note(home, folder, is_hidden)
+        .unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
 }
 
-fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
+fn changes(home: &Home, catalog: &Catalog, compacted: bool, is_hidden: IsHidden) -> Result<String> {
     let now = catalog.cursor()?;
     let (last_session, set_up) = state_file::update(&home.file("hooks.json"), |state: &mut Cursors| {
         if !compacted {
@@ -78,6 +88,7 @@ fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
     // A rebuilt store counts afresh.
     let since = last_session.or(set_up).filter(|since| *since <= now);
     let mut changed = catalog.changed_since(since.unwrap_or(now))?;
+    changed.retain(|file| !is_hidden(&file.path));
     // The list may be cut, so notes come before captured conversations, and other devices before this one.
     let is_captured = logged(memory::is_captured(home));
     let is_captured = |file: &FileEntry| {
@@ -100,8 +111,9 @@ fn changes(home: &Home, catalog: &Catalog, compacted: bool) -> Result<String> {
     Ok(format!("{heading}:\n{}", fit(changed.iter().map(line), CHANGES_ROOM, "`brain log` has them all")))
 }
 
-fn conflicts(catalog: &Catalog) -> Result<String> {
+fn conflicts(catalog: &Catalog, is_hidden: IsHidden) -> Result<String> {
     let mut paths: Vec<String> = catalog.conflicts()?.into_iter().map(|conflict| conflict.path).collect();
+    paths.retain(|path| !is_hidden(path));
     paths.sort();
     paths.dedup();
     if paths.is_empty() {
@@ -112,8 +124,8 @@ fn conflicts(catalog: &Catalog) -> Result<String> {
     Ok(format!("Open conflicts, where two versions disagree and `brain conflicts` shows both:\n{lines}"))
 }
 
-fn routing_note(home: &Home, folder: &Folder) -> Result<String> {
-    let Some((path, text)) = routing::read(home, folder)? else {
+fn routing_note(home: &Home, folder: &Folder, is_hidden: IsHidden) -> Result<String> {
+    let Some((path, text)) = routing::read(home, folder)?.filter(|(path, _)| !is_hidden(path.as_str())) else {
         return Ok("The vault has no routing note.\n".into());
     };
     let text = without_frame_tags(&frame::quoted(&secrets::mask(text.trim_start_matches('\u{feff}'))));

@@ -64,6 +64,11 @@ fn by_mail(round: &SyncReport, missed: &[&PeerStatus]) -> Vec<String> {
             )
         }
         (_, Some(shortfall)) => format!("A mailbox was last read {}, but {shortfall}.", when(mailbox.last_exchanged)),
+        _ if !mailbox.no_mail_from.is_empty() => format!(
+            "A mailbox was read {}, but no mail from {} has ever reached it.",
+            when(mailbox.last_exchanged),
+            mailbox.no_mail_from.join(" or ")
+        ),
         _ if round.state == SyncState::Mailed => format!(
             "A mailbox was read {}: all mail that had reached it by then is in this copy.",
             when(mailbox.last_exchanged)

@@ -8,13 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::agent::Agent;
+use super::caller;
 use super::event::{EventKind, HookEvent, Reply, input, output};
 use super::scope::{self, SessionScope};
 use crate::deadline::within;
 use crate::home::Home;
-use crate::memory::{self, ModelAnswer, Prompt, Session, Start};
+use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start};
 use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
+use crate::paths::real_path;
 use crate::service;
 use crate::vault::Folder;
 
@@ -49,9 +51,15 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
     if std::env::var_os(memory::NESTED).is_some() || matches!(event.kind, EventKind::Other) {
         return None;
     }
-    let mut call = Call { home: home.clone(), agent, event: Arc::new(event), scope: SessionScope::default() };
+    let mut call = Call {
+        home: home.clone(),
+        agent,
+        event: Arc::new(event),
+        scope: SessionScope::default(),
+        denials: Arc::default(),
+    };
     match call.step(SCOPE_DEADLINE, Call::find_scope) {
-        Ok(scope) => call.scope = scope,
+        Ok((scope, denials)) => (call.scope, call.denials) = (scope, denials.into()),
         Err(error) if matches!(call.event.kind, EventKind::SessionStart { .. }) => {
             let messages = vec![format!("brain: nothing is recalled or captured: {error:#}")];
             return (agent.render)(&call.event.kind, &Reply { messages, ..Reply::default() });
@@ -75,15 +83,19 @@ struct Call {
     agent: &'static Agent,
     event: Arc<HookEvent>,
     scope: SessionScope,
+    denials: Arc<[Denial]>,
 }
 
 impl Call {
-    fn find_scope(&self) -> Result<SessionScope> {
+    /// Also what the model may not read, for the events that give it anything.
+    fn find_scope(&self) -> Result<(SessionScope, Vec<Denial>)> {
         let HookEvent { session, cwd, .. } = &*self.event;
         let named = self.agent.folder_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
         let folder = named.map_or(cwd.clone(), PathBuf::from);
         let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
-        scope::scope(&self.home, &(self.agent.wired_homes)(), &start, cwd)
+        let gives = matches!(self.event.kind, EventKind::SessionStart { .. } | EventKind::Prompt { .. });
+        let denials = if gives { caller::denials(&[&start, cwd]) } else { Vec::new() };
+        Ok((scope::scope(&self.home, &(self.agent.wired_homes)(), &start, cwd)?, denials))
     }
 
     fn handle(&self) -> Result<Reply> {
@@ -96,6 +108,7 @@ impl Call {
             }
             EventKind::SessionStart { compacted } => self.session_start(compacted),
             EventKind::Prompt { turn, prompt } => self.prompt(turn, prompt),
+            EventKind::WillRead { place } => Reply { allows: self.lets_in(&place), ..Reply::default() },
             EventKind::Read { .. }
             | EventKind::WillWrite { .. }
             | EventKind::Wrote { .. }
@@ -103,6 +116,7 @@ impl Call {
             | EventKind::WillRemember { .. } => Reply {
                 context: self.step(STEP_DEADLINE, |call| call.tool_use(call.event.kind.clone()))?.unwrap_or_default(),
                 messages: Vec::new(),
+                allows: matches!(&self.event.kind, EventKind::WillWrite { file, .. } if self.lets_write(file)),
             },
             EventKind::TurnEnded { turn, answer } => self.stop(turn, answer),
             kind @ (EventKind::TurnFailed | EventKind::SessionEnd) => {
@@ -114,12 +128,23 @@ impl Call {
         })
     }
 
+    /// Whether the tool may go there unasked. With several vaults no rule says so, since it would hold for every session.
+    fn lets_in(&self, place: &Path) -> bool {
+        let is_in_vault = || Ok(real_path(place)?.starts_with(real_path(Folder::open(&self.home)?.root())?));
+        self.scope.served && (self.agent.grants_by_hook)(&self.home) && logged::<bool>(is_in_vault()) == Some(true)
+    }
+
+    /// Only files that sync: the agent asks before it writes to `.git` or `.claude`, whatever a rule allows.
+    fn lets_write(&self, file: &Path) -> bool {
+        self.lets_in(file) && Folder::open(&self.home).is_ok_and(|folder| folder.locate(file).is_some())
+    }
+
     fn session_start(&self, compacted: bool) -> Reply {
         let folder = match Folder::open(&self.home) {
             Ok(folder) => folder,
             Err(error) => {
                 let context = briefing::unavailable(&error);
-                return Reply { context, messages: vec![format!("brain: {error:#}")] };
+                return Reply { context, messages: vec![format!("brain: {error:#}")], allows: false };
             }
         };
         let patience = Patience { mailbox: MAILBOX_PATIENCE, folder: MAILBOX_PATIENCE, ..Patience::default() };
@@ -133,8 +158,11 @@ impl Call {
             _ => logged(background::start_push(&self.home)),
         };
 
-        let news = briefing::compose(&self.home, &folder, &round, compacted);
-        let mut context = news.clone() + &briefing::routing(&self.home, &folder);
+        // Settings that cannot be read may hide any note.
+        let memory = Memory::open(&self.home).map(|memory| memory.denying(&self.denials));
+        let is_hidden = |path: &str| memory.as_ref().map_or(true, |memory| memory.hides(path));
+        let news = briefing::compose(&self.home, &folder, &round, compacted, &is_hidden);
+        let mut context = news.clone() + &briefing::routing(&self.home, &folder, &is_hidden);
         let room = output::CAP.saturating_sub(memory::quoting::frame::units(&context) + 1);
         let start = Start { compacted, briefing: memory::quoting::frame::units(&news), room };
         let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
@@ -144,7 +172,7 @@ impl Call {
             Err(error) => context += &format!("\nThe user's profile could not be loaded: {error:#}\n"),
         }
         self.start_chores(false);
-        Reply { context, messages: self.news() }
+        Reply { context, messages: self.news(), allows: false }
     }
 
     fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
@@ -152,7 +180,7 @@ impl Call {
             let room = output::CAP - PROMPT_MARGIN;
             memory::on_prompt(&call.home, &call.session(), turn.as_deref(), &prompt, room)
         });
-        Reply { context: logged(recalled).unwrap_or_default(), messages: self.news() }
+        Reply { context: logged(recalled).unwrap_or_default(), messages: self.news(), allows: false }
     }
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
@@ -204,7 +232,7 @@ impl Call {
         self.hand_over(false);
         let mut messages = Vec::from_iter(logged(receipt).flatten());
         messages.extend(self.news());
-        Reply { context: String::new(), messages }
+        Reply { context: String::new(), messages, allows: false }
     }
 
     fn hand_over(&self, session_ended: bool) {
@@ -231,7 +259,13 @@ impl Call {
     }
 
     fn session(&self) -> Session<'_> {
-        Session { id: &self.event.session, agent: self.agent.name, cwd: &self.event.cwd, captured: self.scope.captured }
+        Session {
+            id: &self.event.session,
+            agent: self.agent.name,
+            cwd: &self.event.cwd,
+            captured: self.scope.captured,
+            denials: &self.denials,
+        }
     }
 
     fn step<T: Send + 'static>(

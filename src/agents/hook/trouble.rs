@@ -95,6 +95,7 @@ fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
             let text = format!("the mailbox {} cannot be used: {error}", mailbox.place);
             found.push(Trouble { key: format!("mailbox {}", mailbox.place), ..Trouble::in_sync(text) });
         }
+        found.extend(mailbox.unread_problem().map(Trouble::in_sync));
     }
     found.extend(status.peers.iter().filter_map(|peer| long_silence(peer, Timestamp::now())));
     for file in &status.skipped {

@@ -18,6 +18,7 @@ use tokio::io::{self, AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use self::arguments::Fitted;
 use super::AGENTS;
 use super::agent::Agent;
+use super::caller::denials;
 use super::scope::scope;
 use crate::home::Home;
 use crate::loose_json::without_lone_surrogates;
@@ -119,16 +120,20 @@ impl ServerHandler for Server {
 }
 
 /// Fails if the vault is closed to whoever started this server.
-fn admit(Server { home, agent }: &Server) -> Result<()> {
+fn admit(server @ Server { home, .. }: &Server) -> Result<()> {
     // A model that distills reads text from anywhere, and must not be talked into reading or writing the vault.
     ensure!(std::env::var_os(memory::NESTED).is_none(), "the vault is closed to a model that brain itself has started");
-    let by_variable = |agent: &'static Agent| Some((agent, PathBuf::from(std::env::var_os(agent.folder_variable?)?)));
-    let by_folder = agent.zip(std::env::current_dir().ok());
-    if let Some((agent, folder)) = by_folder.or_else(|| AGENTS.into_iter().find_map(by_variable)) {
+    if let Some((agent, folder)) = session_folder(server) {
         let scope = scope(home, &(agent.wired_homes)(), &folder, &folder)?;
         ensure!(scope.served, "this session belongs to another vault; use that vault's tools");
     }
     Ok(())
+}
+
+/// The agent that started this server, and the folder in which its session did, if that is known.
+fn session_folder(server: &Server) -> Option<(&'static Agent, PathBuf)> {
+    let by_variable = |agent: &'static Agent| Some((agent, PathBuf::from(std::env::var_os(agent.folder_variable?)?)));
+    server.agent.zip(std::env::current_dir().ok()).or_else(|| AGENTS.into_iter().find_map(by_variable))
 }
 
 enum ToolResult {
@@ -155,7 +160,8 @@ impl ToolResult {
 fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<ToolResult> {
     admit(server)?;
     let call = serde_json::from_value(call).context("the call does not fit the tool's schema")?;
-    let memory = Memory::open(home)?;
+    let folders = [session_folder(server).map(|(_, folder)| folder), std::env::current_dir().ok()];
+    let memory = Memory::open(home)?.denying(&denials(&Vec::from_iter(folders.iter().flatten().map(PathBuf::as_path))));
     let rows = |limit: Option<usize>, usual: usize| limit.unwrap_or(usual).clamp(1, MOST_ROWS);
     Ok(match call {
         Call::Recall { query, limit } => {
@@ -192,7 +198,9 @@ fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<ToolResu
         Call::Backlinks { path } => ToolResult::Json(json!(recalling::backlinks(&memory, &memory.path_of(&path)?)?)),
         Call::History { path, limit } => {
             let path = path.map(|path| memory.path_of(&path)).transpose()?;
-            ToolResult::Json(json!(Client::connect(home)?.ask(requests::Log { within: path, limit: rows(limit, 20) })?))
+            let mut changes = Client::connect(home)?.ask(requests::Log { within: path, limit: rows(limit, 20) })?;
+            changes.retain(|change| !memory.hides(&change.path));
+            ToolResult::Json(json!(changes))
         }
         Call::Conflicts {} => {
             ToolResult::Json(json!(memory.shown_conflicts(Client::connect(home)?.ask(requests::Conflicts)?)))

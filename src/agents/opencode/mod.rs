@@ -12,6 +12,7 @@ pub const AGENT: Agent = Agent {
     render: wire::render,
     session_variable: Some("OPENCODE_SESSION_ID"),
     folder_variable: None,
+    grants_by_hook: |_| false,
     other_session_variables: &["OPENCODE", "OPENCODE_PID"],
     folder: wiring::folder,
     wired_homes: wiring::wired_homes,

@@ -50,7 +50,8 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
     wiring.offer_rules(&rules, own.shares_agent(&servers))?;
 
     let pattern = format!("{}/*", wiring.vault.replace('\\', "/"));
-    let outdated = wiring.outdated_grants(OUTSIDE[1], &[&pattern]);
+    let wanted = wiring.folder_grant(&pattern);
+    let outdated = wiring.outdated_grants(OUTSIDE[1], wanted.as_slice());
     let paths = CONFIGS.map(|name| wiring.folder.join(name));
     let is_wired = |path: &&PathBuf| {
         JsonFile::read_lenient(path).is_ok_and(|config| own.server_among(&servers_of(&config.value)).is_some())
@@ -71,6 +72,7 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
     let own_rule = [permissions, &permissions[OUTSIDE[1]], &permissions[OUTSIDE[1]][&pattern]];
     let own_rule = own_rule.into_iter().find_map(Value::as_str).map(str::to_owned);
     match own_rule.as_deref() {
+        _ if wanted.is_none() => {}
         Some("allow") => {}
         None if !wiring.vault.contains(['*', '?']) => {
             reach(config, receipt, &OUTSIDE, json!({}))?[&pattern] = "allow".into();

@@ -38,7 +38,8 @@ fn of(agent: &Agent, home: &Home, folder: &Folder) -> Result<Findings> {
     if receipt.is_none() && !(agent.wired_homes)().iter().any(|wired| is_same(wired, home)) {
         return Ok(Vec::new());
     }
-    let mut wiring = Wiring::new(home, name, own_folder.clone(), receipt.unwrap_or_default())?;
+    let mut wiring =
+        Wiring::new(home, agent.name, (agent.wired_homes)(), own_folder.clone(), receipt.unwrap_or_default())?;
     wiring.vault = plain_path(folder.root())?;
     if let Some(wired) = wiring.receipt.program.clone() {
         let real = |program: &str| dunce::canonicalize(program).ok();

@@ -1,11 +1,14 @@
 //! Wires an agent to the vault, and unwires it. Everything is read and checked before anything is written.
 
+use std::mem::take;
+use std::path::PathBuf;
+
 use anyhow::{Result, bail, ensure};
 
 use super::receipt::Receipt;
 use super::sessions::Sessions;
 use super::vault_side::VaultSide;
-use super::wiring::Wiring;
+use super::wiring::{Wiring, other_vaults};
 use super::{Ask, Choices, GitSync, Report, replace};
 use crate::agents::agent::Agent;
 use crate::agents::find_other_sync;
@@ -36,7 +39,7 @@ pub fn install(home: &Home, agent: &Agent, mut choices: Choices, ask: Option<Ask
     let sessions = Sessions::plan(home, &(agent.wired_homes)(), &choices.folders)?;
 
     // Its files are read only now: a running agent may have saved them while the user was answering.
-    let mut wiring = Wiring::new(home, agent.name, own_folder, receipt.unwrap_or_default())?;
+    let mut wiring = Wiring::new(home, agent.name, (agent.wired_homes)(), own_folder, receipt.unwrap_or_default())?;
     (wiring.vault, wiring.built_in_memory) = (plain_path(folder.root())?, vault_side.auto_memory.clone());
     wiring.receipt.without_rules = choices.rules.map_or(wiring.receipt.without_rules, |rules| !rules);
     wiring.receipt.program = Some(wiring.own.program.clone());
@@ -68,14 +71,40 @@ pub fn install(home: &Home, agent: &Agent, mut choices: Choices, ask: Option<Ask
 pub fn uninstall(home: &Home, agent: &Agent, dry_run: bool) -> Result<Report> {
     let own_folder = (agent.folder)()?;
     let receipt_path = Receipt::path(home, agent.name, &own_folder);
-    let mut wiring = Wiring::new(home, agent.name, own_folder, Receipt::load(&receipt_path)?.unwrap_or_default())?;
+    let mut wiring = Wiring::new(
+        home,
+        agent.name,
+        (agent.wired_homes)(),
+        own_folder,
+        Receipt::load(&receipt_path)?.unwrap_or_default(),
+    )?;
     wiring.remarks = replace::restore(&wiring.receipt, &mut wiring.documents)?;
     (agent.unwire)(&mut wiring)?;
+    let last_receipt = match &other_vaults(home, (agent.wired_homes)())[..] {
+        [last] => wire_as_only_vault(last, agent, &mut wiring)?,
+        _ => None,
+    };
     let writes = wiring.documents.finish(&Vec::from_iter(wiring.receipt.created))?;
     let changes = writes.changes().collect();
     if !dry_run {
+        last_receipt.map_or(Ok(()), |(path, receipt)| receipt.save(&path))?;
         writes.apply()?;
         Receipt::remove(&receipt_path)?;
     }
     Ok(Report { dry_run, changes, remarks: wiring.remarks })
+}
+
+/// The last vault gets back the access that it lost while it had a neighbour. Returns its receipt, and where that goes.
+fn wire_as_only_vault(home: &Home, agent: &Agent, leaving: &mut Wiring) -> Result<Option<(PathBuf, Receipt)>> {
+    let receipt_path = Receipt::path(home, agent.name, &leaving.folder);
+    let (Ok(Some(receipt)), Ok(folder)) = (Receipt::load(&receipt_path), Folder::open(home)) else { return Ok(None) };
+    let mut wiring = Wiring::new(home, agent.name, Vec::new(), leaving.folder.clone(), receipt)?;
+    if !wiring.is_for_all_sessions {
+        return Ok(None);
+    }
+    wiring.own.program = wiring.receipt.program.clone().unwrap_or(wiring.own.program);
+    (wiring.vault, wiring.documents) = (plain_path(folder.root())?, take(&mut leaving.documents));
+    (agent.wire)(&mut wiring)?;
+    leaving.documents = wiring.documents;
+    Ok(Some((receipt_path, wiring.receipt)))
 }

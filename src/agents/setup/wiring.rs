@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::documents::Documents;
 use super::receipt::Receipt;
 use super::rules;
+use crate::agents::scope::{SessionSettings, VaultClaim, is_same};
 use crate::home::Home;
 use crate::platform::{self, plain_path};
 
@@ -20,6 +21,10 @@ pub struct Wiring {
     pub folder: PathBuf,
     /// Empty while unwiring, which needs no vault.
     pub vault: String,
+    /// False if some sessions are not this vault's. The agent's configuration holds for all, so it then grants no folder.
+    pub is_for_all_sessions: bool,
+    /// The grants that set-up has made for other vaults' folders, which go for the same reason.
+    others_grants: Vec<(String, String)>,
     /// Where the agent's built-in memory is to be kept. An agent that has one takes this.
     pub built_in_memory: Option<PathBuf>,
     pub documents: Documents,
@@ -42,10 +47,29 @@ pub struct Own {
 pub type Server = (String, Option<String>);
 
 impl Wiring {
-    pub fn new(home: &Home, agent: &'static str, folder: PathBuf, receipt: Receipt) -> Result<Self> {
+    /// `wired` are the homes that the agent serves.
+    pub fn new(home: &Home, agent: &'static str, wired: Vec<Home>, folder: PathBuf, receipt: Receipt) -> Result<Self> {
+        let others = other_vaults(home, wired);
+        let receipts = others.iter().filter_map(|other| Receipt::load(&Receipt::path(other, agent, &folder)).ok()?);
+        let grants = receipts.flat_map(|receipt| receipt.permissions);
+        // Another vault's tools refuse a session that is not its own.
+        let others_grants = grants.filter(|(_, entry)| !entry.starts_with("mcp__")).collect();
+        let is_for_all_sessions =
+            others.is_empty() && !home.settings::<SessionSettings>().is_ok_and(|it| it.only_these);
         let own = Own { agent, program: plain_path(&platform::own_program()?)?, home: plain_path(home.dir())? };
         let (vault, built_in_memory, documents, remarks, obstacles) = Default::default();
-        Ok(Self { own, folder, vault, built_in_memory, documents, receipt, remarks, obstacles })
+        Ok(Self {
+            own,
+            folder,
+            vault,
+            is_for_all_sessions,
+            others_grants,
+            built_in_memory,
+            documents,
+            receipt,
+            remarks,
+            obstacles,
+        })
     }
 
     /// Adds the rules, or removes them if the user has declined them and no other vault needs them.
@@ -66,10 +90,16 @@ impl Wiring {
         }
     }
 
+    /// `entry` gives access to the vault's folder. It is wanted unless that would let in another vault's sessions.
+    pub fn folder_grant<'e>(&self, entry: &'e str) -> Option<&'e str> {
+        self.is_for_all_sessions.then_some(entry)
+    }
+
     /// Takes from the receipt what set-up once put into `list` and is not wanted now, as when the vault has moved.
     pub fn outdated_grants(&mut self, list: &str, wanted: &[&str]) -> Vec<String> {
         let is_outdated = |(granted, entry): &(String, String)| granted == list && !wanted.contains(&entry.as_str());
-        self.receipt.permissions.extract_if(.., is_outdated).map(|(_, entry)| entry).collect()
+        let others = self.others_grants.iter().filter(|grant| is_outdated(grant)).cloned();
+        self.receipt.permissions.extract_if(.., is_outdated).chain(others).map(|(_, entry)| entry).collect()
     }
 }
 
@@ -109,6 +139,12 @@ impl Own {
     fn shell_arguments(&self) -> String {
         format!("hook --agent {} --home {}; exit 0", self.agent, shell_word(&self.home))
     }
+}
+
+/// A home whose vault is gone serves no session.
+pub fn other_vaults(home: &Home, mut wired: Vec<Home>) -> Vec<Home> {
+    wired.retain(|other| !is_same(other, home) && VaultClaim::of(other).is_ok_and(|claim| claim.is_some()));
+    wired
 }
 
 fn shell_word(text: &str) -> String {

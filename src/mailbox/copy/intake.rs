@@ -76,7 +76,7 @@ impl<'h, H: Host> Intake<'h, H> {
         Ok(())
     }
 
-    /// Takes in the parcels that no page lists any more, as far as `admits` lets their updates pass.
+    /// Takes in the parcels that no page in sight lists, as far as `admits` lets their updates pass.
     pub async fn salvage(&mut self, copy: &mut Copy<'_, impl Io>, admits: impl Fn(&Update) -> bool) -> Result<()> {
         for name in copy.unlisted() {
             if let Some(Body::Notes(notes)) = copy.letter(&name).await {

@@ -1,40 +1,26 @@
 //! Brings this device's copy up to date.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::{Context, Result};
-use iroh::SecretKey;
 
+use super::Care;
 use super::basis::{Basis, day};
 use super::intake::{Intake, take_blobs};
-use super::names::{CopyName, outdated_folders};
+use super::leftovers::{self, Leftovers};
+use super::listing::{PartListing, digest_of_names};
+use super::names::CopyName;
+use super::place::CopyPlace;
 use super::plan::plan;
 use super::reading::Copy;
 use super::writing::CopyWriter;
 use crate::mailbox::collect::Mail;
-use crate::mailbox::host::{Host, Io, list, remove};
-use crate::mailbox::sealed::{Files, unless_absent};
+use crate::mailbox::host::{Host, remove};
+use crate::mailbox::sealed::{Files, is_letter};
 use crate::mailbox::shard_digests;
 use crate::note::{DeviceId, Hash, Millis};
 use crate::replica::Replica;
-use crate::sync::public_half;
-use crate::sync::wire::{CopyHead, Kept, PROTOCOL, Shard, letter::Body};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Care {
-    /// Trusts a file that has its size.
-    Usual,
-    /// Opens every file.
-    ReadBack,
-}
-
-pub struct Keeping<'k> {
-    pub dir: &'k Path,
-    pub key: DeviceId,
-    pub own: &'k SecretKey,
-    pub care: Care,
-}
+use crate::sync::wire::{CopyHead, CopyPart, Introduction, Kept, PROTOCOL, Shard, letter::Body};
 
 /// The replica at the moment that a copy was made of it.
 struct CopiedState {
@@ -49,6 +35,8 @@ pub struct Copied {
     pub key: DeviceId,
     /// The peer whose copy this one builds on.
     pub keeper: Option<DeviceId>,
+    /// Whether that peer's files are not all there.
+    pub is_keeper_doubtful: bool,
     /// The size of this device's copy.
     pub bytes: u64,
     /// How many files were missing or damaged, and have been replaced.
@@ -56,8 +44,10 @@ pub struct Copied {
     /// The blobs that it should hold and does not, and why if they are on this device.
     pub lacking: Vec<Hash>,
     pub error: Option<anyhow::Error>,
-    /// The subfolders of copies that this one has made needless.
-    pub outdated: Vec<String>,
+    /// Its spare parts may be deleted once this copy has reached the mailbox.
+    pub leftovers: Leftovers,
+    /// The digest of this device's files, as they now lie there.
+    listing: u64,
     moment: CopiedState,
 }
 
@@ -85,6 +75,16 @@ impl Copied {
         (self.moment.time, self.moment.sequence)
     }
 
+    /// Whether the mailbox now holds all that the replica did.
+    pub fn is_complete(&self) -> bool {
+        self.lacking.is_empty() && !self.is_keeper_doubtful
+    }
+
+    /// How a cover describes this device's part.
+    pub fn part(&self) -> CopyPart {
+        CopyPart { key: self.key.into(), listing: self.listing }
+    }
+
     /// What a cover with this manifest may say of the copy. If the replica has moved on, what was said before stands.
     pub fn announced(&self, manifest: &[Shard], before: Option<Kept>) -> Option<Kept> {
         if self.keeper.is_some() {
@@ -98,26 +98,43 @@ impl Copied {
     }
 }
 
-pub async fn keep<H: Host>(host: &H, letters: &mut [Mail<'_, H>], keeping: Keeping<'_>) -> Result<Option<Copied>> {
-    let Keeping { dir, key, own, care } = keeping;
-    let name = CopyName { key, writer: public_half(own) };
-    let mut copy = Copy::open(host, dir, name, own).await?;
-    let basis = Basis::find(host, letters, dir, name, copy.is_whole()).await?;
+pub async fn keep<H: Host>(
+    host: &H,
+    letters: &mut [Mail<'_, H>],
+    place: &CopyPlace<'_>,
+    key: DeviceId,
+    care: Care,
+) -> Result<Option<Copied>> {
+    let (name, dir) = (CopyName { key, writer: place.mail.own() }, &place.dirs[0]);
+    let mut copy = Copy::open(host, dir, name, &place.mail.key).await?;
+    let basis = Basis::find(host, letters, place.dirs, &copy, care).await?;
     let moment = host.replica(|replica| CopiedState::now(replica, &basis));
     let is_current = copy.head.as_ref().is_some_and(|head| head.state == moment.hash(name, &copy.files));
-    let (bytes, keeper) = (copy.files.values().sum(), basis.keeper);
-    let mut copied =
-        Copied { key, keeper, bytes, mended: 0, lacking: Vec::new(), error: None, outdated: Vec::new(), moment };
+    let mut copied = Copied {
+        key,
+        keeper: basis.keeper,
+        is_keeper_doubtful: basis.is_doubtful,
+        bytes: copy.files.values().sum(),
+        mended: 0,
+        lacking: Vec::new(),
+        error: None,
+        leftovers: Leftovers::default(),
+        listing: 0,
+        moment,
+    };
     if !is_current || !copy.has_equal_heads || care == Care::ReadBack || is_joining(host) {
         take_in_what_was_forgotten(&mut copy, care).await?;
         if is_joining(host) {
             return Ok(None);
         }
-        renew(&copy, &basis, &mut copied).await?;
+        renew(&copy, &basis, place.mail.introduction.clone(), &mut copied).await?;
     }
-    if copied.keeper.is_none() && copied.lacking.is_empty() {
-        copied.outdated = outdated(host, dir, name).await?;
+    copied.leftovers = leftovers::find(host, place, name).await?;
+    // A proof says that the replica holds a part. The mailbox must too, so nothing may have come since the copy was made.
+    if !copied.is_complete() || copied.moment.sequence != host.replica(|replica| replica.ledger().sequence) {
+        copied.leftovers.spare.clear();
     }
+    copied.listing = PartListing::of(host, dir, name).await?.digest;
     Ok(Some(copied))
 }
 
@@ -130,7 +147,7 @@ async fn take_in_what_was_forgotten<H: Host>(copy: &mut Copy<'_, H>, care: Care)
     let host = copy.carrier.host;
     copy.read_pages().await;
     if care == Care::ReadBack {
-        for name in Vec::from_iter(copy.files.keys().filter(|name| name.len() == 32).cloned()) {
+        for name in Vec::from_iter(copy.files.keys().filter(|name| is_letter(name)).cloned()) {
             copy.letter(&name).await;
         }
     }
@@ -145,7 +162,9 @@ async fn take_in_what_was_forgotten<H: Host>(copy: &mut Copy<'_, H>, care: Care)
     for parcel in copy.parcels_of(&forgotten) {
         intake.add(copy.updates(&parcel).await)?;
     }
-    intake.salvage(copy, |_| true).await?;
+    if !copy.is_listed {
+        intake.salvage(copy, |_| true).await?;
+    }
     intake.finish()?;
     take_blobs(host, copy).await?;
     // A file that cannot be read now must not be dropped as if it were damaged.
@@ -154,7 +173,12 @@ async fn take_in_what_was_forgotten<H: Host>(copy: &mut Copy<'_, H>, care: Care)
     if has_no_other_source { host.replica(Replica::caught_up) } else { Ok(()) }
 }
 
-async fn renew<H: Host>(copy: &Copy<'_, H>, basis: &Basis, copied: &mut Copied) -> Result<()> {
+async fn renew<H: Host>(
+    copy: &Copy<'_, H>,
+    basis: &Basis,
+    introduction: Option<Introduction>,
+    copied: &mut Copied,
+) -> Result<()> {
     let (host, mut writer) = (copy.carrier.host, CopyWriter::new(copy));
     let files = copy.parcels().flat_map(|parcel| &parcel.files);
     let unsound = files.filter(|file| !copy.is_sound(&file.name, file.size)).map(|file| &file.name);
@@ -197,6 +221,9 @@ async fn renew<H: Host>(copy: &Copy<'_, H>, basis: &Basis, copied: &mut Copied) 
         roster: Some(roster),
         whole: basis.keeper.is_none(),
         pages,
+        names: digest_of_names(needed.keys()),
+        fellows: basis.fellows.iter().map(|&fellow| fellow.into()).collect(),
+        introduction,
         state: if copied.lacking.is_empty() { copied.moment.hash(copy.name, &needed) } else { Vec::new() },
     };
     let is_same = |old: &CopyHead| *old == CopyHead { written: old.written, ..head.clone() };
@@ -210,28 +237,4 @@ async fn renew<H: Host>(copy: &Copy<'_, H>, basis: &Basis, copied: &mut Copied) 
     copied.bytes = needed.values().sum();
     let old = copy.files.keys().filter(|name| !needed.contains_key(*name));
     remove(host, copy.dir(), old).await.context("cannot remove its old files")
-}
-
-/// The copy of a removed device stays if that has removed this one too. Whoever recovers is then asked which to trust.
-async fn outdated(host: &impl Host, dir: &Path, own: CopyName) -> Result<Vec<String>> {
-    let roster = host.replica(|replica| replica.roster().clone());
-    if roster.recovery_key() != Some(own.key) || !roster.admits(own.writer) {
-        return Ok(Vec::new());
-    }
-    let mut folders = outdated_folders(&roster);
-    for theirs in roster.removed.iter().map(|&writer| CopyName { writer, ..own }) {
-        let files = list(host, &dir.join(theirs.folder())).await?;
-        folders.extend((!files.contains_key(&theirs.removal(own.writer))).then(|| theirs.folder()));
-    }
-    Ok(folders)
-}
-
-/// For a mailbox that is a folder.
-pub async fn remove_outdated(host: &impl Io, dir: &Path, copied: &Copied) -> Result<()> {
-    for folder in copied.outdated.iter().map(|name| dir.join(name)) {
-        let files = list(host, &folder).await?;
-        remove(host, &folder, files.keys()).await.context("cannot remove an old copy")?;
-        host.io(0, move || unless_absent(std::fs::remove_dir_all(folder))).await?;
-    }
-    Ok(())
 }

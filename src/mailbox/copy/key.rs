@@ -29,6 +29,11 @@ impl Key {
         Ok(key)
     }
 
+    /// A key may be typed on several lines.
+    pub fn is_unfinished(typed: &str) -> bool {
+        base32::symbols(typed).len() < LENGTH
+    }
+
     pub fn secret(&self) -> SecretKey {
         SecretKey::from_bytes(&blake3::derive_key("brain recovery key 1", &self.0))
     }

@@ -8,15 +8,34 @@ mod basis;
 mod intake;
 mod keep;
 mod key;
+mod leftovers;
+mod listing;
 mod names;
+mod place;
 mod plan;
 mod reading;
 mod recover;
+mod shortfall;
+mod succession;
 mod trust;
 mod writing;
 
-pub use keep::{Care, Copied, Keeping, keep, remove_outdated};
+pub use keep::{Copied, keep};
 pub use key::Key;
+pub use leftovers::abandoned_parts;
 pub use names::CopyName;
-pub use recover::{Copies, Shortfall};
+pub use place::CopyPlace;
+pub use recover::Copies;
+#[cfg(test)]
+pub use recover::Reading;
+pub use shortfall::Shortfall;
+pub use succession::{shut_out, take_over};
 pub use trust::TrustSide;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Care {
+    /// Trusts a file that has its size.
+    Usual,
+    /// Opens every file, and writes a whole copy if any of the keeper's is not there.
+    ReadBack,
+}

@@ -3,7 +3,6 @@
 use data_encoding::HEXLOWER;
 
 use crate::note::{DeviceId, Hash, VaultId};
-use crate::store::Roster;
 
 const TAG_BYTES: usize = 8;
 
@@ -59,10 +58,4 @@ impl CopyName {
     pub(super) fn removal(self, removed: DeviceId) -> String {
         self.file(&[b"removal", &removed.0])
     }
-}
-
-/// The subfolders of the copies for keys that were replaced.
-pub fn outdated_folders(roster: &Roster) -> Vec<String> {
-    let keys = roster.recovery_keys.keys().filter(|key| Some(**key) != roster.recovery_key());
-    keys.flat_map(|&key| roster.members.keys().map(move |&writer| CopyName { key, writer }.folder())).collect()
 }

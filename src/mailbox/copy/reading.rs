@@ -8,9 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use iroh::SecretKey;
 
+use super::listing::digest_of_names;
 use super::names::CopyName;
 use crate::mailbox::host::{Carrier, Io, list};
-use crate::mailbox::sealed::{Direction, Files, Opened, Route};
+use crate::mailbox::sealed::{Direction, Files, Opened, Route, is_letter};
 use crate::note::{NoteId, Version};
 use crate::replica::Update;
 use crate::sync::public_half;
@@ -125,11 +126,20 @@ impl<'h, H: Io> Copy<'h, H> {
         Vec::new()
     }
 
-    /// The files that may be the parcels of a page which was lost.
+    /// The files that no page lists: the pieces of blobs, the parcels of a page that was lost, and what came before its head.
     pub fn unlisted(&self) -> Vec<String> {
         let parcels = self.parcels().flat_map(|parcel| &parcel.files).map(|file| &file.name);
-        let listed: HashSet<&String> = parcels.chain(self.faults.keys()).collect();
-        let is_unlisted = |name: &&String| !self.is_listed && !name.starts_with('.') && !listed.contains(name);
-        self.files.keys().filter(is_unlisted).filter(|name| name.len() == 32).cloned().collect()
+        let (heads, pages) = (self.name.heads(), self.pages.iter().map(|(name, _)| name));
+        let listed: HashSet<&String> = parcels.chain(pages).chain(&heads).chain(self.faults.keys()).collect();
+        self.files.keys().filter(|name| is_letter(name) && !listed.contains(name)).cloned().collect()
+    }
+
+    /// Whether the files in sight, with those that are known to be missing, are the very ones that the head goes with.
+    /// `None` if the head does not say.
+    pub fn has_files_of_head(&self) -> Option<bool> {
+        let (names, heads) =
+            (self.head.as_ref().map(|head| head.names).filter(|names| *names != 0)?, self.name.heads());
+        let known: BTreeSet<&String> = self.files.keys().chain(self.faults.keys()).collect();
+        Some(digest_of_names(known.into_iter().filter(|name| is_letter(name) && !heads.contains(name))) == names)
     }
 }

@@ -9,6 +9,8 @@ use crate::store::Roster;
 pub struct Testimony {
     pub roster: Roster,
     pub written: Millis,
+    /// It was recovered with the key, so every device accepts it on hearing of it, unless it has removed it.
+    pub had_key: bool,
 }
 
 /// Devices that accept each other, and the list that they would agree on.
@@ -21,7 +23,12 @@ pub struct TrustSide {
 }
 
 /// One side, unless the user must choose.
-pub fn sides(heads: &BTreeMap<DeviceId, Testimony>) -> Vec<TrustSide> {
+pub fn sides(mut heads: BTreeMap<DeviceId, Testimony>) -> Vec<TrustSide> {
+    let recovered = Vec::from_iter(heads.iter().filter(|(_, head)| head.had_key).map(|(device, _)| *device));
+    for head in heads.values_mut() {
+        recovered.iter().for_each(|device| head.roster.enrol(*device));
+    }
+    let heads = &heads;
     let is_out = |device: &DeviceId| {
         let own = &heads[device].roster;
         heads.iter().any(|(other, theirs)| own.admits(*other) && theirs.roster.removed.contains(device))
@@ -67,16 +74,19 @@ mod tests {
     use super::*;
     use crate::store::Member;
 
+    /// Devices from this number on were recovered with the key.
+    const RECOVERED: u8 = 7;
+
     /// Each head is its writer, the devices that it lists, and those that it has removed.
     fn trusted(heads: &[(u8, &[u8], &[u8])]) -> Vec<Vec<u8>> {
         let id = |number: &u8| DeviceId([*number; 32]);
         let testimony = |(writer, members, removed): &(u8, &[u8], &[u8])| {
             let members = members.iter().map(|member| (id(member), Member::default())).collect();
             let roster = Roster { members, removed: removed.iter().map(id).collect(), ..Roster::default() };
-            (id(writer), Testimony { roster, written: 0 })
+            (id(writer), Testimony { roster, written: 0, had_key: *writer >= RECOVERED })
         };
         let active = |side: TrustSide| side.roster.active().map(|(device, _)| device.0[0]).collect();
-        sides(&heads.iter().map(testimony).collect()).into_iter().map(active).collect()
+        sides(heads.iter().map(testimony).collect()).into_iter().map(active).collect()
     }
 
     #[test]
@@ -87,6 +97,16 @@ mod tests {
     #[test]
     fn a_new_device_is_heard() {
         assert_eq!(trusted(&[(1, &[1], &[]), (2, &[1, 2], &[])]), [[1, 2]]);
+    }
+
+    #[test]
+    fn a_recovered_computer_that_replaced_a_device_is_no_rival_of_those_that_have_not_heard_of_it() {
+        assert_eq!(trusted(&[(1, &[1, 2], &[]), (2, &[1, 2], &[]), (7, &[1, 2, 7], &[2])]), [[1, 7]]);
+    }
+
+    #[test]
+    fn a_recovered_computer_that_was_stolen_cannot_shut_its_owner_out() {
+        assert_eq!(trusted(&[(1, &[1, 7], &[7]), (7, &[1, 7], &[1])]), [[1], [7]]);
     }
 
     #[test]

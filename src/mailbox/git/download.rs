@@ -55,7 +55,8 @@ impl GitMirror {
     }
 
     fn list(&self, end: Instant) -> Result<RemoteRefs> {
-        let list = self.git().args(["ls-remote", "--refs", "--", self.remote.as_str(), "refs/brain/*"]);
+        let list =
+            self.git().reaching(&self.remote).args(["ls-remote", "--refs", "--", self.remote.as_str(), "refs/brain/*"]);
         list.deadline(time_until(end)).text().map(RemoteRefs)
     }
 
@@ -66,7 +67,8 @@ impl GitMirror {
             true => format!("+{namespace}{name}*:{namespace}{name}*"),
             false => format!("+{namespace}*{name}:{namespace}*{name}"),
         };
-        let git = self.git().args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--"]);
+        let git =
+            self.git().reaching(&self.remote).args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--"]);
         git.args([self.remote.as_str()]).args(names.iter().map(pattern)).deadline(time_until(end)).run()
     }
 

@@ -46,7 +46,8 @@ impl GitMirror {
     }
 
     fn push(&self, refspecs: impl IntoIterator<Item = String>, end: Instant) -> Result<()> {
-        let push = self.git().args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
+        let push =
+            self.git().reaching(&self.remote).args(["push", "--quiet", "--no-signed", "--recurse-submodules=no", "--"]);
         push.args([self.remote.as_str()]).args(refspecs).deadline(time_until(end)).run()
     }
 

@@ -47,7 +47,7 @@ pub fn on_prompt(
     room: usize,
 ) -> Result<String> {
     let deadline = Instant::now() + PROMPT_PATIENCE;
-    let memory = Memory::open(home)?;
+    let memory = Memory::open(home)?.denying(session.denials);
     following::await_answer(&memory, session, prompt_id, prompt)?;
     let (Prompt::Typed(typed), true) = (prompt, memory.settings.recall) else { return Ok(String::new()) };
     let left_by_start = state::with_session(home, session.id, |state| Ok(state.first_prompt_room.take()))?;

@@ -41,7 +41,7 @@ pub struct Start {
 
 /// The handoff, the profile, the project's decisions and the standing instructions.
 pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result<String> {
-    let memory = Memory::open(home)?;
+    let memory = Memory::open(home)?.denying(session.denials);
     state::forget_old_sessions(home);
     if !memory.settings.recall {
         return Ok(String::new());
@@ -55,7 +55,8 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
         project.as_ref().map_or(Vec::new(), |project| notes::notes_of(&memory, &snapshot, project, session.cwd));
     let own_note = own_notes.first().map(|note| note.path.clone());
     let profiles = notes::profiles(&memory, &snapshot.notes).into_iter().take(MOST_PROFILES);
-    let standing: Vec<_> = profiles.chain(own_notes.into_iter().take(MOST_PROJECTS)).collect();
+    let mut standing: Vec<_> = profiles.chain(own_notes.into_iter().take(MOST_PROJECTS)).collect();
+    standing.retain(|note| !memory.hidden.covers(&note.path));
     let unread = standing.iter().filter_map(|note| memory.text(&note.path).err());
     let unread: String = unread.map(|error| frame::without_frame_tags(&format!("Not loaded: {error:#}.\n"))).collect();
     let budget =

@@ -12,6 +12,7 @@ pub mod unwritten;
 pub mod workplace;
 pub mod writing;
 
+use crate::memory::Denial;
 use std::path::Path;
 
 pub use import::{Imported, Importer, PastSession};
@@ -25,4 +26,6 @@ pub struct Session<'a> {
     pub cwd: &'a Path,
     /// Whether its turns are written to this vault.
     pub captured: bool,
+    /// What its model may not read.
+    pub denials: &'a [Denial],
 }

@@ -88,6 +88,11 @@ impl Turns {
         self.prompts.push(Waiting { id: turn.map(str::to_owned), text, time });
     }
 
+    /// For a text that is not kept here, as when a fork repeats its parent. Later turns may repeat a secret that it labels.
+    pub fn overhear(&mut self, text: &str) {
+        self.removed.redact(text);
+    }
+
     pub fn touch(&mut self, file: PathBuf) {
         if !self.touched.contains(&file) {
             self.touched.push(file);

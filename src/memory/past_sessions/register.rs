@@ -79,8 +79,9 @@ impl<'a> SessionRegister<'a> {
     pub fn thorough(memory: &'a Memory) -> Result<Self> {
         Self::open(memory, Duration::from_secs(60), |register| {
             let cursor = Catalog::open(&memory.home)?.cursor()?;
-            let on_disk = memory.notes()?.into_iter().chain(register.files()?).map(|(path, _)| path);
-            let paths: HashSet<NotePath> = on_disk.filter(|path| memory.settings.is_captured(path)).collect();
+            let on_disk = memory.searched()?.into_iter().chain(register.files()?).map(|(path, _)| path);
+            let paths: HashSet<NotePath> =
+                on_disk.filter(|path| is_note(path) && memory.settings.is_captured(path)).collect();
             register.take_in(&Vec::from_iter(paths), None)?;
             register.advance(cursor)
         })
@@ -173,7 +174,7 @@ impl<'a> SessionRegister<'a> {
     }
 
     fn add(&self, path: &NotePath, stat: Stat) -> Result<()> {
-        let read = Conversation::read(&self.memory.shown_text(path).unwrap_or_default());
+        let read = Conversation::read(&self.memory.masked_text(path).unwrap_or_default());
         // The store tells of a renamed note's new path only.
         for old in self.of_session(&read.session)? {
             if self.memory.folder.open_file(&old.path).is_err() {
@@ -266,13 +267,15 @@ impl<'a> SessionRegister<'a> {
         let during = filter.during.clone().unwrap_or(Timestamp::MIN..Timestamp::MAX);
         let spellings = filter.places.map(|places| self.spellings(places)).transpose()?;
         let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
-        self.parsed(
+        let mut sessions: Vec<Listed> = self.parsed(
             "SELECT listed FROM sessions WHERE rowid IN (
                 SELECT rowid FROM sessions WHERE ended >= ?1 AND started < ?2
                 AND (?3 IS NULL OR project IN (SELECT value FROM json_each(?3))) ORDER BY ended DESC, modified DESC LIMIT ?4
             ) ORDER BY ended DESC, modified DESC",
             params![during.start.as_millisecond(), during.end.as_millisecond(), spellings, limit],
-        )
+        )?;
+        sessions.retain(|session| !self.memory.hidden.covers(&session.path));
+        Ok(sessions)
     }
 
     /// The notes of these sessions, as they are on disk now and may be shown.
@@ -304,7 +307,7 @@ impl<'a> SessionRegister<'a> {
             let (time, path) = (Timestamp::from_millisecond(row.get(1)?)?, NotePath::new(row.get_ref(3)?.as_str()?)?);
             Ok(Standing { text: row.get(0)?, time, project: row.get(2)?, path })
         })?;
-        rows.collect()
+        rows.filter(|row| !row.as_ref().is_ok_and(|it| self.memory.hidden.covers(&it.path))).collect()
     }
 }
 

@@ -97,7 +97,7 @@ pub fn unsearched(memory: &Memory) -> Result<Vec<Skipped>> {
             Err(error) => Some(error.to_string()),
         }
     };
-    let notes = memory.files()?.into_iter().filter(|(path, _)| super::is_searched(path));
+    let notes = memory.files()?.into_iter().filter(|(path, _)| super::is_searched(path) && !memory.hidden.covers(path));
     Ok(notes
         .filter_map(|(path, stat)| Some(Skipped { reason: reason(&path, stat.size)?, path: path.into() }))
         .collect())
@@ -105,9 +105,13 @@ pub fn unsearched(memory: &Memory) -> Result<Vec<Skipped>> {
 
 /// A whole note, without its credentials and private spans.
 pub fn read(memory: &Memory, path: &NotePath) -> Result<String> {
+    memory.ensure_shown(path)?;
     if memory.folder.open_file(path).is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
         let files = memory.files()?;
-        bail!("there is no {path}{}", did_you_mean(path.as_str(), files.iter().map(|(file, _)| file.as_str())));
+        bail!(
+            "there is no {path}{}",
+            did_you_mean(path.as_str(), files.iter().map(|(file, _)| file.as_str()).filter(|it| !memory.hides(it)))
+        );
     }
     let size = memory.folder.open_file(path).and_then(|file| file.metadata()).map_or(0, |file| file.len());
     ensure!(size <= LARGEST_NOTE, "{path} is larger than {} MB", LARGEST_NOTE >> 20);

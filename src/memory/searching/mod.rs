@@ -75,9 +75,9 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
     let mut order: Vec<usize> = (0..notes.len()).filter(|&note| scores[note] > 0.0).collect();
     order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(a.cmp(&b)));
     let nearness = Nearness::to(&query.text, &memory.home, snapshot);
-    let mut candidates = leaders(notes, &order, limit, SPARE_CANDIDATES);
+    let mut candidates = leaders(memory, notes, &order, limit, SPARE_CANDIDATES);
     if let Some(nearness) = &nearness {
-        candidates.extend(leaders(notes, &nearness.order(notes), limit, SPARE_CANDIDATES / 2));
+        candidates.extend(leaders(memory, notes, &nearness.order(notes), limit, SPARE_CANDIDATES / 2));
     }
     candidates.sort_by_key(|&(rank, _)| rank);
     let mut taken = HashSet::new();
@@ -118,10 +118,11 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
 
 /// The first of `order`, each with its rank. Each sort has its own ranks, or a long history of conversations would crowd
 /// the curated notes out.
-fn leaders(notes: &[IndexedNote], order: &[usize], limit: usize, spare: usize) -> Vec<(usize, usize)> {
+fn leaders(memory: &Memory, notes: &[IndexedNote], order: &[usize], limit: usize, spare: usize) -> Vec<(usize, usize)> {
     let best = |conversations: bool| {
         let of_sort = order.iter().copied().filter(move |&note| notes[note].kind.is_conversation() == conversations);
-        of_sort.take(limit.saturating_add(if conversations { spare / 2 } else { spare }))
+        let shown = of_sort.filter(|&note| !memory.hidden.covers(&notes[note].path));
+        shown.take(limit.saturating_add(if conversations { spare / 2 } else { spare }))
     };
     best(false).enumerate().chain(best(true).enumerate()).collect()
 }

@@ -1,16 +1,17 @@
 //! The recovery key in force, and the copy that each mailbox holds for it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
 use super::Post;
 use super::host::MailHost;
 use super::mailboxes::Reached;
-use crate::mailbox::copy::{self, Care, Copied, CopyName};
-use crate::mailbox::{GitMirror, Visit};
+use crate::mailbox::copy::{self, Care, Copied, CopyName, CopyPlace};
+use crate::mailbox::{GitMirror, RemoteRefs, Visit};
 use crate::node::Patience;
 use crate::note::DeviceId;
 use crate::report::{RecoveryStatus, timestamp};
@@ -42,13 +43,16 @@ impl Post<'_> {
         let (places, replica) = (self.mailboxes()?, self.node.replica());
         let (roster, ledger) = (replica.roster(), replica.ledger());
         let Some(key) = roster.recovery_key() else { return Ok(None) };
-        let copies = places.iter().filter_map(|place| ledger.mailboxes.get(place)?.copy);
-        let freshest = copies.filter(|copy| copy.key == key).max_by_key(|copy| (copy.sequence, copy.time));
+        let records = places.iter().filter_map(|place| ledger.mailboxes.get(place));
+        let copies = records.filter_map(|record| Some((record.copy.filter(|copy| copy.key == key)?, record)));
+        let is_current =
+            copies.clone().any(|(copy, record)| copy.sequence == ledger.sequence && record.copy_error.is_none());
+        let freshest = copies.map(|(copy, _)| copy).max_by_key(|copy| (copy.sequence, copy.time));
         Ok(Some(RecoveryStatus {
             created: timestamp(roster.recovery_keys[&key].stamp),
             created_on: roster.name(roster.recovery_keys[&key].made_on.tag()),
             copied: freshest.map(|copy| timestamp(copy.time)),
-            current: freshest.is_some_and(|copy| copy.sequence == ledger.sequence) && replica.pending() == 0,
+            current: is_current && replica.pending() == 0,
         }))
     }
 
@@ -61,32 +65,18 @@ impl Post<'_> {
         care: Care,
     ) -> Result<Option<Copied>> {
         let Some(key) = self.node.replica().roster().recovery_key() else { return Ok(None) };
-        let name = CopyName { key, writer: self.node.replica().ledger().device };
-        let outcome = async {
-            let Some((_, listed)) = &reached.mirror else {
-                let copied = visit.keep_copy(&reached.folder.dir, key, care).await?;
-                if let Some(copied) = &copied {
-                    copy::remove_outdated(&reached.host, &reached.folder.dir, copied).await?;
-                }
-                return Ok(copied);
-            };
-            let mirror =
-                Arc::new(GitMirror::open_copy(&self.mirror(&reached.place).join("copy"), &reached.place, name)?);
-            let members = Vec::from_iter(self.node.replica().roster().members.keys().copied());
-            let others: Vec<_> = members.into_iter().map(|writer| CopyName { key, writer }.folder()).collect();
-            let following = (mirror.clone(), listed.clone());
-            spawn_blocking(move || following.0.follow(&following.1, &others, patience.mailbox)).await??;
-            let Some(copied) = visit.keep_copy(mirror.dir(), key, care).await? else { return Ok(None) };
-            let (listed, outdated) = (listed.clone(), copied.outdated.clone());
-            let publish = move || {
-                mirror.publish(patience.mailbox)?;
-                mirror.withdraw(&listed, &outdated, patience.mailbox).context("cannot remove an old copy")
-            };
-            spawn_blocking(publish).await?.map(|()| Some(copied))
+        let read_parts =
+            self.node.replica().ledger().mailboxes.get(&reached.place).map(|it| it.parts.clone()).unwrap_or_default();
+        let place = CopyPlace { dirs: &reached.folder.dirs, mail: &reached.folder, read_parts: &read_parts };
+        let mut outcome = match &reached.mirror {
+            None => keep_in_folder(visit, &reached.host, &place, key, care).await,
+            Some((_, listed)) => {
+                let remote = Remote { url: &reached.place, listed, patience: patience.mailbox };
+                self.keep_on_remote(visit, remote, &place, key, care).await
+            }
         };
-        let mut outcome = outcome.await;
         let verdict = match &mut outcome {
-            Ok(Some(copied)) => record_of(copied).map(Some).map_err(|error| format!("{error:#}")),
+            Ok(Some(copied)) => self.record_of(copied).map(Some).map_err(|error| format!("{error:#}")),
             Ok(None) => Ok(None),
             Err(error) => Err(format!("{error:#}")),
         };
@@ -95,15 +85,71 @@ impl Post<'_> {
                 let record = ledger.mailboxes.entry(reached.place.clone()).or_default();
                 record.copy = verdict.clone().ok().flatten().or(record.copy);
                 record.copy_error = verdict.err();
+                if let Ok(Some(copied)) = &outcome {
+                    record.unread_parts.clone_from(&copied.leftovers.unread);
+                }
             })
         })?;
         Ok(outcome.ok().flatten())
     }
+
+    async fn keep_on_remote(
+        &self,
+        visit: &mut Visit<'_, MailHost<'_>>,
+        Remote { url, listed, patience }: Remote<'_>,
+        place: &CopyPlace<'_>,
+        key: DeviceId,
+        care: Care,
+    ) -> Result<Option<Copied>> {
+        let roster = self.node.replica().roster().clone();
+        let own = CopyName { key, writer: place.mail.own() };
+        let mirror = Arc::new(GitMirror::open_copy(&self.mirror(url).join("copy"), url, own)?);
+        let kept = roster.active().map(|(writer, _)| CopyName { key, writer });
+        let others = Vec::from_iter(kept.chain(copy::abandoned_parts(&roster, key)).map(CopyName::folder));
+        let following = (mirror.clone(), listed.clone());
+        spawn_blocking(move || following.0.follow(&following.1, &others, patience)).await??;
+
+        let place = CopyPlace { dirs: &[mirror.dir().to_owned()], ..*place };
+        let Some(copied) = visit.keep_copy(&place, key, care).await? else { return Ok(None) };
+        let (listed, spare) =
+            (listed.clone(), Vec::from_iter(copied.leftovers.spare.iter().map(|it| it.name.folder())));
+        let publish = move || {
+            mirror.publish(patience)?;
+            mirror.withdraw(&listed, &spare, patience).context("cannot remove an old copy")
+        };
+        spawn_blocking(publish).await?.map(|()| Some(copied))
+    }
+
+    fn record_of(&self, copied: &mut Copied) -> Result<CopyRecord> {
+        copied.error.take().map_or(Ok(()), Err)?;
+        ensure!(copied.lacking.is_empty(), "it lacks attachments that have not reached this device");
+        if let Some(keeper) = copied.keeper.filter(|_| copied.is_keeper_doubtful) {
+            let keeper = self.node.replica().roster().name(keeper.tag());
+            bail!(
+                "files in the part that {keeper} keeps are lost or still on their way. `brain doctor` writes a whole copy from here"
+            );
+        }
+        let (time, sequence) = copied.as_of();
+        Ok(CopyRecord { key: copied.key, time, sequence })
+    }
 }
 
-fn record_of(copied: &mut Copied) -> Result<CopyRecord> {
-    copied.error.take().map_or(Ok(()), Err)?;
-    ensure!(copied.lacking.is_empty(), "it lacks attachments that have not reached this device");
-    let (time, sequence) = copied.as_of();
-    Ok(CopyRecord { key: copied.key, time, sequence })
+struct Remote<'r> {
+    url: &'r str,
+    listed: &'r RemoteRefs,
+    patience: Duration,
+}
+
+async fn keep_in_folder(
+    visit: &mut Visit<'_, MailHost<'_>>,
+    host: &MailHost<'_>,
+    place: &CopyPlace<'_>,
+    key: DeviceId,
+    care: Care,
+) -> Result<Option<Copied>> {
+    let copied = visit.keep_copy(place, key, care).await?;
+    for part in copied.iter().flat_map(|copied| &copied.leftovers.spare) {
+        part.remove(host).await.context("cannot remove an old copy")?;
+    }
+    Ok(copied)
 }

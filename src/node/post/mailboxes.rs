@@ -11,16 +11,15 @@ use tokio::task::spawn_blocking;
 use super::Post;
 use super::host::{MailHost, STALLED};
 use crate::home::Settings;
+use crate::mailbox::twins::{SUBFOLDER, mail_folders};
 use crate::mailbox::{self, GitMirror, Io, RemoteRefs, SealedFolder};
 use crate::node::Patience;
-use crate::note::Hash;
+use crate::note::{DeviceId, Hash};
 use crate::paths::real_path;
 use crate::report::{MailboxStatus, timestamp};
 use crate::store::SharedMailbox;
 use crate::{git, platform};
 
-/// The folder that brain makes inside a mailbox folder, so that the user's own files there are never touched.
-pub const SUBFOLDER: &str = "brain-mailbox";
 const MIRRORS: &str = "mail";
 /// A user who adds a mailbox waits for it, and a first connection may be slow.
 const FIRST_ANSWER_TAKES: Duration = Duration::from_secs(30);
@@ -67,6 +66,8 @@ impl<'n> Post<'n> {
 
     pub fn mailbox_statuses(&self) -> Result<Vec<MailboxStatus>> {
         let key = self.node.replica().roster().recovery_key();
+        let name = |device: &DeviceId| self.node.replica().roster().name(device.tag());
+        let is_peer = |device: &DeviceId| self.node.replica().roster().admits(*device);
         let status = |place: String| {
             let record = self.node.replica().ledger().mailboxes.get(&place).cloned().unwrap_or_default();
             MailboxStatus {
@@ -76,6 +77,8 @@ impl<'n> Post<'n> {
                 incomplete: record.incomplete,
                 copied: record.copy.filter(|copy| Some(copy.key) == key).map(|copy| timestamp(copy.time)),
                 copy_error: record.copy_error,
+                no_mail_from: record.absent.iter().filter(|peer| is_peer(peer)).map(name).collect(),
+                unread_parts: record.unread_parts.iter().map(name).collect(),
             }
         };
         Ok(self.mailboxes()?.into_iter().map(status).collect())
@@ -147,26 +150,40 @@ impl<'n> Post<'n> {
     /// Finds a folder, or fetches a git remote. The caller has the turn.
     pub async fn reach(&self, place: &str, patience: Patience) -> Result<Reached<'n>> {
         let (vault, device) = (self.node.replica().ledger().vault, self.node.replica().ledger().device);
-        let sealed = |dir| SealedFolder { dir, vault, key: self.node.identity.borrow().key() };
+        let introduction = self.node.identity.borrow().introduction().filter(|_| self.node.was_recovered());
+        let sealed = |dirs| SealedFolder { dirs, vault, key: self.node.identity.borrow().key(), introduction };
         let was_mounted = self.node.home.settings::<MailboxSettings>()?.mounted.iter().any(|known| known == place);
         let (host, url) = (MailHost::new(self.node, place, patience.folder), place.to_owned());
-        let find = move || (!git::is_url(&url)).then(|| find_folder(Path::new(&url), was_mounted)).transpose();
-        if let Some(dir) = host.io(0, find).await? {
-            return Ok(Reached { place: place.to_owned(), host, folder: sealed(dir), mirror: None });
+        let own = mailbox::subfolder(vault, device);
+        let find = move || (!git::is_url(&url)).then(|| find_folders(Path::new(&url), was_mounted, &own)).transpose();
+        if let Some(dirs) = host.io(0, find).await? {
+            return Ok(Reached { place: place.to_owned(), host, folder: sealed(dirs), mirror: None });
         }
         let mirror = GitMirror::open(&self.mirror(place), place, &mailbox::subfolder(vault, device))?;
         let fetching = spawn_blocking(move || mirror.fetch(patience.mailbox).map(|listed| (mirror, listed)));
         let fetched = tokio::time::timeout(patience.mailbox + Duration::from_secs(1), fetching).await;
         let mirror = fetched.ok().context(STALLED)???;
-        Ok(Reached { place: place.to_owned(), host, folder: sealed(mirror.0.dir().to_owned()), mirror: Some(mirror) })
+        Ok(Reached {
+            place: place.to_owned(),
+            host,
+            folder: sealed(vec![mirror.0.dir().to_owned()]),
+            mirror: Some(mirror),
+        })
     }
 }
 
-fn find_folder(place: &Path, was_mounted: bool) -> io::Result<PathBuf> {
-    let dir = place.join(SUBFOLDER);
-    let is_there = place.is_dir() && (!was_mounted || dir.is_dir() || platform::is_mount_point(place));
-    let absent = || io::Error::other("there is no such folder (is its disk connected? A new one is yours to make)");
-    is_there.then_some(dir).ok_or_else(absent)
+/// A device goes on writing in the folder that holds its mail, whatever the drive has named that. It comes first.
+fn find_folders(place: &Path, was_mounted: bool, own: &str) -> io::Result<Vec<PathBuf>> {
+    let is_there =
+        place.is_dir() && (!was_mounted || place.join(SUBFOLDER).is_dir() || platform::is_mount_point(place));
+    if !is_there {
+        return Err(io::Error::other("there is no such folder (is its disk connected? A new one is yours to make)"));
+    }
+    let mut dirs = mail_folders(place)?;
+    if dirs.len() > 1 {
+        dirs.sort_by_key(|dir| !dir.join(own).is_dir());
+    }
+    Ok(dirs)
 }
 
 /// A mailbox as the user named it, in the form that is stored and sent to the owner, which may have another working directory.

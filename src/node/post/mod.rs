@@ -92,8 +92,7 @@ impl<'n> Post<'n> {
             mended: copied.mended,
             keeper: copied.keeper.map(|keeper| self.node.replica().roster().name(keeper.tag())),
         }));
-        let introduction = self.node.identity.borrow().introduction().filter(|_| self.node.was_recovered());
-        let mut exchanged = visit.post(copied.as_ref(), introduction.as_ref()).await;
+        let mut exchanged = visit.post(copied.as_ref()).await;
         if reached.host.has_stalled() {
             // Each call since has failed for that one cause.
             exchanged.errors = vec![anyhow!(STALLED)];
@@ -135,6 +134,9 @@ impl<'n> Post<'n> {
             replica.edit_ledger(|ledger| {
                 let record = ledger.mailboxes.entry(place).or_default();
                 record.error = sentence(exchanged.errors.iter().map(|error| format!("{error:#}")).collect());
+                if record.error.is_none() {
+                    record.absent = exchanged.absent;
+                }
                 record.incomplete = sentence(exchanged.shortfalls);
                 record.exchanged = record.error.is_none().then_some(now).or(record.exchanged);
                 record.removals_heeded = exchanged.removals_heeded.unwrap_or(record.removals_heeded);

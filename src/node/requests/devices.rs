@@ -10,7 +10,7 @@ use crate::node::Node;
 use crate::node::post::{Post, absolute_place};
 use crate::node::removal::{LastMail, Removal, remove_device};
 use crate::note::{DeviceId, VaultId};
-use crate::store::{Member, Roster};
+use crate::store::{Departure, Member, Roster};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Admit {
@@ -27,11 +27,13 @@ impl Request for Admit {
     async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
         node.endpoint().await?;
         node.change(|replica| {
-            let own = replica.ledger().device;
+            let (own, now) = (replica.ledger().device, replica.now());
             replica.edit_roster(|roster| {
-                roster
-                    .removed
-                    .extend(self.replaces.filter(|former| *former != own && roster.members.contains_key(former)));
+                if let Some(former) =
+                    self.replaces.filter(|former| *former != own && roster.members.contains_key(former))
+                {
+                    roster.remove(former, Departure { time: now, is_awaited: false });
+                }
                 let name = roster.free_name(&self.name, self.device);
                 roster.members.entry(self.device).or_insert(Member { name, ..Member::default() });
             })?;

@@ -221,6 +221,15 @@ pub struct Share {
 pub struct Notice {
     pub kind: ConflictKind,
     pub text: String,
+    /// What stands against `text`, if that is not the version before: the save with what had arrived put back in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other: Option<String>,
+}
+
+impl Notice {
+    pub fn new(kind: ConflictKind, text: String) -> Self {
+        Self { kind, text, other: None }
+    }
 }
 
 #[cfg(test)]

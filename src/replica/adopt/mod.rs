@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::core::Core;
 use super::events::Event;
 use super::read::{Content, Found, Reader};
+use super::withheld;
 use crate::conflict::ConflictKind;
 use crate::merge::{Side, Three, merge};
 use crate::note::{Edit, Hash, Meta, NoteId, NotePath, Notice, State, ancestor_of, may_have_erased};
@@ -117,6 +118,13 @@ impl Adoption<'_> {
     /// The file is this note's, and is no version that the note ever had.
     fn adopt_edited(&mut self, id: NoteId, found: &Found) -> Result<()> {
         let (Some(document), Some(state)) = (self.core.document(id)?, self.core.index.state(id)) else { return Ok(()) };
+        let may_predate_purge = match found.text() {
+            Some(text) if state == State::Text => may_have_erased(&document, text),
+            _ => document.purge().is_some(),
+        };
+        if may_predate_purge {
+            return self.withhold(id, found);
+        }
         // Other bytes stay without a record: they become a note of their own, and both versions are kept.
         let Some(text) = found.text().filter(|_| !matches!(state, State::Blob(_))) else {
             self.report.merged.push(found.path.clone());
@@ -124,9 +132,7 @@ impl Adoption<'_> {
         };
         let current = document.text();
         let [only_in_file, only_in_note] = diff::differing_lines(text, &current);
-        // With no version left to compare it to, a restored file is no more than any other copy.
-        let has_known_ancestor = self.is_restored && !may_have_erased(&document, text);
-        if !has_known_ancestor && state == State::Text && only_in_file.is_empty() {
+        if !self.is_restored && state == State::Text && only_in_file.is_empty() {
             return self.adopt_version(id, found);
         }
         self.report.merged.push(found.path.clone());
@@ -134,18 +140,18 @@ impl Adoption<'_> {
             self.assume(id, &found.path, Content::Text(in_style_of(&current, text)));
             return Ok(());
         }
-        let base = match has_known_ancestor {
+        let base = match self.is_restored {
             true => in_style_of(&ancestor_of(&document, text), text),
             false => diff::common_text(&current, text),
         };
-        if has_known_ancestor && !is_doubtful(&base, &current, text) {
+        if self.is_restored && !is_doubtful(&base, &current, text) {
             self.assume(id, &found.path, Content::Text(base));
             return Ok(());
         }
         let union = merge(Three::new(&base, &current, text));
         // Where only one of two values can show, that of a restored file is the older.
         let union = union.favouring(Side::Earlier, |conflict| self.is_restored && conflict.kind.withholds());
-        let notice = Some(Notice { kind: ConflictKind::Join, text: text.to_owned() });
+        let notice = Some(Notice::new(ConflictKind::Join, text.to_owned()));
         self.core.amend(
             id,
             Edit {
@@ -157,6 +163,17 @@ impl Adoption<'_> {
             },
         )?;
         self.give_way(id, found);
+        Ok(())
+    }
+
+    /// The file may be from before the note's purge.
+    fn withhold(&mut self, id: NoteId, found: &Found) -> Result<()> {
+        self.report.outdated.push(found.path.clone());
+        if self.reader.keep_bytes(self.core, found) {
+            withheld::withhold(self.core, Some(id), found)?;
+            self.give_way(id, found);
+            self.core.edit_record(id, |record| record.caveats.erased = true);
+        }
         Ok(())
     }
 

@@ -3,13 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Adoption;
-use crate::note::{Boilerplate, Document, Gist, Hash, NoteId, NotePath, State, ancestor_of};
+use crate::note::{Boilerplate, Document, Edit, Gist, Hash, Millis, NoteId, NotePath, State, ancestor_of};
 use crate::replica::history::History;
 use crate::replica::read::Found;
 use crate::replica::scan::renames::{self, Before};
+use crate::replica::withheld;
 use crate::text::likeness::SAME_NOTE;
 use crate::vault::Stat;
 
@@ -20,21 +21,66 @@ impl Adoption<'_> {
         let mut unknown = Vec::new();
         for (found, candidates) in edited {
             let at_path = self.homeless.get(&found.path).copied().filter(|id| self.core.index.record(*id).is_none());
-            let mut likeliest = None;
+            let (mut likeliest, purged) = (None, self.purged_without_file(&candidates));
             if self.is_restored && !candidates.is_empty() {
                 likeliest = self.likeliest_origin(candidates.into_iter().chain(at_path), &found)?;
             }
-            match likeliest.or(at_path) {
-                Some(id) => self.adopt_edited(id, &found)?,
-                None => unknown.push(found),
+            match (likeliest, purged, at_path) {
+                (None, Some(id), _) => self.withhold(id, &found)?,
+                (Some(id), _, _) | (None, None, Some(id)) => self.adopt_edited(id, &found)?,
+                (None, None, None) => unknown.push(found),
             }
         }
         let renamed = if self.is_restored { self.renamed_to(&unknown)? } else { HashMap::new() };
+        let last_purge = if self.is_restored && !unknown.is_empty() { self.last_purge()? } else { None };
         for (at, found) in unknown.into_iter().enumerate() {
             match renamed.get(&at) {
-                Some(&id) => self.adopt_edited(id, &found)?,
+                Some(&id) => {
+                    self.keep_unsent_name(id, &found)?;
+                    self.adopt_edited(id, &found)?;
+                }
+                // A purge also erases a note's former names, so this may be such a note.
+                None if Some(found.stat.modified_millis()) < last_purge => self.withhold_unknown(&found)?,
                 None => self.report.only_here.push(found.path),
             }
+        }
+        Ok(())
+    }
+
+    /// One of these notes that was deleted, and whose history is erased.
+    fn purged_without_file(&self, notes: &BTreeSet<NoteId>) -> Option<NoteId> {
+        let index = &self.core.index;
+        notes
+            .iter()
+            .copied()
+            .find(|&id| index.state(id) == Some(State::Gone) && index.epoch(id) > 0 && index.record(id).is_none())
+    }
+
+    fn last_purge(&mut self) -> Result<Option<Millis>> {
+        let (mut last, notes) = (None, self.core.index.notes().filter(|(_, note)| note.version.epoch > 0));
+        for id in Vec::from_iter(notes.map(|(id, _)| id)) {
+            last = last.max(self.core.document(id)?.and_then(|document| withheld::purged_at(&document)));
+        }
+        Ok(last)
+    }
+
+    /// With no note to give way to, the file leaves the folder once the store has it.
+    fn withhold_unknown(&mut self, found: &Found) -> Result<()> {
+        if self.reader.keep_bytes(self.core, found) {
+            withheld::withhold(self.core, None, found)?;
+            self.core
+                .disk
+                .remove(&found.path, found.stat)
+                .with_context(|| format!("cannot set {} aside", found.path))?;
+        }
+        Ok(())
+    }
+
+    /// The file is this note's, at a path that the note never had. In a folder that descends from the notes, that is a
+    /// rename which no peer had seen when the store was lost. A purged note's old name may be what was purged.
+    fn keep_unsent_name(&mut self, id: NoteId, found: &Found) -> Result<()> {
+        if self.is_restored && self.core.index.epoch(id) == 0 {
+            self.core.amend(id, Edit { path: Some(&found.path), ..Edit::default() })?;
         }
         Ok(())
     }
@@ -46,8 +92,10 @@ impl Adoption<'_> {
         let mut edited = Vec::new();
         for found in strays {
             let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
-            candidates.extend(by_content.get(&found.hash).filter(|_| found.stat.size > 0));
             candidates.extend(self.named_by_suffix(&found.path));
+            let by_content_alone =
+                by_content.get(&found.hash).filter(|id| found.stat.size > 0 && !candidates.contains(id));
+            candidates.extend(by_content_alone);
             let mut known = None;
             for &id in &candidates {
                 if self.core.index.record(id).is_none() && self.is_version_of(id, &found)? {
@@ -55,7 +103,12 @@ impl Adoption<'_> {
                 }
             }
             match known {
-                Some(id) => self.adopt_version(id, &found)?,
+                Some(id) => {
+                    if by_content_alone == Some(&id) {
+                        self.keep_unsent_name(id, &found)?;
+                    }
+                    self.adopt_version(id, &found)?;
+                }
                 None => edited.push((found, candidates)),
             }
         }

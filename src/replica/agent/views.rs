@@ -86,6 +86,17 @@ impl<'a> AgentViews<'a> {
         Ok(view.seen.or((!has_seen).then_some(shared)))
     }
 
+    /// Whether some session is about to change a part of the file.
+    pub fn is_edit_announced(&self, path: &NotePath) -> Result<bool> {
+        let is_edit = |announced: Announced| self.now - announced.time < ANNOUNCED_FOR && announced.whole.is_none();
+        Ok(self.store.agent_views(path)?.into_iter().any(|(_, view)| view.announced.is_some_and(is_edit)))
+    }
+
+    /// What each recent session has read of the file. It may write that back through the shell, of which no hook tells.
+    pub fn seen(&self, path: &NotePath) -> Result<Vec<String>> {
+        Ok(self.store.agent_views(path)?.into_iter().filter_map(|(_, view)| view.seen).collect())
+    }
+
     fn edit(&self, viewer: &Viewer, path: &NotePath, edit: impl FnOnce(&mut AgentView)) -> Result<()> {
         let stored = self.store.agent_views(path)?.into_iter().find(|(by, _)| *by == viewer.0);
         let mut view = stored.map(|(_, view)| view).unwrap_or_default();

@@ -5,12 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{OpenConflict, list};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
-use crate::merge::{Three, carry, merge};
+use crate::merge::{Three, canvas, carry, merge};
 use crate::note::{ChangeId, Document, Edit, Meta, NoteId, NotePath, State, conflict_id};
 use crate::replica::core::{Core, suffixed};
 use crate::replica::history::History;
 use crate::replica::merging::listing::{self, Cause};
 use crate::replica::reconcile::remove_untouched_copy;
+use crate::replica::withheld;
 use crate::report::ListedConflict;
 use crate::text::plain_lines;
 
@@ -28,7 +29,7 @@ pub enum Decision {
 /// Returns the conflict as it was listed.
 pub fn resolve(core: &mut Core, id: &str, decision: &Decision) -> Result<ListedConflict> {
     let found = list(core)?.into_iter().find(|open| open.listed.id.eq_ignore_ascii_case(id));
-    let OpenConflict { notes, listed } =
+    let OpenConflict { mut notes, listed } =
         found.with_context(|| format!("there is no open conflict {id:?}; `brain conflicts` lists them"))?;
     let kept = match *decision {
         Decision::Keep(number) => {
@@ -39,6 +40,10 @@ pub fn resolve(core: &mut Core, id: &str, decision: &Decision) -> Result<ListedC
         Decision::Accept | Decision::Write(_) => None,
     };
     match decision {
+        _ if listed.kind == ConflictKind::Withheld => {
+            ensure!(!matches!(decision, Decision::Write(_)), "keep a version, and then edit the note");
+            notes.extend(withheld::decide(core, &listed.id, kept == Some(1))?);
+        }
         Decision::Write(own) => write_over(core, notes[0], &listed.id, own)?,
         _ if listed.kind == ConflictKind::Name => {
             // The note that does not get the name keeps its suffix for good.
@@ -99,6 +104,11 @@ fn decide(core: &mut Core, id: NoteId, listed: &str, kept: Option<usize>) -> Res
                 remove_untouched_copy(core, copy, &states)?;
             }
         }
+        Cause::Notice(change, texts) if core.index.state(id) != Some(State::Text) => {
+            let state = canvas_as_chosen(core, &document, conflict.kind, &texts, kept)?;
+            let meta = Meta::with(|meta| meta.notices.settles = vec![change]);
+            core.amend(id, Edit { meta, ..Edit::of_state(state) })?;
+        }
         Cause::Notice(change, texts) => {
             // What has been written since the two texts were merged stays.
             let (merged, current) = (document.at(&[change]).text(), document.text());
@@ -108,6 +118,23 @@ fn decide(core: &mut Core, id: NoteId, listed: &str, kept: Option<usize>) -> Res
         }
     }
     Ok(())
+}
+
+/// `texts` are the canvas with what had arrived, and as it was saved. What has been drawn since stays.
+fn canvas_as_chosen(
+    core: &Core,
+    document: &Document,
+    kind: ConflictKind,
+    texts: &[String; 2],
+    kept: Option<usize>,
+) -> Result<State> {
+    let (state, shown) = (document.identity()?.state, usize::from(kind == ConflictKind::Dropped));
+    let Some(kept) = kept.filter(|kept| *kept != shown) else { return Ok(state) };
+    let current = core.canvas_text(state).context("the canvas has not reached this device yet; sync first")?;
+    let chosen = canvas::merge(Three::new(&texts[shown], &current, &texts[kept]));
+    let chosen =
+        chosen.context("those cards have changed since; edit the canvas, and leave the conflict as it reads")?;
+    core.store_canvas(&chosen).context("cannot store the canvas")
 }
 
 /// Makes an edit in the note that its text has gone to.

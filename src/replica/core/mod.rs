@@ -1,6 +1,7 @@
 //! What every part of the replica works on: the notes, the records of their files, and the transaction that stores both.
 
 mod cache;
+mod canvas_texts;
 mod documents;
 mod index;
 mod marker;
@@ -14,6 +15,7 @@ use std::mem::take;
 use anyhow::{Context, Result};
 
 use self::cache::Cache;
+pub use self::canvas_texts::is_canvas;
 pub use self::index::{BUCKETS, Index, Reconsider, suffixed};
 pub use self::prepared::{Fresh, Prepared, WORTH_THREADS, session_mention};
 use super::events::Event;

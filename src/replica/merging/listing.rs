@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::conflict::{Answer, Conflict, ConflictKind};
-use crate::note::{Change, ChangeId, Document, Hash, Identity, NoteId, State};
+use crate::merge::canvas;
+use crate::note::{Change, ChangeId, Document, Hash, Identity, NoteId, Notice, State};
 use crate::store::StoredConflict;
 use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
@@ -28,14 +29,16 @@ pub fn copy_id(loser: &Change) -> NoteId {
     NoteId(Hash::of(&loser.id.0).start())
 }
 
-/// Each with the text before it and the text that it merged.
-pub fn open_notices(document: &Document) -> Vec<(&Arc<Change>, [String; 2])> {
+/// Each with the two texts to choose from: mostly the one before it, and the one that it merged.
+pub fn open_notices<'d>(document: &'d Document) -> Vec<(&'d Arc<Change>, [String; 2])> {
     let settled: HashSet<&ChangeId> =
         document.changes().iter().flat_map(|change| &change.meta.notices.settles).collect();
     let open = document.changes().iter().filter(|change| !settled.contains(&change.id));
-    open.filter_map(|change| Some((change, change.meta.notices.notice.as_ref()?.text.clone())))
-        .map(|(change, text)| (change, [document.at(&change.parents).text(), text]))
-        .collect()
+    let with_texts = |change: &'d Arc<Change>| {
+        let Notice { text, other, .. } = change.meta.notices.notice.clone()?;
+        Some((change, [other.unwrap_or_else(|| document.at(&change.parents).text()), text]))
+    };
+    open.filter_map(with_texts).collect()
 }
 
 /// The notices whose place a save has edited. `result` is the note after the save: while that still shows some line in
@@ -46,8 +49,19 @@ pub fn notices_answered(document: &Document, before: &str, saved: &str, result: 
     let touched = |[one, other]: &[String; 2]| {
         diff::differing_lines(one, other).concat().iter().any(|line| !line.trim().is_empty() && removed.contains(line))
     };
-    let answered = notices.iter().filter(|(_, texts)| touched(texts) && !shows_a_line_both_ways(texts, result));
+    // Lines that a save has dropped are nowhere else, so only their return answers for them.
+    let is_answered = |change: &Change, texts: &[String; 2]| match &change.meta.notices.notice {
+        Some(Notice { kind: ConflictKind::Dropped, .. }) => has_dropped_lines_again(texts, result),
+        _ => touched(texts) && !shows_a_line_both_ways(texts, result),
+    };
+    let answered = notices.iter().filter(|(change, texts)| is_answered(change, texts));
     answered.map(|(change, _)| change.id).collect()
+}
+
+fn has_dropped_lines_again([with_arrival, saved]: &[String; 2], note: &str) -> bool {
+    let ([dropped, _], standing) =
+        (diff::differing_lines(with_arrival, saved), HashSet::<&str>::from_iter(plain_lines(note)));
+    dropped.iter().any(|line| says_something(line)) && dropped.iter().all(|line| standing.contains(line))
 }
 
 fn shows_a_line_both_ways([one, other]: &[String; 2], note: &str) -> bool {
@@ -75,13 +89,20 @@ pub fn find(document: &Document, identity: &Identity) -> Vec<(Conflict<ChangeId>
     let mut found = Vec::from_iter(
         [ConflictKind::File, ConflictKind::Deleted].into_iter().filter_map(|kind| of_states(kind, document, identity)),
     );
-    if identity.state != State::Text {
+    let is_text = identity.state == State::Text;
+    if !identity.state.is_alive() {
         return found;
     }
-    found.extend(document.conflicts().into_iter().map(|conflict| (conflict, Cause::Lines)));
-    for (change, texts) in open_notices(document) {
+    if is_text {
+        found.extend(document.conflicts().into_iter().map(|conflict| (conflict, Cause::Lines)));
+    }
+    // A notice is of a canvas if its change holds a blob. One of the other kind is from before the file changed its kind.
+    for (change, texts) in open_notices(document).into_iter().filter(|(it, _)| it.blob().is_none() == is_text) {
         let earlier = document.at(&change.parents).identity().map_or(change.id, |identity| identity.holder.id);
-        let [before, own] = contested_lines(&texts, &document.at(&[change.id]).text());
+        let [before, own] = match is_text {
+            true => contested_lines(&texts, &document.at(&[change.id]).text()),
+            false => canvas::differing_cards(&texts[0], &texts[1]),
+        };
         let kind = change.meta.notices.notice.as_ref().map_or(ConflictKind::Join, |notice| notice.kind);
         found.push((Conflict::new(kind, "", [(earlier, before), (change.id, own)]), Cause::Notice(change.id, texts)));
     }

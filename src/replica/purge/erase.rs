@@ -88,7 +88,7 @@ pub fn replace_history(core: &mut Core, id: NoteId, old: &Document, new: Prepare
 }
 
 /// Everything must be committed.
-pub(super) fn remove_unused_blobs(core: &mut Core, blobs: impl IntoIterator<Item = Hash>) -> Result<()> {
+pub fn remove_unused_blobs(core: &mut Core, blobs: impl IntoIterator<Item = Hash>) -> Result<()> {
     let mut unused = HashSet::new();
     for hash in blobs {
         unused.extend(core.store.notes_mentioning(&hash.to_string())?.is_empty().then_some(hash));

@@ -6,7 +6,7 @@ mod unsent;
 
 use std::mem::take;
 
-pub use self::erase::{erase, erase_at, replace_history};
+pub use self::erase::{erase, erase_at, remove_unused_blobs, replace_history};
 pub use self::text::{TextPurged, purge_text, unsearched};
 pub use self::unsent::reapply_unsent;
 use super::core::Core;
@@ -19,8 +19,8 @@ const FOLLOWED_WITHIN: Millis = 30_000;
 
 /// The texts that peers have purged, on their way out of this device.
 ///
-/// Only the history that the peer's purge replaces tells what the text is. So the text goes into the ledger in the very
-/// transaction that drops that history. It stays there until it has left every note and its event has been handled.
+/// An order that was sealed to this device tells what the text is, and so does the history that the peer's purge replaces.
+/// The text goes into the ledger in the very transaction that drops either. It stays there until it has left every note and its event has been handled.
 #[derive(Default)]
 pub struct PeerPurges {
     /// Those that have left the notes.
@@ -33,12 +33,14 @@ impl PeerPurges {
     /// `new` is the higher epoch that replaces `old`.
     pub fn learn(core: &mut Core, old: &Document, new: &Document) {
         let places = new.purge().into_iter().flat_map(|(_, purge)| &purge.texts);
-        for needle in places.filter_map(|spots| Needle::at(old, spots)) {
-            if !core.ledger.texts_to_purge.contains(&needle) {
-                core.ledger.texts_to_purge.push(needle);
-            }
-            core.timers.set(Timer::PeerPurge, core.now() + FOLLOWED_WITHIN);
+        places.filter_map(|spots| Needle::at(old, spots)).for_each(|needle| Self::add(core, needle));
+    }
+
+    pub fn add(core: &mut Core, needle: Needle) {
+        if !core.ledger.texts_to_purge.contains(&needle) {
+            core.ledger.texts_to_purge.push(needle);
         }
+        core.timers.set(Timer::PeerPurge, core.now() + FOLLOWED_WITHIN);
     }
 
     /// For a replica that has just read its store. What an earlier process left is due at once.

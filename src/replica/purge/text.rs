@@ -1,6 +1,6 @@
 //! Removes one text from every note, and erases every history that holds it.
 //!
-//! The text itself is sent nowhere. Each purge says where it stood in the erased history, so a peer that still has
+//! Each purge says where it stood in the erased history, so a peer that still has
 //! that history reads it from there, and removes it from the notes that only it holds.
 
 use std::collections::{BTreeSet, HashSet};

@@ -36,7 +36,7 @@ pub fn reapply_unsent(core: &mut Core, old: &Document, target: NoteId) -> Result
     match mine.state {
         State::Text if own_text != base_text || was_state != Some(State::Text) || other_version.is_some() => {
             (edit.text, edit.state) = (Some(text.as_str()), Some(State::Text));
-            edit.meta.notices.notice = other_version.map(|text| Notice { kind: ConflictKind::Join, text });
+            edit.meta.notices.notice = other_version.map(|text| Notice::new(ConflictKind::Join, text));
         }
         State::Gone if they_left_it_alone => edit.state = Some(State::Gone),
         State::Blob(_) if was_state != Some(mine.state) => edit.state = Some(mine.state),
@@ -129,14 +129,16 @@ fn notices_to_repeat(old: &Document, known: &Document, their_text: &str, text: &
     for (change, versions) in open_notices(old).into_iter().filter(|(change, _)| !known.has(change.id)) {
         let (merged, kind) =
             (old.at(&[change.id]).text(), change.meta.notices.notice.as_ref().map(|notice| notice.kind));
+        let repeat = |version: String| match kind? {
+            ConflictKind::Dropped => Some(Notice { kind: kind?, text: text.to_owned(), other: Some(version) }),
+            kind => Some(Notice::new(kind, version)),
+        };
         let versions = versions.map(|version| merge(Three::new(&merged, &version, text)).favouring_earlier());
         let is_worth_listing = |version: &String| {
             let hidden: Vec<&str> = plain_lines(version).filter(|line| !shown.contains(line)).collect();
             !hidden.is_empty() && !hidden.iter().any(|line| erased.contains(line))
         };
-        notices.extend(
-            versions.into_iter().filter(is_worth_listing).filter_map(|text| Some(Notice { kind: kind?, text })),
-        );
+        notices.extend(versions.into_iter().filter(is_worth_listing).filter_map(repeat));
     }
     notices
 }

@@ -5,13 +5,9 @@ use anyhow::Result;
 use super::losing_blobs::remove_untouched_copy;
 use crate::conflict::ConflictKind;
 use crate::merge::{Three, canvas};
-use crate::note::{BlobRef, Edit, Format, NoteId, State};
-use crate::replica::core::Core;
+use crate::note::{Edit, Format, NoteId};
+use crate::replica::core::{Core, is_canvas};
 use crate::replica::merging::listing::copy_id;
-use crate::store::Blobs;
-
-/// Three versions are held in memory and parsed. A canvas of thousands of cards is far smaller.
-const MAX_BYTES: u64 = 16 << 20;
 
 /// For when bytes have arrived.
 pub fn merge_canvases(core: &mut Core) -> Result<()> {
@@ -21,9 +17,7 @@ pub fn merge_canvases(core: &mut Core) -> Result<()> {
 }
 
 pub fn merge_canvas(core: &mut Core, id: NoteId) -> Result<()> {
-    while core.index.note(id).is_some_and(|note| note.path.name().to_lowercase().ends_with(".canvas"))
-        && merge_two_versions(core, id)?
-    {}
+    while core.index.note(id).is_some_and(|note| is_canvas(&note.path)) && merge_two_versions(core, id)? {}
     Ok(())
 }
 
@@ -38,23 +32,15 @@ fn merge_two_versions(core: &mut Core, id: NoteId) -> Result<bool> {
         let is_new = versions.iter().any(|(change, _)| change.meta.format > Format::FIRST);
         let merged = || {
             let ancestor = document.at(&document.last_shared(&parents[..1], &parents[1..])).identity();
-            let base = ancestor.map_or(Some(String::new()), |it| text_of(core, it.state));
-            canvas::merge(Three::new(&base?, &text_of(core, versions[0].1)?, &text_of(core, versions[1].1)?))
+            let base = ancestor.map_or(Some(String::new()), |it| core.canvas_text(it.state));
+            canvas::merge(Three::new(&base?, &core.canvas_text(versions[0].1)?, &core.canvas_text(versions[1].1)?))
         };
         let Some(merged) = is_new.then(merged).flatten() else { continue };
-        let blob = Blobs::measure(merged.as_bytes())?;
         // A full disk leaves both versions, as if they did not merge.
-        if !core.blobs.has(blob.hash) && !core.blobs.import(blob.hash, &mut merged.as_bytes()).unwrap_or(false) {
-            return Ok(false);
-        }
-        let is_derived = core.derive(id, &parents, versions[1].0, Edit::of_state(State::Blob(blob)))?;
+        let Some(merged) = core.store_canvas(&merged) else { return Ok(false) };
+        let is_derived = core.derive(id, &parents, versions[1].0, Edit::of_state(merged))?;
         versions.into_iter().try_for_each(|(change, state)| remove_untouched_copy(core, copy_id(change), &[state]))?;
         return Ok(is_derived);
     }
     Ok(false)
-}
-
-fn text_of(core: &Core, state: State) -> Option<String> {
-    let State::Blob(BlobRef { hash, size: size @ ..=MAX_BYTES }) = state else { return None };
-    String::from_utf8(core.blobs.read(hash, 0, size).ok()?).ok()
 }

@@ -10,6 +10,7 @@ pub mod renames;
 mod save;
 mod settling;
 mod stale;
+mod stale_canvas;
 mod survey;
 mod unseen;
 

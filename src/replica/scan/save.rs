@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 
 use anyhow::Result;
 
-use super::unseen::{JudgedSave, judge_save};
+use super::unseen::{JudgedSave, Verdict, judge_canvas, judge_save};
 use crate::conflict::ConflictKind;
 use crate::merge::{Three, merge};
 use crate::note::{Author, Damaged, Document, Edit, Meta, NoteId, Notice, State};
 use crate::parallel;
-use crate::replica::core::{Core, Fresh, Prepared, WORTH_THREADS};
+use crate::replica::core::{Core, Fresh, Prepared, WORTH_THREADS, is_canvas};
 use crate::replica::merging::listing;
 use crate::replica::read::{Found, Reader};
+use crate::replica::withheld;
 use crate::store::{Caveats, Record, Replaced};
 use crate::text::same_lines;
 
@@ -98,18 +99,42 @@ fn new_text(
     let Some(saved) = found.text() else { return Ok(None) };
     let shown = base.text();
     let on_disk = record.caveats.text.as_deref().unwrap_or(&shown);
-    let JudgedSave { rescued, replaced } = judge_save(core, document, record, on_disk, found)?;
-    let merged = merge(Three::new(on_disk, &shown, rescued.as_deref().unwrap_or(saved)));
-    let listed_as = match rescued {
-        Some(_) => Some(ConflictKind::Rescue),
-        None => merged.is_disputed().then_some(ConflictKind::Join),
+    let JudgedSave { verdict, replaced } = judge_save(core, document, record, on_disk, found)?;
+    let merged = merge(Three::new(on_disk, &shown, if let Verdict::Rescued(both) = &verdict { both } else { saved }));
+    let notice = match verdict {
+        Verdict::Rescued(_) => Some(Notice::new(ConflictKind::Rescue, saved.to_owned())),
+        Verdict::Dropped(both) => {
+            Some(Notice { kind: ConflictKind::Dropped, text: saved.to_owned(), other: Some(both) })
+        }
+        Verdict::Stands => merged.is_disputed().then(|| Notice::new(ConflictKind::Join, saved.to_owned())),
     };
+    let is_news = merged.text != shown || notice.is_some();
     let meta = Meta::with(|meta| {
-        meta.notices.notice = listed_as.map(|kind| Notice { kind, text: saved.to_owned() });
+        meta.notices.notice = notice;
         meta.notices.settles = listing::notices_answered(base, on_disk, saved, &merged.text);
         meta.merging.grafts = !same_lines(&merged.text, saved);
     });
-    Ok(Some(NewText { is_news: merged.text != shown || listed_as.is_some(), text: merged.text, meta, replaced }))
+    Ok(Some(NewText { is_news, text: merged.text, meta, replaced }))
+}
+
+/// What a saved canvas becomes and the notice that lists it, if the save may have dropped what had arrived.
+fn rescued_canvas(core: &Core, document: &Document, record: &Record, found: &Found) -> Option<(State, Notice)> {
+    let (verdict, saved) = is_canvas(&found.path).then(|| judge_canvas(core, document, record, found))??;
+    let (state, kind, both) = match verdict {
+        Verdict::Stands => return None,
+        Verdict::Rescued(both) => match core.store_canvas(&both) {
+            Some(state) => (state, ConflictKind::Rescue, both),
+            None => (found.state(), ConflictKind::Dropped, both),
+        },
+        Verdict::Dropped(both) => (found.state(), ConflictKind::Dropped, both),
+    };
+    Some((state, Notice { kind, text: saved, other: Some(both) }))
+}
+
+/// Whether one file has been put back from a backup that is older than its note's purge. Its date shows that.
+fn is_from_before_purge(document: &Document, record: &Record, found: &Found) -> bool {
+    let has_gone_back = found.hash != record.hash && found.stat.modified < record.stat.modified;
+    has_gone_back && withheld::purged_at(document).is_some_and(|purged| found.stat.modified_millis() < purged)
 }
 
 /// The file may have been edited, moved, or both. `folder` is the renamed folder that it moved with: from, to.
@@ -125,6 +150,13 @@ pub fn take_in_save(
         reader.skip(found.path.to_string(), reason.into());
         return Ok(());
     };
+    if is_from_before_purge(&document, &record, found) {
+        withheld::withhold(core, Some(id), found)?;
+        let mut outdated = found.record_as_outdated(record.heads);
+        outdated.caveats.erased = true;
+        core.set_record(id, Some(outdated));
+        return Ok(());
+    }
     let base = document.at(&record.heads);
     let was = base.identity().map_or(State::Gone, |identity| identity.state);
     // A new extension can turn the same bytes from prose into a blob, or back.
@@ -138,16 +170,19 @@ pub fn take_in_save(
 
     let (text, mut meta, replaced) = new.map(|new| (Some(new.text), new.meta, new.replaced)).unwrap_or_default();
     meta.naming.folder = folder;
+    let (new_state, notice) = differs.then(|| rescued_canvas(core, &document, &record, found)).flatten().unzip();
+    let new_state = new_state.unwrap_or(found.state());
+    meta.notices.notice = meta.notices.notice.or(notice);
     let mut heads = record.heads.clone();
     if differs || is_moved {
         // Setting the state keeps a note that someone else deleted. A new name is a reason for that; a new folder is not.
-        let state = (differs || found.path.name() != record.path.name()).then(|| found.state());
+        let state = (differs || found.path.name() != record.path.name()).then_some(new_state);
         let edit = Edit { text: text.as_deref(), path: is_moved.then_some(&found.path), state, meta };
         heads = vec![document.commit(&heads, core.author(), edit)?];
         core.store_document(id, document)?;
     }
     let new_record = if is_edited {
-        let behind = text.is_some() && text.as_deref() != found.text();
+        let behind = text.is_some() && text.as_deref() != found.text() || new_state != found.state();
         let text = found.text().filter(|_| behind || has_merged).map(str::to_owned);
         found.record(heads, Caveats { text, behind, replaced, ..Caveats::default() })
     } else {

@@ -78,7 +78,7 @@ fn is_shortened(line: &str, removed: &[Bag]) -> bool {
 }
 
 /// Whether `saved` lacks a line that `arrived` added to `older`.
-fn drops_arrivals(older: &str, arrived: &str, saved: &str) -> bool {
+pub fn drops_arrivals(older: &str, arrived: &str, saved: &str) -> bool {
     let [older, arrived, saved] = [older, arrived, saved].map(|text| {
         let mut counts = HashMap::<&str, usize>::new();
         plain_lines(text).for_each(|line| *counts.entry(line).or_default() += 1);

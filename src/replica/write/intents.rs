@@ -64,14 +64,18 @@ impl Writer {
         if self.is_tidy {
             return Ok(());
         }
-        let (intents, staged) = (core.store.intents()?, core.disk.staged()?);
+        let intents = core.store.intents()?;
         for (id, intent) in &intents {
             let has_left =
                 core.index.record(*id).is_some_and(|record| matches!(core.disk.stat(&record.path), Ok(None)));
             match intent {
-                // A temporary file that is still there was never renamed, whatever the user has typed since.
-                Intent::Write { temporary, .. } if staged.contains(temporary) => {}
-                Intent::Write { record, .. } => core.set_record(*id, Some(record.clone())),
+                // The temporary file tells, and not the note's, in which the user may have typed since.
+                Intent::Write { temporary, record } => {
+                    let known = core.index.record(*id).map(|old| old.hash);
+                    if core.disk.was_installed(temporary, &record.path, record.hash, known)? {
+                        core.set_record(*id, Some(record.clone()));
+                    }
+                }
                 Intent::Move { to } if has_left => core.edit_record(*id, |record| record.path = to.clone()),
                 Intent::Remove if has_left => core.set_record(*id, None),
                 Intent::Move { .. } | Intent::Remove => {}

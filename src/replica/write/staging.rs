@@ -8,7 +8,7 @@ use super::Writer;
 use super::intents::Operation;
 use crate::note::{Hash, Millis, Mode, NoteId, State};
 use crate::pulse::{self, Beating};
-use crate::replica::core::Core;
+use crate::replica::core::{Core, is_canvas};
 use crate::replica::read::Reader;
 use crate::replica::scan::replaced_after;
 use crate::store::{Caveats, Intent, Record};
@@ -42,7 +42,8 @@ impl Writer {
 
         let mut expected = None;
         if let Some(old) = old {
-            caveats.replaced = replaced_after(&old, text.as_deref().filter(|_| old.hash != hash), now);
+            let new = text.as_deref().or(is_canvas(&path).then_some(""));
+            caveats.replaced = replaced_after(&old, new.filter(|_| old.hash != hash), now);
             if old.hash == hash {
                 match core.disk.set_mode(&path, mode) {
                     Ok(()) => core.set_record(id, Some(Record { heads, caveats, ..old })),
