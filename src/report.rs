@@ -157,6 +157,9 @@ pub struct LogEntry {
     pub session: Option<String>,
     pub agent: Option<String>,
     pub action: Action,
+    /// Where the note is now, if that is another path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -55,21 +55,16 @@ pub fn denials(folders: &[&Path]) -> Vec<Denial> {
 ///
 /// `located` is what the environment names. The first vault's home is mostly just inherited, so only another is a choice.
 pub fn home_for(located: Home, caller: Option<&Caller>) -> Result<Home> {
-    let agents = caller.map_or(Vec::from(AGENTS), |caller| vec![caller.agent]);
-    for wired in agents.into_iter().map(|agent| (agent.wired_homes)()) {
-        let is_first = wired.first().is_some_and(|first| is_same(first, &located));
-        let is_chosen = Home::is_named() && !is_first;
-        if wired.is_empty() || is_chosen || wired.len() == 1 && is_first && caller.is_none() {
-            continue;
-        }
-        let start = caller.map_or_else(working_folder, |caller| caller.start(&wired));
-        let owner = scope::owner_of(&wired, &start)?;
-        match (owner, caller) {
-            (None, None) => {}
-            (owner, _) => {
-                return owner.context("this session belongs to no vault; `brain setup --for DIR` gives it one");
-            }
-        }
+    let wired = super::wired(caller.map_or(AGENTS[0], |caller| caller.agent));
+    let homes = [&wired.own[..], &wired.others].concat();
+    let is_first = homes.first().is_some_and(|first| is_same(first, &located));
+    let is_chosen = Home::is_named() && !is_first;
+    if homes.is_empty() || is_chosen || homes.len() == 1 && is_first && caller.is_none() {
+        return Ok(located);
     }
-    Ok(located)
+    let start = caller.map_or_else(working_folder, |caller| caller.start(&homes));
+    match (scope::owner_of(&wired, &homes[0], &start)?, caller) {
+        (None, None) => Ok(located),
+        (owner, _) => owner.context("this session belongs to no vault; `brain setup --for DIR` gives it one"),
+    }
 }

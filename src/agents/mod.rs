@@ -30,3 +30,14 @@ pub fn named(name: &str) -> Option<&'static Agent> {
 pub fn find_other_sync(vault: &Path) -> Vec<OtherSync> {
     [claude::git_hooks(vault), other_sync::find(vault)].concat()
 }
+
+/// Read from the agents' own settings, so that every vault's hooks see the same.
+fn wired(agent: &Agent) -> scope::Wired {
+    let (own, mut others) = ((agent.wired_homes)(), Vec::new());
+    for home in AGENTS.iter().filter(|other| other.name != agent.name).flat_map(|other| (other.wired_homes)()) {
+        if !own.iter().chain(&others).any(|known| scope::is_same(known, &home)) {
+            others.push(home);
+        }
+    }
+    scope::Wired { own, others }
+}

@@ -39,10 +39,16 @@ pub struct SessionScope {
     pub captured: bool,
 }
 
+/// The homes that may claim one agent's session.
+pub struct Wired {
+    /// Those that the agent is wired to, the first one first.
+    pub own: Vec<Home>,
+    /// Those that only other agents are. A session in a work folder is not the private vault's, whichever agent runs it.
+    pub others: Vec<Home>,
+}
+
 /// What `home` does for a session that started in `start` and now works in `cwd`.
-///
-/// `wired` is every home that the session's agent is wired to, the first one first: see `Agent::wired_homes`.
-pub fn scope(home: &Home, wired: &[Home], start: &Path, cwd: &Path) -> Result<SessionScope> {
+pub fn scope(home: &Home, wired: &Wired, start: &Path, cwd: &Path) -> Result<SessionScope> {
     let started_in = places(start);
     let served = owner(home, wired, &started_in)?.is_some_and(|owner| is_same(&owner, home));
     // Settings that cannot be read capture nothing, and the hooks say so.
@@ -79,9 +85,9 @@ fn starts_file(home: &Home, session: &str) -> PathBuf {
     home.file(&format!("session-starts/{:.2}.json", blake3::hash(session.as_bytes()).to_hex().as_str()))
 }
 
-/// Which of the homes that an agent is wired to a session belongs to.
-pub fn owner_of(wired: &[Home], start: &Path) -> Result<Option<Home>> {
-    wired.first().map_or(Ok(None), |first| owner(first, wired, &places(start)))
+/// Which home a session belongs to. `stand_in` counts if its agent is wired to none.
+pub fn owner_of(wired: &Wired, stand_in: &Home, start: &Path) -> Result<Option<Home>> {
+    owner(wired.own.first().unwrap_or(stand_in), wired, &places(start))
 }
 
 /// The sessions that one vault asks for.
@@ -107,21 +113,25 @@ impl VaultClaim {
 }
 
 /// The vault with the deepest folder over the session, or else the first.
-fn owner(home: &Home, wired: &[Home], places: &[PathBuf]) -> Result<Option<Home>> {
+fn owner(home: &Home, wired: &Wired, places: &[PathBuf]) -> Result<Option<Home>> {
     // A hook that was written by hand is not among those that set-up wired.
-    let unlisted = Some(home).filter(|home| !wired.iter().any(|listed| is_same(listed, home)));
-    let homes: Vec<&Home> = wired.iter().chain(unlisted).collect();
-    if homes.len() == 1 && !home.settings::<SessionSettings>().is_ok_and(|settings| settings.only_these) {
+    let unlisted = Some(home).filter(|home| !wired.own.iter().any(|listed| is_same(listed, home)));
+    let own: Vec<&Home> = wired.own.iter().chain(unlisted).collect();
+    let others = Vec::from_iter(wired.others.iter().filter(|other| !is_same(other, home)));
+    if own.len() + others.len() == 1 && !home.settings::<SessionSettings>().is_ok_and(|settings| settings.only_these) {
         return Ok(Some(home.clone()));
     }
-    let claims: Vec<VaultClaim> =
-        homes.into_iter().filter_map(|home| VaultClaim::of(home).transpose()).collect::<Result<_>>()?;
+    let claims_of = |homes: Vec<&Home>| -> Result<Vec<VaultClaim>> {
+        homes.into_iter().filter_map(|home| VaultClaim::of(home).transpose()).collect()
+    };
+    let (claims, of_others) = (claims_of(own)?, claims_of(others)?);
     let depth = |claim: &VaultClaim| {
         let above = claim.folders().filter(|folder| places.iter().any(|place| place.starts_with(folder)));
         above.map(|folder| folder.components().count()).max()
     };
     // Of equals `max_by_key` gives the last, and the first is wanted.
-    let deepest = claims.iter().rev().filter(|claim| depth(claim).is_some()).max_by_key(|claim| depth(claim));
+    let deepest =
+        claims.iter().chain(&of_others).rev().filter(|claim| depth(claim).is_some()).max_by_key(|claim| depth(claim));
     Ok(deepest.or_else(|| claims.iter().find(|claim| !claim.settings.only_these)).map(|claim| claim.home.clone()))
 }
 

@@ -20,8 +20,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let (path, mut client) = (arguments::file(context, &args.path)?, context.client()?);
+    let path = arguments::file(context, &args.path)?;
     context.ensure_shown(&path)?;
+    let mut client = context.client()?;
     let mut text = |at: Moment| {
         client.ask(requests::Show { path: path.clone(), at }).map(|past| match past {
             Past::Text(text) => text,

@@ -19,16 +19,16 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let place = args.path.map(|path| arguments::file_or_folder(context, &path)).transpose()?.flatten();
     let limit = args.limit.unwrap_or(if place.is_some() { usize::MAX } else { 100 });
-    let mut entries = context.client()?.ask(requests::Log { within: place, limit })?;
-    if let Some(memory) = context.memory_of_session()? {
-        entries.retain(|entry| !memory.hides(&entry.path));
-    }
+    let entries = match context.memory_of_session()? {
+        Some(memory) => memory.shown_log(place, limit)?,
+        None => context.client()?.ask(requests::Log { within: place, limit })?,
+    };
     context.report(&entries, || {
         if entries.is_empty() { "No changes yet.".into() } else { entries.iter().map(describe).collect() }
     })
 }
 
-fn describe(LogEntry { id, path, time, device, by, session, agent, action }: &LogEntry) -> String {
+fn describe(LogEntry { id, path, time, device, by, session, agent, action, .. }: &LogEntry) -> String {
     let session =
         agent.as_ref().zip(session.as_ref()).map(|(agent, id)| format!(" ({agent} session {id})")).unwrap_or_default();
     let [by, action] = [format!("{by:?}"), format!("{action:?}")].map(|word| word.to_lowercase());

@@ -138,7 +138,7 @@ impl Context {
     }
 
     fn ensure_shown(&self, path: &NotePath) -> Result<()> {
-        self.memory_of_session()?.map_or(Ok(()), |memory| memory.ensure_shown(path))
+        self.memory_of_session()?.map_or(Ok(()), |memory| memory.ensure_history_shown(path))
     }
 }
 

@@ -66,6 +66,7 @@ fn purge_note(path: &str, context: &Context) -> Result<()> {
     }
     let mut unreachable = Vec::from(UNREACHABLE.map(String::from));
     unreachable.push("other notes that quote it".into());
+    unreachable.extend(parts_of_others(&status));
     let set_aside = context.home.file(SET_ASIDE);
     unreachable.extend(set_aside.exists().then(|| format!("the replaced stores in {}", set_aside.display())));
     let found: Vec<_> = credentials.iter().map(|found| json!({"line": found.line, "kind": found.kind})).collect();
@@ -118,6 +119,7 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
     unreachable.push("files that do not sync (.trash, .obsidian, whatever .brainignore names)".into());
     unreachable.push("compressed or encoded copies, as in a PDF".into());
     unreachable.extend((!round.status.mailboxes.is_empty()).then(|| "old mail that a mailbox's host keeps".into()));
+    unreachable.extend(parts_of_others(&round.status));
     let value = json!({
         "notes": purged.notes, "left": purged.left, "unsearched": purged.unsearched,
         "waiting": waiting, "unreachable": unreachable,
@@ -136,6 +138,12 @@ fn purge_text(dry_run: bool, context: &Context) -> Result<()> {
     })?;
     ensure!(purged.left.is_empty(), "the text may still be in {}, named above", counted(purged.left.len(), "file"));
     ensure_copy_renewed(&round.status, purged_at)
+}
+
+/// Only its writer can open and renew a part.
+fn parts_of_others(status: &Status) -> Option<String> {
+    let has_others = status.recovery.is_some() && !status.peers.is_empty();
+    has_others.then(|| "another device's part of the recovery copy, until that device has synced".into())
 }
 
 /// The recovery copy brings back whatever it holds, so a purge is not done while that is from before it.

@@ -19,9 +19,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let restored: Vec<NotePath> = context
-        .client()?
-        .ask(requests::Restore { within: arguments::file_or_folder(context, &args.path)?, at: args.at })?;
+    let within = arguments::file_or_folder(context, &args.path)?;
+    within.iter().try_for_each(|place| context.ensure_shown(place))?;
+    let mut restored: Vec<NotePath> = context.client()?.ask(requests::Restore { within, at: args.at })?;
+    if let Some(memory) = context.memory_of_session()? {
+        restored.retain(|path| !memory.hides(path.as_str()));
+    }
     context.report(&json!({"restored": restored}), || match restored[..] {
         [] => "Nothing differs from that version.".into(),
         _ => restored.iter().map(|path| format!("Restored {}\n", printable(path.as_str()))).collect(),

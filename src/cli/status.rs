@@ -15,6 +15,11 @@ pub struct Args {}
 pub fn run(_: Args, context: &Context) -> Result<()> {
     let mut status = context.client()?.ask(requests::GetStatus)?;
     status.problems.extend(backup::export_problem(&context.home));
+    if let Some(memory) = context.memory_of_session()? {
+        for skipped in status.skipped.iter_mut().filter(|skipped| memory.hides(&skipped.path)) {
+            skipped.path = "a file that is kept from models".into();
+        }
+    }
     context.report(&status, || {
         let daemon = if status.daemon { "running" } else { "not running" };
         let files = counted(status.files, "file");

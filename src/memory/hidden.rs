@@ -49,7 +49,7 @@ fn spellings(folder: &Path) -> Vec<String> {
 }
 
 impl Hidden {
-    /// An entry of `no_recall` is a path in the vault, with any slashes, or an absolute one.
+    /// An entry of `no_recall` is a path in the vault, with any slashes, or an absolute one. It may have wildcards.
     pub fn new(vault: &Path, no_recall: &[String]) -> Self {
         let in_vault = |entry: &String| {
             let entry = with_home(entry.trim());
@@ -59,7 +59,20 @@ impl Hidden {
             let place = below.map_or_else(|| folded(&entry.replace('\\', "/")), str::to_owned);
             place.trim_start_matches("./").trim_end_matches(['*', '/']).trim_start_matches('/').to_owned()
         };
-        Self { places: no_recall.iter().filter(|it| !it.trim().is_empty()).map(in_vault).collect(), denied: Vec::new() }
+        let places = Vec::from_iter(no_recall.iter().filter(|it| !it.trim().is_empty()).map(in_vault));
+        // A name may hold brackets, so an entry counts both as it is written and as a pattern.
+        let patterns = no_recall.iter().filter(|entry| entry.contains(['*', '?', '['])).map(|entry| {
+            let name_goes_on =
+                entry.trim().trim_end_matches('*').ends_with(|c| !"/\\".contains(c)) && entry.trim().ends_with('*');
+            in_vault(entry) + if name_goes_on { "*" } else { "" }
+        });
+        let denied =
+            patterns.filter_map(|it| Some(Denied { way: Way::DownToVault(String::new()), matcher: matcher(&it)? }));
+        Self { denied: denied.collect(), places }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.places.is_empty() && self.denied.is_empty()
     }
 
     pub fn deny(&mut self, vault: &Path, denials: &[Denial]) {
@@ -76,7 +89,7 @@ impl Hidden {
     }
 
     pub fn covers(&self, path: &NotePath) -> bool {
-        if self.places.is_empty() && self.denied.is_empty() {
+        if self.is_empty() {
             return false;
         }
         let path = folded(path.as_str());
@@ -125,9 +138,10 @@ mod tests {
     fn an_entry_of_no_recall_is_a_folder_however_it_is_written() {
         let vault = std::path::absolute("/notes").unwrap();
         let whole = vault.join("Diary").display().to_string();
-        for entry in ["Diary", " diary/ ", "/Diary", "./Diary/**", "Diary\\", &whole] {
+        for entry in ["Diary", " diary/ ", "/Diary", "./Diary/**", "Diary\\", "Diary/*.md", "Diary/M*", &whole] {
             assert_eq!(covered(&Hidden::new(&vault, &[entry.into()])), ["Diary/May.md"], "{entry}");
         }
+        assert_eq!(covered(&Hidden::new(&vault, &["**/Diary".into()])), ["Diary/May.md", "Work/Diary/June.md"]);
         let decomposed = "дневник/Маи\u{306}";
         assert_eq!(covered(&Hidden::new(&vault, &[decomposed.into(), " ".into()])), ["Дневник/Май.md"]);
     }

@@ -51,3 +51,14 @@ fn a_conflict_whose_lines_a_later_step_changes_can_still_be_found() {
     let texts = Three::new(base, format!("-? Don{}w", run(13)), later).map(|text| text.replace('?', "\u{fffd}"));
     check(texts.as_strs());
 }
+
+#[test]
+fn two_words_that_a_move_brings_together_do_not_become_one() {
+    let note = |rest: &str| format!("ost | Rgate\n\n\n## Done\n\n**Complete**]????JZf@/*){rest}");
+    let texts = Three::new(
+        format!("| H{}", note("kanban:uHost | Rgate\n\n\n## Dqne\n\n*p |\nRrt\t?")),
+        format!("| H{}", note("kanban:\n\n*p |\nRrt\t?uHost | Rgate\n\n\n## Dqne")),
+        format!("| H|\nRrt\t?{}", note("res?st | Rgate\n\n\n## Dqne\n\n*p \n- item\n'")),
+    );
+    check(texts.map(|text| text.replace('?', "\u{fffd}")).as_strs());
+}

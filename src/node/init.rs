@@ -125,5 +125,8 @@ pub fn rebuild(home: &Home) -> Result<bool> {
         return Err(error);
     }
     let stopped = stop_daemon(home)?;
-    Owner::open(home, clear_store(home)?).map(|_| stopped)
+    // No peer has these. A store that is too damaged to tell keeps them where it is set aside.
+    let withheld = Store::open_existing(&home.file(DATABASE_FILE)).and_then(|old| old.withheld()).unwrap_or_default();
+    let owner = Owner::open(home, clear_store(home)?)?;
+    owner.node.change(|replica| replica.withhold_again(&withheld)).map(|()| stopped)
 }

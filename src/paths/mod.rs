@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use suggest::did_you_mean;
+pub use suggest::{did_you_mean, without_suggestion};
 
 /// Reads a leading `~` as the user's home. Windows' shells leave it as it is, and so do quotes and settings files.
 pub fn with_home(typed: &str) -> String {

@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 const LEAST_LIKENESS: f64 = 0.7;
 const MOST_SUGGESTIONS: usize = 3;
 
+const SUGGESTING: &str = "; did you mean ";
+
 /// "; did you mean …?", or nothing if no file or folder is close. Paths are relative, with `/`.
 pub fn did_you_mean<'a>(typed: &str, files: impl IntoIterator<Item = &'a str>) -> String {
     let with_folders = |file: &'a str| file.match_indices('/').map(|(at, _)| &file[..at]).chain([file]);
@@ -18,7 +20,12 @@ pub fn did_you_mean<'a>(typed: &str, files: impl IntoIterator<Item = &'a str>) -
     let mut close: Vec<(f64, &str)> = known.into_iter().filter_map(|path| Some((likeness(path)?, path))).collect();
     close.sort_by(|one, other| other.0.total_cmp(&one.0));
     let close: Vec<&str> = close.into_iter().take(MOST_SUGGESTIONS).map(|(_, path)| path).collect();
-    if close.is_empty() { String::new() } else { format!("; did you mean {}?", close.join(" or ")) }
+    if close.is_empty() { String::new() } else { format!("{SUGGESTING}{}?", close.join(" or ")) }
+}
+
+/// An error's text up to what [`did_you_mean`] has added.
+pub fn without_suggestion(error: &str) -> &str {
+    error.split_once(SUGGESTING).map_or(error, |(cause, _)| cause)
 }
 
 fn plain(path: &str) -> String {

@@ -9,7 +9,7 @@ use super::purge::{self, TextPurged};
 use super::{Replica, Scope, Timer, withheld};
 use crate::note::{Needle, NotePath};
 use crate::report::ListedConflict;
-use crate::store::Joining;
+use crate::store::{Joining, Withheld};
 
 impl Replica {
     /// For looking at the past. It changes nothing.
@@ -111,5 +111,10 @@ impl Replica {
         let damaged = self.step(|replica| replica.core.verify())?;
         self.refresh(Scope::Everything)?;
         Ok(damaged)
+    }
+
+    /// Takes over what the store that this one replaces had withheld.
+    pub fn withhold_again(&mut self, withheld: &[Withheld]) -> Result<()> {
+        self.core.store.save_withheld(withheld)
     }
 }

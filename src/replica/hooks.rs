@@ -53,16 +53,14 @@ impl Replica {
             }
             AgentEvent::Read { path, text, .. } => {
                 self.refresh(Scope::WrittenWhole(&path))?;
-                let file = match self.core.index.file_at(path.as_str()) {
-                    Some(id) => self.core.recorded_text(id)?.unwrap_or_default(),
-                    None => String::new(),
-                };
+                let file = self.last_seen_text(&path)?;
                 AgentViews::of(&self.core).see_range(&viewer, &path, &text, &file)?;
             }
             AgentEvent::WillWrite { path, write, .. } => {
                 // What the person saved before this is theirs.
                 self.refresh(Scope::WrittenWhole(&path))?;
-                AgentViews::of(&self.core).announce(&viewer, &path, &write)?;
+                let file = self.last_seen_text(&path)?;
+                AgentViews::of(&self.core).announce(&viewer, &path, &write, &file)?;
             }
             AgentEvent::Wrote { session, agent, path, write, original, .. } => {
                 return self.take_in_write(&viewer, Claim { session, agent, path, time, write, original });
@@ -71,9 +69,15 @@ impl Replica {
         Ok(None)
     }
 
+    fn last_seen_text(&mut self, path: &NotePath) -> Result<String> {
+        let Some(id) = self.core.index.file_at(path.as_str()) else { return Ok(String::new()) };
+        Ok(self.core.recorded_text(id)?.unwrap_or_default())
+    }
+
     fn take_in_write(&mut self, viewer: &Viewer, claim: Claim) -> Result<Option<String>> {
         let path = claim.path.clone();
-        AgentViews::of(&self.core).announce(viewer, &path, &claim.write)?;
+        let file = self.last_seen_text(&path)?;
+        AgentViews::of(&self.core).announce(viewer, &path, &claim.write, claim.original.as_ref().unwrap_or(&file))?;
         self.step(|replica| replica.take_in_original(&claim))?;
         self.refresh(Scope::WrittenWhole(&path))?;
         AgentViews::of(&self.core).finish(viewer, &path, &claim.write)?;

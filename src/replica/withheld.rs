@@ -3,10 +3,10 @@
 //! A purge leaves no trace of what it erased. So when a backup comes back, nothing can tell the purged secret from a line
 //! that was typed since. The file gives way to its note, and what it held waits in the store, listed as a conflict.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::core::{Core, Prepared};
-use super::read::Found;
+use super::read::{Found, Reader};
 use crate::conflict::ConflictKind;
 use crate::merge::{Side, Three, merge};
 use crate::note::{BlobRef, Document, Edit, Hash, Meta, Millis, Needle, NoteId, Notice, State};
@@ -40,6 +40,28 @@ pub fn withhold(core: &mut Core, note: Option<NoteId>, found: &Found) -> Result<
     let purge = note.and_then(|id| core.index.note(id)).map_or(file, |note| (note.device, note.time));
     all.push(Withheld { id, note, path: found.path.clone(), authors: [purge, file], content });
     core.store.save_withheld(&all)
+}
+
+/// With no note to give way to, the file leaves the folder once the store has it.
+pub fn withhold_whole(core: &mut Core, reader: &mut Reader, found: &Found) -> Result<()> {
+    if reader.keep_bytes(core, found) {
+        withhold(core, None, found)?;
+        core.disk.remove(&found.path, found.stat).with_context(|| format!("cannot set {} aside", found.path))?;
+    }
+    Ok(())
+}
+
+/// Whether a new file has the path of a note that was deleted and purged, and is older than that purge.
+pub fn is_purged_note_again(core: &mut Core, found: &Found) -> Result<bool> {
+    for id in core.index.departed_from(&found.path) {
+        if core.index.epoch(id) > 0
+            && core.index.state(id) == Some(State::Gone)
+            && core.document(id)?.and_then(|document| purged_at(&document)) > Some(found.stat.modified_millis())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn current_text(core: &mut Core, note: Option<NoteId>) -> Result<Option<String>> {

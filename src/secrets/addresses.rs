@@ -6,6 +6,9 @@ use super::values::{is_listed, is_placeholder, looks_random, offset, value_at};
 /// In bytes. A password is looked for no further from its scheme.
 const LONGEST_LOGIN: usize = 512;
 
+/// The same for a signature from its name.
+const LONGEST_SIGNATURE: usize = 4096;
+
 fn ends_address(letter: char) -> bool {
     letter.is_whitespace() || "\"`<>".contains(letter) || letter >= '\u{2e80}'
 }
@@ -29,24 +32,33 @@ pub fn passwords(text: &str) -> Vec<Span> {
 fn login<'a>(scheme: &str, address: &'a str) -> Option<(&'a str, &'a str)> {
     let (user, rest) = address.split_once(':').filter(|(user, _)| !user.contains(['/', '[']))?;
     let before_slash = rest.split('/').next()?;
+    // In these an `@` after a slash is a version's or an account's. A database's address has none but the login's.
+    let has_paths = is_listed("http https ssh git file ws wss ftp s3 gs oci docker", scheme);
+    if !has_paths {
+        return Some((user, rest.split('?').next()?.rsplit_once('@').or_else(|| rest.split_once('@'))?.0));
+    }
     if let Some((password, _)) = before_slash.rsplit_once('@') {
         return Some((user, password));
     }
-    // What follows a port or a drive is a path, and an `@` there is a version's or an account's.
     let is_port = !before_slash.is_empty() && before_slash.bytes().all(|byte| byte.is_ascii_digit());
-    let is_port = is_port || is_listed("port", before_slash) || user.contains('@') && before_slash.is_empty();
+    // With an `@` before the colon, as in `git@host:firm/shop.git@v1`, the login is over.
+    let is_path = is_port || is_listed("port", before_slash) || user.contains('@') || scheme == "file";
     let (password, _) = rest.split_once('@')?;
-    (!is_port && scheme != "file" && !password.ends_with('/')).then_some((user, password))
+    (!is_path && !password.ends_with('/')).then_some((user, password))
 }
 
 pub fn signatures(text: &str) -> Vec<Span> {
     const NAMES: &str = "signature sig sign hmac token key apikey secret credential auth jwt";
     let value_after = |(at, _): (usize, &str)| {
         let before = text[..at].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let is_parameter = before.ends_with(['?', '&']) || before.ends_with("&amp;");
-        let name = text[before.len()..at].rsplit(['_', '-']).next().filter(|_| is_parameter)?;
-        let value = is_listed(NAMES, name).then(|| &text[at + 1..])?;
-        let value = value.split(|c| ends_address(c) || "&#')\\".contains(c)).next()?.trim_end_matches(['.', ',', ';']);
+        let name = &text[before.len()..at];
+        // JSON writes an ampersand as an escape.
+        let is_parameter = before.ends_with(['?', '&']) || before.ends_with("&amp;") || name.starts_with("u0026");
+        let last_word = name.trim_start_matches("u0026").rsplit(['_', '-']).next().filter(|_| is_parameter)?;
+        let names_an_order = name.starts_with("sort") || name.starts_with("order");
+        let value = (is_listed(NAMES, last_word) && !names_an_order)
+            .then(|| &text[at + 1..text.floor_char_boundary(at + LONGEST_SIGNATURE)])?;
+        let value = value.split(|c| ends_address(c) || "&#')\\?".contains(c)).next()?.trim_end_matches(['.', ',', ';']);
         (value.len() >= 16 && looks_random(value)).then(|| Span {
             at: at + 1..at + 1 + value.len(),
             kind: "signed address",

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Span;
 use super::values::{
-    is_description, is_key_like, is_listed, is_mixed, is_name_in_code, is_placeholder, looks_like_password,
+    is_call, is_description, is_key_like, is_listed, is_mixed, is_name_in_code, is_placeholder, looks_like_password,
     looks_random, offset, value_at,
 };
 
@@ -104,20 +104,21 @@ pub fn near_label(text: &str, labels: &[Label]) -> Vec<Span> {
     passwords.filter(|label| value_after_label(text, label).is_none()).filter_map(near).collect()
 }
 
-/// A key that has a line to itself, under a line that ends with what it is. A provider's page pastes like that.
+/// A key that starts a line, under a line that ends with what it is. A provider's page pastes like that.
 pub fn under_label(text: &str, labels: &[Label]) -> Vec<Span> {
-    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```"));
-    let key_under = |(above, line): (&str, &str)| {
-        let at = value_at(text, offset(text, line.trim_start_matches(['>', '*', ' '])));
-        let rest_of_line = text.get(at.end..offset(text, line) + line.len()).unwrap_or_default();
-        let is_alone = !rest_of_line.contains(char::is_alphanumeric);
-        (is_alone && is_key_like(&text[at.clone()]) && names_a_key(text, above, labels)).then_some(Span {
-            at,
-            kind: Kind::Key.name(),
-            sure: true,
-        })
-    };
-    lines.clone().zip(lines.skip(1)).filter_map(key_under).collect()
+    let (mut spans, mut above) = (Vec::<Span>::new(), &text[..0]);
+    for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("```")) {
+        let at = value_at(text, offset(text, line.trim_start_matches(['>', '*', '-', '•', ' '])));
+        // A page with two labels over two values pastes as four lines, so one key may follow another.
+        let follows_key =
+            spans.last().is_some_and(|last| above.len() <= last.at.len() + 2 && last.at.start >= offset(text, above));
+        let is_commit = at.len() == 40 && above.to_lowercase().contains("commit");
+        if is_key_like(&text[at.clone()]) && !is_commit && (follows_key || names_a_key(text, above, labels)) {
+            spans.push(Span { at, kind: Kind::Key.name(), sure: true });
+        }
+        above = line;
+    }
+    spans
 }
 
 /// Whether a line ends with a label, or has one before a remark in brackets, a last word or a colon.
@@ -127,25 +128,29 @@ fn names_a_key(text: &str, line: &str, labels: &[Label]) -> bool {
     let is_last = |label: &Label| {
         let rest = text[label.at.end..end].trim_matches([' ', '*', '`', '"']);
         let announces = rest.ends_with([':', '：']) || rest.starts_with(['(', '（']) || starts_with_purpose(rest);
-        rest.is_empty() || is_listed("= value is key", rest) || announces && rest.chars().count() <= NEARBY
+        rest.is_empty() || is_listed("= . value is key", rest) || announces && rest.chars().count() <= NEARBY
     };
     let mut words = line.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let ends_with_key = words.next().is_some_and(|word| word.eq_ignore_ascii_case("key"))
-        && words.next().is_none_or(|word| !is_listed("public cache primary foreign idempotency", word));
+    let ends_with_key = words.next().is_some_and(|word| is_listed("key keys", word))
+        && words.next().is_none_or(|word| !is_listed("public cache primary foreign idempotency sort partition", word));
     ends_with_key || own.filter(|label| matches!(label.kind, Kind::Key | Kind::Password)).any(is_last)
 }
 
-/// `PASS` at the start of a line is what a test runner prints, unless an account is named too.
+/// A test runner prints `PASS` after dashes or before a test's name. Anywhere else it may label a password.
 fn is_test_verdict(text: &str, label: &Label) -> bool {
-    if &text[label.at.clone()] != "PASS" {
+    if &text[label.at.clone()] != "PASS" || text[label.at.end..].starts_with('=') {
         return false;
     }
+    let after = &text[label.at.end..text.floor_char_boundary(label.at.end + 2 * NEARBY)];
+    let mut words = after.lines().next().unwrap_or_default().trim_start_matches(':').split_whitespace();
+    let names_a_test = words.next().is_some_and(|name| name.to_lowercase().contains("test"));
+    let has_duration = words.next().is_some_and(|time| time.starts_with('(') && time.ends_with("s)"));
     let before = &text[text.ceil_char_boundary(label.at.start.saturating_sub(NEARBY))..label.at.start];
-    let starts_line = !before.rsplit('\n').next().unwrap_or_default().contains(char::is_alphabetic);
-    let names_account =
-        |line: &str| ["user", "login", "логин", "账号"].iter().any(|word| line.trim().starts_with(word));
-    let names_account = before.to_lowercase().lines().any(names_account);
-    starts_line && !names_account && !text[label.at.end..].starts_with('=')
+    // In a list of settings the line above has a label too, as in `HOST: …`.
+    let mut lines = before.rsplit('\n');
+    let starts_line = !lines.next().unwrap_or_default().contains(char::is_alphabetic);
+    let is_setting = |line: &str| line.contains([':', '：']) && !line.contains("PASS") && !line.contains("FAIL");
+    names_a_test || has_duration || before.ends_with("--- ") || starts_line && !lines.next().is_some_and(is_setting)
 }
 
 pub fn is_pin(value: &str) -> bool {
@@ -185,7 +190,7 @@ fn value_after_label(text: &str, label: &Label) -> Option<Span> {
     }
     let quoted = at.start > text.len() - rest.len();
     let has_digit = value.contains(|c: char| c.is_ascii_digit());
-    let is_code = !quoted && (value.contains(['(', '[']) || value.contains("::")) && !has_digit;
+    let is_code = !quoted && ((value.contains(['(', '[']) || value.contains("::")) && !has_digit || is_call(value));
     let length = value.chars().count();
     let mixed = is_mixed(value);
     let ends_line =

@@ -262,8 +262,17 @@ fn a_key_goes_from_the_line_under_its_label() {
         "Вот токен для бота:\n`{}`",
         "AppSecret\n{}",
         "Live key\n{}",
+        "API Keys\n- {} please put it in .env",
+        "Access Key ID\nSecret Access Key\n{}\n{}",
     ];
-    let keys = [token(""), token("x/+"), "5f1c9a7e3b2d4680".repeat(2), "5f1c9a7e-3b2d-4680-9a7e-3b2d46805f1c".into()];
+    let keys = [
+        token("q~") + ".A1b",
+        "q7Lm2Vx9-TzR4bN8cW_1yK5hD3f".into(),
+        token(""),
+        token("x/+"),
+        "5f1c9a7e3b2d4680".repeat(2),
+        "5f1c9a7e-3b2d-4680-9a7e-3b2d46805f1c".into(),
+    ];
     assert_redacted(&keys.each_ref().map(String::as_str), &forms);
     assert_eq!(mask(&format!("API token\n{}", keys[0])), "API token\n[redacted]");
 }
@@ -276,9 +285,20 @@ fn types_tests_and_paths_with_an_at_sign_are_no_credentials() {
         "password varchar2(64) not null, token_key NVARCHAR(128)",
         "password: Option<String>\npassword: SecretStr",
         "https://example.org:8443/pkg@1.2.3 and file://C:/Users/a@b/x",
+        "api-1  | --- PASS: Resume2E2 (1s)\nok PASS: TestE2ECrane2",
+        "git+ssh://git@example.org:firm/shop.git@v1.2 and https://example.org/l?sort_key=createdAtTimestamp2",
+        "user_password TIMESTAMP(6)\npassword: z.string().min(8)\npassword = models.CharField(max_length=128)",
+        "The failing test for the token:\nshouldRefreshWhenExpired401",
+        "The commit that rotated the token:\n3f786850e387550fdab836ed7e6dc881de23001b",
         "Cache key\n3f786850e387550fdab836ed7e6dc881",
     ] {
         assert_eq!(redact(text), text);
     }
-    assert_eq!(redact("USER: anna\nPASS: tulip2024"), "USER: anna\nPASS: [redacted]");
+    assert_redacted(&["tulip2024"], &["USER: anna\nPASS: {}", "SSID: Home\nPASS: {}"]);
+}
+
+#[test]
+fn a_password_in_an_address_may_hold_any_slash_or_at_sign() {
+    assert_redacted(&["12/Made0up", "Made0up/", "Ma@de/0up", "/Made0up"], &["postgres://app:{}@db.example.org/shop"]);
+    assert_redacted(&[&token("")], &["https://example.org/a?Expires=9\\u0026Signature={}"]);
 }

@@ -46,12 +46,18 @@ pub fn is_placeholder(value: &str) -> bool {
 /// What follows a field's name in a schema or a declaration, such as `varchar(35)` or `Option<String>`.
 fn is_type(lower: &str) -> bool {
     const TYPES: &str = "bigint binary blob bool boolean bytea bytes char character charfield citext clob column decimal \
-        int integer longtext mediumtext nchar number numeric nvarchar option optional raw secretstr securestring str \
-        string text tinytext uint uuid varbinary varchar vec";
+        int integer longtext mapped mediumtext nchar number numeric nvarchar option optional raw secretstr securestring str \
+        string text timestamp tinytext uint uuid varbinary varchar vec";
     let (name, arguments) = lower.split_at(lower.find(['(', '<', '[']).unwrap_or(lower.len()));
     let width = name.trim_start_matches(|c: char| c.is_ascii_alphabetic());
     let is_width = ["", "2", "4", "8", "16", "32", "64"].contains(&width);
     is_width && is_listed(TYPES, &name[..name.len() - width.len()]) && !arguments.contains(['!', '@', '#', '$'])
+}
+
+/// Whether it begins with a call such as `models.CharField(`, whatever figures its arguments hold.
+pub fn is_call(value: &str) -> bool {
+    let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphabetic() || "._".contains(c));
+    value.split_once('(').is_some_and(|(name, _)| is_name(name) && name.contains(['.', '_']))
 }
 
 /// Whether it reads as a name in a program: a test's, one of several words, or a call.
@@ -62,12 +68,18 @@ pub fn is_name_in_code(value: &str) -> bool {
     is_identifier && words >= 2 && (is_test || !value.contains(|c: char| c.is_ascii_digit()))
 }
 
-/// Long and random, and no path, address or file name.
+/// Long and random, and no path, address, file name or name in a program.
 pub fn is_key_like(value: &str) -> bool {
-    let has_extension = value.rsplit_once('.').is_some_and(|(_, end)| end.len() <= 5);
     let is_plain = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-.~:".contains(&byte));
+    let is_extension = |end: &str| end.len() <= 5 && end.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_file = value.rsplit_once('.').is_some_and(|(_, end)| is_extension(end));
     let is_path = value.contains("://") || value.matches('/').count() >= 2 && !value.contains(char::is_uppercase);
-    value.len() >= 16 && is_plain && !has_extension && !is_path && looks_random(value) && !is_name_in_code(value)
+    // A name has figures in one place at most. In a key they are all over.
+    let runs_of_digits = value.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()).count();
+    let words = value.split(|c: char| !c.is_ascii_lowercase()).filter(|word| word.len() >= 4).count();
+    let is_name = is_name_in_code(value) || runs_of_digits <= 1 && words >= 2;
+    let is_random = looks_random(value) || runs_of_digits >= 5 && value.matches(char::is_alphabetic).count() >= 8;
+    value.len() >= 16 && is_plain && !is_file && !is_path && !is_name && is_random
 }
 
 /// Letters with digits or symbols, which no word of a language is.

@@ -51,7 +51,7 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
     let first = Buffer::read(&opened.text);
     for round in 0..rng.usize(1..4) {
         let arrivals = if rng.u8(..200) == 0 { 70 } else { rng.usize(1..8) };
-        let loaded_after = rng.usize(..arrivals * 2);
+        let (loaded_after, mut since_arrival) = (rng.usize(..arrivals * 2), 0);
         for arrival in 0..arrivals {
             let any_edit = round == 0 && arrivals < 8 && rng.bool();
             edit(
@@ -60,8 +60,12 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
                 oracle,
                 |buffer, oracle| if any_edit { buffer.edit(oracle, rng) } else { add_task(buffer, oracle, rng) },
             );
-            busy.clock.advance(if rng.u8(..8) == 0 { A_WHILE << rng.u8(..10) } else { rng.i64(50..2000) });
+            let (pause, before) =
+                (if rng.u8(..8) == 0 { A_WHILE << rng.u8(..10) } else { rng.i64(50..2000) }, idle.files());
+            busy.clock.advance(pause);
             assert!(complete_meeting([idle, busy], oracle), "an arrival was not written");
+            // An edit may leave the text as it was, and then nothing arrives.
+            since_arrival = if idle.files() == before { since_arrival + pause } else { 0 };
             if round == 0 && arrival == loaded_after {
                 opened = load(idle, oracle);
             }
@@ -69,7 +73,7 @@ pub fn old_buffer([idle, busy]: [&mut Device; 2], oracle: &mut Oracle, rng: &mut
         if rng.u8(..6) == 0 {
             return delete_an_arrival([idle, busy], &path, oracle, rng);
         }
-        let is_late = rng.u8(..3) == 0;
+        let is_late = rng.u8(..3) == 0 || since_arrival > A_WHILE / 2;
         if is_late {
             idle.clock.advance(A_WHILE << rng.u8(..16));
         }

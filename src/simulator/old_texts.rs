@@ -252,11 +252,35 @@ fn a_late_edit_of_what_arrived_is_an_ordinary_one() {
     }
 }
 
+fn board(cards: &[&str]) -> String {
+    let nodes = Vec::from_iter(cards.iter().map(|card| serde_json::json!({"id": card, "text": card})));
+    serde_json::json!({"nodes": nodes}).to_string()
+}
+
+#[test]
+fn a_canvas_that_is_saved_twice_from_one_old_buffer_keeps_what_arrived() {
+    for pause in [1000, 4500] {
+        let [mut desktop, mut laptop] = with_shop();
+        for cards in [&["tea"][..], &["tea", "loan"]] {
+            laptop.save("Board.canvas", &board(cards));
+            laptop.refresh();
+            assert!(meet([&mut laptop, &mut desktop]));
+        }
+        for cards in [&["tea", "jam"][..], &["tea", "jam", "figs"]] {
+            desktop.clock.advance(300);
+            desktop.disk.save(&path("Board.canvas"), board(cards).into());
+            desktop.refresh();
+            desktop.clock.advance(pause);
+            desktop.refresh();
+        }
+        desktop.meet(&mut laptop);
+        let text = laptop.text("Board.canvas");
+        assert!(["loan", "jam", "figs"].iter().all(|card| text.contains(card)), "{pause}: {text}");
+    }
+}
+
 #[test]
 fn a_canvas_from_an_old_buffer_is_judged_as_a_note_is() {
-    let board = |cards: &[&str]| {
-        serde_json::json!({"nodes": Vec::from_iter(cards.iter().map(|card| serde_json::json!({"id": card, "text": card})))}).to_string()
-    };
     for (pause, kind, [shown, other]) in
         [(3000, ConflictKind::Rescue, [true, false]), (60_000, ConflictKind::Dropped, [false, true])]
     {
@@ -309,7 +333,8 @@ fn what_only_a_backup_from_before_a_purge_holds_waits_for_the_users_word() {
     assert_eq!((laptop.files(), laptop.replica().digest()), (clean, digest));
     assert_eq!(laptop.listed(), [ConflictKind::Withheld; 4]);
     for conflict in laptop.replica().conflicts().unwrap() {
-        let decision = if conflict.path == "Deleted.md" { Decision::Keep(2) } else { Decision::Accept };
+        assert!(laptop.replica().resolve(&conflict.id, &Decision::Accept).is_err());
+        let decision = if conflict.path == "Deleted.md" { Decision::Keep(2) } else { Decision::Keep(1) };
         laptop.replica().resolve(&conflict.id, &decision).unwrap();
     }
     laptop.meet(&mut desktop);
@@ -328,4 +353,29 @@ fn one_file_that_is_put_back_from_before_its_purge_waits_too() {
     desktop.look();
     assert!(!desktop.text("Shop.md").contains("walrus"));
     assert_eq!(desktop.listed(), [ConflictKind::Withheld]);
+}
+
+#[test]
+fn so_does_a_file_that_was_deleted_before_its_purge() {
+    let [mut desktop, _] = with_shop();
+    desktop.save("Safe.md", "It opens with walrus.\n");
+    desktop.look();
+    let backed_up = desktop.disk.contents().files.remove("Safe.md").unwrap();
+    (0..2).for_each(|_| desktop.look());
+    desktop.replica().purge(&path("Safe.md")).unwrap();
+    desktop.disk.contents().files.insert(path("Safe.md"), backed_up);
+    desktop.look();
+    assert_eq!((desktop.files().len(), desktop.listed()), (1, vec![ConflictKind::Withheld]));
+}
+
+#[test]
+fn a_purge_of_another_note_withholds_nothing_after_a_rebuild() {
+    let [mut desktop, mut laptop] = with_shop();
+    laptop.save("Novel.md", "Chapter one, written on the train.\n");
+    desktop.save("Shop.md", &tasks(1));
+    desktop.look();
+    desktop.replica().purge(&path("Shop.md")).unwrap();
+    laptop.rebuild();
+    (0..2).for_each(|_| desktop.meet(&mut laptop));
+    assert_eq!(desktop.text("Novel.md"), "Chapter one, written on the train.\n");
 }

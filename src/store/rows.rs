@@ -100,6 +100,9 @@ pub struct Announced {
     pub time: Millis,
     /// The hash of the lines of a whole-file write.
     pub whole: Option<Hash>,
+    /// The hash of the file's lines after any other write.
+    #[serde(default)]
+    pub edited: Option<Hash>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -62,8 +62,7 @@ fn context(conflict: &ListedConflict, text: &str) -> [String; 2] {
 fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
     let (ListedConflict { id, path, kind, versions }, [above, below]) = (conflict, context(conflict, text));
     let post = |content| form(visit, &[("id", id)], content);
-    let shows_one_version =
-        kind.withholds() || matches!(kind, ConflictKind::Deleted | ConflictKind::Dropped | ConflictKind::Withheld);
+    let shows_one_version = kind.withholds() || matches!(kind, ConflictKind::Deleted | ConflictKind::Dropped);
     let accept = if shows_one_version { "Leave as it reads" } else { "Keep both" };
     html! {
         section.card.conflict {
@@ -84,7 +83,7 @@ fn card(visit: &PageVisit, conflict: &ListedConflict, text: &str) -> Markup {
             }
             @if !below.is_empty() { .text.context { (below) } }
             .actions {
-                (post(html! { button name="keep" value="all" { (accept) } }))
+                @if *kind != ConflictKind::Withheld { (post(html! { button name="keep" value="all" { (accept) } })) }
                 @if kind.may_be_rewritten() {
                     details {
                         summary { "Write it yourself" }

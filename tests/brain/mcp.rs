@@ -169,6 +169,10 @@ fn a_note_that_is_kept_from_models_reaches_none_by_any_way() {
             std::fs::write(folder.join(".claude/settings.json"), format!("\u{feff}{rules}")).unwrap();
         };
         std::fs::create_dir(&project).unwrap();
+        device.write("Inbox/Scan.md", "The scan shows nothing malignant either.\n");
+        device.record();
+        device.rename("Inbox/Scan.md", "Diary/Scan.md");
+        device.record();
         let question = "What did the Lindqvist clinic find in the biopsy?";
         assert!(Chat::new(&device, "before").ask(question).contains("malignant"));
         Chat::new(&device, "before").start("startup");
@@ -181,7 +185,15 @@ fn a_note_that_is_kept_from_models_reaches_none_by_any_way() {
 
         let chat = Chat { cwd: &project, ..Chat::new(&device, "after") };
         let mut given = vec![chat.start("startup"), chat.ask(question)];
-        for args in [&["recall", "Lindqvist"][..], &["show", "Diary/Biopsy.md"], &["log"], &["audit"]] {
+        for args in [
+            &["recall", "Lindqvist"][..],
+            &["show", "Diary/Biopsy.md"],
+            &["log"],
+            &["audit"],
+            &["show", "Inbox/Scan.md"],
+            &["blame", "Inbox/Scan.md"],
+            &["log", "Diary/Biopsi.md"],
+        ] {
             let mut command = device.command(args);
             given.push(format!("{:?}", command.current_dir(&project).env("CLAUDE_CODE_SESSION_ID", "after").output()));
         }

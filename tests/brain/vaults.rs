@@ -161,6 +161,10 @@ fn a_sessions_commands_go_to_its_own_vault_wherever_it_has_moved() {
     run(&acme, None, &["remember", "The narwhal contract is not."]);
     run(&hobby, None, &["remember", "The guppies are fed on Sundays."]);
     assert_eq!(["orca", "narwhal", "guppies"].map(holders), [[false, true], [false, true], [true, false]]);
+    // Codex is set up for neither vault.
+    let mut remember = account.command(&account.personal, &["remember", "The beluga contract is due."]);
+    succeeded(remember.current_dir(&acme).env("CODEX_THREAD_ID", "other").output().unwrap());
+    assert_eq!(holders("beluga"), [false, true]);
     assert!(run(&hobby, Some("at-work"), &["show", "Profile.md"]).contains("Globex"));
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::files::ClaudeFiles;
-use super::{transcript, wiring};
+use super::transcript;
 use crate::agents::scope::scope;
 use crate::home::Home;
 use crate::memory::{Imported, Importer};
@@ -27,7 +27,7 @@ pub fn transcripts() -> Result<Vec<PathBuf>> {
 
 /// `progress` is told how many transcripts are done, and how many there are.
 pub fn import(home: &Home, dry_run: bool, mut progress: impl FnMut(usize, usize)) -> Result<Imported> {
-    let (files, wired) = (transcripts()?, wiring::wired_homes());
+    let (files, wired) = (transcripts()?, crate::agents::wired(&super::AGENT));
     let mut importer = Importer::new(home, dry_run)?;
     let (mut seen, mut scopes) = (HashSet::new(), HashMap::new());
     for (done, file) in files.iter().enumerate() {

@@ -95,7 +95,7 @@ impl Call {
         let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
         let gives = matches!(self.event.kind, EventKind::SessionStart { .. } | EventKind::Prompt { .. });
         let denials = if gives { caller::denials(&[&start, cwd]) } else { Vec::new() };
-        Ok((scope::scope(&self.home, &(self.agent.wired_homes)(), &start, cwd)?, denials))
+        Ok((scope::scope(&self.home, &super::wired(self.agent), &start, cwd)?, denials))
     }
 
     fn handle(&self) -> Result<Reply> {

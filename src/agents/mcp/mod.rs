@@ -124,7 +124,7 @@ fn admit(server @ Server { home, .. }: &Server) -> Result<()> {
     // A model that distills reads text from anywhere, and must not be talked into reading or writing the vault.
     ensure!(std::env::var_os(memory::NESTED).is_none(), "the vault is closed to a model that brain itself has started");
     if let Some((agent, folder)) = session_folder(server) {
-        let scope = scope(home, &(agent.wired_homes)(), &folder, &folder)?;
+        let scope = scope(home, &super::wired(agent), &folder, &folder)?;
         ensure!(scope.served, "this session belongs to another vault; use that vault's tools");
     }
     Ok(())
@@ -198,9 +198,7 @@ fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<ToolResu
         Call::Backlinks { path } => ToolResult::Json(json!(recalling::backlinks(&memory, &memory.path_of(&path)?)?)),
         Call::History { path, limit } => {
             let path = path.map(|path| memory.path_of(&path)).transpose()?;
-            let mut changes = Client::connect(home)?.ask(requests::Log { within: path, limit: rows(limit, 20) })?;
-            changes.retain(|change| !memory.hides(&change.path));
-            ToolResult::Json(json!(changes))
+            ToolResult::Json(json!(memory.shown_log(path, rows(limit, 20))?))
         }
         Call::Conflicts {} => {
             ToolResult::Json(json!(memory.shown_conflicts(Client::connect(home)?.ask(requests::Conflicts)?)))

@@ -103,6 +103,7 @@ pub fn remember(memory: &Memory, text: &str, destination: Destination, supersede
         "there is nothing to remember; credentials and <private> text are never kept"
     );
     let (path, kind) = note_for(memory, destination, supersedes)?;
+    memory.ensure_shown(&path)?;
     ensure!(super::is_note(&path), "{path} is not a note; name a .md file");
     let mut remembered = Remembered { path: path.clone(), text, date: today(), added: false, superseded: None };
     memory.edit(&path, |note| write_fact(note, kind, &mut remembered, supersedes))?;
@@ -129,7 +130,8 @@ fn note_for(memory: &Memory, destination: Destination, supersedes: Option<&str>)
         let folder = memory.settings.usual_projects_folder(notes.iter().map(|note| &note.path)).unwrap_or("Projects");
         return Ok((memory.path_of(&format!("{}/{}.md", folder.trim_matches('/'), name.trim()))?, Kind::Project));
     }
-    let profiles = notes::profiles(memory, notes);
+    let mut profiles = notes::profiles(memory, notes);
+    profiles.retain(|note| !memory.hidden.covers(&note.path));
     let holds_old = |path: &&NotePath| {
         supersedes.is_some_and(|words| {
             memory.text(path).is_ok_and(|text| !lines_saying(&Outline::of(&text), words).is_empty())

@@ -41,6 +41,7 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     let withheld: String = withheld.flat_map(|answer| [&answer.text, "\n\n"]).collect();
     let withheld = units(&Body::parse(&withheld), |_| true);
     let mut faults = miscounted(readings, &withheld);
+    faults.extend(invented(readings));
     faults.extend(torn(readings, &withheld));
     faults.extend(written_twice(readings));
     faults.extend(misnumbered(readings));
@@ -105,6 +106,15 @@ fn miscounted(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
         count.merged < fewest || count.unlisted > (count.expected() + removed_alike).max(0)
     };
     readings.locate(suspects.iter().filter(is_wrong).map(|(key, _)| *key), |unit| unit.key)
+}
+
+/// Not even a listed line may hold a word that no text has. Two words that lost the gap between them make one.
+fn invented(readings: &Readings) -> Vec<Fault> {
+    let counts = count(readings, &[], |unit| unit.is_word.then_some(unit.key));
+    let is_in_no_text = |key: u64| readings.inputs.as_ref().into_array().iter().all(|it| it.count_in_all(key) == 0);
+    let is_invented = |unit: &&Unit| counts[&unit.key].inputs == Three::default() && is_in_no_text(unit.key);
+    let words = readings.merged.units.iter().filter(|unit| unit.is_word && readings.is_listed[unit.line]);
+    readings.locate(words.filter(is_invented).map(|unit| unit.key), |unit| unit.key)
 }
 
 /// Two words that all three texts have in a row stay so, and two that follow each other in a line do so in a side.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Adoption;
 use crate::note::{Boilerplate, Document, Edit, Gist, Hash, Millis, NoteId, NotePath, State, ancestor_of};
@@ -40,7 +40,9 @@ impl Adoption<'_> {
                     self.adopt_edited(id, &found)?;
                 }
                 // A purge also erases a note's former names, so this may be such a note.
-                None if Some(found.stat.modified_millis()) < last_purge => self.withhold_unknown(&found)?,
+                None if Some(found.stat.modified_millis()) < last_purge => {
+                    withheld::withhold_whole(self.core, self.reader, &found)?
+                }
                 None => self.report.only_here.push(found.path),
             }
         }
@@ -56,24 +58,14 @@ impl Adoption<'_> {
             .find(|&id| index.state(id) == Some(State::Gone) && index.epoch(id) > 0 && index.record(id).is_none())
     }
 
+    /// Of the purged notes that no file has been matched with.
     fn last_purge(&mut self) -> Result<Option<Millis>> {
-        let (mut last, notes) = (None, self.core.index.notes().filter(|(_, note)| note.version.epoch > 0));
+        let (index, mut last) = (&self.core.index, None);
+        let notes = index.notes().filter(|(id, note)| note.version.epoch > 0 && index.record(*id).is_none());
         for id in Vec::from_iter(notes.map(|(id, _)| id)) {
             last = last.max(self.core.document(id)?.and_then(|document| withheld::purged_at(&document)));
         }
         Ok(last)
-    }
-
-    /// With no note to give way to, the file leaves the folder once the store has it.
-    fn withhold_unknown(&mut self, found: &Found) -> Result<()> {
-        if self.reader.keep_bytes(self.core, found) {
-            withheld::withhold(self.core, None, found)?;
-            self.core
-                .disk
-                .remove(&found.path, found.stat)
-                .with_context(|| format!("cannot set {} aside", found.path))?;
-        }
-        Ok(())
     }
 
     /// The file is this note's, at a path that the note never had. In a folder that descends from the notes, that is a

@@ -59,8 +59,10 @@ impl<'a> AgentViews<'a> {
         })
     }
 
-    pub fn announce(&self, viewer: &Viewer, path: &NotePath, write: &AgentWrite) -> Result<()> {
-        let announced = Announced { time: self.now, whole: write.whole().map(hash_as_read) };
+    /// `file` is the text that the write is made in.
+    pub fn announce(&self, viewer: &Viewer, path: &NotePath, write: &AgentWrite, file: &str) -> Result<()> {
+        let edited = write.whole().is_none().then(|| hash_as_read(&write.applied_to(file)));
+        let announced = Announced { time: self.now, whole: write.whole().map(hash_as_read), edited };
         self.edit(viewer, path, |view| view.announced = Some(announced))
     }
 
@@ -86,10 +88,10 @@ impl<'a> AgentViews<'a> {
         Ok(view.seen.or((!has_seen).then_some(shared)))
     }
 
-    /// Whether some session is about to change a part of the file.
-    pub fn is_edit_announced(&self, path: &NotePath) -> Result<bool> {
-        let is_edit = |announced: Announced| self.now - announced.time < ANNOUNCED_FOR && announced.whole.is_none();
-        Ok(self.store.agent_views(path)?.into_iter().any(|(_, view)| view.announced.is_some_and(is_edit)))
+    /// Whether the save is just what some session's announced edit makes of the file.
+    pub fn is_announced_edit(&self, path: &NotePath, saved: &str) -> Result<bool> {
+        let is_this_save = |announced: Announced| announced.edited == Some(hash_as_read(saved));
+        Ok(self.store.agent_views(path)?.into_iter().any(|(_, view)| view.announced.is_some_and(is_this_save)))
     }
 
     /// What each recent session has read of the file. It may write that back through the shell, of which no hook tells.

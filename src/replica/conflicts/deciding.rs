@@ -41,7 +41,8 @@ pub fn resolve(core: &mut Core, id: &str, decision: &Decision) -> Result<ListedC
     };
     match decision {
         _ if listed.kind == ConflictKind::Withheld => {
-            ensure!(!matches!(decision, Decision::Write(_)), "keep a version, and then edit the note");
+            // This is the only copy, so it goes only by name.
+            ensure!(kept.is_some(), "keep version 1 to drop what is withheld for good, or version 2 to send it");
             notes.extend(withheld::decide(core, &listed.id, kept == Some(1))?);
         }
         Decision::Write(own) => write_over(core, notes[0], &listed.id, own)?,

@@ -51,7 +51,8 @@ impl History<'_> {
                 break;
             }
             let Some(document) = self.core.document(id)? else { continue };
-            entries.extend(entries_of(&document, self.core.roster()));
+            let present = self.core.index.note(id).map(|note| note.path.as_str()).unwrap_or_default();
+            entries.extend(entries_of(&document, present, self.core.roster()));
             entries.sort_by_key(|(order, _)| Reverse(*order));
             entries.truncate(limit);
         }
@@ -60,7 +61,7 @@ impl History<'_> {
 }
 
 /// A note's versions, newest first, each with the time that it is sorted by.
-fn entries_of(document: &Document, roster: &Roster) -> Vec<(Millis, LogEntry)> {
+fn entries_of(document: &Document, present_path: &str, roster: &Roster) -> Vec<(Millis, LogEntry)> {
     let credits = document.changes().iter().filter_map(|change| change.meta.agent.credit.as_ref());
     let credits = HashMap::<ChangeId, _>::from_iter(credits.map(|credit| (credit.change, credit)));
     let (mut after, mut entries) = (HashMap::<ChangeId, After>::new(), Vec::new());
@@ -76,7 +77,8 @@ fn entries_of(document: &Document, roster: &Roster) -> Vec<(Millis, LogEntry)> {
         let (session, agent) = credits.get(&change.id).map(|it| (it.session.clone(), it.agent.clone())).unzip();
         let by = WrittenBy::of(session.is_some(), change.meta.brain);
         let (id, time, device) = (change.id.short(), timestamp(change.time), roster.name(change.meta.device));
-        entries.push((order, LogEntry { id, path, time, device, by, session, agent, action }));
+        let moved_to = (path != present_path).then(|| present_path.to_owned());
+        entries.push((order, LogEntry { id, path, time, device, by, session, agent, action, moved_to }));
     }
     entries.reverse();
     entries

@@ -25,6 +25,7 @@ use super::core::Core;
 use super::read::{FolderChanges, Found, Reader};
 use super::reconcile::Reconciler;
 use super::timers::Timer;
+use super::withheld;
 use crate::note::{NoteId, NotePath};
 
 /// Where a scan looks. Whatever an earlier one left waiting is looked at too.
@@ -87,7 +88,13 @@ impl Scan<'_> {
 
     pub fn apply(&mut self, mut changes: FolderChanges) -> Result<()> {
         changes.saved.retain(|(_, found)| self.reader.keep_bytes(self.core, found));
-        changes.created.retain(|found| self.reader.keep_bytes(self.core, found));
+        for found in std::mem::take(&mut changes.created) {
+            if withheld::is_purged_note_again(self.core, &found)? {
+                withheld::withhold_whole(self.core, self.reader, &found)?;
+            } else if self.reader.keep_bytes(self.core, &found) {
+                changes.created.push(found);
+            }
+        }
         self.brake.count_losses(self.core, &changes);
 
         let FolderChanges { saved, created, deleted, .. } = changes;

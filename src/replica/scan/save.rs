@@ -170,19 +170,29 @@ pub fn take_in_save(
 
     let (text, mut meta, replaced) = new.map(|new| (Some(new.text), new.meta, new.replaced)).unwrap_or_default();
     meta.naming.folder = folder;
-    let (new_state, notice) = differs.then(|| rescued_canvas(core, &document, &record, found)).flatten().unzip();
-    let new_state = new_state.unwrap_or(found.state());
-    meta.notices.notice = meta.notices.notice.or(notice);
+    let rescued = differs.then(|| rescued_canvas(core, &document, &record, found)).flatten();
+    let rescued = match rescued {
+        Some((state, notice)) if state == found.state() => {
+            meta.notices.notice = Some(notice);
+            None
+        }
+        other => other,
+    };
     let mut heads = record.heads.clone();
     if differs || is_moved {
         // Setting the state keeps a note that someone else deleted. A new name is a reason for that; a new folder is not.
-        let state = (differs || found.path.name() != record.path.name()).then_some(new_state);
+        let state = (differs || found.path.name() != record.path.name()).then_some(found.state());
         let edit = Edit { text: text.as_deref(), path: is_moved.then_some(&found.path), state, meta };
         heads = vec![document.commit(&heads, core.author(), edit)?];
+        // The save is a version of its own, so that the next one from the same buffer can be compared with it.
+        if let Some((state, notice)) = rescued {
+            let meta = Meta::with(|meta| meta.notices.notice = Some(notice));
+            document.commit(&heads, core.author(), Edit { meta, ..Edit::of_state(state) })?;
+        }
         core.store_document(id, document)?;
     }
     let new_record = if is_edited {
-        let behind = text.is_some() && text.as_deref() != found.text() || new_state != found.state();
+        let behind = text.is_some() && text.as_deref() != found.text();
         let text = found.text().filter(|_| behind || has_merged).map(str::to_owned);
         found.record(heads, Caveats { text, behind, replaced, ..Caveats::default() })
     } else {

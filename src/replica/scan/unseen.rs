@@ -102,7 +102,7 @@ pub(super) fn judge_save(
         return Ok(JudgedSave::default());
     };
     // An agent's edit tool changes the file as it is, and has no buffer.
-    if delay == Delay::Long && agents.is_edit_announced(&found.path)? {
+    if delay == Delay::Long && agents.is_announced_edit(&found.path, saved)? {
         return Ok(JudgedSave::default());
     }
     let still_held = |versions: &[Replaced]| if delay == Delay::Long { Vec::new() } else { versions.to_vec() };
