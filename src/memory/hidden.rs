@@ -64,7 +64,7 @@ impl Hidden {
         let patterns = no_recall.iter().filter(|entry| entry.contains(['*', '?', '['])).map(|entry| {
             let name_goes_on =
                 entry.trim().trim_end_matches('*').ends_with(|c| !"/\\".contains(c)) && entry.trim().ends_with('*');
-            in_vault(entry) + if name_goes_on { "*" } else { "" }
+            format!("/{}{}", in_vault(entry), if name_goes_on { "*" } else { "" })
         });
         let denied =
             patterns.filter_map(|it| Some(Denied { way: Way::DownToVault(String::new()), matcher: matcher(&it)? }));

@@ -55,9 +55,8 @@ pub fn signatures(text: &str) -> Vec<Span> {
         // JSON writes an ampersand as an escape.
         let is_parameter = before.ends_with(['?', '&']) || before.ends_with("&amp;") || name.starts_with("u0026");
         let last_word = name.trim_start_matches("u0026").rsplit(['_', '-']).next().filter(|_| is_parameter)?;
-        let names_an_order = name.starts_with("sort") || name.starts_with("order");
-        let value = (is_listed(NAMES, last_word) && !names_an_order)
-            .then(|| &text[at + 1..text.floor_char_boundary(at + LONGEST_SIGNATURE)])?;
+        let value =
+            is_listed(NAMES, last_word).then(|| &text[at + 1..text.floor_char_boundary(at + LONGEST_SIGNATURE)])?;
         let value = value.split(|c| ends_address(c) || "&#')\\?".contains(c)).next()?.trim_end_matches(['.', ',', ';']);
         (value.len() >= 16 && looks_random(value)).then(|| Span {
             at: at + 1..at + 1 + value.len(),

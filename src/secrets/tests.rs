@@ -286,7 +286,7 @@ fn types_tests_and_paths_with_an_at_sign_are_no_credentials() {
         "password: Option<String>\npassword: SecretStr",
         "https://example.org:8443/pkg@1.2.3 and file://C:/Users/a@b/x",
         "api-1  | --- PASS: Resume2E2 (1s)\nok PASS: TestE2ECrane2",
-        "git+ssh://git@example.org:firm/shop.git@v1.2 and https://example.org/l?sort_key=createdAtTimestamp2",
+        "git+ssh://git@example.org:firm/shop.git@v1.2",
         "user_password TIMESTAMP(6)\npassword: z.string().min(8)\npassword = models.CharField(max_length=128)",
         "The failing test for the token:\nshouldRefreshWhenExpired401",
         "The commit that rotated the token:\n3f786850e387550fdab836ed7e6dc881de23001b",
