@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::event::{EventKind, HookEvent, Reply};
 use super::setup::wiring::Wiring;
 use crate::home::Home;
+use crate::memory::NewReader;
 
 pub struct Agent {
     /// As commands, captured notes and `brain log` give it.
@@ -24,6 +25,11 @@ pub struct Agent {
     pub folder_variable: Option<&'static str>,
     /// The other variables that mark a process as a part of a session.
     pub other_session_variables: &'static [&'static str],
+
+    /// For the file that a hook's event names as the session's transcript.
+    pub transcript_reader: Option<NewReader>,
+    /// The transcripts of past sessions, if `brain import` can read them.
+    pub kept_transcripts: Option<fn() -> Result<Vec<PathBuf>>>,
 
     /// The folder of its configuration.
     pub folder: fn() -> Result<PathBuf>,

@@ -3,11 +3,12 @@
 
 mod agent;
 pub mod caller;
-pub mod claude;
+mod claude;
 mod codex;
 mod event;
 mod gemini;
 pub mod hook;
+pub mod importing;
 pub mod mcp;
 mod opencode;
 mod routing;

@@ -1,9 +1,10 @@
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Context;
 use super::question::ask;
-use crate::agents::{Agent, claude};
+use crate::agents::{self, AGENTS, Agent, importing};
 use crate::memory::MemorySettings;
 use crate::report::counted;
 
@@ -12,22 +13,22 @@ use crate::report::counted;
 #[command(after_help = "Example:\n  brain import claude --dry-run")]
 pub struct Args {
     /// Whose sessions
-    program: Program,
+    #[arg(value_parser = importable())]
+    program: &'static Agent,
     /// Count what would come in, and write nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-#[derive(Clone, clap::ValueEnum)]
-enum Program {
-    /// Claude Code
-    Claude,
+fn importable() -> impl TypedValueParser<Value = &'static Agent> {
+    let importable = AGENTS.into_iter().filter(|agent| agent.kept_transcripts.is_some());
+    let names = importable.map(|agent| PossibleValue::new(agent.name).help(agent.title));
+    PossibleValuesParser::new(names).map(|name| agents::named(&name).unwrap_or(AGENTS[0]))
 }
 
-pub fn run(Args { program: Program::Claude, dry_run }: Args, context: &Context) -> Result<()> {
-    let bar =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template("Reading {bar:40} {pos}/{len} sessions")?);
-    let imported = claude::import(&context.home, dry_run, |done, all| {
+pub fn run(Args { program, dry_run }: Args, context: &Context) -> Result<()> {
+    let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("Importing {bar:40} {percent}%")?);
+    let imported = importing::import(&context.home, program, dry_run, |done, all| {
         bar.set_length(all as u64);
         bar.set_position(done as u64);
     });
@@ -43,14 +44,15 @@ pub fn run(Args { program: Program::Claude, dry_run }: Args, context: &Context) 
 }
 
 /// For a set-up at a terminal.
-pub fn offer(context: &Context, agent: &Agent) -> Result<()> {
-    let kept = if agent.name == claude::AGENT.name { claude::transcripts()?.len() } else { 0 };
+pub fn offer(context: &Context, agent: &'static Agent) -> Result<()> {
+    let kept = importing::transcripts(agent)?.len();
     if kept == 0 || !context.home.settings::<MemorySettings>()?.capture {
         return Ok(());
     }
-    let question = format!("Claude Code still keeps {}. Capture them in the vault too?", counted(kept, "past session"));
+    let question =
+        format!("{} still keeps {}. Capture them in the vault too?", agent.title, counted(kept, "past session"));
     match ask(&question, &["yes", "no"]) {
-        Ok("yes") => run(Args { program: Program::Claude, dry_run: false }, context),
-        _ => context.report(&(), || "`brain import claude` does it later.".into()),
+        Ok("yes") => run(Args { program: agent, dry_run: false }, context),
+        _ => context.report(&(), || format!("`brain import {}` does it later.", agent.name)),
     }
 }

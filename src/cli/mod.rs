@@ -144,6 +144,9 @@ impl Context {
 
 /// Never exits 2, which Claude Code reads as "block the prompt".
 pub fn run(args: Vec<OsString>) -> ExitCode {
+    if args.len() == 1 && crate::agents::hook::is_event_on_stdin() {
+        return ExitCode::SUCCESS;
+    }
     let matches = help::grouped(Cli::command()).try_get_matches_from(args);
     let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,

@@ -34,8 +34,8 @@ use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::briefing::{Considered, Start, Verdict, given, on_prompt, on_session_start};
 pub use self::capturing::{
-    Imported, Importer, ModelAnswer, PastSession, Prompt, Session, Turns, on_file_touched, on_stop, turns_are_waiting,
-    write_waiting_turns,
+    Imported, Importer, ModelAnswer, NewReader, PastSession, Prompt, Replay, Row, RowReader, Session, Step, TurnStart,
+    await_answer, hear, on_stop, parse_row, turns_are_waiting, write_waiting_turns,
 };
 pub use self::chores::{chores_due, run_chores, take_notice};
 pub use self::credit::on_remember_called;

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
 use super::visit::{Fields, PageVisit};
 use crate::memory::given::{self, Given};
+use crate::memory::past_sessions::note::Speaker;
 use crate::memory::past_sessions::register;
 use crate::node::requests::{self, Sight};
 use crate::report::counted;
@@ -52,8 +53,10 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
                     @match event {
                         Err(given) => (injected(given)),
                         Ok(turn) => article.card {
-                            p.muted { (when(turn.time)) }
+                            p.muted { (when(turn.time)) @if turn.speaker != Speaker::Person { " · not typed by you" } }
                             @for asked in &turn.asked { .text.asked { (asked) } }
+                            @if !turn.chosen.is_empty() { .text.asked { (turn.chosen) } }
+                            @if !turn.plan.is_empty() { .text.boxed { (turn.plan) } }
                             @if turn.is_forgotten() { p.muted { "This turn was forgotten." } } @else { .text { (turn.answered) } }
                         },
                     }

@@ -3,7 +3,6 @@
 mod denials;
 mod files;
 mod git_hooks;
-mod import;
 mod machine_text;
 mod remarks;
 mod transcript;
@@ -12,7 +11,6 @@ mod wiring;
 
 pub use denials::denials;
 pub use git_hooks::git_hooks;
-pub use import::{import, transcripts};
 
 use super::agent::Agent;
 
@@ -23,6 +21,8 @@ pub const AGENT: Agent = Agent {
     title: "Claude Code",
     parse: wire::parse,
     render: |kind, reply| wire::NAMES.render(kind, reply),
+    transcript_reader: Some(|| Box::new(transcript::Reader::default())),
+    kept_transcripts: Some(transcript::files),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     folder_variable: Some(files::FOLDER_VARIABLE),
     folder: || Ok(files::ClaudeFiles::locate()?.dir),

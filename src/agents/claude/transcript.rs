@@ -1,162 +1,187 @@
-//! Reads the transcript that Claude Code keeps of a session. The format is private, so any row may be unknown.
+//! Reads the rows of Claude Code's transcript. Each block of a message is a row, and the rows form a tree.
 
-use std::collections::HashSet;
-use std::io::{self, BufRead};
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::path::PathBuf;
 
-use jiff::Timestamp;
-use serde::Deserialize;
+use anyhow::Result;
 use serde_json::Value;
 
-use super::machine_text::{prompt_of, said_by_model};
-use crate::agents::event::input;
+use super::files::ClaudeFiles;
+use super::machine_text::{is_plan_file, is_unattended, prompt_of};
+use crate::agents::event::{tools, typed};
 use crate::config_file::items;
-use crate::memory::{ModelAnswer, PastSession, Prompt, Turns};
+use crate::loose_json::as_text;
+use crate::memory::{Prompt, Row, RowReader, Step, TurnStart};
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Row {
-    #[serde(rename = "type")]
-    kind: String,
-    uuid: Option<String>,
-    timestamp: Option<Timestamp>,
-    cwd: Option<PathBuf>,
-    git_branch: Option<String>,
-    is_sidechain: bool,
-    is_meta: bool,
-    is_compact_summary: bool,
-    is_api_error_message: bool,
-    message: Value,
-    attachment: Value,
+/// A refusal is a tool's error that begins with one of these.
+const REFUSALS: [&str; 2] = ["The user doesn't want to", "Permission for this tool use was denied"];
+/// What follows it in a refusal is the user's reason.
+const REASON: &str = "he user said:";
+/// Bookkeeping rows between two messages are few.
+const LONGEST_CHAIN: usize = 8;
+
+/// Sub-agents' files lie deeper, and are left out.
+pub fn files() -> Result<Vec<PathBuf>> {
+    let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = inside(ClaudeFiles::locate()?.dir.join("projects")).flat_map(inside);
+    Ok(files.filter(|file| file.extension().is_some_and(|end| end == "jsonl") && file.is_file()).collect())
 }
 
-pub struct Transcript {
-    pub session: PastSession,
-    /// Some of its turns ran in a folder that is not captured.
-    pub has_excluded: bool,
-    pub unreadable_rows: usize,
-}
-
-/// The turn that is being read.
 #[derive(Default)]
-struct OpenTurn {
-    number: usize,
-    /// The text of the model's latest message, unless it went on to call a tool.
-    answer: String,
-    message: Option<String>,
-    time: Timestamp,
-    started_task: bool,
+pub struct Reader {
+    /// The parents of the rows that are no part of what was said.
+    bookkeeping: HashMap<String, String>,
     /// A slash command, which is a prompt only if the model answers it.
-    command: Option<Prompt>,
+    command: Option<TurnStart>,
+    /// What each call that still runs comes to if it succeeds, and if it is refused.
+    calls: HashMap<String, [Option<Step>; 2]>,
+    /// What was sent while the model worked. Older clients keep it nowhere else.
+    queue: VecDeque<Option<Step>>,
 }
 
-/// `seen` holds the rows of the transcripts read before, which a fork repeats. `is_captured` is given the folder that the
-/// session started in, and that of a row.
-pub fn read(
-    id: &str,
-    mut file: impl BufRead,
-    seen: &mut HashSet<String>,
-    mut is_captured: impl FnMut(&Path, &Path) -> bool,
-) -> io::Result<Transcript> {
-    let session =
-        PastSession { id: id.into(), agent: super::NAME, cwd: PathBuf::new(), branch: None, turns: Turns::default() };
-    let mut read = Transcript { session, has_excluded: false, unreadable_rows: 0 };
-    let (mut turn, mut line) = (OpenTurn::default(), Vec::new());
-    while file.read_until(b'\n', &mut line)? > 0 {
-        let bytes = std::mem::take(&mut line);
-        let bytes = bytes.trim_ascii();
-        let mended = || Row::deserialize(input::read(bytes).ok()?).ok();
-        let Some(row) = serde_json::from_slice::<Row>(bytes).ok().or_else(mended) else {
-            read.unreadable_rows += usize::from(!bytes.is_empty());
-            continue;
-        };
-        let is_speech = ["user", "assistant"].contains(&&*row.kind) || row.attachment["type"] == "queued_command";
-        if !is_speech || row.is_sidechain || row.is_compact_summary {
-            continue;
+impl RowReader for Reader {
+    fn read(&mut self, row: &Value) -> Row {
+        if row["isSidechain"] == true {
+            return Row::default();
         }
-        let (Some(time), Some(cwd)) = (row.timestamp, &row.cwd) else {
-            read.unreadable_rows += 1;
-            continue;
-        };
-        if read.session.cwd.as_os_str().is_empty() {
-            read.session.cwd.clone_from(cwd);
-        }
-        if row.uuid.clone().is_some_and(|uuid| !seen.insert(uuid)) {
-            read.session.turns.overhear(&text_of(&row.message["content"]));
-            continue;
-        }
-        if is_captured(&read.session.cwd, cwd) {
-            read.session.branch = row.git_branch.clone().filter(|branch| !["", "HEAD"].contains(&branch.as_str()));
-            turn.take(&row, time, &mut read.session.turns);
-        } else {
-            read.has_excluded = true;
-            read.session.turns.overhear(&text_of(&row.message["content"]));
-            turn.end(&mut read.session.turns);
-        }
-    }
-    turn.end(&mut read.session.turns);
-    Ok(read)
-}
-
-impl OpenTurn {
-    fn take(&mut self, row: &Row, time: Timestamp, turns: &mut Turns) {
-        let content = &row.message["content"];
-        match row.kind.as_str() {
-            "assistant" if row.is_api_error_message || row.message["model"] == "<synthetic>" => {}
-            "assistant" => self.take_reply(row, time, turns),
-            // What a Stop hook says ends an answer but not its turn.
-            "user" if row.is_meta => self.give_answer(turns),
-            "user" if items(content).any(|block| block["type"] == "tool_result") => {}
-            "user" => {
-                let text = text_of(content);
-                if text.starts_with("[Request interrupted") {
-                    self.answer.clear();
-                }
-                self.end(turns);
-                match slash_command(&text) {
-                    Some(command) => (self.command, self.time) = (Some(prompt_of(&command)), time),
-                    None => turns.ask(Some(&self.number.to_string()), &prompt_of(&text), time),
-                }
+        let text = |field: &str| row[field].as_str().map(str::to_owned);
+        let (mut steps, is_speech) = match row["type"].as_str().unwrap_or_default() {
+            "assistant" => (self.reply(row), true),
+            "user" => self.message(row),
+            "queue-operation" => (self.queued(row), false),
+            "attachment" if row["attachment"]["type"] == "queued_command" => {
+                (Vec::from_iter(interjection(&text_of(&row["attachment"]["prompt"]))), false)
             }
-            _ => turns.ask(Some(&self.number.to_string()), &prompt_of(&text_of(&row.attachment["prompt"])), time),
+            _ => (Vec::new(), false),
+        };
+        if let (false, Some(id), Some(parent)) = (is_speech, text("uuid"), text("parentUuid")) {
+            self.bookkeeping.insert(id, parent);
+        }
+        if row["entrypoint"].as_str().is_some_and(is_unattended) && matches!(steps.first(), Some(Step::Started(_))) {
+            steps.insert(1, Step::Unattended);
+        }
+        Row {
+            id: text("uuid").or_else(|| Some(format!("{} {}", row["operation"].as_str()?, row["timestamp"]))),
+            time: row["timestamp"].as_str().and_then(|time| time.parse().ok()),
+            cwd: text("cwd").map(PathBuf::from),
+            branch: text("gitBranch").filter(|branch| !["", "HEAD"].contains(&branch.as_str())),
+            steps,
+            ..Row::default()
         }
     }
+}
 
-    /// Each block of a reply is a row of its own.
-    fn take_reply(&mut self, row: &Row, time: Timestamp, turns: &mut Turns) {
-        if let Some(command) = self.command.take() {
-            turns.ask(Some(&self.number.to_string()), &command, self.time);
+impl Reader {
+    /// A row in the user's role, and whether it is a part of what was said.
+    fn message(&mut self, row: &Value) -> (Vec<Step>, bool) {
+        let content = &row["message"]["content"];
+        let text = text_of(content);
+        if items(content).any(|block| block["type"] == "tool_result") {
+            return (items(content).flat_map(|block| self.result(block, &row["toolUseResult"])).collect(), true);
         }
-        let (content, message) = (&row.message["content"], row.message["id"].as_str().map(str::to_owned));
-        if message.is_none() || message != self.message {
-            self.answer.clear();
+        if row["isCompactSummary"] == true {
+            return (Vec::new(), true);
         }
-        self.answer = format!("{}\n\n{}", self.answer, text_of(content)).trim().to_owned();
-        (self.message, self.time) = (message, time);
+        if !row["wakeupSource"].is_null() {
+            return (vec![Step::started(Prompt::Scheduled(text))], true);
+        }
+        if row["isMeta"] == true {
+            return (Vec::from_iter(text.starts_with("Stop hook feedback").then_some(Step::SentBack)), false);
+        }
+        if text.starts_with("[Request interrupted") {
+            // What the model was saying is not its answer.
+            return (vec![Step::Called], true);
+        }
+        let command = slash_command(&text);
+        let start = self.start(prompt_of(command.as_ref().unwrap_or(&text)), row);
+        self.command = command.map(|_| start.clone());
+        if self.command.is_some() || text.starts_with("<local-command") {
+            return (Vec::new(), false);
+        }
+        (vec![Step::Started(start)], true)
+    }
+
+    fn start(&self, prompt: Prompt, row: &Value) -> TurnStart {
+        let parent = row["parentUuid"].as_str().map(str::to_owned);
+        let chain = std::iter::successors(parent, |id| self.bookkeeping.get(id).cloned());
+        TurnStart { prompt, follows: chain.take(LONGEST_CHAIN).collect(), rewinds: 0 }
+    }
+
+    fn reply(&mut self, row: &Value) -> Vec<Step> {
+        if row["isApiErrorMessage"] == true || row["message"]["model"] == "<synthetic>" {
+            return Vec::new();
+        }
+        let content = &row["message"]["content"];
+        let said = Some(typed::without_injected(&text_of(content))).filter(|said| !said.trim().is_empty());
+        let mut steps = Vec::from_iter(self.command.take().map(Step::Started).into_iter().chain(said.map(Step::Said)));
         for call in items(content).filter(|block| block["type"] == "tool_use") {
-            self.answer.clear();
-            self.started_task |= call["input"]["run_in_background"] == true;
-            let file =
-                call["input"]["file_path"].as_str().filter(|_| call["name"] == "Edit" || call["name"] == "Write");
-            file.into_iter().for_each(|file| turns.touch(row.cwd.clone().unwrap_or_default().join(file)));
+            steps.push(Step::Called);
+            steps.extend((call["input"]["run_in_background"] == true).then_some(Step::LeftRunning));
+            let cwd = PathBuf::from(row["cwd"].as_str().unwrap_or_default());
+            self.calls.insert(call["id"].to_string(), outcomes(call, cwd));
         }
+        steps
     }
 
-    fn give_answer(&mut self, turns: &mut Turns) {
-        let text = said_by_model(&std::mem::take(&mut self.answer));
-        if !text.is_empty() {
-            turns.answer(
-                Some(&self.number.to_string()),
-                &ModelAnswer { text, tasks_running: self.started_task },
-                self.time,
-            );
+    /// `details` are what the client has kept beside the text that the model was given.
+    fn result(&mut self, block: &Value, details: &Value) -> Vec<Step> {
+        let [if_done, if_refused] = self.calls.remove(&block["tool_use_id"].to_string()).unwrap_or_default();
+        if block["is_error"] == true {
+            let error = text_of(&block["content"]);
+            if !REFUSALS.iter().any(|opening| error.starts_with(opening)) {
+                return Vec::new();
+            }
+            let reason = error.split_once(REASON).and_then(|(_, reason)| interjection(reason));
+            return if_refused.into_iter().chain(reason).collect();
         }
+        // The user may have edited the plan before approving it.
+        let approved = details["plan"].as_str().map(|plan| Step::Planned(plan.to_owned()));
+        let created = as_text(&details["task"]["id"]).zip(as_text(&details["task"]["subject"]));
+        let created = created.filter(|_| details["task"]["status"].is_null());
+        let mut steps = Vec::from_iter(approved.or(if_done));
+        steps.extend(created.map(|(id, text)| Step::TaskOpened { id, text }));
+        for (question, answer) in details["answers"].as_object().into_iter().flatten() {
+            let notes = details["annotations"][question]["notes"].as_str();
+            let answer = Vec::from_iter(as_text(answer).into_iter().chain(notes.map(str::to_owned))).join("\n");
+            steps.push(Step::Chose { question: question.clone(), answer });
+        }
+        steps
     }
 
-    fn end(&mut self, turns: &mut Turns) {
-        self.give_answer(turns);
-        *self = Self { number: self.number + 1, ..Self::default() };
+    /// An entry leaves the queue as a prompt of its own, or into the running turn, or back to the user's editor.
+    fn queued(&mut self, row: &Value) -> Vec<Step> {
+        let typed =
+            || Some(text_of(&row["content"])).filter(|text| !text.starts_with("{\"")).and_then(|it| interjection(&it));
+        match row["operation"].as_str().unwrap_or_default() {
+            "enqueue" => self.queue.push_back(typed()),
+            "dequeue" => drop(self.queue.pop_front()),
+            "remove" => return Vec::from_iter(self.queue.pop_front().flatten()),
+            _ => self.queue.clear(),
+        }
+        Vec::new()
     }
+}
+
+fn outcomes(call: &Value, cwd: PathBuf) -> [Option<Step>; 2] {
+    let input = &call["input"];
+    let text = |field: &str| input[field].as_str().map(str::to_owned);
+    let file = text("file_path").map(|file| cwd.join(file));
+    let if_done = match call["name"].as_str().unwrap_or_default() {
+        "ExitPlanMode" => return [text("plan").map(Step::Planned), Some(Step::PlanRefused)],
+        "Edit" | "Write" if file.as_deref().is_some_and(is_plan_file) => text("content").map(Step::Planned),
+        "Edit" | "Write" | "MultiEdit" => file.map(Step::Edited),
+        "TodoWrite" => tools::task_list(&input["todos"], "content"),
+        "TaskUpdate" if tools::is_closed(&input["status"]) => {
+            as_text(&input["taskId"]).map(|id| Step::TaskClosed { id })
+        }
+        _ => None,
+    };
+    [if_done, None]
+}
+
+fn interjection(text: &str) -> Option<Step> {
+    if let Prompt::Typed(typed) = prompt_of(text) { Some(Step::Interjected(typed)) } else { None }
 }
 
 /// Content is a string, or a list of blocks.

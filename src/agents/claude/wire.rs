@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::machine_text::{prompt_of, said_by_model};
+use super::machine_text::{is_plan_file, is_unattended, prompt_of};
 use crate::agents::event::output::EventNames;
-use crate::agents::event::{EventKind, HookEvent};
+use crate::agents::event::{EventKind, HookEvent, typed};
+use crate::config_file::items;
 use crate::loose_json::as_text;
-use crate::memory::ModelAnswer;
+use crate::memory::{ModelAnswer, Step};
 use crate::node::AgentWrite;
 
 pub const NAMES: EventNames =
@@ -44,6 +45,9 @@ struct Input {
     last_assistant_message: Option<String>,
     #[serde(default)]
     background_tasks: Value,
+    #[serde(default)]
+    session_crons: Value,
+    transcript_path: Option<PathBuf>,
     cursor_version: Option<Value>,
     tool_name: Option<String>,
     #[serde(default)]
@@ -53,8 +57,17 @@ struct Input {
 }
 
 /// The fields of [`Input`] that are strings. One of another type is read as text if it can be, and else left out.
-const TEXT_FIELDS: [&str; 8] =
-    ["session_id", "agent_id", "cwd", "source", "prompt_id", "prompt", "last_assistant_message", "tool_name"];
+const TEXT_FIELDS: [&str; 9] = [
+    "transcript_path",
+    "session_id",
+    "agent_id",
+    "cwd",
+    "source",
+    "prompt_id",
+    "prompt",
+    "last_assistant_message",
+    "tool_name",
+];
 
 pub fn parse(mut input: Value) -> Result<HookEvent> {
     if let Some(fields) = input.as_object_mut() {
@@ -64,7 +77,7 @@ pub fn parse(mut input: Value) -> Result<HookEvent> {
         }
     }
     let input = Input::deserialize(input).context("stdin is not a Claude Code hook event")?;
-    let turn = input.prompt_id.clone();
+    let (turn, steps) = (input.prompt_id.clone(), input.steps());
     let kind = match input.event {
         // Cursor runs these hooks too, with other tools and another meaning of a session.
         _ if input.cursor_version.is_some() => EventKind::Other,
@@ -73,11 +86,12 @@ pub fn parse(mut input: Value) -> Result<HookEvent> {
             EventKind::Prompt { turn, prompt: prompt_of(input.prompt.as_deref().unwrap_or_default()) }
         }
         EventName::PreToolUse => input.before_tool().unwrap_or(EventKind::Other),
+        EventName::PostToolUse if !steps.is_empty() => EventKind::WrotePlan,
         EventName::PostToolUse => input.after_tool().unwrap_or(EventKind::Other),
         EventName::Stop => EventKind::TurnEnded {
             turn,
             answer: ModelAnswer {
-                text: said_by_model(input.last_assistant_message.as_deref().unwrap_or_default()),
+                text: typed::without_injected(input.last_assistant_message.as_deref().unwrap_or_default()),
                 tasks_running: input.background_tasks.as_array().is_some_and(|tasks| !tasks.is_empty()),
             },
         },
@@ -85,10 +99,42 @@ pub fn parse(mut input: Value) -> Result<HookEvent> {
         EventName::SessionEnd => EventKind::SessionEnd,
         EventName::Other => EventKind::Other,
     };
-    Ok(HookEvent { session: input.session_id, sub_agent: input.agent_id, cwd: input.cwd, kind })
+    Ok(HookEvent {
+        session: input.session_id,
+        sub_agent: input.agent_id,
+        cwd: input.cwd,
+        kind,
+        steps,
+        transcript: input.transcript_path,
+    })
 }
 
 impl Input {
+    fn steps(&self) -> Vec<Step> {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        Vec::from_iter(match self.event {
+            EventName::UserPromptSubmit => {
+                let is_attended = variable("CLAUDE_CODE_SESSION_ATTENDED");
+                (is_attended == "0" || is_unattended(&variable("CLAUDE_CODE_ENTRYPOINT")) && is_attended != "1")
+                    .then_some(Step::Unattended)
+            }
+            EventName::PostToolUse => self.plan_written().map(Step::Planned),
+            EventName::Stop if self.session_crons.is_array() => {
+                let prompts = items(&self.session_crons).filter_map(|cron| as_text(&cron["prompt"]));
+                Some(Step::Scheduled(prompts.collect()))
+            }
+            _ => None,
+        })
+    }
+
+    fn plan_written(&self) -> Option<String> {
+        let file = self.file().filter(|file| is_plan_file(file) && self.agent_id.is_none())?;
+        match self.write()? {
+            AgentWrite::Whole { content } => Some(content),
+            _ => std::fs::read_to_string(file).ok(),
+        }
+    }
+
     fn before_tool(&self) -> Option<EventKind> {
         let write = || Some(EventKind::WillWrite { file: self.file()?, write: self.write()? });
         EventKind::memory_tool(self.tool_name.as_ref()?, &self.tool_input).or_else(write).or_else(|| self.reading())

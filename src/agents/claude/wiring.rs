@@ -53,7 +53,9 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
         let reading = if grants_by_hook && event == "PreToolUse" { READING } else { "" };
         (event, group(&own, event, tools.map(|tools| tools.replace("{}", &server) + reading)))
     });
-    hook_lists::add(settings, receipt, groups, |handler| home_of(handler) == Some(&own.home))?;
+    hook_lists::add(settings, receipt, groups, |handler| {
+        home_of(handler) == Some(&own.home) || is_of_another_computer(handler)
+    })?;
     if grants_by_hook {
         hook_for_reading(settings);
     }
@@ -110,6 +112,12 @@ pub fn unwire(wiring: &mut Wiring) -> Result<()> {
     Ok(())
 }
 
+/// It came with the dotfiles, and would fail at every event here.
+fn is_of_another_computer(handler: &Value) -> bool {
+    let is_absent = |path: &str| !Path::new(path).exists();
+    home_of(handler).is_some_and(is_absent) && handler["command"].as_str().is_some_and(is_absent)
+}
+
 /// The first vault was wired when it had every session. Its hook must now be asked before a read too.
 fn hook_for_reading(settings: &mut ConfigDocument) {
     let groups = settings.file.value["hooks"]["PreToolUse"].as_array_mut().into_iter().flatten();
@@ -160,7 +168,11 @@ pub fn wired_homes() -> Vec<Home> {
         |group: &&Value| group["matcher"].as_str().is_some_and(|tools| tools.contains("__brain__"));
     let first =
         items(&settings["hooks"]["PreToolUse"]).filter(names_plain_server).flat_map(|group| items(&group["hooks"]));
-    for home in first.chain(handlers(&settings).map(|(_, handler)| handler)).filter_map(home_of) {
+    for home in first
+        .chain(handlers(&settings).map(|(_, handler)| handler))
+        .filter(|it| !is_of_another_computer(it))
+        .filter_map(home_of)
+    {
         homes.extend(Some(home).filter(|home| !homes.contains(home)));
     }
     homes.into_iter().map(|dir| Home::at(dir.into())).collect()

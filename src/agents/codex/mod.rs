@@ -1,5 +1,6 @@
 //! Codex CLI: its hook events and its configuration files.
 
+mod transcript;
 mod trust;
 mod wire;
 mod wiring;
@@ -11,6 +12,8 @@ pub const AGENT: Agent = Agent {
     title: "Codex",
     parse: wire::parse,
     render: |kind, reply| wire::NAMES.render(kind, reply),
+    transcript_reader: Some(|| Box::new(transcript::Reader::default())),
+    kept_transcripts: Some(transcript::files),
     session_variable: Some("CODEX_SESSION_ID"),
     folder_variable: None,
     grants_by_hook: |_| false,

@@ -8,19 +8,19 @@ use serde_json::Value;
 use crate::agents::event::output::EventNames;
 use crate::agents::event::{EventKind, HookEvent, patch, typed};
 use crate::loose_json::as_text;
-use crate::memory::quoting::frame;
+use crate::memory::Prompt;
 
 pub const NAMES: EventNames =
     EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
-const ADDED_BY_MACHINE: [&str; 7] = [
-    frame::TAG,
-    "environment_context",
-    "user_instructions",
-    "user_shell_command",
-    "turn_aborted",
-    "subagent_notification",
-    "hook_prompt",
-];
+/// With the editor's context on, its tabs and selection come first, and the user's words after this.
+const AFTER_EDITOR_CONTEXT: &str = "## My request for Codex:";
+
+pub fn prompt_of(text: &str) -> Prompt {
+    let request = text
+        .split_once(AFTER_EDITOR_CONTEXT)
+        .filter(|(context, _)| context.trim_start().starts_with("# ") || context.is_empty());
+    typed::prompt(request.map_or(text, |(_, request)| request))
+}
 
 pub fn parse(input: Value) -> Result<HookEvent> {
     let text = |field: &str| as_text(&input[field]);
@@ -34,20 +34,23 @@ pub fn parse(input: Value) -> Result<HookEvent> {
         let folder = [&arguments["workspace_cwd"], &input["workspace_cwd"]].into_iter().find_map(Value::as_str);
         Some(patch::event(arguments["command"].as_str()?, &cwd.join(folder.unwrap_or_default()), is_done))
     };
+    let (answer, plan) = super::transcript::plan_apart(&text("last_assistant_message").unwrap_or_default());
     let kind = match text("hook_event_name").context("stdin is not a Codex hook event")?.as_str() {
         "PreToolUse" => tool(false).unwrap_or(EventKind::Other),
         "PostToolUse" => tool(true).unwrap_or(EventKind::Other),
         _ if sub_agent.is_some() => EventKind::Other,
         "SessionStart" => EventKind::SessionStart { compacted: input["source"] == "compact" },
-        "UserPromptSubmit" => {
-            EventKind::Prompt { turn, prompt: typed::prompt(&text("prompt").unwrap_or_default(), &ADDED_BY_MACHINE) }
-        }
-        "Stop" => {
-            let answer = typed::answer(&text("last_assistant_message").unwrap_or_default(), &[frame::TAG]);
-            EventKind::TurnEnded { turn, answer }
-        }
+        "UserPromptSubmit" => EventKind::Prompt { turn, prompt: prompt_of(&text("prompt").unwrap_or_default()) },
+        "Stop" => EventKind::TurnEnded { turn, answer: typed::answer(&answer) },
         "SessionEnd" => EventKind::SessionEnd,
         _ => EventKind::Other,
     };
-    Ok(HookEvent { session: text("session_id").unwrap_or_default(), sub_agent, cwd, kind })
+    Ok(HookEvent {
+        session: text("session_id").unwrap_or_default(),
+        sub_agent,
+        cwd,
+        kind,
+        steps: Vec::from_iter(plan),
+        transcript: text("transcript_path").map(PathBuf::from),
+    })
 }

@@ -3,11 +3,12 @@
 pub mod input;
 pub mod output;
 pub mod patch;
+pub mod tools;
 pub mod typed;
 
 use std::path::PathBuf;
 
-use crate::memory::{ModelAnswer, Prompt};
+use crate::memory::{ModelAnswer, Prompt, Step};
 use crate::node::AgentWrite;
 
 #[derive(Clone)]
@@ -17,6 +18,9 @@ pub struct HookEvent {
     pub sub_agent: Option<String>,
     pub cwd: PathBuf,
     pub kind: EventKind,
+    /// What else it tells of the turn.
+    pub steps: Vec<Step>,
+    pub transcript: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -54,6 +58,8 @@ pub enum EventKind {
     WillRemember {
         fact: String,
     },
+    /// The model has written its plan to a file. The event's steps hold it.
+    WrotePlan,
     TurnEnded {
         turn: Option<String>,
         answer: ModelAnswer,

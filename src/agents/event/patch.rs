@@ -1,6 +1,6 @@
 //! The patches that OpenAI's models write, in whichever agent they run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::EventKind;
 use crate::node::{AgentWrite, PatchHunk};
@@ -30,6 +30,15 @@ pub fn event(patch: &str, folder: &Path, is_done: bool) -> EventKind {
     }
     let events = writes.into_iter().map(|(path, write)| EventKind::write(is_done, folder.join(path), write, None));
     EventKind::Several(events.collect())
+}
+
+/// The files that a patch changes.
+pub fn files(patch: &str, folder: &Path) -> Vec<PathBuf> {
+    let EventKind::Several(writes) = event(patch, folder, true) else { return Vec::new() };
+    writes
+        .into_iter()
+        .filter_map(|write| if let EventKind::Wrote { file, .. } = write { Some(file) } else { None })
+        .collect()
 }
 
 fn add_line(hunks: &mut Vec<PatchHunk>, line: &str) {

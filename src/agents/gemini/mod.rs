@@ -1,5 +1,6 @@
 //! Gemini CLI: its hook events and its configuration files.
 
+mod transcript;
 mod wire;
 mod wiring;
 
@@ -10,6 +11,8 @@ pub const AGENT: Agent = Agent {
     title: "Gemini CLI",
     parse: wire::parse,
     render: |kind, reply| wire::NAMES.render(kind, reply),
+    transcript_reader: Some(|| Box::new(transcript::Reader::default())),
+    kept_transcripts: None,
     session_variable: None,
     folder_variable: None,
     grants_by_hook: |_| false,

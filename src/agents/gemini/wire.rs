@@ -8,38 +8,50 @@ use serde_json::Value;
 use crate::agents::event::output::EventNames;
 use crate::agents::event::{EventKind, HookEvent, typed};
 use crate::loose_json::as_text;
-use crate::memory::quoting::frame;
+use crate::memory::{Prompt, Step};
 use crate::node::AgentWrite;
 
 pub const NAMES: EventNames = EventNames { prompt: "BeforeAgent", before_tool: "BeforeTool", after_tool: "AfterTool" };
-/// Without a terminal the first prompt begins with the briefing, in the first of these.
-const ADDED_BY_MACHINE: [&str; 3] = ["hook_context", "session_context", frame::TAG];
+/// Without a terminal the first prompt begins with the briefing, in this tag.
+const BRIEFING: &str = "<hook_context>";
 /// What follows it is the content of the files that the prompt named with `@`.
 const ATTACHMENTS: &str = "\n--- Content from referenced files ---";
 const NO_ANSWER: &str = "[no response text]";
+
+pub fn prompt_of(text: &str) -> Prompt {
+    typed::prompt(text.split(ATTACHMENTS).next().unwrap_or_default())
+}
 
 pub fn parse(input: Value) -> Result<HookEvent> {
     let text = |field: &str| as_text(&input[field]).unwrap_or_default();
     let cwd = PathBuf::from(text("cwd"));
     let kind = match as_text(&input["hook_event_name"]).context("stdin is not a Gemini CLI hook event")?.as_str() {
         "SessionStart" => EventKind::SessionStart { compacted: false },
-        "BeforeAgent" => {
-            let prompt = text("prompt");
-            let own = prompt.split(ATTACHMENTS).next().unwrap_or_default();
-            EventKind::Prompt { turn: None, prompt: typed::prompt(own, &ADDED_BY_MACHINE) }
-        }
+        "BeforeAgent" => EventKind::Prompt { turn: None, prompt: prompt_of(&text("prompt")) },
         "BeforeTool" => tool(&input, &cwd, false).unwrap_or(EventKind::Other),
         "AfterTool" if input["tool_response"]["error"].is_null() => {
             tool(&input, &cwd, true).unwrap_or(EventKind::Other)
         }
         "AfterAgent" => {
             let said = Some(text("prompt_response")).filter(|said| said != NO_ANSWER).unwrap_or_default();
-            EventKind::TurnEnded { turn: None, answer: typed::answer(&said, &ADDED_BY_MACHINE) }
+            EventKind::TurnEnded { turn: None, answer: typed::answer(&said) }
         }
         "SessionEnd" => EventKind::SessionEnd,
         _ => EventKind::Other,
     };
-    Ok(HookEvent { session: text("session_id"), sub_agent: None, cwd, kind })
+    let (kind, step) = match kind {
+        EventKind::Wrote { file, .. } if is_plan_file(&file) => {
+            (EventKind::WrotePlan, std::fs::read_to_string(file).ok().map(Step::Planned))
+        }
+        kind => (kind, text("prompt").starts_with(BRIEFING).then_some(Step::Unattended)),
+    };
+    let transcript = as_text(&input["transcript_path"]).map(PathBuf::from);
+    Ok(HookEvent { session: text("session_id"), sub_agent: None, cwd, kind, steps: Vec::from_iter(step), transcript })
+}
+
+/// In plan mode the model writes to a folder of that name, among the client's own files.
+fn is_plan_file(file: &Path) -> bool {
+    file.parent().is_some_and(|folder| folder.ends_with("plans") && folder.iter().any(|name| name == ".gemini"))
 }
 
 fn tool(input: &Value, cwd: &Path, is_done: bool) -> Option<EventKind> {

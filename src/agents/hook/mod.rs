@@ -1,6 +1,6 @@
 //! Handles one event of an agent's session. Every wait has a deadline, and no failure reaches the prompt.
 
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::event::{EventKind, HookEvent, Reply, input, output};
 use super::scope::{self, SessionScope};
 use crate::deadline::within;
 use crate::home::Home;
-use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start};
+use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start, Step};
 use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
 use crate::paths::real_path;
@@ -23,6 +23,7 @@ use crate::vault::Folder;
 mod background;
 mod briefing;
 mod freshness;
+pub mod last_run;
 mod trouble;
 
 pub use background::{Job, run_job};
@@ -44,6 +45,12 @@ const LAST_DEADLINE: Duration = Duration::from_secs(20);
 
 /// What a prompt's recall leaves of the cap, so that the frame is never cut.
 const PROMPT_MARGIN: usize = 1_000;
+
+/// Cursor runs Claude Code's hooks without their arguments, so a bare `brain` is handed an event.
+pub fn is_event_on_stdin() -> bool {
+    let read = || input::read(BufReader::new(io::stdin()));
+    !io::stdin().is_terminal() && within(GLANCE_DEADLINE, read).is_ok_and(|event| event["hook_event_name"].is_string())
+}
 
 /// Reads the event on stdin, and returns what to print.
 pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
@@ -118,6 +125,10 @@ impl Call {
                 messages: Vec::new(),
                 allows: matches!(&self.event.kind, EventKind::WillWrite { file, .. } if self.lets_write(file)),
             },
+            EventKind::WrotePlan => {
+                self.step(STEP_DEADLINE, |call| memory::hear(&call.home, &call.session(), call.event.steps.clone()))?;
+                Reply::default()
+            }
             EventKind::TurnEnded { turn, answer } => self.stop(turn, answer),
             kind @ (EventKind::TurnFailed | EventKind::SessionEnd) => {
                 logged(self.step(STEP_DEADLINE, |call| memory::on_stop(&call.home, &call.session(), None, None)));
@@ -140,6 +151,7 @@ impl Call {
     }
 
     fn session_start(&self, compacted: bool) -> Reply {
+        logged(last_run::note(&self.home, self.agent));
         let folder = match Folder::open(&self.home) {
             Ok(folder) => folder,
             Err(error) => {
@@ -176,11 +188,22 @@ impl Call {
     }
 
     fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
-        let recalled = self.step(RECALL_DEADLINE, move |call| {
-            let room = output::CAP - PROMPT_MARGIN;
-            memory::on_prompt(&call.home, &call.session(), turn.as_deref(), &prompt, room)
+        let to_keep = prompt.clone();
+        let kept = self.step(STEP_DEADLINE, move |call| {
+            memory::await_answer(&call.home, &call.session(), turn.as_deref(), &to_keep)
         });
-        Reply { context: logged(recalled).unwrap_or_default(), messages: self.news(), allows: false }
+        let mut messages = self.news();
+        let is_scheduled = kept.unwrap_or_else(|error| {
+            messages.push(format!("brain: this prompt could not be kept, so its turn may not be saved: {error:#}"));
+            false
+        });
+        let (Prompt::Typed(typed), false) = (prompt, is_scheduled) else {
+            return Reply { messages, ..Reply::default() };
+        };
+        let recalled = self.step(RECALL_DEADLINE, move |call| {
+            memory::on_prompt(&call.home, &call.session(), &typed, output::CAP - PROMPT_MARGIN)
+        });
+        Reply { context: logged(recalled).unwrap_or_default(), messages, allows: false }
     }
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
@@ -199,7 +222,7 @@ impl Call {
                 self.report(&file, |path| AgentEvent::WillWrite { session, sub_agent, path, write })
             }
             EventKind::Wrote { file, write, original } => {
-                logged(memory::on_file_touched(&self.home, &self.session(), &file));
+                logged(memory::hear(&self.home, &self.session(), vec![Step::Edited(file.clone())]));
                 self.report(&file, |path| AgentEvent::Wrote { session, agent, sub_agent, path, write, original })
             }
             EventKind::WillRemember { fact } => {
@@ -265,6 +288,8 @@ impl Call {
             cwd: &self.event.cwd,
             captured: self.scope.captured,
             denials: &self.denials,
+            steps: &self.event.steps,
+            transcript: self.event.transcript.as_deref().zip(self.agent.transcript_reader),
         }
     }
 

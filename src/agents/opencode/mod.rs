@@ -10,6 +10,8 @@ pub const AGENT: Agent = Agent {
     title: "OpenCode",
     parse: wire::parse,
     render: wire::render,
+    transcript_reader: None,
+    kept_transcripts: None,
     session_variable: Some("OPENCODE_SESSION_ID"),
     folder_variable: None,
     grants_by_hook: |_| false,

@@ -5,11 +5,13 @@ use anyhow::Result;
 use super::receipt::Receipt;
 use super::wiring::Wiring;
 use crate::agents::agent::Agent;
+use crate::agents::hook::last_run;
 use crate::agents::scope::is_same;
 use crate::agents::{AGENTS, routing};
 use crate::home::Home;
 use crate::memory::MemorySettings;
 use crate::platform::plain_path;
+use crate::report::local_time;
 use crate::vault::Folder;
 
 /// Whether each is fine, and what it says.
@@ -56,7 +58,11 @@ fn of(agent: &Agent, home: &Home, folder: &Folder) -> Result<Findings> {
         format!("{title}'s entries are missing or outdated. Run `brain setup {name}`, to: {}.", lacking.join("; "))
     }));
     if faults.is_empty() {
-        return Ok(vec![(true, format!("{title}'s hooks are in {}.", own_folder.display()))]);
+        let ran = match last_run::time(home, agent) {
+            Some(time) => format!("They last ran for a session that started {}", local_time(time)),
+            None => "They have not run yet; if they do not at its next session, it does not load them".into(),
+        };
+        return Ok(vec![(true, format!("{title}'s hooks are in {}. {ran}.", own_folder.display()))]);
     }
     Ok(faults.into_iter().map(|fault| (false, fault)).collect())
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::turns::Turns;
 use super::unwritten::{patiently, write_waiting_turns};
 use super::workplace::{self, Workplace};
 use super::writing::{self, SessionOrigin, TurnEntry};
@@ -25,13 +24,18 @@ use crate::store::Catalog;
 /// Two texts are one if they begin with this many equal letters.
 const COMPARED_LETTERS: usize = 60;
 
+#[derive(Default)]
 pub struct PastSession {
     pub id: String,
     pub agent: &'static str,
     /// Where it started.
     pub cwd: PathBuf,
+    /// The same, or the repository of a worktree that is gone.
+    pub project_folder: PathBuf,
     pub branch: Option<String>,
-    pub turns: Turns,
+    /// The repository's address, if the agent has kept it.
+    pub remote: Option<String>,
+    pub entries: Vec<TurnEntry>,
 }
 
 #[derive(Default, Serialize)]
@@ -80,9 +84,8 @@ impl Importer {
         })
     }
 
-    pub fn add(&mut self, mut past: PastSession) -> Result<()> {
-        past.turns.abandon();
-        let mut entries = past.turns.ready;
+    pub fn add(&mut self, past: PastSession) -> Result<()> {
+        let mut entries = past.entries;
         if entries.first().is_none_or(|first| first.asked.iter().any(|prompt| is_own_request(prompt))) {
             return Ok(());
         }
@@ -98,17 +101,20 @@ impl Importer {
         }
         // A session that still runs has its latest prompt waiting for the answer.
         if super::state::unfinished_sessions(&self.home).contains(&past.id) {
-            entries.pop_if(|last| !last.asked.is_empty());
+            entries.pop_if(|last| !last.continues);
         }
         if entries.is_empty() {
             self.report.known += 1;
             return Ok(());
         }
         if !self.report.dry_run {
-            if !self.places.contains_key(&past.cwd) {
-                self.places.insert(past.cwd.clone(), workplace::place_at(&memory, &past.cwd)?);
+            if !self.places.contains_key(&past.project_folder) {
+                self.places.insert(past.project_folder.clone(), workplace::place_at(&memory, &past.project_folder)?);
             }
-            let place = &self.places[&past.cwd];
+            let mut place = self.places[&past.project_folder].clone();
+            if let (Some(project), Some(address)) = (&mut place.project, &past.remote) {
+                project.take_address_if_none(address);
+            }
             let origin = SessionOrigin {
                 session: &past.id,
                 agent: past.agent,
@@ -136,7 +142,8 @@ impl Importer {
 fn drop_known(entries: &mut Vec<TurnEntry>, note: &Conversation) {
     let asked = |turn: &Turn| letters(&format!("{} {}", turn.asked.join(" "), turn.struck));
     let mut unmatched: Vec<String> = note.turns.iter().map(asked).collect();
-    let answers: String = note.turns.iter().map(|turn| letters(&turn.answered) + &letters(&turn.struck)).collect();
+    let answers: String =
+        note.turns.iter().map(|turn| letters(&format!("{}{}{}", turn.plan, turn.answered, turn.struck))).collect();
     let beginning = |text: &str| -> String {
         // Releases differ in what they redact, and a line's markup may have been escaped.
         let plain = text.split(['[', '<', '`', '\n']).find(|piece| piece.contains(char::is_alphanumeric));
@@ -151,6 +158,7 @@ fn drop_known(entries: &mut Vec<TurnEntry>, note: &Conversation) {
                 unmatched.iter().position(holds).map(|at| unmatched.remove(at)).is_some()
             }
             // Under a known turn it would land below the note's last one, which may be another.
+            None if !entry.plan.is_empty() => answers.contains(&beginning(&entry.plan)),
             None => answers.contains(&beginning(&entry.answered)) || entry.continues && last_is_known,
         };
         last_is_known = has_text || note.span.as_ref().is_some_and(|span| span.contains(&entry.time));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::transcript::Bookmark;
 use super::turns::Turns;
 use super::workplace::Workplace;
 use crate::home::Home;
@@ -30,6 +31,7 @@ pub struct SessionState {
     /// Digests of the lines that the model has in its context.
     pub seen: BTreeSet<u64>,
     pub turns: Turns,
+    pub bookmark: Bookmark,
     /// Where the latest prompt was typed.
     pub cwd: PathBuf,
     pub agent: String,

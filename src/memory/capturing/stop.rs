@@ -1,20 +1,20 @@
 //! What happens while a turn runs, and when it ends.
 
-use std::path::Path;
-
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::turns::ModelAnswer;
+use super::steps::ModelAnswer;
 use super::{Session, following, unwritten};
 use crate::deadline::TooSlow;
 use crate::home::Home;
+use crate::memory::past_sessions::note::Speaker;
 use crate::memory::quoting::frame;
 use crate::memory::{Memory, instructions};
+use crate::note::NotePath;
 
-pub fn on_file_touched(home: &Home, session: &Session, file: &Path) -> Result<()> {
-    following::follow(&Memory::open(home)?, session, |turns| turns.touch(session.cwd.join(file))).map(drop)
-}
+/// In bytes. Saving a note takes time in proportion to its length, so a turn for a longer one waits safely in the session's
+/// state, and the job that the hook leaves behind writes it.
+const LARGEST_WRITTEN_AT_ONCE: u64 = 128 << 10;
 
 /// Captures the turn, and returns the receipt to show the user. With no answer, the turn failed or the session ended.
 pub fn on_stop(
@@ -24,26 +24,34 @@ pub fn on_stop(
     answer: Option<&ModelAnswer>,
 ) -> Result<Option<String>> {
     let memory = Memory::open(home)?.writing_for(Some((session.id, session.agent))).reporting_later();
-    let followed = following::follow(&memory, session, |turns| {
-        let known = turns.ready.len();
+    let followed = following::follow(home, session, |state| {
+        following::read_on(session, state);
+        following::hear_all(session.steps.to_vec(), state);
+        let known = state.turns.ready.len();
         match answer {
-            Some(answer) => turns.answer(turn, answer, Timestamp::now()),
-            None => turns.abandon(),
+            Some(answer) => state.turns.answer(turn, answer, Timestamp::now()),
+            None => state.turns.abandon(),
         }
-        let prompts = turns.ready[known..].iter().flat_map(|entry| &entry.asked);
-        prompts.flat_map(|prompt| instructions::in_prompt(prompt)).collect::<Vec<_>>()
+        let typed = state.turns.ready[known..].iter().filter(|entry| entry.speaker == Speaker::Person);
+        let noticed = Vec::from_iter(typed.flat_map(|entry| &entry.asked).flat_map(|it| instructions::in_prompt(it)));
+        (noticed, state.note.clone().filter(|_| !state.turns.ready.is_empty()))
     });
-    let noticed = match followed {
-        Ok(Some(noticed)) => noticed,
+    let (noticed, note) = match followed {
+        Ok(Some(followed)) => followed,
         Ok(None) => return Ok(None),
         Err(error) => return Ok(Some(format!("brain: this turn was not saved: {error:#}"))),
     };
-    let mut receipt = match unwritten::write_turns(&memory, session.id) {
-        Ok(None) if noticed.is_empty() => return Ok(None),
-        Ok(None) => "brain: saved this turn".to_owned(),
-        Ok(Some(note)) => format!("brain: saved this turn to {note}"),
-        Err(error) if error.is::<TooSlow>() => "brain: kept this turn, to save it when brain is less busy".into(),
-        Err(error) => return Ok(Some(format!("brain: kept this turn, but cannot save it yet: {error:#}"))),
+    let size =
+        |note: &NotePath| memory.folder.open_file(note).and_then(|file| file.metadata()).map_or(0, |it| it.len());
+    let long_note = note.filter(|note| answer.is_some() && size(note) > LARGEST_WRITTEN_AT_ONCE);
+    let written = if long_note.is_some() { Ok(None) } else { unwritten::write_turns(&memory, session.id) };
+    let mut receipt = match (written, long_note) {
+        (_, Some(note)) => format!("brain: kept this turn, and is adding it to {note}"),
+        (Ok(None), _) if noticed.is_empty() => return Ok(None),
+        (Ok(None), _) => "brain: saved this turn".to_owned(),
+        (Ok(Some(note)), _) => format!("brain: saved this turn to {note}"),
+        (Err(error), _) if error.is::<TooSlow>() => "brain: kept this turn, to save it when brain is less busy".into(),
+        (Err(error), _) => return Ok(Some(format!("brain: kept this turn, but cannot save it yet: {error:#}"))),
     };
     for instruction in noticed {
         let project =

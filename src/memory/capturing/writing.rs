@@ -1,5 +1,7 @@
 //! Adds turns to a session's note. There is one note for each device and session.
 
+use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,7 +15,7 @@ use crate::memory::markdown::inert::inert;
 use crate::memory::markdown::links::{Markup, Resolver, wikilink};
 use crate::memory::markdown::outline::Outline;
 use crate::memory::past_sessions::layout::{self, retitled};
-use crate::memory::past_sessions::note::{self, Conversation, Labels};
+use crate::memory::past_sessions::note::{self, Conversation, LABELS, Labels, SCRIPTED, Speaker, Turn};
 use crate::memory::past_sessions::register::SessionRegister;
 use crate::memory::projects::repository::{CloneState, Project};
 use crate::memory::quoting::frame;
@@ -26,17 +28,35 @@ use crate::secrets;
 const MOST_FILES: usize = 30;
 
 /// What is to be added to a session's note. Its text is redacted.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct TurnEntry {
     /// No two entries of a session have one time, so it also tells whether this one has been written.
     pub time: Timestamp,
+    pub speaker: Speaker,
     /// More than one if the user typed on while the agent worked.
     pub asked: Vec<String>,
+    /// Each question of a form, and its answer.
+    pub chosen: Vec<(String, String)>,
+    pub plan: String,
     /// Empty if the turn was interrupted or failed.
     pub answered: String,
+    /// `None` if the agent's task list is as it was.
+    pub open_tasks: Option<Vec<String>>,
     pub files: Vec<PathBuf>,
     /// It belongs under the heading of the entry before.
     pub continues: bool,
+    /// It takes the place of the turns from this time on.
+    pub rewound_since: Option<Timestamp>,
+}
+
+impl TurnEntry {
+    fn subject(&self, labels: &Labels) -> String {
+        match self.speaker {
+            Speaker::Person => layout::turn_subject(&self.asked, &self.plan, &self.answered),
+            _ => labels.unattended.to_owned() + &layout::turn_subject(&[], &self.plan, &self.answered),
+        }
+    }
 }
 
 /// The session that entries come from.
@@ -96,11 +116,18 @@ pub fn add_entries(
 ) -> Result<Added> {
     let before = Conversation::read(&note.as_ref().map(|path| memory.text(path)).transpose()?.unwrap_or_default());
     let first = &entries[0];
-    let labels = before.labels.unwrap_or_else(|| layout::labels_for(first.asked.first().unwrap_or(&first.answered)));
+    let labels = before.labels.unwrap_or_else(|| {
+        layout::labels_for(&format!(
+            "{}{}{}",
+            first.asked.concat(),
+            first.plan,
+            if first.asked.is_empty() { &first.answered } else { "" }
+        ))
+    });
     let linking = note.clone().map_or_else(|| new_note(memory, origin, first.time, ""), Ok)?;
     let piece = |entry| {
         let body = body(memory, entry, labels, origin.cwd, &linking)?;
-        Ok(Piece { entry, subject: layout::turn_subject(&entry.asked, &entry.answered), body })
+        Ok(Piece { entry, subject: entry.subject(labels), body })
     };
     let pieces: Vec<Piece> = entries.iter().map(piece).collect::<Result<_>>()?;
     let opening = opening(memory, origin, &pieces[0]);
@@ -137,6 +164,7 @@ fn opening(memory: &Memory, origin: &SessionOrigin, first: &Piece) -> String {
         ("folder", project.and_then(|project| project.folder.as_deref())),
         ("agent", Some(origin.agent)),
         ("session", Some(origin.session)),
+        (SCRIPTED.0, (first.entry.speaker == Speaker::Script).then_some(SCRIPTED.1)),
         ("subject", Some(&first.subject)),
     ];
     let properties: Vec<_> = properties.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
@@ -144,9 +172,19 @@ fn opening(memory: &Memory, origin: &SessionOrigin, first: &Piece) -> String {
 }
 
 fn body(memory: &Memory, entry: &TurnEntry, labels: &Labels, cwd: &Path, note: &NotePath) -> Result<String> {
-    let asked = entry.asked.iter().map(|prompt| (labels.asked, prompt));
-    let said = asked.chain([(labels.answered, &entry.answered)]).filter(|(_, text)| !text.is_empty());
+    let asking = if entry.speaker == Speaker::Schedule { labels.scheduled } else { labels.asked };
+    let chosen = Vec::from_iter(entry.chosen.iter().map(|(question, answer)| format!("{question}\n→ {answer}")));
+    let tasks = Vec::from_iter(entry.open_tasks.iter().flatten().map(|task| format!("- {task}")));
+    let (chosen, tasks) = (chosen.join("\n\n"), tasks.join("\n"));
+    let others = [
+        (labels.chose, &chosen),
+        (labels.plan, &entry.plan),
+        (labels.answered, &entry.answered),
+        (labels.open_tasks, &tasks),
+    ];
+    let said = entry.asked.iter().map(|prompt| (asking, prompt)).chain(others).filter(|(_, text)| !text.is_empty());
     let mut body: String = said.map(|(label, text)| format!("\n{label}\n\n{}\n", frame::quoted(text))).collect();
+    body.extend(entry.open_tasks.as_ref().is_some_and(Vec::is_empty).then(|| format!("\n{}\n", labels.no_open_tasks)));
     if !Markup::of(&Outline::without_frontmatter(&body)).links.is_empty() {
         SessionRegister::hurried(memory).and_then(|register| register.stand_in_for_listing()).ok();
         body = Resolver::new(memory.files()?.iter().map(|(path, _)| path)).defuse(note, &body);
@@ -174,23 +212,25 @@ impl Piece<'_> {
 }
 
 fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
-    let before = Conversation::read(note);
-    let is_new = |piece: &&Piece| !note.contains(&format!("\n{}", note::mark(piece.entry.time)));
-    let new: Vec<&Piece> = pieces.iter().filter(is_new).collect();
+    let written: HashSet<Timestamp> = note.lines().filter_map(note::marked_time).collect();
+    let new: Vec<&Piece> = pieces.iter().filter(|piece| !written.contains(&piece.entry.time)).collect();
     let (Some(first), Some(last)) = (new.first(), new.last()) else { return note.to_owned() };
-    let (mut text, mut copied) = (String::new(), 0);
-    for (number, piece) in new.iter().enumerate() {
-        let piece_text = piece.text(!piece.entry.continues || number == 0 && before.turns.is_empty());
-        let next = before.turns.iter().find(|turn| origin.is_past && turn.time > piece.entry.time);
-        let place = next.map_or(note.len(), |turn| turn.at.start).max(copied);
-        text.push_str(&note[std::mem::replace(&mut copied, place)..place]);
-        if place == note.len() {
-            text = appended(&text, &piece_text);
-        } else {
-            text.push_str(&format!("{}\n", piece_text.trim_start()).replace('\n', usual_line_end(note)));
-        }
+    let (mut note, mut before) = (note.to_owned(), Conversation::read(note));
+    let is_rewound = |turn: &&Turn| {
+        new.iter().any(|it| it.entry.rewound_since.is_some_and(|since| (since..it.entry.time).contains(&turn.time)))
+    };
+    let rewound = Vec::from_iter(before.turns.iter().filter(is_rewound).map(|turn| turn.at.clone()));
+    let is_named_for_a_turn = before.is_named_for_a_turn();
+    if !rewound.is_empty() {
+        rewound.into_iter().rev().for_each(|turn| take_out(&mut note, turn));
+        before = Conversation::read(&note);
     }
-    text.push_str(&note[copied..]);
+    let mut text = inserted(&note, &before, &new, origin.is_past);
+    if before.turns.iter().all(|turn| turn.speaker != Speaker::Person)
+        && new.iter().any(|it| it.entry.speaker == Speaker::Person)
+    {
+        text = as_a_persons(&text);
+    }
 
     let known = before.span.clone().map_or(Vec::new(), |span| vec![*span.start(), *span.end()]);
     let times = before.turns.iter().map(|turn| turn.time).chain(known).chain([first.entry.time, last.entry.time]);
@@ -201,5 +241,47 @@ fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
         let uncommitted = clone.uncommitted.map(|count| count.to_string());
         properties.extend([("branch", clone.branch), ("commit", clone.commit), ("uncommitted", uncommitted)]);
     }
-    retitled(&with_properties(&text, &properties), &before)
+    let text = with_properties(&text, &properties);
+    if is_named_for_a_turn { retitled(&text) } else { text }
+}
+
+/// What the user has written into the turn stays.
+fn take_out(note: &mut String, turn: Range<usize>) {
+    let own: String =
+        note[turn.clone()].split_inclusive('\n').filter(|line| !note::is_captured_line(line.trim_end())).collect();
+    note.replace_range(turn, &own);
+    let end = note.trim_end().len();
+    note.replace_range(end.., usual_line_end(note));
+}
+
+/// Pieces that are `past` go among the note's turns by their time, and any others at its end.
+fn inserted(note: &str, before: &Conversation, pieces: &[&Piece], past: bool) -> String {
+    let (mut text, mut at_end, mut copied) = (String::new(), String::new(), 0);
+    let mut later_turns = before.turns.iter().filter(|_| past).peekable();
+    for (number, piece) in pieces.iter().enumerate() {
+        let piece_text = piece.text(!piece.entry.continues || number == 0 && before.turns.is_empty());
+        while later_turns.next_if(|turn| turn.time <= piece.entry.time).is_some() {}
+        match later_turns.peek() {
+            Some(next) => {
+                text.push_str(&note[std::mem::replace(&mut copied, next.at.start)..next.at.start]);
+                text.push_str(&format!("{}\n", piece_text.trim_start()).replace('\n', usual_line_end(note)));
+            }
+            None => at_end.push_str(&piece_text),
+        }
+    }
+    text.push_str(&note[copied..]);
+    if at_end.is_empty() { text } else { appended(&text, &at_end) }
+}
+
+/// A second prompt shows that the first was no script's, but a person's through a front end.
+fn as_a_persons(note: &str) -> String {
+    let mut note = with_properties(note, &[(SCRIPTED.0, None)]);
+    let read = Conversation::read(&note);
+    let is_marked = |turn: &&Turn| LABELS.iter().any(|labels| turn.subject().starts_with(labels.unattended));
+    if let Some(turn) = read.turns.first().filter(|turn| turn.speaker == Speaker::Person).filter(is_marked) {
+        let heading =
+            format!("{} {}", turn.split_heading().0, layout::turn_subject(&turn.asked, &turn.plan, &turn.answered));
+        note.replace_range(turn.at.start..turn.at.start + turn.heading.len(), &heading);
+    }
+    note
 }

@@ -98,7 +98,7 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
             for strike in strikes(&text, note.kind, &wanted).into_iter().rev() {
                 text.replace_range(strike.at, &strike.struck);
             }
-            Ok(if note.kind == Kind::Captured { retitled(&text, &before) } else { text })
+            Ok(if note.kind == Kind::Captured && before.is_named_for_a_turn() { retitled(&text) } else { text })
         })?;
         // A file that is changed and moved in one step may be taken for a new note.
         memory.let_replica_look();
@@ -146,7 +146,7 @@ fn strikes(text: &str, kind: Kind, wanted: &str) -> Vec<Strike> {
 /// repeats it.
 fn strike_turn(text: &str, turn: &Turn, forgotten: &str, holds: impl Fn(&str) -> bool) -> Strike {
     let instruction =
-        turn.asked.iter().flat_map(|asked| instructions::in_prompt(asked)).find(|found| holds(&found.text));
+        turn.typed().iter().flat_map(|asked| instructions::in_prompt(asked)).find(|found| holds(&found.text));
     let partial = instruction.as_ref().filter(|found| comparable(&turn.asked.join(" ")) != comparable(&found.text));
     let quote = |said: &str| fact_lines::struck(&format!("> {}", said.trim()));
     let mut lines = Vec::new();
@@ -165,8 +165,10 @@ fn strike_turn(text: &str, turn: &Turn, forgotten: &str, holds: impl Fn(&str) ->
     let line_end = usual_line_end(text);
     let under = |subject: &str| format!("{} {subject}{line_end}{}", turn.split_heading().0, lines.join(line_end));
     let left = Conversation::read(&under(forgotten));
-    let subject =
-        left.remembered().next().map_or(forgotten.to_owned(), |left| layout::turn_subject(&left.asked, &left.answered));
+    let subject = left
+        .remembered()
+        .next()
+        .map_or(forgotten.to_owned(), |left| layout::turn_subject(left.typed(), &left.plan, &left.answered));
     // `lines` drops the empty line that ends the turn.
     let at = turn.at.start..turn.at.start + text[turn.at.clone()].trim_end_matches(['\r', '\n']).len();
     match instruction {

@@ -10,6 +10,7 @@ mod subject;
 mod tests;
 
 use self::grammar::Force;
+pub use self::own_words::set_apart;
 pub use self::subject::Subject;
 use super::language::phrases::{has, plain};
 

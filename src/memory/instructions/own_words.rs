@@ -94,7 +94,7 @@ fn without_long_middle(mut sentences: Vec<Sentence>, lines: &[&str]) -> Vec<Sent
 }
 
 /// For each line, whether it is fenced, tagged, indented or quoted.
-fn set_apart(lines: &[&str]) -> Vec<bool> {
+pub fn set_apart(lines: &[&str]) -> Vec<bool> {
     let mut closing: Option<String> = None;
     let mut is_apart = |line: &str| {
         let text = line.trim().replace("&lt;", "<");

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::note::Turn;
+use super::note::{Speaker, Turn};
 use super::register::{Listed, SessionRegister};
 use crate::memory::language::phrases::{plain, without};
+use crate::memory::quoting::frame;
 use crate::memory::quoting::sources::{Recalled, Sources};
 
 /// How far back to look for a session that did something.
@@ -24,14 +25,17 @@ pub fn handoff(
 ) -> Vec<Recalled> {
     let mut rows = Vec::new();
     for (path, session) in register.read(sessions) {
-        let turns: Vec<&Turn> = session.remembered().filter(|turn| !is_courtesy(turn)).collect();
+        let turns: Vec<&Turn> =
+            session.remembered().filter(|turn| turn.speaker == Speaker::Person && !is_courtesy(turn)).collect();
         let Some(last) = turns.last() else { continue };
         // A request that was interrupted says what was wanted, but not how far the work had come.
         let answered = turns.iter().rfind(|turn| !turn.answered.is_empty());
         let interrupted = Some(last).filter(|last| last.answered.is_empty() && rows.is_empty());
         let excerpts =
             answered.map(|turn| turn.excerpt(room)).into_iter().chain(interrupted.map(|turn| turn.excerpt(room / 2)));
-        let text = excerpts.collect::<Vec<_>>().join("\n");
+        let tasks = turns.iter().rev().find_map(|turn| turn.open_tasks.as_ref()).filter(|tasks| !tasks.is_empty());
+        let tasks = tasks.map(|tasks| format!("Open tasks:\n{}", frame::without_middle(tasks, room / 2)));
+        let text = excerpts.chain(tasks).collect::<Vec<_>>().join("\n");
         if !text.is_empty() {
             let mut row = sources.attribute_turns(&path, &session.device, text);
             row.agent = Some(session.agent.clone());

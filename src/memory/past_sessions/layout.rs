@@ -3,8 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::note::{Conversation, HEADING_TIME, LABELS, Labels, Turn};
+use super::note::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
+use crate::memory::capturing::steps::is_bare_command;
 use crate::memory::compose::{file_safe, subject_of, with_properties};
+use crate::memory::instructions::set_apart;
 use crate::memory::language::keywords::keywords;
 use crate::memory::language::terms::Analyzer;
 use crate::memory::local_date;
@@ -44,12 +46,21 @@ pub fn heading(time: Timestamp, subject: &str) -> String {
     format!("## {} {subject}", time.to_zoned_datetime(TimeZone::system()).strftime(HEADING_TIME))
 }
 
-/// The prompt's first line. If that is only "go on" or "run the tests", the answer's says more.
-pub fn turn_subject(asked: &[String], answered: &str) -> String {
+/// A plan's title, or the first line that was typed. If that is only "go on" or "run the tests", the answer's says more.
+pub fn turn_subject(typed: &[String], plan: &str, answered: &str) -> String {
     let analyzer = &mut Analyzer::default();
-    let lines = asked.iter().map(String::as_str).chain([answered]).filter(|text| !text.is_empty()).map(subject_of);
-    let lines: Vec<String> = lines.collect();
+    let own = typed.iter().filter(|typed| !is_bare_command(typed)).map(|typed| past_pastes(typed));
+    let texts = [plan].into_iter().chain(own).chain([answered]).chain(typed.iter().map(String::as_str));
+    let lines: Vec<String> = texts.filter(|text| !text.is_empty()).map(subject_of).collect();
     lines.iter().find(|line| own_words(analyzer, line) > 0).or(lines.first()).cloned().unwrap_or_else(|| subject_of(""))
+}
+
+/// From the first line that is not quoted, fenced or in tags.
+fn past_pastes(typed: &str) -> &str {
+    let lines = Vec::from_iter(typed.split_inclusive('\n'));
+    let pasted =
+        set_apart(&lines).into_iter().zip(lines).take_while(|(is_apart, line)| *is_apart || line.trim().is_empty());
+    &typed[pasted.map(|(_, line)| line.len()).sum::<usize>()..]
 }
 
 /// How many of its words set it apart from other requests.
@@ -58,18 +69,17 @@ fn own_words(analyzer: &mut Analyzer, subject: &str) -> usize {
     own.map(|keyword| if keyword.is_pair { 1 } else { 2 }).sum::<usize>() / 2
 }
 
-/// The note under the subject of its most telling turn. A title that the user gave it stays.
-///
-/// `before` is the note as it was before the change that made `text`.
-pub fn retitled(text: &str, before: &Conversation) -> String {
+/// The note under the subject of its most telling turn.
+pub fn retitled(text: &str) -> String {
     let (now, analyzer) = (Conversation::read(text), &mut Analyzer::default());
     // One word more is not worth a new name.
-    let mut telling =
-        |turn: &Turn| own_words(analyzer, turn.subject()).min(TELLING_ENOUGH) / 2 + usize::from(turn.has_files);
+    let mut telling = |turn: &Turn| {
+        let words = own_words(analyzer, turn.subject()).min(TELLING_ENOUGH) / 2 + usize::from(turn.has_files);
+        (turn.speaker == Speaker::Person, !turn.plan.is_empty(), if turn.plan.is_empty() { words } else { 0 })
+    };
     // Of equals `max_by_key` gives the last, and the first is wanted.
     let best = now.remembered().rev().max_by_key(|turn| telling(turn)).or(now.turns.first());
-    let is_derived = before.turns.is_empty() || before.turns.iter().any(|turn| turn.subject() == before.subject);
-    let Some(subject) = best.map(Turn::subject).filter(|subject| is_derived && *subject != now.subject) else {
+    let Some(subject) = best.map(Turn::subject).filter(|subject| *subject != now.subject) else {
         return text.to_owned();
     };
     let retitle = |line: &str| match line.trim_end().strip_prefix("# ") == Some(&now.subject) {

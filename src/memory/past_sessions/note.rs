@@ -5,6 +5,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::outline::Outline;
@@ -13,20 +14,115 @@ use crate::memory::quoting::frame;
 
 pub struct Labels {
     pub asked: &'static str,
+    /// In its place, over a prompt that the model had set for itself.
+    pub scheduled: &'static str,
+    /// Over a form's question and the user's answer.
+    pub chose: &'static str,
+    pub plan: &'static str,
     pub answered: &'static str,
+    /// Over the open entries of the agent's task list, in each turn that has changed them.
+    pub open_tasks: &'static str,
+    pub no_open_tasks: &'static str,
     pub files: &'static str,
     /// The subject of a turn that is struck through.
     pub forgotten: &'static str,
+    /// How the subject begins of what a person did not ask for.
+    pub unattended: &'static str,
 }
 
 /// In English, Russian and Chinese.
 pub const LABELS: [Labels; 3] = [
-    Labels { asked: "**Asked**", answered: "**Answered**", files: "**Files:**", forgotten: "Forgotten" },
     Labels {
-        asked: "**Вопрос**", answered: "**Ответ**", files: "**Файлы:**", forgotten: "Забыто"
+        asked: "**Asked**",
+        scheduled: "**Scheduled**",
+        chose: "**Chose**",
+        plan: "**Plan**",
+        answered: "**Answered**",
+        open_tasks: "**Open tasks**",
+        no_open_tasks: "**No open tasks**",
+        files: "**Files:**",
+        forgotten: "Forgotten",
+        unattended: "Unattended: ",
     },
-    Labels { asked: "**提问**", answered: "**答复**", files: "**文件：**", forgotten: "已遗忘" },
+    Labels {
+        asked: "**Вопрос**",
+        scheduled: "**По расписанию**",
+        chose: "**Выбор**",
+        plan: "**План**",
+        answered: "**Ответ**",
+        open_tasks: "**Открытые задачи**",
+        no_open_tasks: "**Открытых задач нет**",
+        files: "**Файлы:**",
+        forgotten: "Забыто",
+        unattended: "Автоматически: ",
+    },
+    Labels {
+        asked: "**提问**",
+        scheduled: "**定时**",
+        chose: "**选择**",
+        plan: "**计划**",
+        answered: "**答复**",
+        open_tasks: "**未完成的任务**",
+        no_open_tasks: "**没有未完成的任务**",
+        files: "**文件：**",
+        forgotten: "已遗忘",
+        unattended: "自动：",
+    },
 ];
+/// The property, and its value, of a session that a script has run.
+pub const SCRIPTED: (&str, &str) = ("prompted_by", "script");
+
+/// Whose words a prompt is. Only a person's make an instruction, a subject or a handoff.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Speaker {
+    #[default]
+    Person,
+    /// The model had set it for later.
+    Schedule,
+    /// It is the only prompt of a run with nobody at it.
+    Script,
+}
+
+/// What the quotations under a label are.
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Asked,
+    Scheduled,
+    Chose,
+    Plan,
+    Answered,
+    OpenTasks,
+    Files,
+}
+
+impl Labels {
+    fn section(&self, line: &str) -> Option<Section> {
+        let sections = [
+            (self.asked, Section::Asked),
+            (self.scheduled, Section::Scheduled),
+            (self.chose, Section::Chose),
+            (self.plan, Section::Plan),
+            (self.answered, Section::Answered),
+            (self.open_tasks, Section::OpenTasks),
+            (self.no_open_tasks, Section::OpenTasks),
+            (self.files, Section::Files),
+        ];
+        sections.into_iter().find(|(label, _)| line.starts_with(label)).map(|(_, section)| section)
+    }
+}
+
+fn section_of(line: &str) -> Option<Section> {
+    line.starts_with("**").then(|| LABELS.iter().find_map(|labels| labels.section(line)))?
+}
+
+/// Whether a line of a turn has a form that capture writes. Any other is the user's own.
+pub fn is_captured_line(line: &str) -> bool {
+    line.trim().is_empty()
+        || line.starts_with('>')
+        || section_of(line).is_some()
+        || marked_time(line).or(heading_time(line)).is_some()
+}
 pub const HEADING_TIME: &str = "%Y-%m-%d %H:%M";
 const HEADING_TIME_BYTES: usize = "2026-03-14 09:30".len();
 
@@ -54,9 +150,15 @@ pub struct Turn {
     pub time: Timestamp,
     /// When its last answer came.
     pub ended: Timestamp,
+    pub speaker: Speaker,
     pub asked: Vec<String>,
+    /// The questions of forms, each with its answer.
+    pub chosen: String,
+    pub plan: String,
     pub answered: String,
-    /// The lines that are struck through, which are in neither of those.
+    /// One a line. `None` if this turn has left the list as it was.
+    pub open_tasks: Option<String>,
+    /// The lines that are struck through, which are in none of those.
     pub struck: String,
     pub has_files: bool,
 }
@@ -66,7 +168,7 @@ pub fn mark(time: Timestamp) -> String {
     format!("<!-- {} -->", time.as_millisecond())
 }
 
-fn marked_time(line: &str) -> Option<Timestamp> {
+pub fn marked_time(line: &str) -> Option<Timestamp> {
     Timestamp::from_millisecond(line.strip_prefix("<!-- ")?.strip_suffix(" -->")?.parse().ok()?).ok()
 }
 
@@ -102,9 +204,14 @@ impl Conversation {
             device,
             clone: (clone != CloneState::default()).then_some(clone),
             span: time("started").zip(time("ended")).map(|(started, ended)| started..=ended),
-            labels: text.lines().find_map(|line| LABELS.iter().find(|labels| line == labels.asked)),
+            labels: text.lines().find_map(|line| LABELS.iter().find(|labels| labels.section(line).is_some())),
             turns: turns(&outline),
         }
+    }
+
+    /// False if the user has given it a title, which then stays.
+    pub fn is_named_for_a_turn(&self) -> bool {
+        self.turns.is_empty() || self.turns.iter().any(|turn| turn.subject() == self.subject)
     }
 
     pub fn remembered(&self) -> impl DoubleEndedIterator<Item = &Turn> {
@@ -113,45 +220,66 @@ impl Conversation {
 }
 
 fn turns(outline: &Outline) -> Vec<Turn> {
+    let speaker = if outline.value(SCRIPTED.0) == Some(SCRIPTED.1) { Speaker::Script } else { Speaker::Person };
     let mut turns: Vec<Turn> = Vec::new();
-    let (mut in_answer, mut is_marked) = (false, false);
+    let (mut section, mut is_marked) = (Section::Answered, false);
     for line in outline.lines() {
         if let Some(time) = heading_time(line.text) {
             let (at, heading) = (line.start..line.start, line.text.to_owned());
-            turns.push(Turn { at, heading, time, ended: time, ..Turn::default() });
-            (in_answer, is_marked) = (true, false);
+            turns.push(Turn { at, heading, time, ended: time, speaker, ..Turn::default() });
+            (section, is_marked) = (Section::Answered, false);
         }
         let Some(turn) = turns.last_mut() else { continue };
         turn.at.end = line.end();
-        let is_label = |label: fn(&Labels) -> &str| LABELS.iter().any(|labels| line.text.starts_with(label(labels)));
         if let Some(time) = marked_time(line.text) {
             (turn.time, turn.ended, is_marked) = (if is_marked { turn.time } else { time }, time, true);
-        } else if is_label(|labels| labels.asked) {
-            turn.asked.push(String::new());
-            in_answer = false;
-        } else if is_label(|labels| labels.answered) {
-            in_answer = true;
-        } else if is_label(|labels| labels.files) {
-            turn.has_files = true;
+        } else if let Some(next) = section_of(line.text) {
+            section = next;
+            turn.begin(section);
         } else if let Some(quoted) = line.text.strip_prefix('>') {
-            let (said, kept) = match (fact_lines::superseded(line.text), turn.asked.last_mut()) {
-                (Some(struck), _) => (struck, &mut turn.struck),
-                (None, Some(asked)) if !in_answer => (quoted, asked),
-                (None, _) => (quoted, &mut turn.answered),
+            let (said, kept) = match fact_lines::superseded(line.text) {
+                Some(struck) => (struck, &mut turn.struck),
+                None => (quoted, turn.text_of(section)),
             };
             kept.extend([said.strip_prefix(' ').unwrap_or(said), "\n"]);
         }
     }
     for turn in &mut turns {
-        turn.asked = turn.asked.iter().map(|asked| asked.trim().to_owned()).filter(|asked| !asked.is_empty()).collect();
-        turn.answered = turn.answered.trim().to_owned();
+        let others = [&mut turn.chosen, &mut turn.plan, &mut turn.answered].into_iter().chain(&mut turn.open_tasks);
+        turn.asked.iter_mut().chain(others).for_each(|text| *text = text.trim().to_owned());
+        turn.asked.retain(|asked| !asked.is_empty());
     }
     turns
 }
 
 impl Turn {
+    fn begin(&mut self, section: Section) {
+        match section {
+            Section::Asked => self.asked.push(String::new()),
+            Section::Scheduled => (self.speaker, self.asked) = (Speaker::Schedule, vec![String::new()]),
+            Section::OpenTasks => self.open_tasks = Some(String::new()),
+            Section::Files => self.has_files = true,
+            Section::Chose | Section::Plan | Section::Answered => {}
+        }
+    }
+
+    fn text_of(&mut self, section: Section) -> &mut String {
+        match (section, self.asked.last_mut(), &mut self.open_tasks) {
+            (Section::Asked | Section::Scheduled, Some(asked), _) => asked,
+            (Section::OpenTasks, _, Some(tasks)) => tasks,
+            (Section::Chose, ..) => &mut self.chosen,
+            (Section::Plan, ..) => &mut self.plan,
+            _ => &mut self.answered,
+        }
+    }
+
     pub fn is_forgotten(&self) -> bool {
-        self.asked.is_empty() && self.answered.is_empty()
+        self.asked.is_empty() && self.answered.is_empty() && self.chosen.is_empty() && self.plan.is_empty()
+    }
+
+    /// The prompts that are a person's own.
+    pub fn typed(&self) -> &[String] {
+        if self.speaker == Speaker::Person { &self.asked } else { &[] }
     }
 
     /// The heading up to the end of its time, and the subject after that.
@@ -165,19 +293,32 @@ impl Turn {
     }
 
     pub fn said(&self) -> String {
-        format!("{}\n{}", self.asked.join("\n"), self.answered)
+        let others = [&self.chosen, &self.plan, &self.answered].into_iter().chain(&self.open_tasks);
+        Vec::from_iter(self.asked.iter().chain(others).map(String::as_str).filter(|text| !text.is_empty())).join("\n")
     }
 
     /// For a model, in about `room` characters. The answer gets most of them.
     pub fn excerpt(&self, room: usize) -> String {
         let asked = frame::without_middle(&self.asked.join("\n"), room / 3);
-        let answered = frame::without_middle(&self.answered, room.saturating_sub(asked.chars().count()));
+        let chosen = frame::without_middle(&self.chosen, room / 3);
+        let plan = self.plan.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
+        let left = room.saturating_sub(asked.chars().count() + chosen.chars().count());
+        self.worded(&asked, &chosen, plan, &frame::without_middle(&self.answered, left))
+    }
+
+    /// Pieces of this turn, under its time. Those that are empty are left out.
+    pub fn worded(&self, asked: &str, chosen: &str, plan: &str, answered: &str) -> String {
+        let asking = match self.speaker {
+            Speaker::Person if self.answered.is_empty() => "asked, and interrupted before an answer",
+            Speaker::Person => "asked",
+            Speaker::Schedule => "a scheduled prompt, not the user's",
+            Speaker::Script => "a script's prompt, not the user's",
+        };
+        let pieces = [(asking, asked), ("The user chose", chosen), ("Plan", plan), ("Answered", answered)];
+        let said =
+            pieces.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}"));
         let time = self.ended.to_zoned_datetime(TimeZone::system()).strftime(HEADING_TIME).to_string();
-        match (asked.is_empty(), answered.is_empty()) {
-            (true, _) => format!("{time}, answered: {answered}"),
-            (_, true) => format!("{time}, asked, and interrupted before an answer: {asked}"),
-            _ => format!("{time}, asked: {asked}\nAnswered: {answered}"),
-        }
+        format!("{time}, {}", Vec::from_iter(said).join("\n"))
     }
 }
 

@@ -21,7 +21,7 @@ use crate::store::Catalog;
 use crate::vault::{Disk, Stat};
 
 /// Raise the number when the tables change, or what counts as an instruction.
-const FILE: &str = "sessions-1.db";
+const FILE: &str = "sessions-2.db";
 const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS sessions (
         path TEXT PRIMARY KEY, size INTEGER, modified INTEGER, stamp INTEGER,
@@ -183,7 +183,7 @@ impl<'a> SessionRegister<'a> {
         }
         let project = serde_json::to_string(&read.project)?;
         for turn in read.remembered() {
-            for found in turn.asked.iter().flat_map(|prompt| instructions::in_prompt(prompt)) {
+            for found in turn.typed().iter().flat_map(|prompt| instructions::in_prompt(prompt)) {
                 let everywhere = found.everywhere || read.project.is_none();
                 let row = params![path.as_str(), project, turn.time.as_millisecond(), everywhere, found.text];
                 self.db.prepare_cached("INSERT INTO instructions VALUES (?, ?, ?, ?, ?)")?.execute(row)?;

@@ -83,6 +83,14 @@ impl Project {
         })
     }
 
+    /// For a folder that is gone, of which git can tell nothing.
+    pub fn take_address_if_none(&mut self, address: &str) {
+        if self.remote.is_none() {
+            let remote = secrets::redact(&normal_remote(address));
+            (self.name, self.remote) = (file_name(&remote).to_owned(), Some(remote));
+        }
+    }
+
     /// By the best evidence that both have: a repository may have got its remote or its first commit since.
     pub fn is_same(&self, other: &Self) -> bool {
         let agree = |one: &Option<String>, other: &Option<String>| Some(one.as_ref()? == other.as_ref()?);
