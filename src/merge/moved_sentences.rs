@@ -31,8 +31,14 @@ fn edited_in_its_new_place(versions: &Versions, mover: Side, moved: &Hunk) -> Op
     if hunks[editor].is_empty() {
         return None;
     }
+    let edited = merge_hunks(&excerpts, hunks.clone())?;
+    // The editor's line breaks fit the old place. In a list item or a quotation their lines would lack its marks.
+    let has_marks = bodies[mover].lines[bodies[mover].tokens[moved.new.start].line].marker.len() > 0;
+    if has_marks && edited.lines().count() > excerpts[mover].text().lines().count() {
+        return None;
+    }
     let mut places = Three::default();
-    places[mover] = Some((excerpts[mover].bytes.clone(), merge_hunks(&excerpts, hunks.clone())?));
+    places[mover] = Some((excerpts[mover].bytes.clone(), edited));
     // The ancestor keeps its own line breaks, so it is merged as a side that changed nothing.
     let mut with_ancestor = excerpts.clone();
     with_ancestor[mover] = excerpts.base.clone();
@@ -53,7 +59,7 @@ fn edited_sentence(Versions { bodies, traces }: &Versions, side: Side, old: Rang
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::merges;
+    use crate::merge::examples::{merged, merges};
 
     #[test]
     fn an_edit_follows_its_sentence_to_another_paragraph() {
@@ -67,5 +73,14 @@ mod tests {
         let base = "One is the first. Two is the second. Three is the last.\n";
         let moved = "Three is the last. One is the first. Two is the second.\n";
         merges([base, moved, &base.replace("the last", "the very last")], &moved.replace("the last", "the very last"));
+    }
+
+    #[test]
+    fn a_rewrap_does_not_follow_its_sentence_into_a_list() {
+        let note = |text: &str, item: &str| format!("The ferry leaves at nine.{text}\n\n1. Buy a ticket.\n{item}");
+        let base = note(" Dogs travel for free on it.", "2. Go on board.\n");
+        let moved = note("", "2. Dogs travel for free on it.\n3. Go on board.\n");
+        let text = merged([&base, &moved, &base.replace("travel for", "always travel\nfor")]).text;
+        assert!(text.contains("always") && text.ends_with("on it.\n3. Go on board.\n"), "{text}");
     }
 }

@@ -26,7 +26,15 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
         groups.for_each(|group| is_old[group.new.clone()].fill(true));
         is_old
     });
-    for passage in reflowed_passages(traces) {
+    // A passage goes before the lines that were moved into it, whose own rewrap is then a part of it.
+    let mut passages = reflowed_passages(traces);
+    let is_moved = |passage: &Range<usize>| {
+        Side::BOTH
+            .iter()
+            .any(|&side| traces[side].group_of(passage.start).is_some_and(|it| is_only_moved(versions, side, it)))
+    };
+    passages.sort_by_key(is_moved);
+    for passage in passages {
         match Side::BOTH.map(|side| whereabouts(&traces[side], &is_old[side], passage.clone())) {
             [Whereabouts::At(earlier), Whereabouts::At(later)] => {
                 let lines = Sides { earlier, later }.with_base(passage);
@@ -48,16 +56,21 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
     }
 }
 
-/// A line that one side moved and the other left as it was. In the midst of a passage it is as good as newly typed there.
+/// A line that one side moved, and perhaps rewrapped, and the other left as it was. In the midst of a passage it is as good
+/// as newly typed there.
 fn is_only_moved(Versions { bodies, traces }: &Versions, side: Side, group: &Group) -> bool {
     let (line, other) = (group.old.start, side.other());
     let is_untouched = |theirs: &Group| {
-        theirs.has_stayed
+        let parent = bodies.base.lines[line].parent;
+        let is_under_same_parent = parent
+            .and_then(|it| traces[other].lines.heirs[it])
+            .is_some_and(|it| Some(it) == bodies[other].lines[theirs.new.start].parent);
+        (theirs.has_stayed || is_under_same_parent && parent.is_some_and(|it| !traces[other].has_stayed[it]))
             && !theirs.is_reflowed()
             && bodies[other].lines[theirs.new.start].key == bodies.base.lines[line].key
     };
     !group.has_stayed
-        && !group.is_reflowed()
+        && group.old.len() == 1
         && traces[other].groups_in(line..line + 1).first().is_some_and(is_untouched)
 }
 

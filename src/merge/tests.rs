@@ -62,3 +62,54 @@ fn two_words_that_a_move_brings_together_do_not_become_one() {
     );
     check(texts.map(|text| text.replace('?', "\u{fffd}")).as_strs());
 }
+
+#[test]
+fn a_callout_that_one_side_took_apart_stays_so_where_the_other_has_moved_it() {
+    let (tea, cups) =
+        ("We order the tea in May. It comes by ship. Ann pays for it.", "Cups come from Leeds. Bob picks them up.");
+    let section = |title: &str, text: &str| format!("## {title}\n\n{text}\n\n");
+    let callout = |text: &str| format!("> [!note]\n> {text}");
+    let (hours, plain) = (
+        section("Hours", "- Opens at nine\n- Closes at five\n- Shut on Sundays"),
+        "We order the tea in May.\n\nIt always comes by ship.",
+    );
+    let listed = "1. Cups come from Leeds.\n2. Bob picks them up.";
+    let base = [section("Tea", &callout(tea)), hours.clone(), section("Cups", &callout(cups))].concat();
+    let taken_apart =
+        [section("Tea", plain), hours.clone(), section("Cups", &callout(&cups.replace("Leeds", "York")))].concat();
+    let moved = [hours.clone(), section("Tea", &callout(tea)), section("Cups", listed)].concat();
+    let expected = [hours, section("Tea", plain), section("Cups", &listed.replace("Leeds", "York"))].concat();
+    merges([&base, &taken_apart, &moved], &expected);
+    merges([&base, &moved, &taken_apart], &expected);
+}
+
+#[test]
+fn a_line_that_was_moved_into_a_paragraph_and_rewrapped_keeps_its_place_there() {
+    let note = |first: &str, second: &str| format!("{first}\n\n{second}\n\n## End\n");
+    let (ferry, notes) = (
+        "## Ferry\n\nIt leaves the pier\nat nine.\nDogs travel free\non the deck.",
+        "## Notes\n\nBring some cash.\n\nTickets are sold on board.\n\nIt may rain.",
+    );
+    let moved = note(
+        &ferry.replace("nine.", "nine.\nTickets are sold\non board."),
+        &notes.replace("Tickets are sold on board.\n\n", ""),
+    );
+    let swapped = note(notes, "## Ferry\n\nIt always leaves\nthe pier at nine. Dogs\ntravel free on the deck.");
+    let merged = super::examples::merged([&note(ferry, notes), &moved, &swapped]);
+    let words = Vec::from_iter(merged.text.split_whitespace()).join(" ");
+    assert!(
+        words.contains("always leaves the pier at nine. Tickets are sold on board. Dogs")
+            && words.matches("Tickets").count() == 1,
+        "{words}"
+    );
+}
+
+#[test]
+fn a_task_that_both_added_is_one_beside_an_edit_of_a_like_task() {
+    let list = |items: &[&str]| items.iter().map(|item| format!("- {item}\n")).collect::<String>();
+    let [ann, bob, eve] = ["Ann", "Bob", "Eve"].map(|name| format!("{name} buys milk for the shop"));
+    let (sweep, dust, edited) = ("sweep all floors", "dust every shelf", bob.replace("shop", "office"));
+    let expected = list(&[&ann, dust, &edited, &eve, sweep]);
+    let base = list(&[sweep, &ann, dust, &bob]);
+    merges([&base, &expected, &list(&[sweep, &ann, dust, &bob, &eve])], &expected);
+}

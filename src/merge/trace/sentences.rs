@@ -84,7 +84,11 @@ impl Matcher<'_, '_> {
 
     /// Only in their place and order. A sentence that is both moved and edited may be another one that is only like it.
     fn pair_edited_sentences(&mut self, place: &Hunk) {
-        let Free { old, new } = self.free_sentences(place);
+        let Free { mut old, new } = self.free_sentences(place);
+        // A word or two that an edit took out of a list item may stand in the next one by chance.
+        let is_whole = |part: &Range<usize>| self.old.starts_sentence(part.start) && self.old.starts_sentence(part.end);
+        let is_in_list = |part: &Range<usize>| self.old.lines[self.old.tokens[part.start].line].kind == Kind::Item;
+        old.retain(|part| !is_in_list(part) || is_whole(part) || self.old.count_words(part.clone()) >= TELLING_WORDS);
         if old.is_empty() || new.is_empty() {
             return;
         }
