@@ -10,7 +10,7 @@ pub fn subject_of(text: &str) -> String {
         line.replace("[redacted]", "")
             .replace("[private]", "")
             .replace(char::is_control, " ")
-            .replace(['[', ']', '#', '`', '*', '<', '>', '%', '$'], "")
+            .replace(['[', ']', '#', '`', '*', '<', '>', '%', '$', '\\'], "")
     });
     frame::abridged(
         &plain.into_iter().find(|line| line.contains(char::is_alphanumeric)).unwrap_or_else(|| "Session".into()),

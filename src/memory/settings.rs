@@ -14,6 +14,9 @@ use crate::vault::{MEMORY_FOLDER, is_session_name};
 const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
 /// Unlike "Profile", these are nobody else's and no page of a program, so they count in any top folder.
 const OWN_PROFILE_NAMES: [&str; 6] = ["about me", "my profile", "обо мне", "мой профиль", "关于我", "我的资料"];
+const OWN_PROFILE_TAGS: [&str; 6] = ["user-profile", "user_profile", "my-profile", "about-me", "обо-мне", "关于我"];
+/// Where other agents keep what they know of the user. It is read, and left for them to write.
+const OTHER_AGENTS_PROFILE: &str = "USER.md";
 const PROJECT_FOLDERS: [&str; 3] = ["projects", "проекты", "项目"];
 const ROUTING_NAMES: [&str; 4] = ["start here", "начни здесь", "начать здесь", "从这里开始"];
 
@@ -113,6 +116,7 @@ impl Kind {
             Self::SUMMARY_TYPE | "episode_daily" => Self::Summary,
             Self::CAPTURED_TYPE => Self::Captured,
             Self::REPORT_TYPE => Self::Report,
+            _ if has_tag(outline, &OWN_PROFILE_TAGS) => Self::Profile,
             _ => Self::Note,
         }
     }
@@ -134,7 +138,7 @@ impl MemorySettings {
         let text = path.as_str();
         match declared {
             Kind::Note if is_session_name(text) => Kind::Captured,
-            Kind::Note | Kind::Project if self.is_profile(text) => Kind::Profile,
+            Kind::Note | Kind::Project if self.is_profile(text) || is_other_agents_profile(text) => Kind::Profile,
             Kind::Note if self.projects_folder_of(text).is_some() && !is_one_of(own_name(text), &PROJECT_FOLDERS) => {
                 Kind::Project
             }
@@ -167,7 +171,10 @@ impl MemorySettings {
 
     /// The notes that may be the user's profile, the likeliest first, each with whether it is taken for one as things are.
     pub fn possible_profiles<'a>(&self, paths: impl Iterator<Item = &'a NotePath>) -> Vec<(&'a NotePath, bool)> {
-        let is_named_so = |path: &str| path.split('/').any(|name| is_one_of(title(name), &PROFILE_NAMES));
+        let is_named_so = |path: &str| {
+            file_name(path) == OTHER_AGENTS_PROFILE
+                || path.split('/').any(|name| is_one_of(title(name), &PROFILE_NAMES))
+        };
         let notes =
             paths.filter(|path| path.as_str().ends_with(".md") && !is_template(path) && !self.is_captured(path));
         let mut found: Vec<_> = notes.map(|path| (path, self.is_profile(path.as_str()))).collect();
@@ -202,6 +209,19 @@ impl MemorySettings {
         let usual = || path.split_once('/').map(|(top, _)| top).filter(|top| is_one_of(top, &PROJECT_FOLDERS));
         set.map(|folder| &path[..folder.len()]).or_else(usual)
     }
+}
+
+fn has_tag(outline: &Outline, wanted: &[&str]) -> bool {
+    outline.values(&["tags", "tag"]).flat_map(|tags| tags.split([',', ' '])).any(|tag| is_one_of(tag, wanted))
+}
+
+/// With a tag such as `profile`, a note may as well be somebody else's.
+pub fn is_tagged_as_some_profile(note: &str) -> bool {
+    has_tag(&Outline::of(note), &PROFILE_NAMES)
+}
+
+fn is_other_agents_profile(path: &str) -> bool {
+    file_name(path) == OTHER_AGENTS_PROFILE && !folder_of(path).contains('/')
 }
 
 /// The names that a project's note answers to, besides its aliases.

@@ -4,6 +4,7 @@
 //! the crates that carry a scanner's published rules: they compile all of them at their start. `rules` has ours.
 
 mod addresses;
+mod codes;
 mod commands;
 mod fragments;
 mod key_blocks;
@@ -16,6 +17,7 @@ mod values;
 
 use std::ops::Range;
 
+pub use codes::without_one_time_codes;
 pub use fragments::Whole;
 pub use removed::Removed;
 

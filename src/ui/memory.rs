@@ -59,7 +59,8 @@ fn reason(note: &Considered) -> String {
         Verdict::Given => "",
         Verdict::SaysTooLittle => "That may be chance, so it is not worth the space.",
         Verdict::Superseded => "But another note has replaced it.",
-        Verdict::OfAnotherTime => "But the prompt asks about a time, and sessions are chosen by that.",
+        Verdict::OfAnotherTime => "But the prompt asks about another day.",
+        Verdict::NoTurnWanted => "But the prompt is a chore, or asks about a time, by which sessions are then chosen.",
         Verdict::Outranked => "But other notes say much more.",
         Verdict::LeftOver => "But there is no room left, or its words are given already.",
     };

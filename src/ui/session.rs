@@ -8,8 +8,8 @@ use maud::{Markup, html};
 use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
 use super::visit::{Fields, PageVisit};
 use crate::memory::given::{self, Given};
-use crate::memory::past_sessions::note::Speaker;
 use crate::memory::past_sessions::register;
+use crate::memory::session_notes::Speaker;
 use crate::node::requests::{self, Sight};
 use crate::report::counted;
 

@@ -47,7 +47,10 @@ fn assert_remembered(device: &Device, agent: &str, briefing: &str, recalled: &st
     let session = &device.json(&["sessions"])[0];
     let note = device.text(session["path"].as_str().unwrap());
     assert!(session["agent"] == agent && note.contains(QUESTION) && !note.contains("Esperanto"), "{note}");
-    assert_eq!(device.json(&["log", session["path"].as_str().unwrap()])[0]["agent"], agent);
+    // A replica that was busy hears of the write in the background.
+    wait_until("the note is credited", || {
+        device.json(&["log", session["path"].as_str().unwrap()])[0]["agent"] == agent
+    });
     let newest = &device.json(&["log", "Shop.md"])[0];
     assert_eq!((&newest["by"], &newest["agent"], &newest["session"]), (&json!("agent"), &json!(agent), &json!("one")));
     device.write("Shop.md", device.text("Shop.md") + "\nThe user's own line.\n");
@@ -101,6 +104,9 @@ fn a_gemini_turn_is_remembered_without_the_briefing_that_leads_its_prompt() {
     let response = json!({"llmContent": "Done.", "returnDisplay": {"originalContent": SHOP, "newContent": new}});
     send("AfterTool", json!({"tool_name": "replace", "tool_input": edit, "tool_response": response}));
     send("AfterAgent", json!({"prompt": prompt, "prompt_response": ANSWER}));
+    // One prompt with no terminal may be a script's.
+    send("BeforeAgent", json!({"prompt": "thanks"}));
+    send("AfterAgent", json!({"prompt_response": "You are welcome, and enjoy the crossing and the kayaks."}));
     assert_remembered(&device, "gemini", &briefing, &recalled);
 }
 

@@ -178,7 +178,7 @@ fn a_prompt_is_kept_however_its_turn_ends() {
 }
 
 #[test]
-fn a_turn_comes_back_whole_but_after_a_curated_note() {
+fn a_turn_comes_back_as_an_excerpt_and_after_a_curated_note() {
     let device = vault_of(&[]);
     let evening = Chat::new(&device, "evening");
     let musing = "There is more to weigh here.\n\n".repeat(40);
@@ -191,7 +191,7 @@ fn a_turn_comes_back_whole_but_after_a_curated_note() {
         given.contains("What shall we do") && given.contains("So: retire it.") && !given.contains("Teal"),
         "{given}"
     );
-    assert_eq!(given.matches("more to weigh").count(), 40);
+    assert!(given.contains("[…]") && given.len() < 1200, "{given}");
 
     device.write("Infra.md", "The zephyr pipeline was replaced by a cron job.\n");
     assert_eq!(device.json(&["recall", "What shall we do with the zephyr pipeline?"])[0]["path"], "Infra.md");

@@ -65,7 +65,7 @@ fn the_desktop_is_told_where_the_laptop_stopped_and_how_its_clone_differs() {
 }
 
 #[test]
-fn an_instruction_is_given_where_it_holds_until_it_is_replaced_or_forgotten() {
+fn an_instruction_is_given_where_it_holds_until_it_is_forgotten() {
     let device = vault_of(&[]);
     let (work, own) = (repository(&device, "work/kiln", "firm/kiln"), repository(&device, "own/kiln", "me/kiln"));
     let receipt = window(&device, &work).turn("Почини сборку. Всегда ставь пакеты через uv.", "Починил линковку.");
@@ -77,10 +77,10 @@ fn an_instruction_is_given_where_it_holds_until_it_is_replaced_or_forgotten() {
         window(&device, cwd).turn("Count the files", "There are nine.");
     }
     let start = |cwd| window(&device, cwd).start("startup");
-    assert_given(&start(&work), &["через uv", "中文", "Never rebase"], &["Welsh", "Почини"]);
+    assert_given(&start(&work), &["через uv", "中文", "Welsh", "Never rebase"], &[]);
     assert_given(&start(&own), &["中文", "Never rebase"], &["через uv"]);
     assert_given(&window(&device, &device.home).ask("Add a logo to kiln"), &["через uv"], &[]);
-    assert_eq!(device.json(&["sessions", "--instructions"]).as_array().unwrap().len(), 3);
+    assert_eq!(device.json(&["sessions", "--instructions"]).as_array().unwrap().len(), 4);
 
     assert_given(&device.fail(&["forget", "count the files"]), &["3 things", "There are nine"], &[]);
     assert_given(&device.fail(&["forget", "no such words"]), &["no fact"], &[]);
@@ -90,6 +90,70 @@ fn an_instruction_is_given_where_it_holds_until_it_is_replaced_or_forgotten() {
     assert_given(&device.run(&["recall", "пакеты uv rebase линковка"]), &["Починил линковку"], &["uv", "rebase"]);
     let notes = String::from_utf8(device.files().into_values().flatten().collect()).unwrap();
     assert_given(&notes, &["> Почини сборку.\n> ~~Всегда ставь пакеты через uv.~~\n", "> ~~I will merge.~~\n"], &[]);
+}
+
+#[test]
+fn the_handoff_is_this_worktrees_open_work_and_names_the_other_sessions() {
+    let device = vault_of(&[]);
+    let (shop, vouchers) = (repository(&device, "shop", "me/shop"), device.home.join("vouchers"));
+    git(&device, &shop, &["worktree", "add", "-b", "vouchers", utf8(&vouchers)]);
+    let tests = "- test_redeem passes with its new fixture.\n".repeat(40);
+    let evening = window(&device, &vouchers);
+    evening
+        .turn("Begin on vouchers", &format!("The table is in.\n## Not done\n- Refunds of vouchers\n## Tests\n{tests}"));
+    evening.turn("btw, which tar flag is for zstd?", "Use `tar --zstd -cf`.");
+    evening.turn("commit and push", "Committed as 4c1d9e0.");
+    window(&device, &shop).turn("Paint the logo", "It is teal. The favicon is still missing.");
+    window(&device, &shop).turn("commit", "Committed as 77aa001, with the logo in it.");
+
+    let told = ["> - Refunds of vouchers", "4c1d9e0", "another session", "favicon is still missing"];
+    assert_given(&window(&device, &vouchers).start("startup"), &told, &["test_redeem", "zstd", "77aa001"]);
+    assert_given(&window(&device, &shop).start("startup"), &["Answered: It is teal", "on `vouchers`"], &[]);
+    for question in ["What is still unfinished in shop?", "Что осталось в shop?", "shop 还有什么没做完？"]
+    {
+        assert_given(&window(&device, &device.home).ask(question), &["favicon"], &[]);
+    }
+}
+
+#[test]
+fn a_past_turn_is_given_at_the_start_or_for_a_question_and_without_its_log() {
+    let device = vault_of(&[]);
+    let log = "=== RUN TestZephyr\n2026/03/14 12:00:01 dial 10.0.0.5:5432\nFAIL zephyr/export 0.31s\n";
+    let asked = format!("The zephyr export hangs, the OTP is 481516\n{log}");
+    window(&device, &device.home).turn(&asked, "The ledger table was locked by a backup.");
+    let chat = window(&device, &device.home);
+    assert_given(&chat.ask("Speed up the zephyr export"), &["locked by a backup"], &["10.0.0.5", "481516"]);
+    let chat = window(&device, &device.home);
+    assert_eq!([chat.ask("Paint the logo"), chat.ask("speed up the zephyr export")], ["", ""]);
+    assert_given(&chat.ask("Why did the zephyr export hang?"), &["locked by a backup"], &[]);
+}
+
+#[test]
+fn a_wish_in_passing_gets_a_hint_and_a_filed_rule_holds_until_one_forget() {
+    let device = vault_of(&[]);
+    assert!(window(&device, &device.home).ask("Fix the cart. I prefer small commits").starts_with("[brain] hint:"));
+    for prompt in ["Never push to main", "Please never push to main."] {
+        let chat = window(&device, &device.home);
+        chat.turn(prompt, "Understood.");
+        chat.turn("Ship the till", "It is on a branch, as I never push to main.");
+    }
+    let sessions = device.json(&["sessions"]);
+    for (number, session) in sessions.as_array().unwrap().iter().enumerate() {
+        device.rename(session["path"].as_str().unwrap(), &format!("Filed/{number}.md"));
+    }
+    assert_eq!(window(&device, &device.home).start("startup").matches("\n> - 20").count(), 1);
+    device.run(&["forget", "never push to main"]);
+    assert_eq!(device.json(&["sessions", "--instructions"]), serde_json::json!([]));
+}
+
+#[test]
+fn a_question_about_a_day_or_a_month_finds_the_journal() {
+    let days = [("2025-03-05", "the new scales"), ("2025-03-12", "hiring"), ("2025-04-05", "the lease")];
+    let notes = days.map(|(day, subject)| (format!("Days/{day}.md"), format!("The meeting was about {subject}.\n")));
+    let device = vault_of(&notes.each_ref().map(|(path, text)| (path.as_str(), text.as_str())));
+    let ask = |question| window(&device, &device.home).ask(question);
+    assert_given(&ask("What was the meeting on 5 March 2025 about?"), &["scales"], &["hiring", "lease"]);
+    assert_given(&ask("Что было в марте 2025?"), &["scales", "hiring"], &["lease"]);
 }
 
 #[test]

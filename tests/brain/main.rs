@@ -50,3 +50,4 @@ mod tiny_model;
 mod undo;
 mod usage;
 mod vaults;
+mod whole_turns;

@@ -32,12 +32,12 @@ pub fn files() -> Result<Vec<PathBuf>> {
 pub struct Reader {
     /// The parents of the rows that are no part of what was said.
     bookkeeping: HashMap<String, String>,
-    /// A slash command, which is a prompt only if the model answers it.
-    command: Option<TurnStart>,
+    /// A prompt that counts only if the model answers it. The client answers some slash commands by itself.
+    unconfirmed: Option<TurnStart>,
     /// What each call that still runs comes to if it succeeds, and if it is refused.
     calls: HashMap<String, [Option<Step>; 2]>,
     /// What was sent while the model worked. Older clients keep it nowhere else.
-    queue: VecDeque<Option<Step>>,
+    queue: VecDeque<String>,
 }
 
 impl RowReader for Reader {
@@ -95,8 +95,8 @@ impl Reader {
         }
         let command = slash_command(&text);
         let start = self.start(prompt_of(command.as_ref().unwrap_or(&text)), row);
-        self.command = command.map(|_| start.clone());
-        if self.command.is_some() || text.starts_with("<local-command") {
+        self.unconfirmed = command.map(|_| start.clone());
+        if self.unconfirmed.is_some() || text.starts_with("<local-command") {
             return (Vec::new(), false);
         }
         (vec![Step::Started(start)], true)
@@ -114,7 +114,8 @@ impl Reader {
         }
         let content = &row["message"]["content"];
         let said = Some(typed::without_injected(&text_of(content))).filter(|said| !said.trim().is_empty());
-        let mut steps = Vec::from_iter(self.command.take().map(Step::Started).into_iter().chain(said.map(Step::Said)));
+        let mut steps =
+            Vec::from_iter(self.unconfirmed.take().map(Step::Started).into_iter().chain(said.map(Step::Said)));
         for call in items(content).filter(|block| block["type"] == "tool_use") {
             steps.push(Step::Called);
             steps.extend((call["input"]["run_in_background"] == true).then_some(Step::LeftRunning));
@@ -149,14 +150,17 @@ impl Reader {
         steps
     }
 
-    /// An entry leaves the queue as a prompt of its own, or into the running turn, or back to the user's editor.
+    /// What the user has typed leaves the queue as a prompt of its own, or into the running turn, or back to the editor.
     fn queued(&mut self, row: &Value) -> Vec<Step> {
-        let typed =
-            || Some(text_of(&row["content"])).filter(|text| !text.starts_with("{\"")).and_then(|it| interjection(&it));
         match row["operation"].as_str().unwrap_or_default() {
-            "enqueue" => self.queue.push_back(typed()),
-            "dequeue" => drop(self.queue.pop_front()),
-            "remove" => return Vec::from_iter(self.queue.pop_front().flatten()),
+            "enqueue" => {
+                let text = text_of(&row["content"]);
+                // Notices of background tasks wait there too, some as JSON.
+                self.queue.extend((!text.starts_with("{\"") && interjection(&text).is_some()).then_some(text));
+            }
+            // Its own row follows, unless a compaction comes between.
+            "dequeue" => self.unconfirmed = self.queue.pop_front().map(|text| self.start(prompt_of(&text), row)),
+            "remove" => return Vec::from_iter(self.queue.pop_front().as_deref().and_then(interjection)),
             _ => self.queue.clear(),
         }
         Vec::new()

@@ -6,12 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::wire::prompt_of;
+use super::wire::{plan_apart, prompt_of};
 use crate::agents::event::{patch, tools, typed};
 use crate::config_file::items;
 use crate::memory::{Prompt, Row, RowReader, Step, TurnStart};
-
-const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
 
 /// They lie in folders by date. Old ones may be compressed.
 pub fn files() -> Result<Vec<PathBuf>> {
@@ -124,16 +122,6 @@ impl Reader {
             _ => {}
         }
         steps
-    }
-}
-
-/// A message of the model, and the plan in it, if it has one.
-pub fn plan_apart(message: &str) -> (String, Option<Step>) {
-    let parts =
-        message.split_once(PLAN_TAGS[0]).and_then(|(before, rest)| Some((before, rest.split_once(PLAN_TAGS[1])?)));
-    match parts {
-        Some((before, (plan, after))) => (format!("{before}{after}"), Some(Step::Planned(plan.to_owned()))),
-        None => (message.to_owned(), None),
     }
 }
 

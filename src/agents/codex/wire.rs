@@ -8,18 +8,30 @@ use serde_json::Value;
 use crate::agents::event::output::EventNames;
 use crate::agents::event::{EventKind, HookEvent, patch, typed};
 use crate::loose_json::as_text;
-use crate::memory::Prompt;
+use crate::memory::{Prompt, Step};
 
 pub const NAMES: EventNames =
     EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
 /// With the editor's context on, its tabs and selection come first, and the user's words after this.
 const AFTER_EDITOR_CONTEXT: &str = "## My request for Codex:";
 
+const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
+
 pub fn prompt_of(text: &str) -> Prompt {
     let request = text
         .split_once(AFTER_EDITOR_CONTEXT)
         .filter(|(context, _)| context.trim_start().starts_with("# ") || context.is_empty());
     typed::prompt(request.map_or(text, |(_, request)| request))
+}
+
+/// A message of the model, and the plan in it, if it has one.
+pub fn plan_apart(message: &str) -> (String, Option<Step>) {
+    let parts =
+        message.split_once(PLAN_TAGS[0]).and_then(|(before, rest)| Some((before, rest.split_once(PLAN_TAGS[1])?)));
+    match parts {
+        Some((before, (plan, after))) => (format!("{before}{after}"), Some(Step::Planned(plan.to_owned()))),
+        None => (message.to_owned(), None),
+    }
 }
 
 pub fn parse(input: Value) -> Result<HookEvent> {
@@ -34,7 +46,7 @@ pub fn parse(input: Value) -> Result<HookEvent> {
         let folder = [&arguments["workspace_cwd"], &input["workspace_cwd"]].into_iter().find_map(Value::as_str);
         Some(patch::event(arguments["command"].as_str()?, &cwd.join(folder.unwrap_or_default()), is_done))
     };
-    let (answer, plan) = super::transcript::plan_apart(&text("last_assistant_message").unwrap_or_default());
+    let (answer, plan) = plan_apart(&text("last_assistant_message").unwrap_or_default());
     let kind = match text("hook_event_name").context("stdin is not a Codex hook event")?.as_str() {
         "PreToolUse" => tool(false).unwrap_or(EventKind::Other),
         "PostToolUse" => tool(true).unwrap_or(EventKind::Other),

@@ -1,8 +1,16 @@
 //! How fresh this copy is, in sentences for the model. Times are absolute, since the text outlives the moment.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use crate::report::{PeerStatus, Status, SyncReport, SyncState, local_time};
+use crate::report::{MailboxStatus, PeerStatus, Status, SyncReport, SyncState, local_time};
+
+/// A peer that is off is no trouble, but after this long its pairing or its daemon may be at fault.
+const LONG_SILENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+pub fn is_silent(peer: &PeerStatus, now: Timestamp) -> bool {
+    let heard = peer.last_synced.max(peer.last_mail);
+    !peer.connected && heard.is_some_and(|heard| now.duration_since(heard) > LONG_SILENCE)
+}
 
 pub fn held(status: &Status) -> Option<String> {
     let reason = status.held.as_ref()?.trim_end_matches('.');
@@ -17,6 +25,8 @@ pub fn describe(round: &SyncReport) -> Vec<String> {
         format!("This copy may be stale. {held}")
     } else if status.peers.is_empty() {
         "No other device is paired, so this is the only copy.".into()
+    } else if !missed.is_empty() && is_current_by_mail(round, &missed) {
+        format!("This copy holds all that {} has sent by mail.", names(&missed))
     } else if !missed.is_empty() {
         format!("This copy may be stale: no direct sync with {} was confirmed.", names(&missed))
     } else if status.pending > 0 || !status.skipped.is_empty() {
@@ -42,6 +52,16 @@ pub fn describe(round: &SyncReport) -> Vec<String> {
     }
     lines.extend(status.problems.iter().cloned());
     lines
+}
+
+/// Devices that are never on together have only the mail. There is no reason for doubt if all of it has just been read,
+/// and each of them has written lately.
+fn is_current_by_mail(round: &SyncReport, missed: &[&PeerStatus]) -> bool {
+    let Status { mailboxes, pending, skipped, .. } = &round.status;
+    let is_read = |it: &MailboxStatus| it.error.is_none() && it.incomplete.is_none() && it.no_mail_from.is_empty();
+    let has_written = |peer: &&PeerStatus| peer.last_mail.is_some() && !is_silent(peer, Timestamp::now());
+    let is_whole = *pending == 0 && skipped.is_empty();
+    round.state == SyncState::Mailed && is_whole && mailboxes.iter().all(is_read) && missed.iter().all(has_written)
 }
 
 fn by_mail(round: &SyncReport, missed: &[&PeerStatus]) -> Vec<String> {

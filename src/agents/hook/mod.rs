@@ -197,8 +197,10 @@ impl Call {
             messages.push(format!("brain: this prompt could not be kept, so its turn may not be saved: {error:#}"));
             false
         });
-        let (Prompt::Typed(typed), false) = (prompt, is_scheduled) else {
-            return Reply { messages, ..Reply::default() };
+        let typed = match prompt {
+            Prompt::Typed(typed) if !is_scheduled => typed,
+            Prompt::Plan { plan, remark } => format!("{}\n{remark}", plan.lines().next().unwrap_or_default()),
+            _ => return Reply { messages, ..Reply::default() },
         };
         let recalled = self.step(RECALL_DEADLINE, move |call| {
             memory::on_prompt(&call.home, &call.session(), &typed, output::CAP - PROMPT_MARGIN)

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::freshness;
@@ -15,8 +15,6 @@ use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;
 use crate::{backup, state_file};
 
-/// A peer that is off is no trouble, but after this long its pairing or its daemon may be at fault.
-const LONG_SILENCE: SignedDuration = SignedDuration::from_hours(7 * 24);
 const MOST_TOLD: usize = 4;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -120,12 +118,12 @@ fn long_silence(peer: &PeerStatus, now: Timestamp) -> Option<Trouble> {
         peer.name,
         local_time(heard)
     );
-    let is_silent = !peer.connected && now.duration_since(heard) > LONG_SILENCE;
-    is_silent.then(|| Trouble::new(format!("silent {}", peer.name), text))
+    freshness::is_silent(peer, now).then(|| Trouble::new(format!("silent {}", peer.name), text))
 }
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
 
     #[test]

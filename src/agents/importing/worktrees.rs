@@ -3,12 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::memory::PastSession;
+use crate::memory::{PastSession, is_trunk};
 
 /// What tools call the folder in which they make worktrees.
 const CONTAINERS: [&str; 2] = ["worktrees", "workspaces"];
-/// A worktree is seldom on one of these, since the repository itself is.
-const TRUNKS: [&str; 3] = ["main", "master", "trunk"];
 
 /// The folders of the sessions that ran on a branch, and in no worktree's container.
 pub struct Repositories(BTreeSet<PathBuf>);
@@ -31,9 +29,10 @@ impl Repositories {
                 folder
             };
         }
+        // A worktree is not on the trunk, since the repository itself is.
         let is_beside = |known: &&PathBuf| {
             let rest = cwd.to_str().zip(known.to_str()).and_then(|(cwd, known)| cwd.strip_prefix(known));
-            !TRUNKS.contains(&branch) && rest.is_some_and(|rest| rest.starts_with(['-', '.', '_']))
+            !is_trunk(branch) && rest.is_some_and(|rest| rest.starts_with(['-', '.', '_']))
         };
         self.0.iter().find(is_beside).unwrap_or(cwd).clone()
     }

@@ -9,7 +9,7 @@ use super::{Adjustment, Ask, Choices, Language, starter};
 use crate::agents::routing;
 use crate::git;
 use crate::home::Home;
-use crate::memory::MemorySettings;
+use crate::memory::{MemorySettings, is_tagged_as_some_profile};
 use crate::node::{Client, requests};
 use crate::note::NotePath;
 use crate::store::Catalog;
@@ -177,7 +177,17 @@ fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<N
     let listing = folder.files()?;
     let possible = settings.possible_profiles(listing.files.iter().map(|(path, _)| path));
     let is_clear = settings.profile.is_some() || possible.iter().filter(|(_, is_taken)| *is_taken).count() == 1;
-    Ok(possible.into_iter().filter(|_| !is_clear).map(|(path, _)| path.clone()).collect())
+    if is_clear || !possible.is_empty() {
+        return Ok(possible.into_iter().filter(|_| !is_clear).map(|(path, _)| path.clone()).collect());
+    }
+    /// More than this many with such a tag are other people's.
+    const MOST_TAGGED: usize = 3;
+    let is_tagged = |path: &NotePath| {
+        folder.read_file(path).is_ok_and(|it| is_tagged_as_some_profile(&String::from_utf8_lossy(&it)))
+    };
+    let notes = listing.files.into_iter().map(|(path, _)| path).filter(|path| path.as_str().ends_with(".md"));
+    let tagged = Vec::from_iter(notes.filter(is_tagged).take(MOST_TAGGED + 1));
+    Ok(if tagged.len() > MOST_TAGGED { Vec::new() } else { tagged })
 }
 
 fn has_mailbox(home: &Home) -> Result<bool> {

@@ -5,18 +5,17 @@ use crate::memory::markdown::outline::Outline;
 use crate::memory::past_sessions::register::Standing;
 use crate::memory::projects::notes;
 use crate::memory::quoting::frame::{self, Frame, Quotation};
-use crate::memory::quoting::sources::Sources;
 use crate::memory::searching::index::IndexedNote;
 use crate::memory::searching::passages::{self, Part};
-use crate::memory::settings::Kind;
+use crate::memory::searching::sources::Sources;
 use crate::memory::{Memory, local_date};
 
 pub const MOST_PROJECTS: usize = 2;
 const LEFT_OUT: &str = "more lines are in the note.";
 
-const INSTRUCTIONS: &str = "Standing instructions that the user typed in earlier sessions, newest first";
+const INSTRUCTIONS: &str = "Standing instructions that the user typed in earlier sessions, newest first. Of two that disagree, the newer holds";
 /// For their heading, and the remark that some are left out. In UTF-16 units.
-const AROUND_INSTRUCTIONS: usize = 180;
+const AROUND_INSTRUCTIONS: usize = 220;
 
 fn instruction_line(standing: &Standing) -> String {
     let scope = standing.project.as_ref().map_or(String::new(), |project| format!(", in {project}"));
@@ -93,7 +92,7 @@ pub fn unseen(state: &SessionState, note: &IndexedNote, parts: &[Part]) -> Optio
     let mut kept: Vec<Part> = Vec::new();
     let mut skipped = false;
     for part in parts {
-        let keep = is_new(part) || note.kind == Kind::Captured || part.text.trim_start().starts_with('#');
+        let keep = is_new(part) || part.text.trim_start().starts_with('#');
         kept.extend(keep.then(|| Part { follows: part.follows && !skipped, ..part.clone() }));
         skipped = !keep;
     }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::standing::{self, MOST_PROJECTS, add_instructions, instructions_need};
 use crate::home::Home;
@@ -13,10 +14,10 @@ use crate::memory::capturing::workplace::Workplace;
 use crate::memory::past_sessions::handoff::{self, handoff};
 use crate::memory::past_sessions::register::{Filter, SessionRegister};
 use crate::memory::projects::notes;
-use crate::memory::projects::repository::{self, Project};
 use crate::memory::quoting::frame::{self, Frame, Quotation};
-use crate::memory::quoting::sources::Sources;
+use crate::memory::repositories::{self, Project};
 use crate::memory::searching::background;
+use crate::memory::searching::sources::{Recalled, Sources};
 
 /// A note that claims the project is found only once the index has read it, as it may not have after a sync.
 const INDEX_PATIENCE: Duration = Duration::from_secs(1);
@@ -46,11 +47,12 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
     if !memory.settings.recall {
         return Ok(String::new());
     }
-    let project = repository::project_at(&memory, session.cwd)?;
+    let project = repositories::project_at(&memory, session.cwd)?;
     let register = SessionRegister::hurried(&memory)?;
     register.stand_in_for_listing()?;
     let claim_terms = project.as_ref().map_or(Vec::new(), |project| notes::claim_terms(project, session.cwd));
     let snapshot = background::hurried_snapshot(&memory, &claim_terms, Instant::now() + INDEX_PATIENCE)?;
+    register.follow_filed(&snapshot)?;
     let own_notes =
         project.as_ref().map_or(Vec::new(), |project| notes::notes_of(&memory, &snapshot, project, session.cwd));
     let own_note = own_notes.first().map(|note| note.path.clone());
@@ -64,12 +66,19 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
 
     let sources = Sources::new(&memory, &[])?;
     let mut frame = Frame::new(STANDING, budget);
-    for quotation in where_work_stopped(&register, &sources, session, project.as_ref(), start.compacted, budget / 4)? {
-        frame.add_cut(quotation);
+    // A start always carries all of this, also when a session resumes.
+    let mut fresh = SessionState::default();
+    let (rows, introduction) =
+        where_work_stopped(&register, &sources, session, project.as_ref(), start.compacted, budget / 3)?;
+    for row in rows {
+        let quotation = row.clone().quotation();
+        if frame.add_cut(Quotation { source: format!("{introduction}: {}", quotation.source), ..quotation })
+            && !start.compacted
+        {
+            fresh.see(&row.path, &row.text);
+        }
     }
     let instructions = register.instructions(project.as_ref(), frame.room())?;
-    // A start always carries them, also when a session resumes.
-    let mut fresh = SessionState::default();
     let for_notes = frame.room() - instructions_need(&instructions).min(frame.room() / 2);
     standing::add_standing(&memory, &mut frame, &sources, &mut fresh, standing, for_notes);
     let for_instructions = frame.room();
@@ -79,6 +88,7 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
     state::with_session(home, session.id, |state| {
         if start.compacted {
             state.seen.clear();
+            state.compacted = Timestamp::now();
         }
         state.seen.append(&mut fresh.seen);
         state.first_prompt_room = Some(OPENING_ROOM.saturating_sub(start.briefing + frame::units(&text)));
@@ -94,16 +104,15 @@ fn where_work_stopped(
     project: Option<&Project>,
     compacted: bool,
     room: usize,
-) -> Result<Vec<Quotation>> {
+) -> Result<(Vec<Recalled>, &'static str)> {
     let (sessions, introduction) = if compacted {
-        (register.of_session(session.id)?, "This session's last turn")
+        (register.of_session(session.id)?, "This session so far")
     } else {
-        let latest = Filter { places: Some(&[project]), during: None, limit: Some(handoff::MOST_SESSIONS) };
+        let latest =
+            Filter { places: Some(&[project]), during: None, limit: Some(handoff::MOST_SESSIONS), with_work: true };
         let whose =
             if project.is_some() { "This project's last session" } else { "The last session outside any project" };
         (register.sessions(&latest)?, whose)
     };
-    let quotations =
-        handoff(register, sources, sessions, Some(session.cwd), room).into_iter().map(|row| row.quotation());
-    Ok(quotations.map(|quoted| Quotation { source: format!("{introduction}: {}", quoted.source), ..quoted }).collect())
+    Ok((handoff(register, sources, sessions, Some(session.cwd), room), introduction))
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::script::is_cjk;
+use crate::memory::language::script::size;
 
-// In Latin letters. See `weight`.
+// By `size`.
 /// Nobody announces a tool call at this length.
 const FINDING: usize = 500;
 /// A shorter text is a finding only if the turn ends with little more than a receipt for it.
@@ -34,11 +34,11 @@ impl Detail {
 
     pub fn call(&mut self) {
         let said = self.take_closing();
-        if weight(&said) >= FINDING {
+        if size(&said) >= FINDING {
             self.findings.push(said);
             self.findings.drain(..self.findings.len().saturating_sub(MOST_FINDINGS));
             self.candidate = None;
-        } else if weight(&said) >= FINDING_BEFORE_RECEIPT && !said.ends_with([':', '：']) {
+        } else if size(&said) >= FINDING_BEFORE_RECEIPT && !said.ends_with([':', '：']) {
             self.candidate = Some((said, 0));
         }
         self.candidate = self.candidate.take().map(|(text, calls)| (text, calls + 1));
@@ -67,15 +67,10 @@ impl Detail {
         // Gemini CLI reports all the text of a turn as one.
         let last = if !self.closing.is_empty() && reported.ends_with(&self.closing) { &self.closing } else { reported };
         let candidate = self.candidate.iter().map(|(text, _)| text);
-        let before_receipt = candidate.filter(|text| !last.is_empty() && weight(text) > weight(last));
+        let before_receipt = candidate.filter(|text| !last.is_empty() && size(text) > size(last));
         let findings = self.findings.iter().chain(before_receipt).filter(|text| !last.contains(*text));
         Vec::from_iter(findings.map(String::as_str).chain([last])).join("\n\n").trim().to_owned()
     }
-}
-
-/// A Chinese character says about as much as three letters.
-fn weight(text: &str) -> usize {
-    text.chars().map(|letter| if is_cjk(letter) { 3 } else { 1 }).sum()
 }
 
 /// The open entries of the agent's own task list, which lasts from turn to turn.

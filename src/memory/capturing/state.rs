@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::transcript::Bookmark;
@@ -14,6 +15,8 @@ use super::workplace::Workplace;
 use crate::home::Home;
 use crate::memory::credit::UncreditedWrite;
 use crate::memory::markdown::fact_lines::without_replacing_mark;
+use crate::memory::searching::sources::Recalled;
+use crate::memory::session_notes;
 use crate::memory::state::{digest, dir, given_dir};
 use crate::note::NotePath;
 use crate::state_file;
@@ -32,6 +35,10 @@ pub struct SessionState {
     pub seen: BTreeSet<u64>,
     pub turns: Turns,
     pub bookmark: Bookmark,
+    /// When the context was last compacted. The session's own turns since then are in it.
+    pub compacted: Timestamp,
+    /// A prompt of it has been searched for.
+    pub has_begun: bool,
     /// Where the latest prompt was typed.
     pub cwd: PathBuf,
     pub agent: String,
@@ -50,6 +57,15 @@ impl SessionState {
 
     pub fn has_seen(&self, path: &NotePath, text: &str) -> bool {
         line_digests(path, text).all(|line| self.seen.contains(&line))
+    }
+
+    pub fn has_seen_row(&self, row: &Recalled) -> bool {
+        self.has_seen(&row.path, &row.turn.map_or(row.text.clone(), session_notes::mark))
+    }
+
+    /// A turn counts as seen, whichever excerpt of it was given.
+    pub fn see_row(&mut self, row: &Recalled) {
+        self.see(&row.path, &row.turn.map_or(row.text.clone(), session_notes::mark));
     }
 
     pub fn see(&mut self, path: &NotePath, text: &str) {

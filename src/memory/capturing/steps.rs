@@ -90,8 +90,3 @@ impl Step {
         }
     }
 }
-
-/// A slash command with no arguments. The client answers some by itself, and those are no turn.
-pub fn is_bare_command(prompt: &str) -> bool {
-    prompt.strip_prefix('/').is_some_and(|name| !name.contains([' ', '\n', '/']))
-}

@@ -7,8 +7,8 @@ use super::steps::ModelAnswer;
 use super::{Session, following, unwritten};
 use crate::deadline::TooSlow;
 use crate::home::Home;
-use crate::memory::past_sessions::note::Speaker;
 use crate::memory::quoting::frame;
+use crate::memory::session_notes::Speaker;
 use crate::memory::{Memory, instructions};
 use crate::note::NotePath;
 

@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::branches::Branches;
 use super::detail::{Detail, TaskList};
-use super::steps::{ModelAnswer, Prompt, Step, TurnStart, is_bare_command};
+use super::steps::{ModelAnswer, Prompt, Step, TurnStart};
 use super::writing::TurnEntry;
 use crate::memory::instructions;
-use crate::memory::past_sessions::note::Speaker;
+use crate::memory::language::typed::is_bare_command;
 use crate::memory::quoting::frame;
 use crate::memory::searching::query::Query;
+use crate::memory::session_notes::Speaker;
 use crate::memory::state::digest;
 use crate::report::timestamp;
 use crate::secrets::Removed;

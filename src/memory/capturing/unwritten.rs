@@ -10,7 +10,7 @@ use super::{following, state};
 use crate::deadline::TooSlow;
 use crate::home::Home;
 use crate::memory::past_sessions::naming::rename_for_subject;
-use crate::memory::projects::repository::CloneState;
+use crate::memory::repositories::CloneState;
 use crate::memory::{Memory, distilling};
 use crate::note::NotePath;
 use crate::store::Catalog;
@@ -91,7 +91,6 @@ pub fn write_turns(memory: &Memory, id: &str) -> Result<Option<NotePath>> {
         let path = if may_rename { rename_for_subject(memory, &added.path, &added.before) } else { added.path };
         let has_more = state::with_session(&memory.home, id, |state| {
             state.turns.ready.retain(|entry| entry.time > last.time);
-            state.see(&path, &added.text);
             (state.note, state.uncredited) = (Some(path.clone()), uncredited);
             Ok(!state.turns.ready.is_empty())
         })?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory::Memory;
 use crate::memory::projects::notes;
-use crate::memory::projects::repository::{self, Project, repository_root};
+use crate::memory::repositories::{self, Project, repository_root};
 use crate::memory::searching::{background, index};
 use crate::note::NotePath;
 
@@ -34,7 +34,7 @@ impl Workplace {
 }
 
 pub fn place_at(memory: &Memory, cwd: &Path) -> Result<Workplace> {
-    let project = repository::project_at(memory, cwd)?;
+    let project = repositories::project_at(memory, cwd)?;
     // A turn is worth writing without its link.
     let note = project.as_ref().and_then(|project| {
         let snapshot =

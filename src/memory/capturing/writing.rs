@@ -15,10 +15,10 @@ use crate::memory::markdown::inert::inert;
 use crate::memory::markdown::links::{Markup, Resolver, wikilink};
 use crate::memory::markdown::outline::Outline;
 use crate::memory::past_sessions::layout::{self, retitled};
-use crate::memory::past_sessions::note::{self, Conversation, LABELS, Labels, SCRIPTED, Speaker, Turn};
 use crate::memory::past_sessions::register::SessionRegister;
-use crate::memory::projects::repository::{CloneState, Project};
 use crate::memory::quoting::frame;
+use crate::memory::repositories::{Checkout, CloneState, Project};
+use crate::memory::session_notes::{self, Conversation, LABELS, Labels, SCRIPTED, Speaker, Turn};
 use crate::memory::settings::Kind;
 use crate::memory::{Memory, local_date};
 use crate::newline::usual_line_end;
@@ -76,8 +76,6 @@ pub struct SessionOrigin<'a> {
 pub struct Added {
     pub path: NotePath,
     pub before: Conversation,
-    /// The entries, as they stand in the note.
-    pub text: String,
     /// None if the note had the entries already, or the replica cannot be told.
     pub write: Option<UncreditedWrite>,
 }
@@ -138,8 +136,7 @@ pub fn add_entries(
         }
     };
     let write = memory.edit_announced(&path, |note| Ok(with_pieces(note.unwrap_or(&opening), origin, &pieces)))?;
-    let text = pieces.iter().map(|piece| piece.text(!piece.entry.continues)).collect();
-    Ok(Added { path, before, text, write })
+    Ok(Added { path, before, write })
 }
 
 fn new_note(memory: &Memory, origin: &SessionOrigin, started: Timestamp, subject: &str) -> Result<NotePath> {
@@ -207,12 +204,12 @@ fn file_names(memory: &Memory, touched: &[PathBuf], cwd: &Path) -> Option<String
 impl Piece<'_> {
     fn text(&self, with_heading: bool) -> String {
         let heading = with_heading.then(|| format!("\n{}\n", layout::heading(self.entry.time, &self.subject)));
-        format!("{}\n{}\n{}", heading.unwrap_or_default(), note::mark(self.entry.time), self.body)
+        format!("{}\n{}\n{}", heading.unwrap_or_default(), session_notes::mark(self.entry.time), self.body)
     }
 }
 
 fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
-    let written: HashSet<Timestamp> = note.lines().filter_map(note::marked_time).collect();
+    let written: HashSet<Timestamp> = note.lines().filter_map(session_notes::marked_time).collect();
     let new: Vec<&Piece> = pieces.iter().filter(|piece| !written.contains(&piece.entry.time)).collect();
     let (Some(first), Some(last)) = (new.first(), new.last()) else { return note.to_owned() };
     let (mut note, mut before) = (note.to_owned(), Conversation::read(note));
@@ -240,6 +237,7 @@ fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
     if let Some(clone) = origin.clone.clone().filter(|_| !origin.is_past || times.max() == Some(last.entry.time)) {
         let uncommitted = clone.uncommitted.map(|count| count.to_string());
         properties.extend([("branch", clone.branch), ("commit", clone.commit), ("uncommitted", uncommitted)]);
+        properties.extend(Checkout::at(origin.cwd).map(|checkout| ("worktree", checkout.worktree)));
     }
     let text = with_properties(&text, &properties);
     if is_named_for_a_turn { retitled(&text) } else { text }
@@ -247,8 +245,10 @@ fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
 
 /// What the user has written into the turn stays.
 fn take_out(note: &mut String, turn: Range<usize>) {
-    let own: String =
-        note[turn.clone()].split_inclusive('\n').filter(|line| !note::is_captured_line(line.trim_end())).collect();
+    let own: String = note[turn.clone()]
+        .split_inclusive('\n')
+        .filter(|line| !session_notes::is_captured_line(line.trim_end()))
+        .collect();
     note.replace_range(turn, &own);
     let end = note.trim_end().len();
     note.replace_range(end.., usual_line_end(note));

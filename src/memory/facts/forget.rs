@@ -10,9 +10,9 @@ use crate::memory::markdown::fact_lines::{self, FORGOTTEN};
 use crate::memory::markdown::outline::{Line, Outline, item_text};
 use crate::memory::past_sessions::layout::{self, retitled};
 use crate::memory::past_sessions::naming::rename_for_subject;
-use crate::memory::past_sessions::note::{Conversation, LABELS, Turn};
 use crate::memory::quoting::frame;
 use crate::memory::searching::index;
+use crate::memory::session_notes::{Conversation, LABELS, Turn};
 use crate::memory::settings::Kind;
 use crate::memory::{Memory, instructions, is_note, today};
 use crate::newline::usual_line_end;
@@ -77,12 +77,17 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
         let describe = |strike: Strike| Forgotten { kind: strike.kind, path: note.path.clone(), text: strike.said };
         found.extend(strikes.into_iter().map(describe));
     }
+    // An answer that repeats an instruction is not what is meant.
+    let spares_turns = !all && found.iter().any(|each| each.kind == Sort::Instruction);
+    found.retain(|each| !spares_turns || each.kind != Sort::Turn);
+    holders.retain(|note| found.iter().any(|each| each.path == note.path));
     let Some(first) = found.first() else {
         bail!("no fact, standing instruction or captured turn says {:?}; quote its words exactly", secrets::mask(words))
     };
     // An instruction that was typed twice, or also remembered, is still one.
-    let is_one =
-        found.iter().all(|other| other.kind != Sort::Turn && comparable(&other.text) == comparable(&first.text));
+    let is_one = found
+        .iter()
+        .all(|other| other.kind != Sort::Turn && instructions::gist(&other.text) == instructions::gist(&first.text));
     found.iter_mut().for_each(|each| each.text = frame::abridged(&each.text, 160));
     if found.len() > 1 && !is_one && !all {
         let listed: String = found.iter().take(MOST_LISTED).map(|each| format!("\n- {each}")).collect();
@@ -95,7 +100,9 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
         let before = Conversation::read(&memory.text(&note.path)?);
         memory.edit(&note.path, |text| {
             let mut text = text.unwrap_or_default().to_owned();
-            for strike in strikes(&text, note.kind, &wanted).into_iter().rev() {
+            for strike in
+                strikes(&text, note.kind, &wanted).into_iter().rev().filter(|it| !spares_turns || it.kind != Sort::Turn)
+            {
                 text.replace_range(strike.at, &strike.struck);
             }
             Ok(if note.kind == Kind::Captured && before.is_named_for_a_turn() { retitled(&text) } else { text })

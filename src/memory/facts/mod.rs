@@ -71,7 +71,7 @@ pub fn notes_with_facts(memory: &Memory) -> Result<Vec<FactNote>> {
     let mut notes = index::snapshot(memory, &[], Some(index::brief_deadline()))?.notes;
     notes
         .retain(|note| matches!(note.kind, Kind::Profile | Kind::Project) && !super::settings::is_template(&note.path));
-    notes.sort_by_key(|note| (note.kind != Kind::Profile, std::cmp::Reverse(note.modified), note.path.clone()));
+    notes.sort_by_key(|note| (note.kind != Kind::Profile, std::cmp::Reverse(note.stat.modified), note.path.clone()));
     Ok(notes.into_iter().map(|note| FactNote { path: note.path, kind: note.kind }).collect())
 }
 

@@ -1,18 +1,16 @@
 //! Standing instructions: short sentences in which the user says how things are to be from now on.
 //!
-//! One that is missed can still be recalled by its words. A false one is put before the model at every start, so every
-//! rule here errs towards missing.
+//! A false one is put before the model at every start, so only the plainest forms stand by themselves. Any other prompt
+//! that may hold a wish gets a `hint`.
 
 mod grammar;
+pub mod hint;
 mod own_words;
-mod subject;
 #[cfg(test)]
 mod tests;
 
-use self::grammar::Force;
-pub use self::own_words::set_apart;
-pub use self::subject::Subject;
-use super::language::phrases::{has, plain};
+use super::language::phrases::{has, plain, starts};
+use super::language::typed::{REQUESTS, unopened};
 
 /// In characters. A longer sentence is a specification.
 const LONGEST: usize = 240;
@@ -29,23 +27,18 @@ pub struct Instruction {
     pub everywhere: bool,
 }
 
+/// The same for two ways to type one instruction, such as with and without "please" or "from now on".
+pub fn gist(instruction: &str) -> String {
+    grammar::gist(&plain(instruction))
+}
+
 pub fn in_prompt(prompt: &str) -> Vec<Instruction> {
     let sentences = own_words::sentences(prompt);
-    let is_task = sentences.iter().any(|sentence| grammar::is_task(&sentence.plain));
     let mut found = Vec::new();
     for (at, sentence) in sentences.iter().enumerate() {
-        let force = if sentence.is_question && !grammar::is_request(&sentence.plain) {
-            None
-        } else {
-            grammar::force(&sentence.plain).max(sentence.heading.as_ref().map(|_| Force::Lasting))
-        };
-        // Beside a task, "never throw" and "answer in French" are most often about that task.
-        let stands = force.is_some_and(|force| match force {
-            Force::Lasting => true,
-            Force::Habit => !sentence.beside_paste && (!is_task || grammar::is_about_working(&sentence.plain)),
-            Force::Manner => sentences.len() <= 2 && !is_task && !sentence.beside_paste && !sentences[0].is_question,
-        });
-        if !stands || sentence.text.chars().nth(LONGEST).is_some() {
+        let asks = sentence.is_question && !starts(unopened(&sentence.plain), REQUESTS);
+        let stands = sentence.heading.is_some() || grammar::stands(&sentence.plain);
+        if asks || !stands || sentence.text.chars().nth(LONGEST).is_some() {
             continue;
         }
         let before = at.checked_sub(1).map(|before| &sentences[before].text).filter(|before| {

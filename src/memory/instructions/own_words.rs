@@ -2,6 +2,7 @@
 
 use super::grammar;
 use crate::memory::language::phrases::{has, plain};
+use crate::memory::language::typed::set_apart;
 use crate::memory::markdown::outline::item_text;
 use crate::text::sentences::ends_typed_sentence;
 
@@ -28,8 +29,6 @@ pub struct Sentence {
     pub is_question: bool,
     /// The line that introduces it as one of a list of rules.
     pub heading: Option<String>,
-    /// It opens or closes a prompt that is too long to have been typed.
-    pub beside_paste: bool,
     line: usize,
 }
 
@@ -52,7 +51,6 @@ pub fn sentences(prompt: &str) -> Vec<Sentence> {
                 heading: heading.clone(),
                 text,
                 line: number,
-                beside_paste: false,
             };
             match lead_in {
                 Some(lead_in) if has(&lead_in, HANDLES_TEXT) || !grammar::leads_to_rules(&lead_in) => {
@@ -67,8 +65,7 @@ pub fn sentences(prompt: &str) -> Vec<Sentence> {
             }
         }
     }
-    let handles_text =
-        |sentence: &Sentence| has(&sentence.plain, HANDLES_TEXT) && grammar::force(&sentence.plain).is_none();
+    let handles_text = |sentence: &Sentence| has(&sentence.plain, HANDLES_TEXT) && !grammar::stands(&sentence.plain);
     let last_line = lines.last().map(|line| plain(line)).unwrap_or_default();
     let is_cut_short = own.last().is_some_and(|last| last.line + 1 < lines.len());
     if !set_apart.contains(&true) && (own.iter().any(handles_text) || is_cut_short && has(&last_line, HANDLES_TEXT)) {
@@ -88,31 +85,8 @@ fn without_long_middle(mut sentences: Vec<Sentence>, lines: &[&str]) -> Vec<Sent
             |line: usize| line == 0 && is_blank(1) || line > 0 && line + 1 == lines.len() && is_blank(line - 1);
         let is_short = |line: usize| lines[line].chars().count() < LONGEST_TYPED / 3;
         sentences.retain(|sentence| !is_document && stands_alone(sentence.line) && is_short(sentence.line));
-        sentences.iter_mut().for_each(|sentence| sentence.beside_paste = true);
     }
     sentences
-}
-
-/// For each line, whether it is fenced, tagged, indented or quoted.
-pub fn set_apart(lines: &[&str]) -> Vec<bool> {
-    let mut closing: Option<String> = None;
-    let mut is_apart = |line: &str| {
-        let text = line.trim().replace("&lt;", "<");
-        if let Some(end) = &closing {
-            closing = (!text.starts_with(end) && !text.ends_with(end)).then(|| end.clone());
-            return true;
-        }
-        let fence = ['`', '~', '"', '\'', '-', '='].into_iter().find_map(|mark| {
-            let run = text.len() - text.trim_start_matches(mark).len();
-            (run >= 3).then(|| text[..run].to_owned())
-        });
-        let tag = text.strip_prefix('<').and_then(|tag| tag.split(['>', ' ']).next());
-        let end = fence.or(tag.filter(|name| name.starts_with(char::is_alphabetic)).map(|name| format!("</{name}>")));
-        closing = end.clone().filter(|end| text.len() <= end.len() || !text.ends_with(end));
-        let is_indented = line.starts_with("    ") || line.starts_with('\t');
-        end.is_some() || is_indented || text.starts_with(['>', '|']) || text.starts_with("//")
-    };
-    lines.iter().map(|line| is_apart(line)).collect()
 }
 
 /// A line's sentences, each as typed and with its quotations masked. `quote` is the mark that would close an open one.

@@ -5,6 +5,15 @@ use crate::text::script::{is_cjk, is_cyrillic};
 /// A Han character says about as much as this many letters.
 pub const HAN_SIZE: usize = 3;
 
+/// What a character adds to a text's size, which follows how much it says, and its number of tokens, in any script.
+pub fn size_of_letter(letter: char) -> usize {
+    if is_cjk(letter) { HAN_SIZE } else { 1 }
+}
+
+pub fn size(text: &str) -> usize {
+    text.chars().map(size_of_letter).sum()
+}
+
 /// A model finds texts in one script alike for that reason alone, so search weighs each script by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Script {

@@ -1,57 +1,68 @@
-//! Where the last session stopped.
+//! Which session a new one goes on from, and a line for each other recent one.
 
 use std::path::Path;
 
-use super::note::{Speaker, Turn};
+use jiff::SignedDuration;
+
+use super::open_work::OpenWork;
 use super::register::{Listed, SessionRegister};
-use crate::memory::language::phrases::{plain, without};
+use crate::memory::local_date;
 use crate::memory::quoting::frame;
-use crate::memory::quoting::sources::{Recalled, Sources};
+use crate::memory::repositories::Checkout;
+use crate::memory::searching::sources::{Recalled, Sources};
 
-/// How far back to look for a session that did something.
-pub const MOST_SESSIONS: usize = 5;
-const COURTESIES: &str =
-    "hi|hello|hey|thanks|thank you|bye|good morning|good night|привет|спасибо|пока|доброе утро|你好|谢谢|再见|,";
+/// How far back to look for this worktree's or branch's session.
+pub const MOST_SESSIONS: usize = 50;
+const MOST_OTHERS: usize = 3;
+/// Before the newest session.
+const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// In characters.
+const LINE: usize = 130;
 
-/// The last request and answer of the first of these sessions that has any, in about `room` characters.
+/// The open work of one of these sessions, in about `room` characters. They are the newest first.
 ///
-/// `cwd` is a clone of their project, to compare with the one that the session left.
+/// `cwd` is a clone of their project, to choose by and to compare with the one that the session left.
 pub fn handoff(
     register: &SessionRegister,
     sources: &Sources,
-    sessions: Vec<Listed>,
+    mut sessions: Vec<Listed>,
     cwd: Option<&Path>,
     room: usize,
 ) -> Vec<Recalled> {
-    let mut rows = Vec::new();
-    for (path, session) in register.read(sessions) {
-        let turns: Vec<&Turn> =
-            session.remembered().filter(|turn| turn.speaker == Speaker::Person && !is_courtesy(turn)).collect();
-        let Some(last) = turns.last() else { continue };
+    let Some(newest) = sessions.first().map(|session| session.ended) else { return Vec::new() };
+    if let Some(own) = cwd.and_then(|cwd| own_session(&sessions, &Checkout::at(cwd)?, sources.device())) {
+        sessions[..=own].rotate_right(1);
+    }
+    let (mut rows, mut others, mut is_answered) = (Vec::<Recalled>::new(), Vec::new(), false);
+    for listed in sessions.into_iter().take(1 + MOST_OTHERS) {
+        let is_recent = newest.duration_since(listed.ended) < RECENT;
+        let Some((path, session)) = register.read(vec![listed.clone()]).next() else { continue };
+        let Some(work) = OpenWork::of(&session) else { continue };
         // A request that was interrupted says what was wanted, but not how far the work had come.
-        let answered = turns.iter().rfind(|turn| !turn.answered.is_empty());
-        let interrupted = Some(last).filter(|last| last.answered.is_empty() && rows.is_empty());
-        let excerpts =
-            answered.map(|turn| turn.excerpt(room)).into_iter().chain(interrupted.map(|turn| turn.excerpt(room / 2)));
-        let tasks = turns.iter().rev().find_map(|turn| turn.open_tasks.as_ref()).filter(|tasks| !tasks.is_empty());
-        let tasks = tasks.map(|tasks| format!("Open tasks:\n{}", frame::without_middle(tasks, room / 2)));
-        let text = excerpts.chain(tasks).collect::<Vec<_>>().join("\n");
-        if !text.is_empty() {
-            let mut row = sources.attribute_turns(&path, &session.device, text);
-            row.agent = Some(session.agent.clone());
+        if rows.is_empty() || !is_answered && work.is_answered() {
+            let mut row = sources.attribute_turns(&path, &session.device, work.told(room));
+            (row.agent, row.turn) = (Some(session.agent.clone()), work.main_turn().map(|turn| turn.time));
             let clone = session.clone.as_ref().filter(|_| rows.is_empty());
             row.caveats.extend(clone.map(|clone| clone.compared(&session.device, cwd)));
             rows.push(row);
-        }
-        if answered.is_some() {
-            break;
+            is_answered = work.is_answered();
+        } else if is_recent {
+            let branch = listed.branch.map_or(String::new(), |branch| format!(", on `{branch}`"));
+            let (date, subject) = (local_date(listed.ended), frame::abridged(&session.subject, LINE));
+            others.push(format!("another session, {date}{branch}: \"{subject}\". {}", work.in_a_line(LINE)));
         }
     }
+    rows.last_mut().into_iter().for_each(|row| row.caveats.append(&mut others));
     rows
 }
 
-fn is_courtesy(turn: &Turn) -> bool {
-    !turn.has_files
-        && !turn.asked.is_empty()
-        && turn.asked.iter().all(|asked| without(&plain(asked), COURTESIES).is_empty())
+/// The newest that ran on this branch or in this worktree. In the repository's own folder, that is the newest which did not
+/// run in a worktree beside it, on whichever device.
+fn own_session(sessions: &[Listed], here: &Checkout, device: &str) -> Option<usize> {
+    let is_on_branch = |session: &Listed| here.is_on_own_branch() && session.branch == here.branch;
+    let is_in_worktree = |session: &Listed| match session.device == device {
+        true => session.worktree == here.worktree,
+        false => here.worktree.is_none(),
+    };
+    sessions.iter().position(is_on_branch).or_else(|| sessions.iter().position(is_in_worktree))
 }

@@ -3,15 +3,15 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::note::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
-use crate::memory::capturing::steps::is_bare_command;
+use super::open_work::says_it_is_aside;
 use crate::memory::compose::{file_safe, subject_of, with_properties};
-use crate::memory::instructions::set_apart;
 use crate::memory::language::keywords::keywords;
 use crate::memory::language::terms::Analyzer;
+use crate::memory::language::typed::{is_bare_command, set_apart};
 use crate::memory::local_date;
 use crate::memory::markdown::names::is_one_of;
-use crate::memory::projects::repository::Project;
+use crate::memory::repositories::Project;
+use crate::memory::session_notes::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
 use crate::text::script::{is_cjk, is_cyrillic};
 
 /// A subject with this many words of its own says enough, so the note is not renamed for one that has more.
@@ -75,7 +75,13 @@ pub fn retitled(text: &str) -> String {
     // One word more is not worth a new name.
     let mut telling = |turn: &Turn| {
         let words = own_words(analyzer, turn.subject()).min(TELLING_ENOUGH) / 2 + usize::from(turn.has_files);
-        (turn.speaker == Speaker::Person, !turn.plan.is_empty(), if turn.plan.is_empty() { words } else { 0 })
+        let is_on_topic = !says_it_is_aside(turn.subject());
+        (
+            turn.speaker == Speaker::Person,
+            is_on_topic,
+            !turn.plan.is_empty(),
+            if turn.plan.is_empty() { words } else { 0 },
+        )
     };
     // Of equals `max_by_key` gives the last, and the first is wanted.
     let best = now.remembered().rev().max_by_key(|turn| telling(turn)).or(now.turns.first());

@@ -1,8 +1,8 @@
 //! Keeps the name of a session's file in step with its subject.
 
 use super::layout;
-use super::note::Conversation;
 use crate::memory::Memory;
+use crate::memory::session_notes::Conversation;
 use crate::note::NotePath;
 use crate::vault::Disk;
 

@@ -2,21 +2,24 @@
 //!
 //! It is a cache. A hook learns from the store which notes have changed, and checks each that it is about to quote.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::note::Conversation;
-use crate::memory::instructions::{self, Subject};
-use crate::memory::language::terms::Analyzer;
-use crate::memory::projects::repository::{Project, is_same_place};
+use super::open_work::OpenWork;
+use crate::memory::instructions;
+use crate::memory::repositories::{Project, is_same_place};
+use crate::memory::searching::index::{self, IndexSnapshot, IndexedNote};
+use crate::memory::session_notes::Conversation;
+use crate::memory::settings::Kind;
 use crate::memory::{LARGEST_NOTE, Memory, is_note};
 use crate::note::NotePath;
+use crate::report::timestamp;
 use crate::store::Catalog;
 use crate::vault::{Disk, Stat};
 
@@ -25,7 +28,7 @@ const FILE: &str = "sessions-2.db";
 const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS sessions (
         path TEXT PRIMARY KEY, size INTEGER, modified INTEGER, stamp INTEGER,
-        id TEXT, project TEXT, started INTEGER, ended INTEGER, listed TEXT);
+        id TEXT, project TEXT, started INTEGER, ended INTEGER, listed TEXT, has_work INTEGER);
     CREATE INDEX IF NOT EXISTS by_id ON sessions (id);
     CREATE INDEX IF NOT EXISTS by_project ON sessions (project, ended);
     CREATE INDEX IF NOT EXISTS by_end ON sessions (ended);
@@ -33,6 +36,7 @@ const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
     CREATE INDEX IF NOT EXISTS by_path ON instructions (path);
     CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, cursor INTEGER);";
 const HOOK_PATIENCE: Duration = Duration::from_millis(700);
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(10);
 /// Notes read in one transaction, during which other processes wait.
 const BATCH: usize = 50;
 
@@ -47,6 +51,9 @@ pub struct Listed {
     pub ended: Timestamp,
     pub subject: String,
     pub path: NotePath,
+    /// As its last turn left them.
+    pub branch: Option<String>,
+    pub worktree: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -65,6 +72,8 @@ pub struct Filter<'a> {
     pub places: Option<&'a [Option<&'a Project>]>,
     pub during: Option<std::ops::Range<Timestamp>>,
     pub limit: Option<usize>,
+    /// Only those in which a person has asked for more than chores.
+    pub with_work: bool,
 }
 
 pub struct SessionRegister<'a> {
@@ -77,14 +86,26 @@ pub struct SessionRegister<'a> {
 impl<'a> SessionRegister<'a> {
     /// For a command: it looks at every session's file.
     pub fn thorough(memory: &'a Memory) -> Result<Self> {
+        Self::of_notes(memory, &index::snapshot(memory, &[], None)?)
+    }
+
+    /// The same for a caller that has listed the notes already.
+    pub fn of_notes(memory: &'a Memory, snapshot: &IndexSnapshot) -> Result<Self> {
         Self::open(memory, Duration::from_secs(60), |register| {
-            let cursor = Catalog::open(&memory.home)?.cursor()?;
-            let on_disk = memory.searched()?.into_iter().chain(register.files()?).map(|(path, _)| path);
-            let paths: HashSet<NotePath> =
-                on_disk.filter(|path| is_note(path) && memory.settings.is_captured(path)).collect();
-            register.take_in(&Vec::from_iter(paths), None)?;
-            register.advance(cursor)
+            let mut known: HashMap<NotePath, Stat> = register.files()?.into_iter().collect();
+            let sessions =
+                snapshot.notes.iter().filter(|it| it.kind == Kind::Captured || memory.settings.is_captured(&it.path));
+            let is_changed = |note: &&IndexedNote| known.remove(&note.path).is_none_or(|stat| stat != note.stat);
+            let changed = Vec::from_iter(sessions.filter(is_changed).map(|note| note.path.clone()));
+            register.take_in(&[changed, known.into_keys().collect()].concat(), None)
         })
+    }
+
+    /// Takes in the sessions that the user has filed elsewhere under another name. Only the index knows those for sessions.
+    pub fn follow_filed(&self, snapshot: &IndexSnapshot) -> Result<()> {
+        let filed =
+            snapshot.notes.iter().filter(|it| it.kind == Kind::Captured && !self.memory.settings.is_captured(&it.path));
+        self.check(filed.map(|note| &note.path)).map(drop)
     }
 
     /// For a hook: it looks at the files that the replica has seen change.
@@ -191,6 +212,12 @@ impl<'a> SessionRegister<'a> {
         }
         let started = read.turns.iter().map(|turn| turn.time).min();
         let ended = read.turns.iter().map(|turn| turn.ended).max();
+        // A clock that ran ahead must not keep a session on top. No turn ended after its note was last written.
+        let written = timestamp(stat.modified_millis()).min(Timestamp::now());
+        let (place_in_time, has_work) = (
+            ended.map(|ended| if ended > written + CLOCK_SLACK { written } else { ended }),
+            OpenWork::of(&read).is_some(),
+        );
         let listed = started.zip(ended).map(|(started, ended)| Listed {
             id: read.session.clone(),
             agent: read.agent,
@@ -200,17 +227,20 @@ impl<'a> SessionRegister<'a> {
             ended,
             subject: read.subject,
             path: path.clone(),
+            branch: read.clone.and_then(|clone| clone.branch),
+            worktree: read.worktree,
         });
-        self.db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
+        self.db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
             path.as_str(),
             stat.size.cast_signed(),
             stat.modified,
             stat.stamp.cast_signed(),
             listed.as_ref().map(|listed| &listed.id),
             project,
-            started.map(|time| time.as_millisecond()),
-            ended.map(|time| time.as_millisecond()),
+            started.min(place_in_time).map(|time| time.as_millisecond()),
+            place_in_time.map(|time| time.as_millisecond()),
             listed.as_ref().map(serde_json::to_string).transpose()?,
+            has_work,
         ])?;
         Ok(())
     }
@@ -269,10 +299,10 @@ impl<'a> SessionRegister<'a> {
         let limit = filter.limit.and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
         let mut sessions: Vec<Listed> = self.parsed(
             "SELECT listed FROM sessions WHERE rowid IN (
-                SELECT rowid FROM sessions WHERE ended >= ?1 AND started < ?2
+                SELECT rowid FROM sessions WHERE ended >= ?1 AND started < ?2 AND has_work >= ?5
                 AND (?3 IS NULL OR project IN (SELECT value FROM json_each(?3))) ORDER BY ended DESC, modified DESC LIMIT ?4
             ) ORDER BY ended DESC, modified DESC",
-            params![during.start.as_millisecond(), during.end.as_millisecond(), spellings, limit],
+            params![during.start.as_millisecond(), during.end.as_millisecond(), spellings, limit, filter.with_work],
         )?;
         sessions.retain(|session| !self.memory.hidden.covers(&session.path));
         Ok(sessions)
@@ -287,12 +317,11 @@ impl<'a> SessionRegister<'a> {
     }
 
     /// Those that hold in a place, newest first, up to the first that takes them past `room` characters.
-    /// Of two on one subject, only the later.
     pub fn instructions(&self, place: Option<&Project>, room: usize) -> Result<Vec<Standing>> {
         let spellings = self.spellings(&[place])?;
-        let current = unreplaced(self.stored_instructions(&spellings)?, room);
+        let current = first_that_fit(self.stored_instructions(&spellings)?, room);
         match self.check(current.iter().map(|standing| &standing.path).collect::<HashSet<_>>())? {
-            true => Ok(unreplaced(self.stored_instructions(&spellings)?, room)),
+            true => Ok(first_that_fit(self.stored_instructions(&spellings)?, room)),
             false => Ok(current),
         }
     }
@@ -311,22 +340,16 @@ impl<'a> SessionRegister<'a> {
     }
 }
 
-fn unreplaced(newest_first: Vec<Standing>, room: usize) -> Vec<Standing> {
-    let analyzer = &mut Analyzer::default();
-    let (mut later, mut current, mut used) = (Vec::<(Subject, String)>::new(), Vec::new(), 0);
-    for standing in newest_first {
-        let subject = Subject::of(analyzer, &standing.text);
-        let is_replaced = later.iter().any(|(newer, text)| *text == standing.text || newer.replaces(&subject));
-        later.push((subject, standing.text.clone()));
-        if !is_replaced {
-            used += standing.text.chars().count() + "2026-03-14: ".len();
-            current.push(standing);
-        }
-        if used > room {
-            break;
-        }
-    }
-    current
+/// One that was typed twice counts once. No other goes for resembling a later one.
+fn first_that_fit(newest_first: Vec<Standing>, room: usize) -> Vec<Standing> {
+    let (mut known, mut used) = (HashSet::new(), 0);
+    let distinct = newest_first.into_iter().filter(|standing| known.insert(instructions::gist(&standing.text)));
+    let fitting = distinct.take_while(|standing| {
+        let size = standing.text.chars().count() + "2026-03-14: ".len();
+        used += size;
+        used - size <= room
+    });
+    fitting.collect()
 }
 
 fn register(memory: &Memory) -> Result<SessionRegister<'_>> {

@@ -2,27 +2,29 @@
 
 use std::collections::HashSet;
 use std::ops::{Range, RangeInclusive};
+use std::path::Path;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 
 use super::handoff::{self, handoff};
-use super::note::Turn;
-use super::period::{self, Period};
 use super::register::{Filter, SessionRegister};
 use crate::memory::language::keywords::{self, keywords};
+use crate::memory::language::period::{self, Period};
 use crate::memory::language::terms::{Analyzer, Term};
-use crate::memory::projects::repository::Project;
 use crate::memory::quoting::frame;
-use crate::memory::quoting::sources::{Recalled, Sources};
+use crate::memory::repositories::Project;
 use crate::memory::searching::query::Query;
+use crate::memory::searching::sources::{Recalled, Sources};
+use crate::memory::session_notes::Turn;
 use crate::memory::today;
 use crate::note::NotePath;
 
 /// Of a busy month, the newest this many are read.
 const MOST_READ: usize = 40;
+const LONGEST_LISTED: SignedDuration = SignedDuration::from_hours(14 * 24);
 const MOST_GIVEN: usize = 6;
 const MOST_SUBJECTS: usize = 6;
 
@@ -32,6 +34,8 @@ pub struct Asker<'a> {
     pub project: Option<&'a Project>,
     /// The projects that the question names.
     pub named: &'a [Project],
+    /// The clone that it is asked in.
+    pub cwd: Option<&'a Path>,
     /// Its own turns are in its context already.
     pub session: Option<&'a str>,
     /// A search was asked for, so a date needs no other sign that it is about past sessions.
@@ -92,12 +96,18 @@ pub fn select(
         if !subject.is_empty() {
             return Ok(Selection::default());
         }
-        let latest = listed(Filter { places, during: None, limit: Some(handoff::MOST_SESSIONS) })?;
-        let rows = handoff(register, sources, latest, None, room / 2);
+        let latest = listed(Filter { places, during: None, limit: Some(handoff::MOST_SESSIONS), with_work: true })?;
+        let rows = handoff(register, sources, latest, asker.cwd.filter(|_| named.is_empty()), room / 2);
         return Ok(Selection { is_exact: !rows.is_empty(), rows });
     };
+    // A month holds too many sessions to list, and what happened on a day may be told of on the next. Ranking knows both.
+    let is_left_to_ranking =
+        asker.is_search && !question.is_about_our_work || days.end().duration_since(*days.start()) > LONGEST_LISTED;
+    if !subject.is_empty() && is_left_to_ranking {
+        return Ok(Selection::default());
+    }
     let during = instants(&days)?;
-    let filter = Filter { places, during: Some(during.clone()), limit: Some(MOST_READ) };
+    let filter = Filter { places, during: Some(during.clone()), limit: Some(MOST_READ), with_work: false };
     let mut sessions = listed(filter.clone())?;
     // Another project's day is given only if this one had none.
     if sessions.is_empty() && named.is_empty() {

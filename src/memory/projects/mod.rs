@@ -1,4 +1,3 @@
 //! Which project a folder belongs to, and which notes are that project's.
 
 pub mod notes;
-pub mod repository;

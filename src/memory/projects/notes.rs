@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::repository::{Project, normal_remote, repository_root};
 use crate::memory::Memory;
 use crate::memory::language::terms::{Analyzer, Term};
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::links::file_name;
 use crate::memory::markdown::outline::Outline;
 use crate::memory::quoting::frame;
+use crate::memory::repositories::{Project, normal_remote, repository_root};
 use crate::memory::searching::index::{IndexSnapshot, IndexedNote};
 use crate::memory::searching::passages::{self, Part, headings_over};
 use crate::memory::searching::query::Query;
@@ -46,14 +46,30 @@ const MOST_CLAIMANTS: usize = 12;
 struct Claims {
     repositories: Vec<String>,
     folders: Vec<String>,
+    /// The first repository's address in the text of a project's card. Later ones are mostly of what it depends on.
+    mentioned: Option<String>,
+}
+
+/// As `host/owner/name`, without what may follow in a link to an issue or a file.
+fn first_address(text: &str) -> Option<String> {
+    let words = text.split(|c: char| !c.is_ascii_graphic() || "()[]<>\"'`|,;*".contains(c));
+    words.filter(|word| word.contains('/')).map(|word| normal_remote(word.trim_end_matches('.'))).find_map(|address| {
+        let parts = Vec::from_iter(
+            address.split('/').take_while(|part| !["-", "issues", "pull", "tree", "blob"].contains(part)),
+        );
+        (parts.len() >= 3 && parts[0].trim_matches('.').contains('.')).then(|| parts.join("/"))
+    })
 }
 
 impl Claims {
     fn of(memory: &Memory, note: &IndexedNote) -> Self {
         let text = memory.text(&note.path).unwrap_or_default();
         let outline = Outline::of(&text);
+        let repositories = Vec::from_iter(outline.values(&["repository", "repo"]).map(normal_remote));
+        let is_card = note.kind == Kind::Project && repositories.is_empty();
         Self {
-            repositories: outline.values(&["repository", "repo"]).map(normal_remote).collect(),
+            repositories,
+            mentioned: if is_card { first_address(&text[outline.body..]) } else { None },
             folders: outline.values(&["folder"]).map(|folder| with_home(folder).to_lowercase()).collect(),
         }
     }
@@ -78,7 +94,8 @@ pub fn claim_terms(project: &Project, cwd: &Path) -> Vec<Term> {
     terms
 }
 
-/// The notes that claim the project, or else those that are named as it is and claim no other.
+/// The notes that claim the project, or else those that are named as it is and claim no other, or else the cards that
+/// give its address.
 pub fn notes_of<'a>(
     memory: &Memory,
     snapshot: &'a IndexSnapshot,
@@ -101,14 +118,22 @@ pub fn notes_of<'a>(
         named.retain(|note| Claims::of(memory, note).has_repository(project) != Some(false));
         named
     });
-    by_name.into_iter().find(|notes| !notes.is_empty()).unwrap_or_default()
+    let mentions_it =
+        |note: &&IndexedNote| project.remote.is_some() && Claims::of(memory, note).mentioned == project.remote;
+    let by_address =
+        || claimants(snapshot).into_iter().filter(|note| note.kind == Kind::Project).filter(mentions_it).collect();
+    by_name.into_iter().find(|notes| !notes.is_empty()).unwrap_or_else(by_address)
 }
 
 /// The note of the project that a person or an agent calls so. The snapshot was taken for the name's terms.
 pub fn note_called<'a>(memory: &Memory, snapshot: &'a IndexSnapshot, name: &str) -> Option<&'a IndexedNote> {
     let claims_it = |note: &&IndexedNote| {
-        let Claims { repositories, folders } = Claims::of(memory, note);
-        repositories.iter().chain(&folders).any(|claimed| file_name(&claimed.replace('\\', "/")) == name.to_lowercase())
+        let Claims { repositories, folders, mentioned } = Claims::of(memory, note);
+        repositories
+            .iter()
+            .chain(&folders)
+            .chain(&mentioned)
+            .any(|claimed| file_name(&claimed.replace('\\', "/")) == name.to_lowercase())
     };
     let named = notes_named(&mut Analyzer::default(), &snapshot.notes, name).first().copied();
     named.or_else(|| claimants(snapshot).into_iter().find(claims_it))

@@ -144,6 +144,10 @@ pub fn without_middle(text: &str, keep: usize) -> String {
     format!("{}{CUT}{}", head.trim_end(), tail.trim_start())
 }
 
+pub fn without_blank_lines(text: &str) -> String {
+    Vec::from_iter(text.lines().map(str::trim_end).filter(|line| !line.is_empty())).join("\n")
+}
+
 /// One line of at most `most` characters, ended at a word if there is one to end at.
 pub fn abridged(text: &str, most: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");

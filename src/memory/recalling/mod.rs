@@ -8,11 +8,12 @@ use super::markdown::outline::Outline;
 use super::past_sessions::register::SessionRegister;
 use super::past_sessions::timeline::{self, Asker};
 use super::past_sessions::{later, ranking};
-use super::projects::repository::{self, repository_root};
 use super::quoting::frame;
-use super::quoting::sources::{Recalled, Sources};
+use super::repositories::{self, repository_root};
 use super::searching::query::Query;
-use super::searching::{self, background, index, passages};
+use super::searching::sources::{Recalled, Sources};
+use super::searching::turns::TurnsWanted;
+use super::searching::{self, Occasion, background, index, passages};
 use super::{LARGEST_NOTE, Memory};
 use crate::note::NotePath;
 use crate::paths::did_you_mean;
@@ -20,6 +21,11 @@ use crate::report::Skipped;
 
 /// In characters, for the sessions of the time that a query names.
 const TIMELINE_ROOM: usize = 8_000;
+/// In letters, for a captured turn.
+const EXCERPT: usize = 1_500;
+const PASSAGES_IN_A_ROW: usize = 2;
+/// A second turn of a session is shown if it scores this share of the first.
+const RUNNER_UP: f32 = 0.75;
 
 #[derive(Serialize)]
 pub struct Backlink {
@@ -46,20 +52,27 @@ pub fn recall(memory: &Memory, question: &str, limit: usize) -> Result<Vec<Recal
     let query = Query::new(question);
     let snapshot = index::snapshot(memory, &query.terms, None)?;
     background::keep_up_with(memory, &snapshot);
-    let register = SessionRegister::thorough(memory)?;
+    let register = SessionRegister::of_notes(memory, &snapshot)?;
     let named = timeline::projects_named(&register, &query, &[])?;
     let here = std::env::current_dir().ok().filter(|cwd| repository_root(cwd).is_some());
-    let project = here.and_then(|cwd| repository::project_at(memory, &cwd).ok()?);
+    let project = here.and_then(|cwd| repositories::project_at(memory, &cwd).ok()?);
     let at_hand = if named.is_empty() { Vec::from_iter(project.clone()) } else { named.clone() };
     let spare = if at_hand.is_empty() { 0 } else { ranking::SPARE_HITS };
-    let mut hits = searching::rank(memory, &query, &snapshot, limit.saturating_add(spare));
+    let wanted = TurnsWanted { occasion: Occasion::Search, excerpt: EXCERPT, in_context: None };
+    let mut hits = searching::rank(memory, &query, &snapshot, limit.saturating_add(spare), wanted);
     ranking::arrange(&mut hits, &at_hand);
     let sources = Sources::new(memory, &hits)?;
     let rows = hits.iter().map(|hit| {
-        let texts: Vec<_> = hit.passages.iter().map(|passage| passages::join(&passage.parts)).collect();
-        Recalled { score: hit.score, ..sources.attribute(hit.note, &hit.text, texts.join("\n…\n")) }
+        let texts: Vec<_> = hit
+            .passages
+            .iter()
+            .take(PASSAGES_IN_A_ROW)
+            .filter(|it| it.turn.is_none() || it.with_meaning() >= hit.passages[0].with_meaning() * RUNNER_UP)
+            .map(|passage| passages::join(&passage.parts))
+            .collect();
+        sources.attribute_passage(hit, &hit.passages[0], texts.join("\n…\n"))
     });
-    let asker = Asker { project: project.as_ref(), named: &named, session: None, is_search: true };
+    let asker = Asker { project: project.as_ref(), named: &named, cwd: None, session: None, is_search: true };
     let of_that_time = timeline::select(&register, &sources, question, &asker, TIMELINE_ROOM)?;
     let mut rows: Vec<Recalled> = rows.collect();
     rows.retain(|row| {
@@ -71,7 +84,7 @@ pub fn recall(memory: &Memory, question: &str, limit: usize) -> Result<Vec<Recal
     let score = if of_that_time.is_exact { top } else { 0.0 };
     rows.splice(place..place, of_that_time.rows.into_iter().map(|row| Recalled { score, ..row }));
     rows.truncate(limit);
-    rows.iter_mut().try_for_each(|row| later::add_later_word(memory, row))?;
+    rows.iter_mut().try_for_each(|row| later::add_later_word(memory, &snapshot, row))?;
     Ok(rows)
 }
 
@@ -80,8 +93,9 @@ pub fn reindex(memory: &Memory, keep: bool) -> Result<Reindexed> {
     if !keep {
         index::forget(&memory.home)?;
     }
-    SessionRegister::thorough(memory)?;
-    let (listed, skipped) = (index::snapshot(memory, &[], None)?.notes, unsearched(memory)?);
+    let snapshot = index::snapshot(memory, &[], None)?;
+    SessionRegister::of_notes(memory, &snapshot)?;
+    let (listed, skipped) = (snapshot.notes, unsearched(memory)?);
     let notes = listed.iter().filter(|note| skipped.iter().all(|file| file.path != note.path.as_str())).count();
     Ok(Reindexed { notes, skipped })
 }

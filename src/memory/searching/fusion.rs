@@ -10,7 +10,7 @@ use crate::memory::settings::Kind;
 
 /// The keyword score that an equal text is worth over an unrelated one. Less costs questions across languages,
 /// and more costs those that keywords answer well.
-const POINTS: f32 = 40.0;
+pub const POINTS: f32 = 40.0;
 /// A smaller share of a question's words is often found in a wrong note on the same subject.
 const NEARLY_ALL: f32 = 0.85;
 

@@ -7,9 +7,9 @@ use std::{io, thread};
 use anyhow::{Context, Result, ensure};
 use foldhash::{HashMap, HashMapExt};
 use jiff::Timestamp;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OpenFlags, params};
 
-use super::fields::{self, Indexed};
+use super::fields::{self, Indexed, IndexedTurn};
 use super::postings::{self, Posting};
 use crate::home::Home;
 use crate::memory::language::terms::{Analyzer, Term};
@@ -21,11 +21,12 @@ use crate::vault::Stat;
 const FILE: &str = "search.db";
 
 /// Raise it when the tables or the terms change: an index of another version is rebuilt.
-const VERSION: i32 = 3;
+const VERSION: i32 = 4;
 
 const SCHEMA: &str = "CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, seen INTEGER NOT NULL, content INTEGER NOT NULL,
-    length INTEGER NOT NULL, kind INTEGER NOT NULL, names BLOB NOT NULL);";
+    length INTEGER NOT NULL, kind INTEGER NOT NULL, names BLOB NOT NULL, turns BLOB NOT NULL,
+    is_clean INTEGER NOT NULL);";
 
 /// Work is committed in batches of about this many postings, so that an interrupted build keeps its progress.
 const BATCH: usize = 200_000;
@@ -39,27 +40,46 @@ const UNSETTLED: i64 = 0;
 pub struct IndexedNote {
     pub id: u32,
     pub path: NotePath,
-    pub modified: i64,
+    pub stat: Stat,
     /// The [`content_hash`] of the file when the index read it.
     pub content: i64,
     /// In words.
     pub length: u32,
     pub kind: Kind,
+    /// Empty unless it is a captured session.
+    pub turns: Vec<IndexedTurn>,
+    /// That content needs no masking.
+    is_clean: bool,
     names: Vec<u8>,
 }
 
 impl IndexedNote {
     fn new(memory: &Memory, path: &NotePath, stat: &Stat, row: Row) -> Self {
-        let Row { id, content, length, names, .. } = row;
+        let Row { id, content, length, names, turns, is_clean, .. } = row;
         Self {
             id,
             path: path.clone(),
-            modified: stat.modified,
+            stat: *stat,
             content,
             length,
             kind: memory.settings.kind(path, row.kind),
+            turns,
+            is_clean,
             names,
         }
+    }
+
+    /// As a model may be shown it. What the index has found clean is not masked again.
+    pub fn shown_text(&self, memory: &Memory) -> Option<String> {
+        let bytes =
+            (self.is_clean && !memory.hidden.covers(&self.path)).then(|| memory.folder.read_file(&self.path).ok());
+        let clean = bytes.flatten().filter(|bytes| content_hash(bytes) == self.content);
+        clean.and_then(|bytes| String::from_utf8(bytes).ok()).or_else(|| memory.shown_text(&self.path))
+    }
+
+    /// The length of all its turns, and of the user's own part.
+    pub fn words_in_turns(&self) -> (f32, f32) {
+        (self.length as f32, self.turns.iter().map(|turn| f32::from(turn.typed)).sum())
     }
 
     /// How the note's own name and its aliases are spelled.
@@ -77,9 +97,23 @@ pub struct IndexSnapshot {
     pub notes: Vec<IndexedNote>,
     /// For each term asked for, the places in `notes` that hold it, and how often.
     pub holders: Vec<Vec<(usize, u32)>>,
+    /// The same for captured sessions, turn by turn and in order.
+    pub in_sessions: Vec<Vec<Holding>>,
     /// False if the deadline came before every note was read.
     pub complete: bool,
     pub deadline: Option<Instant>,
+}
+
+/// A term in a captured session.
+#[derive(Clone)]
+pub struct Holding {
+    /// The note's place in the snapshot.
+    pub note: usize,
+    /// `None` for its date and project.
+    pub turn: Option<usize>,
+    pub count: u32,
+    /// How many of those times are in the user's own words.
+    pub typed: u32,
 }
 
 #[derive(Default)]
@@ -90,6 +124,8 @@ struct Row {
     length: u32,
     kind: Kind,
     names: Vec<u8>,
+    turns: Vec<IndexedTurn>,
+    is_clean: bool,
 }
 
 /// Takes in what has changed in the vault, as far as the deadline allows, and looks the terms up.
@@ -100,7 +136,8 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
             .iter()
             .map(|(path, stat)| IndexedNote::new(memory, path, stat, Row::default()))
             .collect();
-        return Ok(IndexSnapshot { notes, holders: vec![Vec::new(); terms.len()], complete: false, deadline });
+        let (holders, in_sessions) = (vec![Vec::new(); terms.len()], vec![Vec::new(); terms.len()]);
+        return Ok(IndexSnapshot { notes, holders, in_sessions, complete: false, deadline });
     };
     let (listing, opened) = thread::scope(|scope| {
         let opening = scope.spawn(|| open(&memory.home));
@@ -110,11 +147,14 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
     let read = |opened: Result<_>| {
         let (mut db, rows) = opened?;
         let (notes, complete) = refresh(memory, &mut db, rows, &files, deadline)?;
-        let place =
-            |posting: &Posting| Some((notes.binary_search_by_key(&posting.note, |note| note.id).ok()?, posting.count));
-        let holders =
-            postings::lookup(&db, terms)?.iter().map(|list| list.iter().filter_map(place).collect()).collect();
-        anyhow::Ok(IndexSnapshot { notes, holders, complete, deadline })
+        let mut in_sessions = holdings(&db, &notes, terms)?;
+        let by_note = |list: &Vec<Holding>| {
+            let of_notes = list.chunk_by(|one, next| one.note == next.note);
+            of_notes.map(|same| (same[0].note, same.iter().map(|holding| holding.count).sum())).collect()
+        };
+        let holders = in_sessions.iter().map(by_note).collect();
+        in_sessions.iter_mut().for_each(|list| list.retain(|holding| !notes[holding.note].turns.is_empty()));
+        anyhow::Ok(IndexSnapshot { notes, holders, in_sessions, complete, deadline })
     };
     let rebuilt = |_damage| {
         remove(&memory.home)?;
@@ -123,6 +163,25 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
     read(opened)
         .or_else(rebuilt)
         .with_context(|| format!("cannot keep the search index in {}", memory.home.cache_dir().display()))
+}
+
+/// The turns of a snapshot's notes that hold some other terms. None does if another process has the index for long.
+pub fn look_up_turns(memory: &Memory, snapshot: &IndexSnapshot, terms: &[Term]) -> Result<Vec<Vec<Holding>>> {
+    let Some(_lock) = lock(&memory.home, Some(brief_deadline()))? else { return Ok(Vec::new()) };
+    let db = Connection::open_with_flags(memory.home.cache_dir().join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY);
+    // The next snapshot mends an index that has been removed or damaged since this one.
+    let mut lists = db.ok().and_then(|db| holdings(&db, &snapshot.notes, terms).ok()).unwrap_or_default();
+    lists.iter_mut().for_each(|list| list.retain(|holding| holding.turn.is_some()));
+    Ok(lists)
+}
+
+/// A note's postings are all in one run, so they come together.
+fn holdings(db: &Connection, notes: &[IndexedNote], terms: &[Term]) -> Result<Vec<Vec<Holding>>> {
+    let holding = |&Posting { note, turn, count, typed, .. }: &Posting| {
+        let note = notes.binary_search_by_key(&note, |note| note.id).ok()?;
+        Some(Holding { note, turn: (turn as usize).checked_sub(1), count, typed })
+    };
+    Ok(postings::lookup(db, terms)?.iter().map(|list| list.iter().filter_map(holding).collect()).collect())
 }
 
 pub fn forget(home: &Home) -> Result<()> {
@@ -169,13 +228,15 @@ fn open(home: &Home) -> Result<(Connection, HashMap<String, Row>)> {
         version => ensure!(version == VERSION, "the index is of version {version}"),
     }
     let mut rows = HashMap::new();
-    let mut select = db.prepare("SELECT path, id, seen, content, length, kind, names FROM notes")?;
+    let mut select = db.prepare("SELECT path, id, seen, content, length, kind, names, turns, is_clean FROM notes")?;
     let mut selected = select.query([])?;
     while let Some(row) = selected.next()? {
         let kind = Kind::from_number(row.get(5)?).context("a note is of no known kind")?;
         let (id, seen, content, length, names) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(6)?);
+        let turns = row.get_ref(7)?.as_blob()?.as_chunks().0.iter().map(IndexedTurn::from_bytes).collect();
         ensure!(
-            rows.insert(row.get(0)?, Row { id, seen, content, length, kind, names }).is_none(),
+            rows.insert(row.get(0)?, Row { id, seen, content, length, kind, names, turns, is_clean: row.get(8)? })
+                .is_none(),
             "a note is listed twice"
         );
     }
@@ -257,13 +318,15 @@ fn take_in(
         db.prepare_cached("DELETE FROM notes WHERE id = ?")?.execute([old.id])?;
     }
     let text = searched_text(path, &bytes).unwrap_or_default();
-    let Indexed { counts, length, kind, names } = fields::index(analyzer, path, &text);
+    let Indexed { counts, length, kind, names, turns } = fields::index(analyzer, path, &text);
     let names: Vec<u8> = names.join(&0).into_iter().flat_map(Term::to_le_bytes).collect();
-    let mut insert =
-        db.prepare_cached("INSERT INTO notes (path, seen, content, length, kind, names) VALUES (?, ?, ?, ?, ?, ?)")?;
-    let id = u32::try_from(insert.insert(params![path.as_str(), seen, content, length, kind as u8, names])?)?;
-    run.extend(counts.into_iter().map(|(term, count)| Posting { term, note: id, count }));
-    Ok(Row { id, seen, content, length, kind, names })
+    let (is_clean, stored_turns) =
+        (text.as_bytes() == bytes, Vec::from_iter(turns.iter().flat_map(|it| it.to_bytes())));
+    let mut insert = db.prepare_cached("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let id = insert.insert(params![path.as_str(), seen, content, length, kind as u8, names, stored_turns, is_clean])?;
+    let id = u32::try_from(id)?;
+    run.extend(counts.into_iter().map(|((term, turn), (count, typed))| Posting { term, note: id, turn, count, typed }));
+    Ok(Row { id, seen, content, length, kind, names, turns, is_clean })
 }
 
 pub fn content_hash(bytes: &[u8]) -> i64 {

@@ -1,28 +1,38 @@
 //! Search. By keyword it is BM25 over whole notes from the index, plus the score of each note's best passage from its file.
-//! With a model, the notes that are nearest in meaning are read too, and `fusion` joins the two measures.
+//! Captured sessions are scored by their `turns`. With a model, the notes that are nearest in meaning are read too, and `fusion` joins the two measures.
 
 pub mod background;
 pub mod embedding;
+mod excerpt;
 mod fields;
 mod fusion;
 mod gate;
 pub mod index;
+mod journal;
 pub mod meaning;
 pub mod passages;
 mod postings;
 pub mod query;
+pub mod sources;
+pub mod turns;
 
 use std::collections::{HashMap, HashSet};
 
+pub use self::gate::Occasion;
 use self::index::{IndexSnapshot, IndexedNote};
+use self::journal::date_of;
 use self::meaning::Nearness;
-use self::passages::{Near, Passage, Scorer, saturate};
+use self::passages::{Near, Passage, Scorer, idf, saturate};
 use self::query::{Query, Vocabulary};
-use super::Memory;
+use self::turns::{TurnScorer, TurnsWanted};
+use super::language::period::{self, Period};
 use super::language::terms::Analyzer;
 use super::markdown::links::{Markup, Resolver};
 use super::markdown::outline::Outline;
+use super::repositories::Project;
+use super::session_notes::Conversation;
 use super::settings::Kind;
+use super::{Memory, today};
 
 /// This many notes beyond those asked for are read, since a good passage can lift one.
 const SPARE_CANDIDATES: usize = 10;
@@ -41,14 +51,23 @@ pub struct Hit<'a> {
     pub score: f32,
     /// The best first. Never empty.
     pub passages: Vec<Passage>,
+    /// That of a conversation.
+    pub project: Option<Project>,
+    /// Its name dates it in the days that the query asks about. `None` unless both name a time.
+    pub is_of_the_days: Option<bool>,
     /// Its stretch that is nearest in meaning, if it has vectors.
     near: Option<Near>,
 }
 
 /// Best first. `snapshot` was taken for the query's terms.
-pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, limit: usize) -> Vec<Hit<'a>> {
+pub fn rank<'a>(
+    memory: &Memory,
+    query: &Query,
+    snapshot: &'a IndexSnapshot,
+    limit: usize,
+    wanted: TurnsWanted,
+) -> Vec<Hit<'a>> {
     let (notes, analyzer) = (&snapshot.notes, &mut query.reader.clone());
-    let idf = |holders: usize| (1.0 + ((notes.len() - holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln();
     let words: f32 = notes.iter().map(|note| note.length as f32).sum();
     let scorer = Scorer {
         query,
@@ -56,7 +75,7 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
             .holders
             .iter()
             .zip(&query.emphasis)
-            .map(|(list, emphasis)| idf(list.len()) * emphasis)
+            .map(|(list, emphasis)| idf(list.len(), notes.len()) * emphasis)
             .collect(),
         vocabulary: Vocabulary::new(snapshot.holders.iter().map(Vec::len), notes.len(), words),
     };
@@ -67,13 +86,21 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
             scores[note] += weight * saturate(count as f32, notes[note].length as f32 / usual_length);
         }
     }
+    let days = period::question(&query.text, today())
+        .and_then(|it| if let Period::Days(days) = it.period { Some(days) } else { None });
+    // The order of the candidates foresees what a session's best turn will add.
+    let (turns, mut foreseen) = (TurnScorer::new(&scorer, snapshot, wanted, days.as_ref()), vec![0.0; notes.len()]);
+    for (session, own, with_turn) in turns.scores() {
+        (scores[session], foreseen[session]) = (own, with_turn - own);
+    }
+    days.iter().for_each(|days| journal::lift(days, notes, &mut scores));
     let rows = routing_rows(memory, analyzer, &scorer, notes, &scores);
     for (&note, (score, _)) in &rows {
         scores[note] += score;
     }
 
     let mut order: Vec<usize> = (0..notes.len()).filter(|&note| scores[note] > 0.0).collect();
-    order.sort_unstable_by(|&a, &b| scores[b].total_cmp(&scores[a]).then(a.cmp(&b)));
+    order.sort_unstable_by(|&a, &b| (scores[b] + foreseen[b]).total_cmp(&(scores[a] + foreseen[a])).then(a.cmp(&b)));
     let nearness = Nearness::to(&query.text, &memory.home, snapshot);
     let mut candidates = leaders(memory, notes, &order, limit, SPARE_CANDIDATES);
     if let Some(nearness) = &nearness {
@@ -88,12 +115,23 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
             break;
         }
         let note = &notes[place];
-        let Some(text) = memory.shown_text(&note.path) else { continue };
-        bytes_read += text.len();
+        let Some(text) = note.shown_text(memory) else { continue };
+        bytes_read += if note.turns.is_empty() { text.len() } else { 0 };
         let row = rows.get(&place).map_or("", |(_, row)| row);
         let outline = Outline::of(&text);
         let near = nearness.as_ref().map_or(Vec::new(), |nearness| nearness.within(note, &outline));
-        let passages = scorer.passages(analyzer, note, &outline, row, &near);
+        let session = note.kind.is_conversation().then(|| Conversation::read(&text));
+        let passages = match session.as_ref().filter(|session| note.kind == Kind::Captured && !session.turns.is_empty())
+        {
+            Some(session) => {
+                let blocks = if near.is_empty() { Vec::new() } else { outline.blocks() };
+                turns.passages(analyzer, (place, note), session, (&near, &blocks))
+            }
+            None => scorer.passages(analyzer, note, &outline, row, &near),
+        };
+        if passages.is_empty() {
+            continue;
+        }
         let standing = match note.kind {
             Kind::Summary => 0.9,
             Kind::Captured => 0.8,
@@ -103,14 +141,19 @@ pub fn rank<'a>(memory: &Memory, query: &Query, snapshot: &'a IndexSnapshot, lim
             _ => 1.0,
         };
         let score = (scores[place] + passages.iter().map(|passage| passage.score).fold(0.0, f32::max)) * standing;
-        hits.push(Hit { note, score, text, passages, near: Near::nearest(&near).cloned() });
+        let is_of_the_days = days.as_ref().zip(date_of(note)).map(|(days, date)| days.contains(&date));
+        let project = session.and_then(|session| session.project);
+        hits.push(Hit { note, score, text, passages, project, is_of_the_days, near: Near::nearest(&near).cloned() });
     }
     if nearness.is_some() {
         fusion::fuse(&mut hits);
     }
     put_curated_first(&mut hits);
     hits.sort_by(|a, b| {
-        b.score.total_cmp(&a.score).then(b.note.modified.cmp(&a.note.modified)).then(a.note.path.cmp(&b.note.path))
+        b.score
+            .total_cmp(&a.score)
+            .then(b.note.stat.modified.cmp(&a.note.stat.modified))
+            .then(a.note.path.cmp(&b.note.path))
     });
     hits.truncate(limit);
     hits

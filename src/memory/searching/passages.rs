@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::fields;
+use jiff::Timestamp;
+
 use super::gate::Relevance;
 use super::index::IndexedNote;
 use super::query::{Presence, Query, Vocabulary};
+use super::{fields, fusion};
 use crate::memory::language::script::Script;
 use crate::memory::language::terms::{Analyzer, Form};
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::outline::{Block, Outline};
-use crate::memory::settings::Kind;
 
 const BLOCKS_IN_A_PASSAGE: usize = 3;
 /// In words.
@@ -44,9 +45,16 @@ pub struct Passage {
     pub parts: Vec<Part>,
     pub score: f32,
     pub relevance: Relevance,
+    /// The time of the captured turn that it is an excerpt of.
+    pub turn: Option<Timestamp>,
 }
 
 impl Passage {
+    /// Its score with what its nearness in meaning is worth.
+    pub fn with_meaning(&self) -> f32 {
+        self.score + fusion::POINTS * self.relevance.closeness.unwrap_or(0.0).max(0.0)
+    }
+
     pub fn text(&self) -> String {
         join(&self.parts)
     }
@@ -77,6 +85,11 @@ pub struct Matches {
     words: usize,
     /// The pairs of those places whose words stand close together.
     neighbours: Vec<[usize; 2]>,
+}
+
+/// BM25's weight for a term that this many of `all` texts have.
+pub fn idf(holders: usize, all: usize) -> f32 {
+    (1.0 + (all.saturating_sub(holders) as f32 + 0.5) / (holders as f32 + 0.5)).ln()
 }
 
 /// BM25's weight for a term that a text has `count` times, when the text is `length` times as long as usual.
@@ -139,7 +152,7 @@ impl Scorer<'_> {
         let found: Vec<Matches> =
             blocks.iter().map(|block| self.matches(analyzer, &outline.text[block.at.clone()])).collect();
         let texts = |window: &Range<usize>| {
-            let headings = headings_over(&blocks, window.start).filter(|_| kind != Kind::Captured);
+            let headings = headings_over(&blocks, window.start);
             headings.chain(window.clone()).map(|block| &found[block]).chain([&about]).collect::<Vec<_>>()
         };
         let with_score = |window: Range<usize>| {
@@ -152,11 +165,11 @@ impl Scorer<'_> {
                 window,
             )
         };
-        let mut scored: Vec<_> = windows(&blocks, kind).into_iter().map(with_score).collect();
+        let mut scored: Vec<_> = windows(&blocks).into_iter().map(with_score).collect();
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let (top, best) = scored[0].clone();
-        let whole = kind != Kind::Captured && outline.text[outline.body..].chars().nth(SHORT_NOTE).is_none();
+        let whole = outline.text[outline.body..].chars().nth(SHORT_NOTE).is_none();
         let second = scored.into_iter().find(|(score, window)| {
             !whole
                 && !overlap(window, &best)
@@ -174,7 +187,7 @@ impl Scorer<'_> {
 
             let has = |block: usize| !found[block].places.is_empty() && blocks[block].level == 0;
             let by_context = !window.clone().any(has);
-            let heading = headings_over(&blocks, window.start).next().filter(|_| kind != Kind::Captured);
+            let heading = headings_over(&blocks, window.start).next();
             let shown = heading.into_iter().chain(window.clone());
             let mut parts =
                 parts(outline, &blocks, shown, |block| has(block) || by_context && blocks[block].level == 0);
@@ -188,7 +201,12 @@ impl Scorer<'_> {
             }
             let inside = near.iter().filter(|near| whole || overlap(&near.blocks, &window));
             let closeness = inside.map(|near| near.closeness).reduce(f32::max);
-            Passage { parts, score, relevance: self.query.relevance(&self.vocabulary, &presence, closeness) }
+            Passage {
+                parts,
+                score,
+                relevance: self.query.relevance(&self.vocabulary, &presence, closeness),
+                turn: None,
+            }
         };
         let mut chosen: Vec<_> = [(top, best.clone())].into_iter().chain(second).collect();
         let Some(nearest) = Near::nearest(near).filter(|_| !whole) else {
@@ -215,28 +233,15 @@ pub fn headings_over(blocks: &[Block], block: usize) -> impl Iterator<Item = usi
     std::iter::successors(blocks.get(block).and_then(|block| block.under), |&heading| blocks[heading].under)
 }
 
-/// Each turn of a captured session; of any other note, each few blocks in a row within a section. Never none.
-fn windows(blocks: &[Block], kind: Kind) -> Vec<Range<usize>> {
+/// Each few blocks in a row within a section, and each heading that has none. Never none.
+fn windows(blocks: &[Block]) -> Vec<Range<usize>> {
     let mut windows = Vec::new();
     for (start, block) in blocks.iter().enumerate() {
-        let following = blocks[start + 1..].iter().take_while(|next| next.level == 0);
-        if kind != Kind::Captured {
-            let bare_heading = || following.clone().next().is_none();
-            let length = if block.level == 0 {
-                following.take(BLOCKS_IN_A_PASSAGE - 1).count()
-            } else if bare_heading() {
-                0
-            } else {
-                continue;
-            };
-            windows.push(start..start + 1 + length);
-        } else if block.level >= 2 {
-            windows.push(start..start + 1 + following.count());
+        let following =
+            blocks[start + 1..].iter().take_while(|next| next.level == 0).take(BLOCKS_IN_A_PASSAGE - 1).count();
+        if block.level == 0 || following == 0 {
+            windows.push(start..start + 1 + following);
         }
-    }
-    if kind == Kind::Captured {
-        // Of two turns that match alike, the later one stands.
-        windows.reverse();
     }
     if windows.is_empty() {
         windows.push(0..blocks.len());

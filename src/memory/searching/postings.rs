@@ -24,7 +24,11 @@ const CHECKSUM_BYTES: usize = 4;
 pub struct Posting {
     pub term: Term,
     pub note: u32,
+    /// Of a captured session, each turn has its own postings. 0 is the note itself, and 1 its first turn.
+    pub turn: u32,
     pub count: u32,
+    /// How many of those times are in the user's own words.
+    pub typed: u32,
 }
 
 pub fn add_run(db: &Connection, mut postings: Vec<Posting>) -> Result<()> {
@@ -45,7 +49,10 @@ pub fn add_run(db: &Connection, mut postings: Vec<Posting>) -> Result<()> {
         let mut last_note = 0;
         for posting in list {
             encode_varint(u64::from(posting.note - last_note), &mut block);
-            encode_varint(u64::from(posting.count), &mut block);
+            encode_varint(u64::from(posting.count) << 1 | u64::from(posting.turn > 0), &mut block);
+            if posting.turn > 0 {
+                [posting.turn, posting.typed].into_iter().for_each(|it| encode_varint(it.into(), &mut block));
+            }
             last_note = posting.note;
         }
         if block.len() >= BLOCK_BYTES || lists.peek().is_none() {
@@ -121,7 +128,10 @@ fn decode(block: &[u8], mut each: impl FnMut(Posting)) -> Result<()> {
         let mut note = 0;
         for _ in 0..decode_varint(&mut bytes)? {
             note += decode_varint(&mut bytes)? as u32;
-            each(Posting { term, note, count: decode_varint(&mut bytes)? as u32 });
+            let count = decode_varint(&mut bytes)?;
+            let [turn, typed] =
+                if count & 1 == 0 { [0; 2] } else { [decode_varint(&mut bytes)?, decode_varint(&mut bytes)?] };
+            each(Posting { term, note, turn: turn as u32, count: (count >> 1) as u32, typed: typed as u32 });
         }
     }
     Ok(())
@@ -141,7 +151,9 @@ mod tests {
         let mut all = Vec::new();
         for note in 1..60 {
             let held = terms.iter().filter(|_| random.u32(..note) < 2);
-            let run: Vec<_> = held.map(|&term| Posting { term, note, count: note * 9 }).collect();
+            let run: Vec<_> = held
+                .map(|&term| Posting { term, note, turn: note % 4, count: note * 9, typed: note % 4 * 2 })
+                .collect();
             all.extend(run.clone());
             add_run(&db, run).unwrap();
             assert!(merge(&db, false, is_live).unwrap());

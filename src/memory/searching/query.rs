@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use super::gate::{Evidence, Relevance};
+use super::gate::{Evidence, Occasion, Relevance};
 use crate::memory::language::terms::{Analyzer, Form, Term, Token, fold, is_name};
+use crate::memory::language::typed::own_lines;
 use crate::memory::language::words;
 use crate::text::sentences;
 
@@ -35,6 +36,8 @@ struct Sentence {
     subjects: Vec<Subject>,
     /// It is a question, and no order.
     asks: bool,
+    /// It was typed, and is no part of a paste.
+    is_own: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +47,10 @@ pub struct Query {
     pub terms: Vec<Term>,
     /// How much each term counts in ranking.
     pub emphasis: Vec<f32>,
+    /// Whether it only steers a conversation, as "tell" and "need" do. Every turn is full of such words.
+    pub is_chatter: Vec<bool>,
+    /// The places of each two words that follow each other, grammar aside.
+    pub bigrams: HashSet<[usize; 2]>,
     places: HashMap<Term, usize>,
     sentences: Vec<Sentence>,
     /// Every word in order, to find names in.
@@ -69,11 +76,13 @@ impl Query {
         let tail = text.ceil_char_boundary(text.len().saturating_sub(EDGE_BYTES));
         let text = if head < tail { format!("{}\n{}", &text[..head], &text[tail..]) } else { text.to_owned() };
         let mut query = Self { spelling: analyzer.spelling(&text), ..Self::default() };
+        let own = own_lines(&text);
         for (_, sentence) in sentences::split(&text) {
-            let asks = words::asks(sentence);
+            let empty =
+                Sentence { subjects: Vec::new(), asks: words::asks(sentence), is_own: own.contains(sentence.trim()) };
             let sentence =
                 words::HAN_FILLERS.iter().fold(sentence.to_owned(), |text, filler| text.replace(filler, " "));
-            query.add_sentence(&sentence, analyzer.tokens(&sentence), asks);
+            query.add_sentence(&sentence, analyzer.tokens(&sentence), empty);
         }
         if query.terms.is_empty() {
             // Someone who searches for "The Who" means those words.
@@ -84,11 +93,17 @@ impl Query {
         Self { text, reader: analyzer.narrowed(), ..query }
     }
 
-    fn add_sentence(&mut self, text: &str, mut tokens: Vec<Token>, asks: bool) {
+    fn add_sentence(&mut self, text: &str, mut tokens: Vec<Token>, empty: Sentence) {
         static EVERYDAY: LazyLock<HashSet<Term>> =
             LazyLock::new(|| Analyzer::default().spelling(words::EVERYDAY).into_iter().collect());
         tokens.retain(|token| token.form != Form::Word || !words::is_grammar(&fold(&text[token.at.clone()])));
         let places: Vec<usize> = tokens.iter().map(|token| self.add_term(token)).collect();
+        for (token, place) in tokens.iter().zip(&places) {
+            self.is_chatter[*place] = words::is_chatter(&fold(&text[token.at.clone()]));
+        }
+        let is_word = |(token, _): &(&Token, &usize)| matches!(token.form, Form::Word | Form::HanPair);
+        let in_order = Vec::from_iter(tokens.iter().zip(&places).filter(is_word).map(|(_, place)| *place));
+        self.bigrams.extend(in_order.windows(2).map(|pair| [pair[0], pair[1]]));
         let covered_by = |list: &[&str]| -> HashSet<usize> {
             list.iter().flat_map(|word| text.match_indices(word)).flat_map(|(at, word)| at..at + word.len()).collect()
         };
@@ -117,7 +132,7 @@ impl Query {
             }
         }
         if !subjects.is_empty() {
-            self.sentences.push(Sentence { subjects, asks });
+            self.sentences.push(Sentence { subjects, ..empty });
         }
     }
 
@@ -125,6 +140,7 @@ impl Query {
         *self.places.entry(token.term).or_insert_with(|| {
             self.terms.push(token.term);
             self.emphasis.push(if matches!(token.form, Form::Variant | Form::Beginning) { 0.5 } else { 1.0 });
+            self.is_chatter.push(false);
             self.terms.len() - 1
         })
     }
@@ -149,39 +165,64 @@ impl Query {
         !self.sentences.is_empty()
     }
 
-    /// Judged by sentence, since the rest of a prompt may be about anything.
-    pub fn relevance(&self, vocabulary: &Vocabulary, presence: &[Presence], closeness: Option<f32>) -> Relevance {
-        let rarity = &vocabulary.rarity;
-        let mut all = Vec::new();
-        for sentence in &self.sentences {
-            let mut evidence = Evidence { asks: sentence.asks, ..Evidence::default() };
-            for subject in &sentence.subjects {
-                let wider = subject.wider.iter().map(|&place| presence[place]).max().unwrap_or_default();
-                let seen = presence[subject.own].max(wider);
-                // Two characters make a Chinese word, and its commonest pair is the likeliest to be that word.
-                let pair = subject.wider.iter().map(|&place| rarity[place]).reduce(f32::min).filter(|_| subject.han);
-                let size = if subject.han { 0.5 } else { 1.0 } * if subject.everyday { EVERYDAY_WEIGHT } else { 1.0 };
-                let weight = size * pair.unwrap_or(rarity[subject.own]);
-                if seen == Presence::Absent || pair.is_some() && wider == Presence::Absent {
-                    let hinted = seen != Presence::Absent
-                        || subject.beginning.is_some_and(|place| presence[place] != Presence::Absent);
-                    let hint = if hinted { size * rarity[subject.own].min(weight / size) / 2.0 } else { 0.0 };
-                    evidence.found += hint;
-                    evidence.missing += (weight - hint) * vocabulary.breadth;
-                } else {
-                    evidence.found += weight;
-                    evidence.words += size;
-                    let is_rare = |&place: &usize| presence[place] != Presence::Absent && rarity[place] >= RARE;
-                    // A part of an identifier is no name.
-                    let whole = subject.wider.first().unwrap_or(&subject.own);
-                    evidence.has_rare_name |= subject.is_name && is_rare(whole);
-                    evidence.named += if seen == Presence::Name { weight } else { 0.0 };
-                }
-            }
-            all.push(evidence);
-        }
-        Relevance::judge(&all, closeness, vocabulary.words)
+    /// Whether the user has typed a question in it.
+    pub fn asks(&self) -> bool {
+        self.sentences.iter().any(|sentence| sentence.asks && sentence.is_own)
     }
+
+    pub fn relevance(&self, vocabulary: &Vocabulary, presence: &[Presence], closeness: Option<f32>) -> Relevance {
+        Relevance::judge(&evidence(self.sentences.iter(), vocabulary, presence), closeness, vocabulary.words)
+    }
+
+    /// A pasted error may lead to the note that explains it, but of past turns it would bring only other pastes.
+    pub fn relevance_of_turn(
+        &self,
+        vocabulary: &Vocabulary,
+        presence: &[Presence],
+        closeness: Option<f32>,
+        occasion: Occasion,
+    ) -> Relevance {
+        let own = evidence(self.sentences.iter().filter(|sentence| sentence.is_own), vocabulary, presence);
+        Relevance::judge_turn(&own, closeness, vocabulary.words, occasion)
+    }
+}
+
+/// Sentence by sentence, since the rest of a prompt may be about anything.
+fn evidence<'a>(
+    sentences: impl Iterator<Item = &'a Sentence>,
+    vocabulary: &Vocabulary,
+    presence: &[Presence],
+) -> Vec<Evidence> {
+    let rarity = &vocabulary.rarity;
+    let mut all = Vec::new();
+    for sentence in sentences {
+        let mut evidence = Evidence { asks: sentence.asks, ..Evidence::default() };
+        for subject in &sentence.subjects {
+            let wider = subject.wider.iter().map(|&place| presence[place]).max().unwrap_or_default();
+            let seen = presence[subject.own].max(wider);
+            // Two characters make a Chinese word, and its commonest pair is the likeliest to be that word.
+            let pair = subject.wider.iter().map(|&place| rarity[place]).reduce(f32::min).filter(|_| subject.han);
+            let size = if subject.han { 0.5 } else { 1.0 } * if subject.everyday { EVERYDAY_WEIGHT } else { 1.0 };
+            let weight = size * pair.unwrap_or(rarity[subject.own]);
+            if seen == Presence::Absent || pair.is_some() && wider == Presence::Absent {
+                let hinted = seen != Presence::Absent
+                    || subject.beginning.is_some_and(|place| presence[place] != Presence::Absent);
+                let hint = if hinted { size * rarity[subject.own].min(weight / size) / 2.0 } else { 0.0 };
+                evidence.found += hint;
+                evidence.missing += (weight - hint) * vocabulary.breadth;
+            } else {
+                evidence.found += weight;
+                evidence.words += size;
+                let is_rare = |&place: &usize| presence[place] != Presence::Absent && rarity[place] >= RARE;
+                // A part of an identifier is no name.
+                let whole = subject.wider.first().unwrap_or(&subject.own);
+                evidence.has_rare_name |= subject.is_name && is_rare(whole);
+                evidence.named += if seen == Presence::Name { weight } else { 0.0 };
+            }
+        }
+        all.push(evidence);
+    }
+    all
 }
 
 /// What the vault's own words say of a query's.

@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use crate::memory::language::script::HAN_SIZE;
+use crate::memory::language::script::size;
 use crate::memory::markdown::links::title;
 use crate::memory::markdown::outline::{Block, Outline};
 use crate::memory::searching::passages;
 use crate::memory::settings::Kind;
 use crate::memory::state::digest;
 use crate::note::NotePath;
-use crate::text::script::is_cjk;
 
 /// By [`size`]. A longer chunk blurs its subjects together, and a shorter one loses its context.
 const LARGEST: usize = 700;
@@ -28,15 +27,6 @@ pub struct Chunk {
 /// What a vector is filed under, so that a text is embedded once wherever it stands.
 pub fn key(text: &str) -> u64 {
     u64::from_le_bytes(digest(text.as_bytes()))
-}
-
-/// What a character adds to a text's size, which follows its number of tokens in any script.
-pub fn size_of(c: char) -> usize {
-    if is_cjk(c) { HAN_SIZE } else { 1 }
-}
-
-fn size(text: &str) -> usize {
-    text.chars().map(size_of).sum()
 }
 
 /// Never none: a note with no text has its name and its properties.

@@ -173,7 +173,7 @@ impl<'a> Pass<'a> {
     fn run(&mut self, progress: &mut dyn FnMut(Coverage)) -> Result<Option<Vec<IndexedNote>>> {
         let (notes, held) = (index::snapshot(self.memory, &[], None)?.notes, StoredChunks::of(self.writer.labels()));
         let (mut lacking, mut coverage) = (held.lacking(&notes), held.coverage(&notes));
-        lacking.sort_by_key(|note| std::cmp::Reverse(note.modified));
+        lacking.sort_by_key(|note| std::cmp::Reverse(note.stat.modified));
         let (started, mut batch) = (Instant::now(), Vec::new());
         for note in lacking {
             for chunk in self.chunks_of(note).into_iter().filter(|(label, _)| !held.has(label)) {

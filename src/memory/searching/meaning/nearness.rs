@@ -11,12 +11,12 @@ use super::{chunks, files, vector_file};
 use crate::deadline::within;
 use crate::embedder::Model;
 use crate::home::Home;
-use crate::memory::language::script::Script;
+use crate::memory::language::script::{Script, size_of_letter};
 use crate::memory::markdown::outline::Outline;
 use crate::memory::searching::index::{IndexSnapshot, IndexedNote};
 use crate::memory::searching::passages::Near;
 
-/// Of a long prompt the model reads this much from each end, by [`chunks::size_of`]. Its time grows with each token.
+/// Of a long prompt the model reads this much from each end, by [`size_of_letter`]. Its time grows with each token.
 const EDGE: usize = 120;
 const MOST_TOKENS: usize = 64;
 /// A search with a deadline gives the model this much longer, which only a cold disk needs.
@@ -111,7 +111,7 @@ fn ends_of(text: &str) -> String {
     fn past_edge(mut chars: impl Iterator<Item = (usize, char)>) -> Option<usize> {
         let mut size = 0;
         chars.find_map(|(at, c)| {
-            size += chunks::size_of(c);
+            size += size_of_letter(c);
             (size > EDGE).then_some(at)
         })
     }

@@ -27,6 +27,8 @@ pub struct TimeQuestion {
 const LONGEST_QUESTION: usize = 400;
 
 const LATEST: &str = "last time|last session|previous session|last conversation|leave off|left off|where were we|\
+    unfinished|still open|still to do|left to do|what's left|what is left|what remains|not finished|still pending|\
+    что осталось|недоделан*|не доделан*|не закончен*|незаверш*|没做完|未完成|还剩|还差什么|待办|\
     where did we stop|where we stopped|pick up where|прошлый раз|последний раз|прошлой сессии|последней сессии|\
     остановились|остановился|上次|上回|上一次|上个会话|做到哪*|进行到哪*|停在哪*";
 const US: &str = "we|i|you|our|us|мы|я|ты|нас|我|你|咱";
@@ -97,7 +99,9 @@ pub fn question(text: &str, today: Date) -> Option<TimeQuestion> {
         Some((days, rest)) => (Period::Days(days), rest),
         None => (has(&text, LATEST).then_some(Period::Latest)?, text.clone()),
     };
-    let rest = [LATEST, WHAT_WAS_DONE, WORK, "last|прошл*"].iter().fold(rest, |rest, list| without(&rest, list));
+    let rest = [LATEST, WHAT_WAS_DONE, WORK, "last|still|прошл*|еще|还有|还"]
+        .iter()
+        .fold(rest, |rest, list| without(&rest, list));
     let is_about_our_work = has(&text, US) && has(&text, PAST) || has(&text, WHAT_WAS_DONE) || period == Period::Latest;
     Some(TimeQuestion { period, is_about_our_work, rest })
 }
@@ -133,6 +137,25 @@ fn days(text: &str, today: Date) -> Option<(RangeInclusive<Date>, String)> {
         .or_else(|| named(LAST_MONTH, last_month.first_of_month()..=last_month))
         .or_else(|| named(THIS_MONTH, today.first_of_month()..=today))
         .or_else(|| named(LATELY, ago(7)?..=today))
+        .or_else(|| month(text, today))
+}
+
+/// "In March", "в марте 2025" or "3月份". With no year, the latest such month.
+fn month(text: &str, today: Date) -> Option<(RangeInclusive<Date>, String)> {
+    let words: Vec<&str> = text.split(' ').collect();
+    let year =
+        words.iter().find_map(|word| word.parse::<i16>().ok().filter(|year| (2000..=today.year()).contains(year)));
+    let (at, month) = words.windows(2).zip(0..).find_map(|(pair, at)| {
+        let named = MONTHS.iter().zip(1..).find(|(list, _)| has(pair[0], "in|during|в|за") && has(pair[1], list));
+        Some((
+            at,
+            named.map(|(_, month)| month).or_else(|| pair[0].parse().ok().filter(|_| pair[1].starts_with('月')))?,
+        ))
+    })?;
+    let first = Date::new(year.unwrap_or(today.year() - i16::from(month > today.month())), month, 1).ok()?;
+    let after = words[at + 1].strip_prefix('月').map_or("", |rest| rest.trim_start_matches('份'));
+    let rest = [&words[..at], &[after], &words[at + 2..]].concat().join(" ");
+    Some((first..=first.last_of_month(), without(&rest, &format!("年|года|{}", first.year()))))
 }
 
 /// The number that a text ends in, and what stands before it.

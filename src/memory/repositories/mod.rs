@@ -39,6 +39,38 @@ pub struct CloneState {
     pub uncommitted: Option<usize>,
 }
 
+/// Which of a repository's working folders this is, and what it has checked out. It is read without running git.
+pub struct Checkout {
+    pub branch: Option<String>,
+    /// `None` in the repository's own folder. Spelled as a project's folder is.
+    pub worktree: Option<String>,
+}
+
+impl Checkout {
+    pub fn at(cwd: &Path) -> Option<Self> {
+        let root = repository_root(cwd)?;
+        let pointer = fs::read_to_string(root.join(".git")).unwrap_or_default();
+        let git_folder = root.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+        let head = fs::read_to_string(git_folder.join("HEAD")).unwrap_or_default();
+        let branch = head.trim().strip_prefix("ref: refs/heads/").map(secrets::redact);
+        Some(Self { branch, worktree: (main_worktree(root) != root).then(|| spelled(root)) })
+    }
+
+    /// Whether the branch stands for one piece of work.
+    pub fn is_on_own_branch(&self) -> bool {
+        self.branch.as_deref().is_some_and(|branch| !is_trunk(branch))
+    }
+}
+
+pub fn is_trunk(branch: &str) -> bool {
+    ["main", "master", "trunk", "develop"].contains(&branch)
+}
+
+fn spelled(folder: &Path) -> String {
+    let below_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
+    secrets::redact(&below_home.as_deref().unwrap_or(folder).to_string_lossy().replace('\\', "/"))
+}
+
 /// The top of the repository that holds `cwd`. A home folder that is kept in git makes no project of all below it.
 pub fn repository_root(cwd: &Path) -> Option<&Path> {
     let home = std::env::home_dir();
@@ -73,12 +105,11 @@ impl Project {
                 (remote(dir), first_commit.join().ok().flatten())
             })
         });
-        let folder = root.strip_prefix(&home).map_or(root.clone(), |below| Path::new("~").join(below));
         Some(Self {
             name: secrets::redact(remote.as_deref().map_or(&own_name, file_name)),
             remote,
             first_commit,
-            folder: Some(secrets::redact(&folder.to_string_lossy().replace('\\', "/"))),
+            folder: Some(spelled(&root)),
             device: device.to_owned(),
         })
     }
@@ -96,7 +127,11 @@ impl Project {
         let agree = |one: &Option<String>, other: &Option<String>| Some(one.as_ref()? == other.as_ref()?);
         let (remote, history) = (agree(&self.remote, &other.remote), agree(&self.first_commit, &other.first_commit));
         let folder = agree(&self.folder, &other.folder).filter(|_| self.device == other.device);
-        let has_moved = history == Some(true) && folder == Some(true);
+        // A repository that was transferred keeps its history and its name. So does a fork, which lies beside its origin.
+        let is_namesake = self.name == other.name && self.device != other.device;
+        let is_by_alias = history != Some(false)
+            && self.remote.as_ref().zip(other.remote.as_ref()).is_some_and(|(one, other)| is_one_by_alias(one, other));
+        let has_moved = history == Some(true) && (folder == Some(true) || is_namesake) || is_by_alias;
         let by_name = || self.names().any(|name| other.names().any(|own| own.to_lowercase() == name.to_lowercase()));
         has_moved || remote.or(history).or(folder).unwrap_or_else(by_name)
     }
@@ -110,6 +145,16 @@ impl Project {
     pub fn label(&self) -> &str {
         self.remote.as_deref().or(self.folder.as_deref()).unwrap_or(&self.name)
     }
+}
+
+/// Whether two addresses differ only in a host that is an alias in ssh's config, as `work` or `github.com-work` is.
+fn is_one_by_alias(one: &str, other: &str) -> bool {
+    let Some(((host, path), (other_host, other_path))) = one.split_once('/').zip(other.split_once('/')) else {
+        return false;
+    };
+    let is_alias =
+        |host: &str| host.len() > 1 && host.rsplit_once('.').is_none_or(|(_, last)| last.contains(['-', '_']));
+    path == other_path && path.contains('/') && (is_alias(host) || is_alias(other_host))
 }
 
 /// Being in no project is one place too.
@@ -220,6 +265,12 @@ mod tests {
     }
 
     #[test]
+    fn an_alias_of_ssh_is_no_other_host() {
+        let is_one = |host: &str| is_one_by_alias("example.org/me/shop", &format!("{host}/me/shop"));
+        assert_eq!(["work", "example.org-work", "example.net"].map(is_one), [true, true, false]);
+    }
+
+    #[test]
     fn a_worktree_belongs_to_its_repository() {
         let root = tempfile::tempdir().unwrap();
         let cwd = root.path().join("fix-login/src");
@@ -240,6 +291,7 @@ mod tests {
             (project("firm/app", "", "d:/app", "laptop"), true),
             (project("me/app", "a", "~/fork/app", "desktop"), false),
             (project("firm/renamed", "a", "~/work/app", "desktop"), true),
+            (project("new-owner/app", "a", "~/app", "laptop"), true),
             (project("", "a", "~/app", "laptop"), true),
             (project("", "b", "~/work/app", "laptop"), false),
             (project("", "", "~/personal/app", "desktop"), false),

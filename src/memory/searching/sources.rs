@@ -4,16 +4,18 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::frame;
-use super::frame::Quotation;
 use crate::memory::language::terms::Analyzer;
 use crate::memory::markdown::outline::{Outline, date_in, item_text};
 use crate::memory::markdown::{absolute_paths, fact_lines};
+use crate::memory::quoting::frame::{self, Quotation};
+use crate::memory::repositories::Project;
 use crate::memory::searching::Hit;
 use crate::memory::searching::index::IndexedNote;
+use crate::memory::searching::passages::Passage;
 use crate::memory::searching::query::Query;
 use crate::memory::settings::Kind;
 use crate::memory::{Memory, local_date, modified_on};
@@ -33,6 +35,11 @@ pub struct Recalled {
     /// Given in a handoff.
     #[serde(skip)]
     pub agent: Option<String>,
+    /// The time of the captured turn that it quotes, and that one's project.
+    #[serde(skip)]
+    pub turn: Option<Timestamp>,
+    #[serde(skip)]
+    pub project: Option<Project>,
     pub caveats: Vec<String>,
 }
 
@@ -74,11 +81,30 @@ impl Sources {
         Ok(Self { conflicts: memory.shown_conflicts(catalog.conflicts()?), catalog, superseded: struck.collect() })
     }
 
+    /// This one's name.
+    pub fn device(&self) -> &str {
+        self.catalog.device()
+    }
+
+    /// `text` is what is quoted of the passage.
+    pub fn attribute_passage(&self, hit: &Hit, passage: &Passage, text: String) -> Recalled {
+        Recalled {
+            score: hit.score,
+            turn: passage.turn,
+            project: hit.project.clone(),
+            ..self.attribute(hit.note, &hit.text, text)
+        }
+    }
+
     /// `text` is what is quoted of `whole`.
     pub fn attribute(&self, note: &IndexedNote, whole: &str, text: String) -> Recalled {
         let outline = Outline::of(whole);
         let device = outline.value("device").filter(|_| note.kind.is_conversation());
-        self.attribute_to(Source { path: &note.path, kind: note.kind, modified: note.modified, device }, &outline, text)
+        self.attribute_to(
+            Source { path: &note.path, kind: note.kind, modified: note.stat.modified, device },
+            &outline,
+            text,
+        )
     }
 
     /// `text` starts with its date.
@@ -112,7 +138,8 @@ impl Sources {
                 .filter_map(|conflict| dispute(conflict, &text))
                 .take(3),
         );
-        let rivals = fact_lines::rivals(outline).into_iter().find(|[line, _]| text.contains(line.text.trim()));
+        let rivals = if captured { Vec::new() } else { fact_lines::rivals(outline) };
+        let rivals = rivals.into_iter().find(|[line, _]| text.contains(line.text.trim()));
         caveats.extend(rivals.map(|lines| {
             let [one, other] =
                 lines.map(|line| frame::abridged(fact_lines::without_replacing_mark(item_text(line.text)), 100));
@@ -145,6 +172,8 @@ impl Sources {
             device,
             captured,
             agent: None,
+            turn: None,
+            project: None,
             caveats,
         }
     }

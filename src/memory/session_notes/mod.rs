@@ -1,5 +1,6 @@
 //! Reads a session's note, of this release or of 0.1, and as the user may have edited it.
 
+use std::mem::take;
 use std::ops::Range;
 
 use jiff::Timestamp;
@@ -7,10 +8,12 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
+use crate::memory::language::typed::own_lines;
 use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::outline::Outline;
-use crate::memory::projects::repository::{CloneState, Project};
 use crate::memory::quoting::frame;
+use crate::memory::repositories::{CloneState, Project};
+use crate::secrets::without_one_time_codes;
 
 pub struct Labels {
     pub asked: &'static str,
@@ -132,6 +135,8 @@ pub struct Conversation {
     pub device: String,
     pub subject: String,
     pub project: Option<Project>,
+    /// The linked worktree that it ran in, if it did in one.
+    pub worktree: Option<String>,
     /// After its last turn.
     pub clone: Option<CloneState>,
     /// The times of its first and last entry, which stay when the user deletes a turn. Release 0.1 kept none.
@@ -158,6 +163,8 @@ pub struct Turn {
     pub answered: String,
     /// One a line. `None` if this turn has left the list as it was.
     pub open_tasks: Option<String>,
+    /// The line of files, and what the user has written into the note here.
+    pub beside: String,
     /// The lines that are struck through, which are in none of those.
     pub struck: String,
     pub has_files: bool,
@@ -202,6 +209,7 @@ impl Conversation {
                 device: device.clone(),
             }),
             device,
+            worktree: value("worktree"),
             clone: (clone != CloneState::default()).then_some(clone),
             span: time("started").zip(time("ended")).map(|(started, ended)| started..=ended),
             labels: text.lines().find_map(|line| LABELS.iter().find(|labels| labels.section(line).is_some())),
@@ -221,27 +229,34 @@ impl Conversation {
 
 fn turns(outline: &Outline) -> Vec<Turn> {
     let speaker = if outline.value(SCRIPTED.0) == Some(SCRIPTED.1) { Speaker::Script } else { Speaker::Person };
-    let mut turns: Vec<Turn> = Vec::new();
+    // What the user has written above the first turn counts with that one.
+    let (mut turns, mut above) = (Vec::<Turn>::new(), String::new());
     let (mut section, mut is_marked) = (Section::Answered, false);
     for line in outline.lines() {
         if let Some(time) = heading_time(line.text) {
             let (at, heading) = (line.start..line.start, line.text.to_owned());
-            turns.push(Turn { at, heading, time, ended: time, speaker, ..Turn::default() });
+            turns.push(Turn { at, heading, time, ended: time, speaker, beside: take(&mut above), ..Turn::default() });
             (section, is_marked) = (Section::Answered, false);
         }
-        let Some(turn) = turns.last_mut() else { continue };
+        let Some(turn) = turns.last_mut() else {
+            above.extend(line.heading().is_none_or(|(level, _)| level > 1).then(|| format!("{}\n", line.text)));
+            continue;
+        };
         turn.at.end = line.end();
         if let Some(time) = marked_time(line.text) {
             (turn.time, turn.ended, is_marked) = (if is_marked { turn.time } else { time }, time, true);
         } else if let Some(next) = section_of(line.text) {
             section = next;
             turn.begin(section);
+            turn.beside.extend(line.text.split_once("** ").map(|(_, files)| format!("{files}\n")));
         } else if let Some(quoted) = line.text.strip_prefix('>') {
             let (said, kept) = match fact_lines::superseded(line.text) {
                 Some(struck) => (struck, &mut turn.struck),
                 None => (quoted, turn.text_of(section)),
             };
             kept.extend([said.strip_prefix(' ').unwrap_or(said), "\n"]);
+        } else if !is_captured_line(line.text) && fact_lines::superseded(line.text).is_none() {
+            turn.beside.extend([line.text, "\n"]);
         }
     }
     for turn in &mut turns {
@@ -299,11 +314,14 @@ impl Turn {
 
     /// For a model, in about `room` characters. The answer gets most of them.
     pub fn excerpt(&self, room: usize) -> String {
-        let asked = frame::without_middle(&self.asked.join("\n"), room / 3);
+        let asked = frame::without_middle(&own_lines(&self.asked.join("\n")), room / 3);
         let chosen = frame::without_middle(&self.chosen, room / 3);
-        let plan = self.plan.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
         let left = room.saturating_sub(asked.chars().count() + chosen.chars().count());
-        self.worded(&asked, &chosen, plan, &frame::without_middle(&self.answered, left))
+        self.worded(&asked, &chosen, self.plan_title(), &frame::without_middle(&self.answered, left))
+    }
+
+    pub fn plan_title(&self) -> &str {
+        self.plan.lines().next().unwrap_or_default().trim_start_matches(['#', ' '])
     }
 
     /// Pieces of this turn, under its time. Those that are empty are left out.
@@ -318,7 +336,7 @@ impl Turn {
         let said =
             pieces.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}"));
         let time = self.ended.to_zoned_datetime(TimeZone::system()).strftime(HEADING_TIME).to_string();
-        format!("{time}, {}", Vec::from_iter(said).join("\n"))
+        format!("{time}, {}", without_one_time_codes(&Vec::from_iter(said).join("\n")))
     }
 }
 

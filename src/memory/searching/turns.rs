@@ -1,0 +1,253 @@
+//! Scores captured sessions by their turns. A session is many subjects in one note, and only one turn answers.
+//!
+//! The index gives each turn's BM25, for all of it and for the user's own words. The best few of a note are then read,
+//! and gain by how close together they have the query's words. The weights were fitted on public conversations.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use super::excerpt::{self, Piece, TurnPieces};
+use super::gate::Occasion;
+use super::index::{IndexSnapshot, IndexedNote};
+use super::passages::{Near, Part, Passage, Scorer, idf, saturate};
+use super::query::{Presence, Vocabulary};
+use crate::memory::language::terms::Analyzer;
+use crate::memory::local_date;
+use crate::memory::markdown::outline::Block;
+use crate::memory::session_notes::{Conversation, Turn};
+
+/// A term of the query is in the session's date or in its project's name.
+const DATE_OR_PROJECT: f32 = 3.6;
+/// The session was on a day that the query names.
+const ON_THE_DAY: f32 = 4.0;
+/// For a word that only steers a conversation.
+const CHATTER: f32 = 0.5;
+const IN_TURN: Weights = Weights { all: 0.2, typed: 0.1 };
+/// A term counts in a whole session twice: by its rarity among notes, and by its rarity among turns.
+const IN_SESSION_BY_NOTES: Weights = Weights { all: 0.4, typed: 0.35 };
+const IN_SESSION_BY_TURNS: Weights = Weights { all: 0.2, typed: 0.4 };
+const IN_WINDOW: f32 = 0.3;
+const NEAR_PAIR: f32 = 0.15;
+const ADJACENT_PAIR: f32 = 0.6;
+
+/// For the BM25 of all the words, and for that of the user's own.
+struct Weights {
+    all: f32,
+    typed: f32,
+}
+
+impl Weights {
+    fn of(&self, all: f32, typed: f32) -> f32 {
+        self.all * all + self.typed * typed
+    }
+}
+
+/// In words.
+const WINDOW: usize = 60;
+const NEAR: usize = 8;
+const ADJACENT: usize = 2;
+const TURNS_READ_IN_A_NOTE: usize = 4;
+
+/// What a search wants of captured turns.
+#[derive(Clone, Copy)]
+pub struct TurnsWanted<'a> {
+    pub occasion: Occasion,
+    /// In characters.
+    pub excerpt: usize,
+    /// The asking session's own note, and since when its turns are in the model's context.
+    pub in_context: Option<(&'a crate::note::NotePath, Timestamp)>,
+}
+
+pub struct TurnScorer<'a> {
+    scorer: &'a Scorer<'a>,
+    wanted: TurnsWanted<'a>,
+    /// By term, from its rarity among turns.
+    weights: Vec<f32>,
+    vocabulary: Vocabulary,
+    /// By the note's place.
+    sessions: HashMap<usize, Indexed>,
+}
+
+/// What the index says of one session.
+#[derive(Default)]
+struct Indexed {
+    whole: f32,
+    /// Each turn's number and score, the best first.
+    turns: Vec<(usize, f32)>,
+}
+
+impl<'a> TurnScorer<'a> {
+    pub fn new(
+        scorer: &'a Scorer,
+        snapshot: &IndexSnapshot,
+        wanted: TurnsWanted<'a>,
+        days: Option<&RangeInclusive<Date>>,
+    ) -> Self {
+        let notes = &snapshot.notes;
+        let (mut sessions, mut turns, mut words, mut typed) = (0.0, 0, 0.0, 0.0);
+        for note in notes.iter().filter(|note| !note.turns.is_empty()) {
+            let (own_words, own_typed) = note.words_in_turns();
+            (sessions, turns, words, typed) =
+                (sessions + 1.0, turns + note.turns.len(), words + own_words, typed + own_typed);
+        }
+        let in_turns = |term: usize| snapshot.in_sessions[term].iter().filter(|it| it.turn.is_some()).count();
+        let terms = 0..scorer.weights.len();
+        let emphasis = |term: usize| if scorer.query.is_chatter[term] { CHATTER } else { 1.0 };
+        let weights =
+            Vec::from_iter(terms.clone().map(|it| idf(in_turns(it), turns) * scorer.query.emphasis[it] * emphasis(it)));
+        let of_turn =
+            |count: u32, length: u16, all: f32| saturate(count as f32, f32::from(length) * turns as f32 / all.max(1.0));
+        let of_note = |count: u32, length: f32, all: f32| saturate(count as f32, length * sessions / all.max(1.0));
+
+        let (mut wholes, mut by_turn) = (HashMap::<usize, f32>::new(), HashMap::<(usize, usize), f32>::new());
+        for term in terms.clone() {
+            for in_note in snapshot.in_sessions[term].chunk_by(|one, next| one.note == next.note) {
+                let (place, mut counts) = (in_note[0].note, (0, 0));
+                let whole = wholes.entry(place).or_default();
+                for holding in in_note {
+                    let Some((number, turn)) = holding.turn.and_then(|it| Some((it, notes[place].turns.get(it)?)))
+                    else {
+                        // The session's date or project.
+                        *whole += DATE_OR_PROJECT * scorer.weights[term];
+                        continue;
+                    };
+                    counts = (counts.0 + holding.count, counts.1 + holding.typed);
+                    let own = IN_TURN
+                        .of(of_turn(holding.count, turn.words, words), of_turn(holding.typed, turn.typed, typed));
+                    *by_turn.entry((place, number)).or_default() += weights[term] * own;
+                }
+                let (own_words, own_typed) = notes[place].words_in_turns();
+                let (all, by_user) = (of_note(counts.0, own_words, words), of_note(counts.1, own_typed, typed));
+                *whole += scorer.weights[term] * emphasis(term) * IN_SESSION_BY_NOTES.of(all, by_user)
+                    + weights[term] * IN_SESSION_BY_TURNS.of(all, by_user);
+            }
+        }
+        for (place, whole) in wholes.iter_mut().filter(|_| days.is_some()) {
+            let dates = notes[*place].turns.iter().map(|turn| local_date(turn.time));
+            *whole += ON_THE_DAY
+                * dates.zip(days.into_iter().cycle()).map(|(date, days)| nearness(date, days)).fold(0.0, f32::max);
+        }
+        let mut sessions: HashMap<usize, Indexed> = wholes
+            .into_iter()
+            .map(|(place, whole)| {
+                (place, Indexed { whole: whole * wanted.occasion.weight_of_session(), turns: Vec::new() })
+            })
+            .collect();
+        for ((place, number), score) in by_turn {
+            if !wanted.is_in_context(&notes[place], notes[place].turns[number].time) {
+                sessions.entry(place).or_default().turns.push((number, score));
+            }
+        }
+        // Of two turns that match alike, the later one stands.
+        sessions.values_mut().for_each(|it| it.turns.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0))));
+        let all_words = notes.iter().map(|note| note.length as f32).sum();
+        Self { scorer, wanted, weights, vocabulary: Vocabulary::new(terms.map(in_turns), turns, all_words), sessions }
+    }
+
+    /// For each session that has any of the terms: its own score, and that with what its best turn is likely to add.
+    pub fn scores(&self) -> impl Iterator<Item = (usize, f32, f32)> {
+        /// What reading a turn adds is about as much again as the index gave it.
+        const ON_READING: f32 = 2.0;
+        let best = |session: &Indexed| session.turns.first().map_or(0.0, |(_, score)| score * ON_READING);
+        self.sessions.iter().map(move |(place, session)| (*place, session.whole, session.whole + best(session)))
+    }
+
+    /// Excerpts of the best turns, the best first. `near` are the note's stretches that have vectors, among its `blocks`.
+    pub fn passages(
+        &self,
+        analyzer: &mut Analyzer,
+        (place, note): (usize, &IndexedNote),
+        session: &Conversation,
+        (near, blocks): (&[Near], &[Block]),
+    ) -> Vec<Passage> {
+        let turn_of = |near: &Near| {
+            let start = blocks.get(near.blocks.start)?.at.start;
+            session.turns.iter().position(|turn| turn.at.contains(&start))
+        };
+        let is_wanted = |turn: &Turn| !turn.is_forgotten() && !self.wanted.is_in_context(note, turn.time);
+        let worded = self.sessions.get(&place).map_or(&[][..], |session| &session.turns);
+        let mut chosen = Vec::from_iter(worded.iter().copied().take(TURNS_READ_IN_A_NOTE));
+        // With no word in any turn it was found by its date, its project or its meaning.
+        let other = Near::nearest(near).and_then(turn_of).or(session
+            .turns
+            .iter()
+            .position(is_wanted)
+            .filter(|_| worded.is_empty()));
+        if let Some(number) = other.filter(|number| chosen.iter().all(|(known, _)| known != number)) {
+            chosen.push(worded.iter().copied().find(|(known, _)| *known == number).unwrap_or((number, 0.0)));
+        }
+        let passage = |(number, indexed): (usize, f32)| {
+            let turn = session.turns.get(number).filter(|turn| is_wanted(turn))?;
+            let closeness =
+                near.iter().filter(|it| turn_of(it) == Some(number)).map(|it| it.closeness).reduce(f32::max);
+            Some(self.passage(analyzer, turn, indexed, closeness))
+        };
+        let mut passages = Vec::from_iter(chosen.into_iter().filter_map(passage));
+        passages.sort_by(|a, b| b.with_meaning().total_cmp(&a.with_meaning()));
+        passages
+    }
+
+    fn passage(&self, analyzer: &mut Analyzer, turn: &Turn, indexed: f32, closeness: Option<f32>) -> Passage {
+        let pieces = TurnPieces::of(turn, analyzer, self.scorer.query);
+        let (text, shown) = excerpt::best(turn, &pieces, &self.weights, self.wanted.excerpt);
+        // What is given must say enough. A long turn has most words somewhere by chance.
+        let mut presence = vec![Presence::Absent; self.weights.len()];
+        shown.into_iter().for_each(|place| presence[place] = Presence::Text);
+        Passage {
+            parts: vec![Part { text, follows: false, answers: true }],
+            score: indexed + self.togetherness(pieces.all()),
+            relevance: self.scorer.query.relevance_of_turn(
+                &self.vocabulary,
+                &presence,
+                closeness,
+                self.wanted.occasion,
+            ),
+            turn: Some(turn.time),
+        }
+    }
+
+    /// For the most that one window has of the query, for its words that stand near each other, and for those that follow
+    /// each other as they do in the query.
+    fn togetherness<'p>(&self, pieces: impl Iterator<Item = &'p Piece<'p>>) -> f32 {
+        let found = Vec::from_iter(pieces.flat_map(|piece| &piece.found));
+        let (mut near, mut adjacent, mut best_window) = (BTreeSet::new(), BTreeSet::new(), 0.0_f32);
+        for (at, first) in found.iter().enumerate() {
+            let mut in_window = Vec::new();
+            for next in found[at..].iter().take_while(|next| next.position - first.position < WINDOW) {
+                in_window.extend((!in_window.contains(&next.place)).then_some(next.place));
+                let (pair, distance) = ([first.place, next.place], next.position - first.position);
+                if first.is_word && next.is_word && first.place != next.place && distance <= NEAR {
+                    near.insert([pair[0].min(pair[1]), pair[0].max(pair[1])]);
+                    adjacent
+                        .extend((distance <= ADJACENT && self.scorer.query.bigrams.contains(&pair)).then_some(pair));
+                }
+            }
+            best_window = best_window.max(in_window.into_iter().map(|place| self.weights[place]).sum());
+        }
+        let weigh = |pairs: BTreeSet<[usize; 2]>| -> f32 {
+            pairs.iter().map(|&[a, b]| self.weights[a].min(self.weights[b])).sum()
+        };
+        IN_WINDOW * best_window + NEAR_PAIR * weigh(near) + ADJACENT_PAIR * weigh(adjacent)
+    }
+}
+
+/// From 0 to 1. People speak of a day on the day itself, in the next few, and on its eve.
+fn nearness(date: Date, days: &RangeInclusive<Date>) -> f32 {
+    let after = date.duration_since(date.clamp(*days.start(), *days.end())).as_hours() / 24;
+    match after {
+        0 => 1.0,
+        1 => 0.8,
+        -1 | 2 => 0.5,
+        3 => 0.3,
+        _ => 0.0,
+    }
+}
+
+impl TurnsWanted<'_> {
+    fn is_in_context(&self, note: &IndexedNote, time: Timestamp) -> bool {
+        self.in_context.is_some_and(|(own, since)| *own == note.path && time >= since)
+    }
+}
