@@ -67,10 +67,7 @@ pub fn on_prompt(home: &Home, session: &Session, typed: &str, room: usize) -> Re
         .min(left_by_start.unwrap_or(room))
         .saturating_sub(hint.map_or(0, |it| it.len() + 1));
     let given = recall_for(&memory, typed, Some((session, &context)), budget, deadline)?.given;
-    Ok(Vec::from_iter([given.as_str()].into_iter().filter(|it| !it.is_empty()).chain(hint)).join(
-        "
-",
-    ))
+    Ok(Vec::from_iter([given.as_str()].into_iter().filter(|it| !it.is_empty()).chain(hint)).join("\n"))
 }
 
 /// What a prompt is given, and what became of each note that the search found.

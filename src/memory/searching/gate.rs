@@ -34,9 +34,9 @@ impl Occasion {
     fn bar(self, sentence: &Evidence) -> Option<f32> {
         match (self, sentence.asks) {
             (Self::Search | Self::FirstPrompt, true) => Some(0.25),
-            (Self::Search | Self::FirstPrompt, false) => Some(0.65),
-            (Self::LaterPrompt, true) => Some(1.35),
-            (Self::LaterPrompt, false) => sentence.has_rare_name.then_some(1.35),
+            (Self::Search | Self::FirstPrompt, false) => Some(0.5),
+            (Self::LaterPrompt, true) => Some(1.3),
+            (Self::LaterPrompt, false) => sentence.has_rare_name.then_some(1.3),
         }
     }
 }
