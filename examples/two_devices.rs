@@ -1,65 +1,35 @@
 //! Pairs two devices in temporary folders on loopback, edits one note on both, and shows the merge.
-//!
-//! Each device is this same program, started again to act as the `brain` command.
 
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs};
+mod common;
 
-use anyhow::{Context, Result, ensure};
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use common::Device;
 
 const NOTE: &str =
     "---\ntags: [shop]\n---\nThe server is in Moscow, the release is on Friday.\nBudget: 100 USD\n\n- [ ] order tea\n";
 
-struct Device(PathBuf);
-
 impl Device {
-    fn brain(&self, args: &[&str]) -> Result<Command> {
-        let mut command = Command::new(env::current_exe()?);
-        command.args(args).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.env("BRAIN_HOME", self.0.join("state")).env("BRAIN_NETWORK", "loopback").env("BRAIN_AUTOSTART", "0");
-        command.env("HOME", &self.0).env("CLAUDE_CONFIG_DIR", self.0.join(".claude"));
-        Ok(command)
-    }
-
-    fn run(&self, args: &[&str]) -> Result<String> {
-        let output = self.brain(args)?.output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        Ok(String::from_utf8(output.stdout)?)
-    }
-
     fn note(&self) -> PathBuf {
         self.0.join("Vault/Shop.md")
     }
 }
 
 fn main() -> Result<ExitCode> {
-    if env::args_os().len() > 1 {
-        return Ok(brain::run(env::args_os()));
-    }
-    let folder = tempfile::tempdir()?;
-    show_a_merge(folder.path()).map(|()| ExitCode::SUCCESS)
+    common::play(NOTE, show_a_merge)
 }
 
-fn show_a_merge(folder: &Path) -> Result<()> {
-    let [desktop, laptop] = ["desktop", "laptop"].map(|name| Device(folder.join(name)));
-    [&desktop, &laptop].iter().try_for_each(|device| fs::create_dir_all(device.0.join("Vault")))?;
-    fs::write(desktop.note(), NOTE)?;
-    desktop.run(&["init", "Vault", "--name", "desktop"])?;
-
-    let (mut inviter, mut line) = (desktop.brain(&["pair", "--json"])?.spawn()?, String::new());
-    BufReader::new(inviter.stdout.as_mut().context("no output")?).read_line(&mut line)?;
-    let shown: serde_json::Value = serde_json::from_str(&line)?;
-    laptop.run(&["pair", shown["code"].as_str().context("no code")?, "--vault", "Vault", "--name", "laptop"])?;
-    inviter.wait()?;
+fn show_a_merge(desktop: &Device, laptop: &Device) -> Result<()> {
     println!("Paired. Both devices hold:\n\n{}", fs::read_to_string(laptop.note())?);
 
     let on_desktop =
         NOTE.replace("shop", "shop, work").replace("Moscow", "Kazan").replace("100", "150").replace("[ ]", "[x]");
     let on_laptop =
         NOTE.replace("shop", "shop, tea").replace("Friday", "Monday").replace("100", "120") + "- [ ] call the bank\n";
-    for (device, name, text) in [(&desktop, "desktop", on_desktop), (&laptop, "laptop", on_laptop)] {
+    for (device, name, text) in [(desktop, "desktop", on_desktop), (laptop, "laptop", on_laptop)] {
         println!("While they are apart, the {name} saves:\n\n{text}");
         fs::write(device.note(), text)?;
     }

@@ -13,6 +13,9 @@ use crate::platform;
 
 const SECTIONS: [&str; 7] = ["vault", "network", "mailbox", "daemon", "memory", "sessions", "export"];
 
+pub const NO_VAULT: &str = "there is no vault yet. `brain init DIR` makes one, and `brain pair CODE --vault DIR` joins yours. \
+    With your other computers off, `brain recover --from MAILBOX --vault DIR` joins it by the recovery key";
+
 /// One `[table]` of `config.toml`. Each module declares its own.
 pub trait Settings: Serialize + DeserializeOwned + Default {
     const SECTION: &'static str;
@@ -93,6 +96,25 @@ impl Home {
         let mut config = self.config()?;
         let section = toml_edit::ser::to_document(settings)?.into_table();
         config[T::SECTION] = Item::Table(section);
+        self.save_config(&config)
+    }
+
+    /// Adds the entries that one list of a section lacks.
+    pub fn add_to_list<T: Settings>(&self, key: &str, entries: &[String]) -> Result<()> {
+        let mut config = self.config()?;
+        let section = config.entry(T::SECTION).or_insert(toml_edit::table()).as_table_like_mut();
+        let list =
+            section.and_then(|it| it.entry(key).or_insert(toml_edit::value(toml_edit::Array::new())).as_array_mut());
+        let list = list.with_context(|| format!("mend `{key}` in {}", self.config_path().display()))?;
+        for entry in entries {
+            if !list.iter().any(|known| known.as_str() == Some(entry)) {
+                list.push(entry);
+            }
+        }
+        self.save_config(&config)
+    }
+
+    fn save_config(&self, config: &DocumentMut) -> Result<()> {
         self.create()?;
         let path = self.config_path();
         platform::replace_file(&path, config.to_string().as_bytes())

@@ -6,6 +6,7 @@
 mod agents;
 mod backup;
 mod base32;
+mod choices;
 mod cli;
 mod config_file;
 mod conflict;
@@ -41,6 +42,7 @@ mod sync;
 mod text;
 mod ui;
 mod vault;
+mod wip;
 mod wording;
 
 /// Runs the `brain` command with these arguments, of which the first is the program's name.

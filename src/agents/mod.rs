@@ -2,9 +2,11 @@
 //! known only in its folder.
 
 mod agent;
+mod built_in;
 pub mod caller;
 mod claude;
 mod codex;
+pub mod continuing;
 mod event;
 mod gemini;
 pub mod hook;

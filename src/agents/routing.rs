@@ -4,6 +4,7 @@ use std::io;
 
 use anyhow::{Context, Result};
 
+use crate::choices;
 use crate::home::Home;
 use crate::memory::MemorySettings;
 use crate::note::NotePath;
@@ -13,7 +14,7 @@ pub const DEFAULT: &str = "START HERE.md";
 
 /// Its path and text, unless the vault has none.
 pub fn read(home: &Home, folder: &Folder) -> Result<Option<(NotePath, String)>> {
-    let settings: MemorySettings = home.settings()?;
+    let settings: MemorySettings = choices::in_force(home)?;
     let text_of = |path: &NotePath| folder.open_file(path).and_then(io::read_to_string);
     let expected = NotePath::new(settings.routing_note.as_deref().unwrap_or(DEFAULT))?;
     if let Ok(text) = text_of(&expected) {

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::home::{Home, Settings};
 use crate::memory::MemorySettings;
 use crate::paths::{real_path, with_home};
-use crate::state_file;
 use crate::vault::VaultSettings;
+use crate::{choices, git, state_file};
 
 /// Sessions are spread over 256 files, so about the last 8,000 are known and no file grows.
 const STARTS_IN_A_FILE: usize = 32;
@@ -35,6 +35,8 @@ impl Settings for SessionSettings {
 pub struct SessionScope {
     /// It gets this vault's briefing, recall and tools.
     pub served: bool,
+    /// It is served, and its project is not in `no_capture`.
+    pub kept: bool,
     /// Its turns are written to this vault.
     pub captured: bool,
 }
@@ -52,13 +54,11 @@ pub fn scope(home: &Home, wired: &Wired, start: &Path, cwd: &Path) -> Result<Ses
     let started_in = places(start);
     let served = owner(home, wired, &started_in)?.is_some_and(|owner| is_same(&owner, home));
     // Settings that cannot be read capture nothing, and the hooks say so.
-    let captured = served
-        && home.settings::<MemorySettings>().is_ok_and(|settings| {
-            let visited = [started_in, places(cwd)].concat();
-            let excludes = |project: &String| visited.iter().any(|place| is_in_project(place, project));
-            settings.capture && !settings.no_capture.iter().any(excludes)
-        });
-    Ok(SessionScope { served, captured })
+    let settings = served.then(|| choices::in_force::<MemorySettings>(home).ok()).flatten();
+    let settings = settings.filter(|settings| {
+        settings.no_capture.is_empty() || !is_excluded(&[started_in, places(cwd)].concat(), &settings.no_capture)
+    });
+    Ok(SessionScope { served, kept: settings.is_some(), captured: settings.is_some_and(|settings| settings.capture) })
 }
 
 /// The folder in which this home first saw the session. `folder` is where it is taken to have started if it is new.
@@ -152,6 +152,17 @@ fn places(folder: &Path) -> Vec<PathBuf> {
         Some(resolved(&above.join(pointer.strip_prefix("gitdir:")?.trim())))
     });
     repositories.chain([folder.to_owned(), real.clone()]).collect()
+}
+
+/// A clone may have another name on each computer, so the name of its repository counts too.
+fn is_excluded(places: &[PathBuf], projects: &[String]) -> bool {
+    let above = places.iter().flat_map(|place| place.ancestors());
+    let repositories = above.flat_map(git::repository_names).map(PathBuf::from);
+    places
+        .iter()
+        .cloned()
+        .chain(repositories)
+        .any(|place| projects.iter().any(|project| is_in_project(&place, project)))
 }
 
 /// `project` is a folder's path, or its name. Letter case counts for neither, since a miss would be a leak.

@@ -15,7 +15,7 @@ use crate::node::Membership;
 use crate::node::identity::DeviceIdentity;
 use crate::note::NotePath;
 use crate::report::Skipped;
-use crate::vault::{Folder, Stat, is_summary};
+use crate::vault::{Folder, Stat, is_built_in_memory, is_summary};
 use crate::{memory, state_file};
 
 const KNOWN_FILE: &str = "export-files.json";
@@ -57,7 +57,9 @@ impl VaultFiles {
         for (path, stat) in listing.files {
             let known = vault_files.known.entry(path.clone()).or_default().as_ref();
             let stored = tree.get(&repository.git_path_of(path.as_str()));
-            if gitignores.ignores(&path)? || (!take.captures && (is_captured(&path) || is_summary(&path))) {
+            if gitignores.ignores(&path)?
+                || (!take.captures && (is_captured(&path) || is_summary(&path) || is_built_in_memory(&path)))
+            {
                 vault_files.left_out.insert(path);
             } else if let Some(entry) =
                 stored.filter(|entry| known.is_some_and(|(s, id)| *s == stat && *id == entry.id))

@@ -16,7 +16,7 @@ use crate::note::NotePath;
 use crate::paths::{real_path, with_home};
 use crate::replica::Moment;
 use crate::store::Catalog;
-use crate::vault::Folder;
+use crate::vault::{Folder, SharedFolder};
 
 #[derive(clap::Args)]
 pub struct DeviceArgs {
@@ -83,6 +83,11 @@ pub fn from_working_folder(context: &Context, typed: &str) -> Result<Option<Stri
 pub fn file_or_folder(context: &Context, typed: &str) -> Result<Option<NotePath>> {
     let folder = Folder::unfiltered(&context.home)?;
     let typed = with_home(typed);
+    let shared = SharedFolder::all(&context.home)?.iter().find_map(|shared| shared.locate(Path::new(&typed)));
+    let is_known = |path: &NotePath| Catalog::open(&context.home).is_ok_and(|catalog| catalog.knows(path.as_str()));
+    if let Some(path) = shared.filter(is_known) {
+        return Ok(Some(path));
+    }
     let typed = &from_working_folder(context, &typed)?.unwrap_or(typed);
     let inside = Path::new(typed).strip_prefix(folder.root()).ok().and_then(Path::to_str).unwrap_or(typed);
     let inside = inside.replace(std::path::MAIN_SEPARATOR, "/");

@@ -5,7 +5,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::Context;
-use super::question::ask;
+use super::question::once_for_vault;
+use crate::choices::Question;
 use crate::embedder::{self, GRANITE, Source};
 use crate::memory::Memory;
 use crate::memory::searching::{background, embedding};
@@ -55,8 +56,16 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     }
 }
 
-/// For the end of a set-up at a terminal. The set-up stands, whatever comes of this.
-pub fn offer(context: &Context) {
+/// What there is to install, in words that follow "also".
+pub fn on_offer(context: &Context) -> Option<String> {
+    let size = GRANITE.bytes() / 1_000_000;
+    embedder::folder(&context.home)
+        .is_none()
+        .then(|| format!("download the model for recall by meaning from Hugging Face, {size} MB"))
+}
+
+/// For the end of a set-up at a terminal. With no `answer` it asks. The set-up stands, whatever comes of this.
+pub fn offer(context: &Context, answer: Option<bool>) {
     if embedder::folder(&context.home).is_some() {
         return;
     }
@@ -65,11 +74,10 @@ pub fn offer(context: &Context) {
          Download it from Hugging Face now? It takes {} MB.",
         GRANITE.bytes() / 1_000_000
     );
-    match ask(&question, &["no", "yes"]) {
-        Ok("yes") => {
-            hub(context).and_then(|hub| install(context, &hub)).unwrap_or_else(|error| eprintln!("warning: {error:#}"))
-        }
-        _ => eprintln!("`brain embedder install` does it at any time."),
+    if answer.unwrap_or_else(|| once_for_vault(context, Question::Model, &question, false).unwrap_or(false)) {
+        hub(context).and_then(|hub| install(context, &hub)).unwrap_or_else(|error| eprintln!("warning: {error:#}"));
+    } else {
+        eprintln!("`brain embedder install` adds recall by meaning at any time.");
     }
 }
 

@@ -4,16 +4,19 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
+use super::question::once_for_vault;
 use super::{Context, arguments};
 use crate::backup::{self, Exported, Job};
+use crate::choices::Question;
 use crate::git;
 use crate::report::counted;
+use crate::vault::Folder;
 use crate::wording::printable;
 
 const LISTED_SKIPS: usize = 10;
 
 /// Back up the vault to a git repository, as plain files
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(after_help = "Example:\n  brain export ~/notes-backup --remote git@github.com:me/notes.git --every 1h")]
 pub struct Args {
     /// The repository, made if absent; it may be the vault itself [default: the one saved by --every]
@@ -72,6 +75,24 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         text += &format!("\nIt now also runs after syncs, at most once in {every}. `brain export --stop` ends that.");
     }
     context.report(&exported, || text)
+}
+
+/// For a set-up that has turned git's sync off, after which the readable copy on the git host would grow old.
+pub fn offer(context: &Context, may_ask: bool) -> Result<()> {
+    let vault = Folder::unfiltered(&context.home)?.root().to_owned();
+    let Some(url) = git::usual_remote(&vault).filter(|_| backup::schedule(&context.home).is_none()) else {
+        return Ok(());
+    };
+    let shown = git::without_credentials(&url);
+    let remote = if git::inherited_remote().as_ref() == Some(&url) { url } else { "origin".into() };
+    eprintln!("\nGit no longer updates the readable copy of your notes at {shown}.");
+    if may_ask && once_for_vault(context, Question::Export, "Have this computer export to it every hour?", true)? {
+        let every = Some("1h".into());
+        return run(Args { dir: Some(vault), remote: Some(remote), every, ..Args::default() }, context);
+    }
+    let remote = git::without_credentials(&remote);
+    eprintln!("On one computer, `brain export \"{}\" --remote {remote} --every 1h` keeps it current.", vault.display());
+    Ok(())
 }
 
 fn describe(exported: &Exported) -> String {

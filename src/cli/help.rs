@@ -2,8 +2,9 @@
 
 use clap::Command;
 
-const JOBS: [(&str, &[&str]); 7] = [
+const JOBS: [(&str, &[&str]); 8] = [
     ("Get started", &["init", "pair", "setup", "import"]),
+    ("Go on elsewhere", &["continue", "wip"]),
     ("Keep in step", &["status", "sync", "service", "devices", "mailbox", "conflicts"]),
     ("Use the memory", &["ui", "recall", "remember", "forget", "sessions", "audit", "distill"]),
     ("Look back", &["log", "show", "diff", "blame", "restore", "undo", "purge"]),

@@ -20,6 +20,8 @@ pub struct Args {
     agent: Option<String>,
     #[arg(long, hide = true)]
     job: Option<Job>,
+    #[arg(long, hide = true, requires = "job")]
+    folder: Option<PathBuf>,
     /// Words that a hand-written hook adds must not fail it.
     #[arg(hide = true, allow_hyphen_values = true, trailing_var_arg = true)]
     ignored: Vec<std::ffi::OsString>,
@@ -28,7 +30,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<()> {
     let home = args.home.and_then(|dir| std::path::absolute(dir).ok()).map_or(context.home.clone(), Home::at);
     if let Some(job) = args.job {
-        return hook::run_job(&home, job);
+        return hook::run_job(&home, job, args.folder.as_deref());
     }
     let Some(agent) = args.agent.map_or(Some(AGENTS[0]), |name| agents::named(&name)) else {
         eprintln!("brain hook: --agent must be one of {}", AGENTS.map(|agent| agent.name).join(", "));

@@ -3,8 +3,9 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Context;
-use super::question::ask;
+use super::question::once_for_vault;
 use crate::agents::{self, AGENTS, Agent, importing};
+use crate::choices::Question;
 use crate::memory::MemorySettings;
 use crate::report::counted;
 
@@ -43,16 +44,22 @@ pub fn run(Args { program, dry_run }: Args, context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// For a set-up at a terminal.
-pub fn offer(context: &Context, agent: &'static Agent) -> Result<()> {
+/// What there is to import, in words that follow "also".
+pub fn on_offer(agent: &Agent) -> Result<Option<String>> {
+    let kept = importing::transcripts(agent)?.len();
+    Ok((kept > 0).then(|| format!("capture the {} that it still keeps", counted(kept, "past session"))))
+}
+
+/// For a set-up at a terminal. With no `answer` it asks.
+pub fn offer(context: &Context, agent: &'static Agent, answer: Option<bool>) -> Result<()> {
     let kept = importing::transcripts(agent)?.len();
     if kept == 0 || !context.home.settings::<MemorySettings>()?.capture {
         return Ok(());
     }
     let question =
         format!("{} still keeps {}. Capture them in the vault too?", agent.title, counted(kept, "past session"));
-    match ask(&question, &["yes", "no"]) {
-        Ok("yes") => run(Args { program: agent, dry_run: false }, context),
-        _ => context.report(&(), || format!("`brain import {}` does it later.", agent.name)),
+    if answer.unwrap_or_else(|| once_for_vault(context, Question::Import, &question, true).unwrap_or(false)) {
+        return run(Args { program: agent, dry_run: false }, context);
     }
+    context.report(&(), || format!("`brain import {}` captures the past sessions later.", agent.name))
 }

@@ -12,6 +12,7 @@ mod doctor;
 mod embedder;
 mod export;
 mod forget;
+mod go_on;
 mod help;
 mod hook;
 mod import;
@@ -37,6 +38,7 @@ mod status;
 mod sync;
 mod ui;
 mod undo;
+mod wip;
 mod word_diff;
 
 use std::ffi::OsString;
@@ -93,6 +95,8 @@ enum Command {
     Remember(remember::Args),
     Forget(forget::Args),
     Sessions(sessions::Args),
+    Continue(go_on::Args),
+    Wip(wip::Args),
     Import(import::Args),
     Audit(audit::Args),
     Distill(distill::Args),
@@ -176,7 +180,9 @@ fn home_for(command: &Command) -> Result<Home> {
     match command {
         // These make a vault or are started for one, and say which by their own means.
         Init(_) | Pair(_) | Recover(_) | Setup(_) | Service(_) | Hook(_) | Mcp(_) | Completions(_) => Ok(located),
-        Recall(_) | Remember(_) | Forget(_) | Sessions(_) => caller::home_for(located, caller.as_ref()),
+        Recall(_) | Remember(_) | Forget(_) | Sessions(_) | Command::Continue(_) | Command::Wip(_) => {
+            caller::home_for(located, caller.as_ref())
+        }
         _ if caller.is_some() => caller::home_for(located, caller.as_ref()),
         _ => Ok(located),
     }
@@ -210,6 +216,8 @@ fn dispatch(Cli { command, json }: Cli) -> Result<()> {
         Command::Remember(args) => remember::run(args, context),
         Command::Forget(args) => forget::run(args, context),
         Command::Sessions(args) => sessions::run(args, context),
+        Command::Continue(args) => go_on::run(args, context),
+        Command::Wip(args) => wip::run(args, context),
         Command::Import(args) => import::run(args, context),
         Command::Audit(args) => audit::run(args, context),
         Command::Distill(args) => distill::run(args, context),

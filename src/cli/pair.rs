@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::arguments::{self, DeviceArgs, default_device_name};
 use super::{Context, init, question, sync};
+use crate::choices::Question;
 use crate::git;
 use crate::node::requests;
 use crate::pairing::{self, Code, JoinOptions, Joined};
@@ -60,7 +61,7 @@ fn invite(args: &Args, context: &Context) -> Result<()> {
         return Ok(());
     }
     let status = context.client()?.ask(requests::GetStatus)?;
-    if offer_mailbox(context, &status)? {
+    if offer_mailbox(context, &status, true)? {
         super::recovery::offer(context, true);
     }
     Ok(())
@@ -83,7 +84,7 @@ fn join(args: &Args, context: &Context) -> Result<()> {
     let joined = joined?;
     init::warn(&joined.status.vault, &joined.status);
     context.report(&joined, || describe(&joined))?;
-    if !context.json && offer_mailbox(context, &joined.status)? {
+    if !context.json && offer_mailbox(context, &joined.status, false)? {
         super::recovery::offer(context, false);
     }
     Ok(())
@@ -98,8 +99,8 @@ fn describe(Joined { inviter, found, status }: &Joined) -> String {
     lines.join("\n")
 }
 
-/// Tells whether the vault has a mailbox afterwards.
-fn offer_mailbox(context: &Context, status: &Status) -> Result<bool> {
+/// Tells whether the vault has a mailbox afterwards. Of the two screens of one pairing only one `may_ask`.
+fn offer_mailbox(context: &Context, status: &Status, may_ask: bool) -> Result<bool> {
     if !status.mailboxes.is_empty() {
         return Ok(true);
     }
@@ -111,13 +112,14 @@ fn offer_mailbox(context: &Context, status: &Status) -> Result<bool> {
         return Ok(false);
     };
     let shown = git::without_credentials(&remote);
-    if !question::may_ask() {
+    if !may_ask || !question::may_ask() {
         eprintln!("`brain mailbox add {shown}` would use the vault's git remote.");
         return Ok(false);
     }
     // The pairing has succeeded, so no answer is no failure.
     let is_wanted =
-        question::ask(&format!("Use {shown} as the mailbox?"), &["no", "yes"]).is_ok_and(|answer| answer == "yes");
+        question::once_for_vault(context, Question::Mailbox, &format!("Use {shown} as the mailbox?"), false)
+            .unwrap_or(false);
     if is_wanted {
         context.client()?.ask(requests::AddMailbox::at(&remote)?)?;
         eprintln!("Each sync now uses the mailbox {shown}.");

@@ -5,6 +5,7 @@ use indicatif::ProgressBar;
 use serde_json::json;
 
 use super::{Context, question};
+use crate::choices::Question;
 use crate::mailbox::copy::Key;
 use crate::node::{Patience, requests};
 use crate::report::Status;
@@ -73,7 +74,10 @@ pub fn offer(context: &Context, may_ask: bool) {
         eprintln!(
             "With a recovery key the mailbox holds a whole sealed copy, which outlives the loss of every computer."
         );
-        if may_ask && question::may_ask() && question::ask("Make one now?", &["yes", "no"])? == "yes" {
+        if may_ask
+            && question::may_ask()
+            && question::once_for_vault(context, Question::RecoveryKey, "Make one now?", true)?
+        {
             let now = context.client()?.ask(requests::Sync(Patience::default()))?.status;
             if let Some(key) = &now.recovery {
                 bail!("a key was made on {} meanwhile, and a second one would void it", key.created_on);

@@ -3,13 +3,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::question::{self, ask};
-use super::{Context, arguments, import};
+use super::{Context, arguments, embedder, export, import, recovery};
 use crate::agents::setup::{self, Ask, Choices, GitSync, Language, Report};
 use crate::agents::{Agent, hook};
+use crate::choices::Question;
+use crate::memory::MemorySettings;
 
 /// Give a coding agent the vault as its memory: hooks, access, rules and the MCP server
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  brain setup claude --replace --starter ru --no-capture\n  brain setup codex")]
+#[command(
+    after_help = "Example:\n  brain setup claude --replace --starter ru --no-capture\n  brain setup codex --share"
+)]
 pub struct Args {
     #[arg(value_parser = arguments::agent())]
     agent: &'static Agent,
@@ -55,9 +59,18 @@ pub struct Args {
     /// Use this note of the vault as the profile, into which preferences are written
     #[arg(long, value_name = "PATH")]
     profile: Option<String>,
-    /// Keep Claude Code's built-in memory in this folder of the vault, so that it syncs too
-    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = "Claude memory")]
+    /// Carry the agent's rules, skills, commands and sub-agents between the computers that ask for it
+    #[arg(long, conflicts_with = "uninstall")]
+    share: bool,
+    /// Undo an earlier --share; the files stay
+    #[arg(long, conflicts_with = "share")]
+    no_share: bool,
+    /// Keep each project's built-in memory below this folder of the vault, and give it to that project on every computer
+    #[arg(long, value_name = "FOLDER", num_args = 0..=1, default_missing_value = MemorySettings::AUTO_MEMORY)]
     auto_memory: Option<String>,
+    /// Undo an earlier --auto-memory; the notes stay
+    #[arg(long, conflicts_with = "auto_memory")]
+    no_auto_memory: bool,
     /// Add a mailbox; by default the vault's git remote, or SECOND_BRAIN_REPO
     #[arg(long, value_name = "PLACE", value_parser = arguments::folder_or_url)]
     mailbox: Option<Option<String>>,
@@ -71,18 +84,33 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     let report = if uninstall {
         setup::uninstall(&context.home, agent, dry_run)?
     } else {
-        setup::install(&context.home, agent, args.choices(), may_ask.then_some(&mut ask as Ask), dry_run)?
+        let model = embedder::on_offer(context).filter(|_| offers_model).map(|what| (Question::Model, what));
+        let sessions = if may_ask { import::on_offer(agent)? } else { None };
+        let offers = sessions.map(|what| (Question::Import, what)).into_iter().chain(model).collect();
+        setup::install(
+            &context.home,
+            agent,
+            Choices { offers, ..args.choices() },
+            may_ask.then_some(&mut ask as Ask),
+            dry_run,
+        )?
     };
     context.report(&report, || describe(&report, agent, uninstall))?;
+    // A set-up that has inherited the vault's answers has asked its one question already.
+    let answer = |question| report.accepted.as_ref().map(|accepted| accepted.contains(&question));
+    let may_ask_more = may_ask && report.accepted.is_none();
     if !uninstall && !dry_run && !report.changes.is_empty() {
         hook::count_changes_from_now(&context.home)?;
         if may_ask {
-            import::offer(context, agent)?;
-            super::recovery::offer(context, true);
+            import::offer(context, agent, answer(Question::Import))?;
+            recovery::offer(context, may_ask_more);
+        }
+        if report.has_replaced_git && !context.json {
+            export::offer(context, may_ask_more).unwrap_or_else(|error| eprintln!("warning: {error:#}"));
         }
     }
     if offers_model {
-        super::embedder::offer(context);
+        embedder::offer(context, answer(Question::Model));
     }
     Ok(())
 }
@@ -103,8 +131,10 @@ impl Args {
             starter: self.starter,
             routing_note: self.routing_note,
             profile: self.profile,
-            auto_memory: self.auto_memory,
+            share: switch(self.share, self.no_share),
+            auto_memory: (self.auto_memory.is_some() || self.no_auto_memory).then_some(self.auto_memory),
             mailbox: self.mailbox,
+            ..Choices::default()
         }
     }
 }

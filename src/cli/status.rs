@@ -1,16 +1,23 @@
 use anyhow::Result;
 
 use super::Context;
-use crate::backup;
 use crate::node::requests;
 use crate::report::counted;
-use crate::report::{MailboxStatus, PeerStatus, local_time};
-use crate::wording::{last_heard, printable, remarks, waiting_for_absent};
+use crate::report::{MailboxStatus, PeerStatus, Status, local_time};
+use crate::wording::{last_heard, printable, remarks, unpushed_work, waiting_for_absent};
+use crate::{backup, wip};
 
 /// Show how fresh this copy is
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  brain status --json")]
 pub struct Args {}
+
+#[derive(serde::Serialize)]
+struct WithWork<'a> {
+    #[serde(flatten)]
+    status: &'a Status,
+    wip: &'a [wip::Listed],
+}
 
 pub fn run(_: Args, context: &Context) -> Result<()> {
     let mut status = context.client()?.ask(requests::GetStatus)?;
@@ -20,7 +27,8 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
             skipped.path = "a file that is kept from models".into();
         }
     }
-    context.report(&status, || {
+    let work = wip::list(&context.home)?;
+    context.report(&WithWork { status: &status, wip: &work }, || {
         let daemon = if status.daemon { "running" } else { "not running" };
         let files = counted(status.files, "file");
         let mut lines = vec![format!(
@@ -33,6 +41,7 @@ pub fn run(_: Args, context: &Context) -> Result<()> {
         lines.extend(status.peers.is_empty().then(|| "No other device is paired; `brain pair` adds one.".into()));
         lines.extend(status.mailboxes.iter().map(describe_mailbox));
         lines.push(crate::wording::recovery_state(&status));
+        lines.extend(work.iter().map(unpushed_work));
         lines.extend(
             status.skipped.iter().map(|skipped| format!("Skipped {}: {}", printable(&skipped.path), skipped.reason)),
         );

@@ -11,7 +11,7 @@ use super::Context;
 use crate::daemon::{self, BoundedLog, Ended};
 use crate::node::{Patience, requests};
 use crate::wording;
-use crate::{backup, platform};
+use crate::{backup, platform, wip};
 
 /// Keep the vault in step with the other devices, or do one round
 #[derive(clap::Args)]
@@ -36,15 +36,18 @@ pub fn duration(typed: &str) -> Result<Duration, String> {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
-    let mut client = context.client()?;
     if args.once {
-        let mut report = client.ask(requests::Sync(args.timeout.map(Patience::up_to).unwrap_or_default()))?;
+        let snapshots = wip::take_due(&context.home, std::env::current_dir().ok().as_deref());
+        let mut report =
+            context.client()?.ask(requests::Sync(args.timeout.map(Patience::up_to).unwrap_or_default()))?;
         report.status.problems.extend(backup::export_problem(&context.home));
+        report.status.problems.extend(snapshots.err().map(|error| format!("{error:#}")));
         context.report(&report, || wording::sync_line(&report))?;
-        drop(client);
         daemon::start_export_if_due(&context.home);
         return Ok(());
     }
+    // With no vault, this fails before the log is set up.
+    let _client = context.client()?;
     let (program, log) = (platform::own_program()?, BoundedLog(context.home.file("daemon.log")));
     let writer =
         if args.background { BoxMakeWriter::new(Mutex::new(log)) } else { BoxMakeWriter::new(std::io::stderr) };

@@ -15,6 +15,7 @@ pub use log::BoundedLog;
 pub use signals::termination;
 
 use crate::home::Home;
+use crate::memory::travelling;
 use crate::node::{DAEMON_LOCK, Node, Owner, try_lock};
 use crate::vault::{Denied, Disk, Folder};
 use crate::{backup, platform};
@@ -22,6 +23,8 @@ use crate::{backup, platform};
 const TICK: Duration = Duration::from_secs(10);
 /// A watcher can lose events without saying so.
 const SCAN_EVERY: Duration = Duration::from_secs(300);
+/// For the work that the user does with no agent. A turn's end takes one at once.
+const SNAPSHOTS_EVERY: Duration = Duration::from_secs(120);
 /// An in-place save is several events; this lets most of them arrive together. The runtime has no timer so short.
 const SAVE_SETTLES: Duration = Duration::from_micros(500);
 
@@ -128,6 +131,7 @@ async fn tick(node: &Rc<Node>, give_way: bool) {
         program.as_ref().and_then(|path| std::fs::metadata(path).ok()).map(|file| (file.len(), file.modified().ok()))
     };
     let (started_from, mut scanned, mut sequence) = (stamp(), Instant::now(), None);
+    let mut snapshots_taken = Instant::now();
     loop {
         let before = SystemTime::now();
         sleep(TICK).await;
@@ -141,6 +145,11 @@ async fn tick(node: &Rc<Node>, give_way: bool) {
             scanned = Instant::now();
             node.scan_next();
         }
+        node.follow_settings();
+        if snapshots_taken.elapsed() > SNAPSHOTS_EVERY {
+            snapshots_taken = Instant::now();
+            start_snapshots(&node.home);
+        }
         if stamp().is_some() && stamp() != started_from {
             return;
         }
@@ -148,6 +157,14 @@ async fn tick(node: &Rc<Node>, give_way: bool) {
             platform::release_memory();
         }
         start_export_if_due(&node.home);
+    }
+}
+
+fn start_snapshots(home: &Home) {
+    if travelling::is_any_on(home) {
+        let started =
+            platform::own_program().and_then(|it| platform::spawn_detached(&it, &["hook", "--job", "snapshots"]));
+        started.unwrap_or_else(|error| tracing::warn!("cannot take the snapshots of unpushed work: {error}"));
     }
 }
 

@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use object_format::ObjectFormat;
 pub use remote::{Remote, is_url, without_credentials};
 pub use run::{Failure, Git};
-pub use snapshot::{Checkout, ObjectReader, Snapshot, Tree, TreeEntry, files_at, forward_checkout, tree};
+pub use snapshot::{Checkout, CommitFiles, ObjectReader, Tree, TreeEntry, files_at, forward_checkout, tree};
 pub use work_tree::WorkTree;
 
 /// The line of an attributes file that stops git from changing any file's bytes.
@@ -26,6 +26,23 @@ const HISTORY_LIMIT: usize = 5000;
 /// The URL of the repository's origin, if `dir` is in a clone.
 fn remote_of(dir: &Path) -> Option<String> {
     Git::at(dir).args(["config", "--get", "remote.origin.url"]).text().ok().filter(|url| !url.is_empty())
+}
+
+/// What the remotes call the repository whose top is `dir`. It is read without running git, since every hook asks.
+pub fn repository_names(dir: &Path) -> Vec<String> {
+    let config = std::fs::read_to_string(dir.join(".git/config")).unwrap_or_default();
+    let urls = config.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| key.trim() == "url");
+    let name = |url: &str| {
+        Some(
+            url.trim()
+                .trim_end_matches(['"', '/'])
+                .rsplit(['/', ':', '\\'])
+                .next()?
+                .trim_end_matches(".git")
+                .to_owned(),
+        )
+    };
+    urls.filter_map(|(_, url)| name(url)).collect()
 }
 
 /// The remote that the git-hook script was told of.

@@ -85,22 +85,22 @@ impl ObjectReader {
 }
 
 /// The regular files of one commit, under their paths in NFC.
-pub struct Snapshot {
+pub struct CommitFiles {
     ids: BTreeMap<String, String>,
     blobs: ObjectReader,
 }
 
 /// `dir` may be a subfolder of the repository. Paths are relative to it.
-pub fn files_at(dir: &Path, commit: &str) -> Result<Snapshot> {
+pub fn files_at(dir: &Path, commit: &str) -> Result<CommitFiles> {
     let files = tree(Git::at(dir), commit)?.into_iter().filter(|(_, entry)| entry.is_file());
     let ids = files.filter_map(|(path, entry)| Some((str::from_utf8(&path).ok()?.nfc().collect(), entry.id)));
-    Ok(Snapshot { ids: ids.collect(), blobs: ObjectReader::open(Git::at(dir))? })
+    Ok(CommitFiles { ids: ids.collect(), blobs: ObjectReader::open(Git::at(dir))? })
 }
 
 /// The files before and after a move of `HEAD`.
 pub struct Checkout {
-    pub left: Snapshot,
-    pub reached: Snapshot,
+    pub left: CommitFiles,
+    pub reached: CommitFiles,
 }
 
 /// The latest move of `HEAD`, unless it was to a commit that the one before builds on.
@@ -111,7 +111,7 @@ pub fn forward_checkout(dir: &Path) -> Result<Option<Checkout>> {
     Ok(Some(Checkout { left: files_at(dir, "HEAD@{1}")?, reached: files_at(dir, "HEAD")? }))
 }
 
-impl Snapshot {
+impl CommitFiles {
     pub fn paths(&self) -> Vec<String> {
         self.ids.keys().cloned().collect()
     }

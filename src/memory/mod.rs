@@ -5,9 +5,11 @@
 
 pub mod auditing;
 pub mod briefing;
+pub mod built_in;
 pub mod capturing;
 mod chores;
 mod compose;
+pub mod continuing;
 mod credit;
 pub mod distilling;
 pub mod facts;
@@ -48,14 +50,14 @@ use self::hidden::Hidden;
 use self::markdown::canvas;
 use self::markdown::line_ends::with_line_feeds;
 use self::markdown::links::Resolver;
-pub use self::repositories::is_trunk;
+pub use self::repositories::{Project, is_trunk, main_folder, project_at, repository_root, spelled, travelling};
 pub use self::searching::embedding::EmbedderStatus;
 pub use self::searching::meaning::Urgency;
 pub use self::settings::{MemorySettings, is_tagged_as_some_profile};
 use crate::home::Home;
 use crate::note::NotePath;
-use crate::secrets;
 use crate::vault::{Folder, Stat};
+use crate::{choices, secrets};
 
 /// A larger file is a dump or a log, not a note.
 const LARGEST_NOTE: u64 = 4 << 20;
@@ -78,7 +80,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn open(home: &Home) -> Result<Self> {
-        let (folder, settings) = (Folder::open(home)?, home.settings::<MemorySettings>()?);
+        let (folder, settings) = (Folder::open(home)?, choices::in_force::<MemorySettings>(home)?);
         Ok(Self {
             hidden: Hidden::new(folder.root(), &settings.no_recall),
             home: home.clone(),
@@ -193,7 +195,7 @@ impl Memory {
 
 /// Tells captured conversations from other notes, by path.
 pub fn is_captured(home: &Home) -> Result<impl Fn(&NotePath) -> bool + use<>> {
-    let settings: MemorySettings = home.settings()?;
+    let settings: MemorySettings = choices::in_force(home)?;
     Ok(move |path: &NotePath| settings.is_captured(path))
 }
 

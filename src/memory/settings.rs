@@ -7,9 +7,10 @@ use super::markdown::fact_lines::PROFILE_HEADINGS;
 use super::markdown::links::{file_name, folder_of, title};
 use super::markdown::names::is_one_of;
 use super::markdown::outline::Outline;
+use crate::choices::MEMORY_FOLDER;
 use crate::home::Settings;
 use crate::note::NotePath;
-use crate::vault::{MEMORY_FOLDER, is_session_name};
+use crate::vault::{is_built_in_memory, is_session_name};
 
 const PROFILE_NAMES: [&str; 5] = ["profile", "профиль", "个人资料", "个人档案", "用户画像"];
 /// Unlike "Profile", these are nobody else's and no page of a program, so they count in any top folder.
@@ -37,6 +38,8 @@ pub struct MemorySettings {
     pub projects_folder: Option<String>,
     /// Holds captured sessions, summaries, skill drafts and the audit's report.
     pub folder: String,
+    /// Holds each project's built-in memory, if this device keeps that in the vault.
+    pub auto_memory: Option<String>,
     /// The name in a captured note's frontmatter. By default, the account's.
     pub owner: Option<String>,
     /// The command that `distill` and `audit --judge` pipe their text to.
@@ -61,6 +64,7 @@ impl Default for MemorySettings {
             profile: None,
             projects_folder: None,
             folder: MEMORY_FOLDER.into(),
+            auto_memory: None,
             owner: None,
             model: None,
             distill: false,
@@ -127,6 +131,8 @@ impl Kind {
 }
 
 impl MemorySettings {
+    pub const AUTO_MEMORY: &str = "Claude memory";
+
     /// A file in brain's own folder.
     pub(super) fn own_file(&self, name: &str) -> Result<NotePath> {
         let path = format!("{}/{name}", self.folder.trim_matches('/'));
@@ -137,6 +143,8 @@ impl MemorySettings {
     pub(super) fn kind(&self, path: &NotePath, declared: Kind) -> Kind {
         let text = path.as_str();
         match declared {
+            // Its frontmatter is the agent's own, in which `type: project` means something else.
+            _ if is_built_in_memory(path) => Kind::Note,
             Kind::Note if is_session_name(text) => Kind::Captured,
             Kind::Note | Kind::Project if self.is_profile(text) || is_other_agents_profile(text) => Kind::Profile,
             Kind::Note if self.projects_folder_of(text).is_some() && !is_one_of(own_name(text), &PROJECT_FOLDERS) => {

@@ -1,6 +1,6 @@
 //! Every change to the replica goes through here, so that all that must follow from it does.
 
-use super::{Membership, Node, purge_orders, purging};
+use super::{Membership, Node, choosing, purge_orders, purging};
 use crate::note::NotePath;
 use crate::replica::{Event, News, Replica};
 use crate::report::Adopted;
@@ -40,6 +40,7 @@ impl Node {
                 Event::GitignoresSeen(files) => gathered.gitignores.extend(files),
                 Event::RosterChanged => {
                     gathered.roster_changed = true;
+                    warn_of(choosing::follow_roster(replica, &self.home));
                     warn_of(purge_orders::take_own(replica, &self.identity.borrow().key()));
                     warn_of(
                         Membership { vault: replica.ledger().vault, roster: replica.roster().clone() }.save(&self.home),

@@ -45,12 +45,17 @@ impl GitRules {
             true => (0..=u8::MAX).flat_map(|bucket| replica.bucket(bucket)).map(|(_, note)| note).collect(),
             false => news.iter().filter_map(|(id, _)| replica.note(*id)).collect(),
         };
-        let paths: Vec<&NotePath> = notes.iter().filter(|note| note.state.is_alive()).map(|note| &note.path).collect();
+        let paths: Vec<&NotePath> = notes
+            .iter()
+            .filter(|note| note.state.is_alive() && note.path.is_in_vault())
+            .map(|note| &note.path)
+            .collect();
         let guarded = self.folder.keep_off_git(paths.iter().copied());
 
         let told = replica.roster().ignore_rules.get(&own).cloned().unwrap_or_default();
         // A note may be taken in before a scan has passed the rules above it.
-        let changed = news.iter().filter_map(|(id, _)| replica.note(*id)).flat_map(|note| note.path.folders());
+        let changed = news.iter().filter_map(|(id, _)| replica.note(*id)).filter(|note| note.path.is_in_vault());
+        let changed = changed.flat_map(|note| note.path.folders());
         let mut folders: HashSet<&str> = changed.chain(passed.iter().map(NotePath::folder)).chain([""]).collect();
         folders.extend(told.files.keys().map(String::as_str).filter(|_| is_all));
         let mut files = self.read(&folders, &told);

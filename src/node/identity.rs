@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use iroh::SecretKey;
 use serde::{Deserialize, Serialize};
 
-use crate::home::Home;
+use crate::home::{Home, NO_VAULT};
 use crate::note::{DeviceId, Hash};
 use crate::sync::{public_half, wire::Introduction};
 use crate::{platform, state_file};
@@ -52,7 +52,7 @@ impl DeviceIdentity {
     pub fn read(home: &Home) -> Result<Self> {
         let damaged = || format!("cannot read this device's key in {}; pair it again", home.file(FILE).display());
         let identity = state_file::read(&home.file(FILE)).with_context(damaged)?;
-        identity.context("there is no vault yet; run `brain init DIR`, or `brain pair CODE --vault DIR`")
+        identity.context(NO_VAULT)
     }
 
     /// For the holder of the lock.

@@ -17,7 +17,7 @@ use crate::paths::real_path;
 use crate::random;
 use crate::report::Status;
 use crate::store::{DATABASE_FILE, Joining, Member, Roster, Store, check_device_name};
-use crate::vault::VaultSettings;
+use crate::vault::{SharedFolder, VaultSettings};
 
 /// Where stores go that were replaced.
 pub const SET_ASIDE: &str = "old";
@@ -49,6 +49,10 @@ pub fn establish(
     let lock = clear_store(home)?;
     home.save_settings(&VaultSettings { path: Some(dir), ..home.settings()? })?;
     home.save_settings(network)?;
+    if Membership::read(home).is_ok_and(|former| former.vault != member_of.vault) {
+        // The user has shared them with the devices of the vault that is left.
+        SharedFolder::save_all(home, &[])?;
+    }
     member_of.save(home)?;
     identity.save(home)?;
     let owner = Owner::open(home, lock)?;

@@ -3,6 +3,7 @@
 //! All of it lives on one thread; iroh's own tasks run on another.
 
 mod changing;
+mod choosing;
 mod client;
 mod git_rules;
 pub mod identity;
@@ -54,7 +55,7 @@ pub use crate::replica::{AgentEvent, AgentWrite, PatchHunk};
 use crate::replica::{Replica, World};
 use crate::report::Adopted;
 use crate::store::{Blobs, DATABASE_FILE, Member, Store};
-use crate::vault::Folder;
+use crate::vault::{self, Folder, Roots};
 
 struct RealWorld(blake3::OutputReader);
 
@@ -101,7 +102,8 @@ impl Node {
         membership::refill_if_empty(home, &store, identity.id())?;
         let world = RealWorld(blake3::Hasher::new_keyed(&random::bytes()).finalize_xof());
         let git_rules = GitRules::new(folder.clone());
-        let replica = Replica::open(Box::new(folder), Box::new(world), store, Blobs::of(home))?;
+        let roots = Roots::new(Box::new(folder), vault::mounts_of(home));
+        let replica = Replica::open(Box::new(roots), Box::new(world), store, Blobs::of(home))?;
         let node = Rc::new(Self {
             home: home.clone(),
             vault,

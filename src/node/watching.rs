@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::Notify;
 
-use super::Node;
+use super::{Node, choosing};
 use crate::note::NotePath;
 use crate::replica::{Scope, Timer};
-use crate::vault::{GITIGNORE, Hint, Watch};
+use crate::vault::{GITIGNORE, Hint, SharedFolder, Watch};
 
 /// Past this many hints a scan is cheaper.
 const MAX_HINTS: usize = 2000;
@@ -23,6 +23,7 @@ const MAX_SETTLES: usize = 4;
 struct Hints {
     paths: BTreeSet<NotePath>,
     everything: bool,
+    rewatch: bool,
     cookie: u64,
 }
 
@@ -52,6 +53,7 @@ impl Shared {
                 hints.cookie = hints.cookie.max(number);
                 return self.cookie_seen.notify_waiters();
             }
+            Hint::Rewatch => hints.rewatch = true,
             Hint::Path(path) if hints.paths.len() < MAX_HINTS => drop(hints.paths.insert(path)),
             Hint::Path(_) | Hint::Everything => hints.everything = true,
         }
@@ -63,9 +65,27 @@ impl Node {
     /// Starts the watcher, or starts it anew. What happened before is found by a scan.
     pub fn watch(&self) {
         let shared = self.watching.shared.clone();
-        let watch = Watch::start(&self.vault, move |hint| shared.deliver(hint));
+        let watch = Watch::start(&self.vault, self.shared_folders(), move |hint| shared.deliver(hint));
         self.watching.watch.replace(watch.inspect_err(|error| tracing::debug!("cannot watch the vault: {error}")).ok());
         self.scan_next();
+    }
+
+    /// The scan reports a list that cannot be read.
+    fn shared_folders(&self) -> Vec<SharedFolder> {
+        SharedFolder::all(&self.home).unwrap_or_default()
+    }
+
+    /// Acts on what set-up or the user has changed in brain's home.
+    pub fn follow_settings(&self) {
+        if self.watching.watch.borrow().as_ref().is_some_and(|watch| watch.shared != self.shared_folders()) {
+            self.watching.shared.deliver(Hint::Rewatch);
+        }
+        let followed = self.change(|replica| {
+            replica
+                .erase_outdated_snapshots()
+                .and_then(|()| choosing::follow_settings(replica, &self.home, &self.vault))
+        });
+        followed.unwrap_or_else(|error| tracing::debug!("{error:#}"));
     }
 
     pub fn is_watching(&self) -> bool {
@@ -82,6 +102,9 @@ impl Node {
     }
 
     pub fn refresh(&self) -> Result<()> {
+        if std::mem::take(&mut self.watching.shared.hints().rewatch) {
+            self.watch();
+        }
         let (paths, everything) = {
             let mut hints = self.watching.shared.hints();
             (Vec::from_iter(std::mem::take(&mut hints.paths)), std::mem::take(&mut hints.everything))
@@ -94,6 +117,7 @@ impl Node {
 
     /// Takes in every save made before this call, and waits out those that may be half done.
     pub async fn catch_up(&self) -> Result<()> {
+        self.follow_settings();
         self.read_reports(None)?;
         if !self.is_watching() || !crate::platform::WATCHER_KEEPS_ORDER {
             self.scan_next();

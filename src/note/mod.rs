@@ -25,7 +25,7 @@ pub use history::weave::identity::{Identity, State};
 pub use ids::{BlobRef, ChangeId, DeviceId, DeviceTag, Hash, Heads, Millis, NoteId, VaultId, Version};
 pub use mode::Mode;
 pub use needle::{MAX_NEEDLE_BYTES, Needle};
-pub use path::NotePath;
+pub use path::{NotePath, SHARED_ROOT, WORK_ROOT};
 pub use prose::{is_prose, may_be_prose};
 pub use save::ancestor::{ancestor_of, may_have_erased, once_held};
 pub use save::edit::Edit;

@@ -10,6 +10,11 @@ use unicode_normalization::UnicodeNormalization;
 const MAX_PATH_BYTES: usize = 4000;
 const MAX_NAME_BYTES: usize = 255;
 
+/// Below it lie the agents' shared folders, each under its name. The vault syncs no name that starts with a dot.
+pub const SHARED_ROOT: &str = ".shared";
+/// Below it lie the snapshots of unpushed work.
+pub const WORK_ROOT: &str = ".work";
+
 /// Relative to the vault, with `/`, in NFC. It cannot name anything outside the vault.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -47,6 +52,33 @@ impl NotePath {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Empty in the vault, `.shared/NAME` in an agent's folder, and `.work` for a snapshot. No note ever leaves its root.
+    pub fn root(&self) -> &str {
+        match self.0.split_once('/') {
+            _ if !self.0.starts_with('.') => "",
+            Some((SHARED_ROOT, _)) => self.folders().nth(1).unwrap_or(&self.0),
+            Some((WORK_ROOT, _)) => WORK_ROOT,
+            _ => "",
+        }
+    }
+
+    pub fn is_in_vault(&self) -> bool {
+        self.root().is_empty()
+    }
+
+    /// From the top of its root. `None` for the root itself.
+    pub fn within_root(&self) -> Option<Self> {
+        match self.root() {
+            "" => Some(self.clone()),
+            root => Some(Self(self.0.get(root.len() + 1..)?.into())),
+        }
+    }
+
+    /// For a shared file, the skill or other entry that it belongs to: `.shared/claude/skills/release`.
+    pub fn shared_entry(&self) -> &str {
+        self.folders().nth(3).unwrap_or(&self.0)
     }
 
     /// Empty at the top of the vault.

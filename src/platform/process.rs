@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, io};
 
 #[cfg(unix)]
@@ -24,6 +25,19 @@ const KEPT_VARIABLES: &str = "BRAIN_* SECOND_BRAIN_* CLAUDE_CONFIG_DIR PATH HOME
     GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM GCM_CREDENTIAL_STORE GH_CONFIG_DIR SSL_CERT_* HTTP_PROXY HTTPS_PROXY ALL_PROXY \
     NO_PROXY SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT TEMP TMP USERNAME USERDOMAIN USERPROFILE HOMEDRIVE HOMEPATH \
     APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES* COMPUTERNAME";
+
+/// Hands the terminal over to a program on `PATH`. It returns only if that cannot be started.
+pub fn become_program(program: &str, args: &[String], folder: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return Err(std::os::unix::process::CommandExt::exec(Command::new(program).args(args).current_dir(folder)));
+    #[cfg(windows)]
+    {
+        // npm installs a script, which Windows finds only under its whole name.
+        let run = |name: &str| Command::new(name).args(args).current_dir(folder).status();
+        let status = run(program).or_else(|_| run(&format!("{program}.cmd")))?;
+        std::process::exit(status.code().unwrap_or(1))
+    }
+}
 
 /// Starts a program in the background, with no streams and a scrubbed environment.
 pub fn spawn_detached(program: &Path, args: &[&str]) -> io::Result<()> {

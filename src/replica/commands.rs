@@ -6,8 +6,8 @@ use super::brake::answer::{self, Resume, Resumed};
 use super::conflicts::{self, Decision};
 use super::history::{History, Moment, Undone};
 use super::purge::{self, TextPurged};
-use super::{Replica, Scope, Timer, withheld};
-use crate::note::{Needle, NotePath};
+use super::{Replica, Scope, Timer, snapshots, withheld};
+use crate::note::{BlobRef, Needle, NotePath};
 use crate::report::ListedConflict;
 use crate::store::{Joining, Withheld};
 
@@ -111,6 +111,15 @@ impl Replica {
         let damaged = self.step(|replica| replica.core.verify())?;
         self.refresh(Scope::Everything)?;
         Ok(damaged)
+    }
+
+    /// With no `blob` it is erased.
+    pub fn put_snapshot(&mut self, path: &NotePath, blob: Option<BlobRef>) -> Result<()> {
+        self.step(|replica| snapshots::put(&mut replica.core, path, blob))
+    }
+
+    pub fn erase_outdated_snapshots(&mut self) -> Result<()> {
+        snapshots::outdated(&self.core).iter().try_for_each(|path| self.put_snapshot(path, None))
     }
 
     /// Takes over what the store that this one replaces had withheld.

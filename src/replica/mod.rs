@@ -11,6 +11,7 @@
 //! | `agent` | `AgentViews` | What each session has seen, and which saves were its writes. |
 //! | `history` | `History` | Log, blame, old versions, restore and undo. |
 //! | `purge` | `PeerPurges` | Erases histories, and texts from every note. |
+//! | `snapshots` | | Replaces and erases the snapshots of unpushed work. |
 //! | `withheld` | | Keeps on this device what only a copy from before a purge holds. |
 //! | `reconcile` | `Reconciler` | What follows from one note's change for others. |
 //! | `conflicts` | | Lists the vault's conflicts, and decides them. |
@@ -37,6 +38,7 @@ mod read;
 mod receive;
 mod reconcile;
 mod scan;
+mod snapshots;
 mod status;
 mod syncing;
 mod timers;

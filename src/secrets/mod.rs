@@ -6,6 +6,7 @@
 mod addresses;
 mod codes;
 mod commands;
+mod files;
 mod fragments;
 mod key_blocks;
 mod labels;
@@ -18,6 +19,7 @@ mod values;
 use std::ops::Range;
 
 pub use codes::without_one_time_codes;
+pub use files::is_credential_file;
 pub use fragments::Whole;
 pub use removed::Removed;
 
@@ -51,6 +53,11 @@ pub fn find(text: &str) -> Vec<Finding> {
         Finding { line, kind: span.kind }
     })
     .collect()
+}
+
+/// The same for a file's bytes. Windows' own tools save scripts as UTF-16.
+pub fn find_in_file(bytes: &[u8]) -> Vec<Finding> {
+    find(&encoding_rs::UTF_8.decode(bytes).0)
 }
 
 /// The text without its `<private>` spans and without anything that may be a credential.

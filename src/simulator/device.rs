@@ -11,10 +11,11 @@ use tempfile::TempDir;
 
 use super::disk::{Clock, Killed, MemoryDisk};
 use crate::conflict::ConflictKind;
-use crate::note::{DeviceId, Millis, NotePath, VaultId};
+use crate::note::{DeviceId, Millis, NotePath, SHARED_ROOT, VaultId};
 use crate::replica::{Decision, Replica, Resume, Scope, Timer, World};
 use crate::store::{Batch, Blobs, Joining, Ledger, Member, Roster, Store};
 use crate::sync::public_half;
+use crate::vault::{Mount, Roots};
 
 pub static KEYS: LazyLock<Vec<SecretKey>> =
     LazyLock::new(|| (1..=9).map(|byte| SecretKey::from_bytes(&[byte; 32])).collect());
@@ -40,6 +41,8 @@ pub struct Device {
     pub number: usize,
     pub id: DeviceId,
     pub disk: MemoryDisk,
+    /// An agent's folder, if the device shares one.
+    pub shared: Option<MemoryDisk>,
     pub clock: Clock,
     pub store: Store,
     replica: Option<Replica>,
@@ -60,7 +63,7 @@ impl Device {
         let ledger = Ledger { vault: VaultId([7; 16]), device: id, joining, ..Ledger::default() };
         store.commit(&Batch { ledger: Some(ledger), roster: Some(roster.clone()), ..Batch::default() }, false).unwrap();
         let (disk, blobs) = (MemoryDisk::new(clock.clone(), store.clone()), TempDir::new().unwrap());
-        let mut device = Self { number, id, disk, clock, store, replica: None, rng: rng.fork(), blobs };
+        let mut device = Self { number, id, disk, shared: None, clock, store, replica: None, rng: rng.fork(), blobs };
         device.replica().claim_folder().unwrap();
         device
     }
@@ -70,14 +73,22 @@ impl Device {
         self.replica.get_or_insert_with(|| {
             self.disk.set_full(false);
             let world = SeededWorld { clock: self.clock.clone(), rng: self.rng.fork(), skew: 37 * self.number as i64 };
+            let mount =
+                |disk: MemoryDisk| vec![Mount { root: format!("{SHARED_ROOT}/claude"), disk: Ok(Box::new(disk)) }];
+            let mut mounts = self.shared.clone().map(mount);
             Replica::open(
-                Box::new(self.disk.clone()),
+                Box::new(Roots::new(Box::new(self.disk.clone()), Box::new(move || Ok(mounts.take())))),
                 Box::new(world),
                 self.store.clone(),
                 Blobs(self.blobs.path().into()),
             )
             .unwrap()
         })
+    }
+
+    pub fn share(&mut self) {
+        self.shared = Some(MemoryDisk::new(self.clock.clone(), self.store.clone()));
+        self.stop();
     }
 
     pub fn stop(&mut self) {

@@ -206,7 +206,13 @@ impl Disk for MemoryDisk {
         self.contents().files.keys().any(|path| path.is_within(folder))
     }
 
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat> {
+    fn stage(
+        &mut self,
+        name: &str,
+        _: &NotePath,
+        content: &mut dyn Read,
+        modified: Option<Millis>,
+    ) -> io::Result<Stat> {
         let (mut bytes, modified) = (Vec::new(), modified.unwrap_or(self.clock.now()));
         content.read_to_end(&mut bytes)?;
         let stat = self.stat_of(&bytes, modified, None);
@@ -271,7 +277,7 @@ impl Disk for MemoryDisk {
         self.step(true)
     }
 
-    fn committed(&self, _: &str) -> Option<crate::git::Snapshot> {
+    fn committed(&self, _: &str) -> Option<crate::git::CommitFiles> {
         None
     }
 }

@@ -18,6 +18,7 @@ mod recovery;
 mod reshaping;
 mod stories;
 mod two_notes;
+mod two_roots;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};

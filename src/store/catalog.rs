@@ -3,9 +3,9 @@
 use anyhow::Result;
 use rusqlite::{Params, Row};
 
-use super::{DATABASE_FILE, Roster, Store, rows};
+use super::{DATABASE_FILE, Roster, Store, Summary, rows};
 use crate::home::Home;
-use crate::note::{DeviceId, NotePath, State};
+use crate::note::{DeviceId, DeviceTag, NotePath, State, VaultId};
 use crate::report::{FileEntry, ListedConflict, timestamp};
 
 pub struct Catalog {
@@ -59,9 +59,40 @@ impl Catalog {
         Ok(self.store.ledger()?.sequence)
     }
 
-    /// Newest first, deletions included.
+    /// The vault's files, newest first, deletions included.
     pub fn changed_since(&self, cursor: u64) -> Result<Vec<FileEntry>> {
-        self.entries("SELECT * FROM notes WHERE sequence > ? ORDER BY time DESC", [cursor.cast_signed()])
+        let mut changed =
+            self.entries("SELECT * FROM notes WHERE sequence > ? ORDER BY time DESC", [cursor.cast_signed()])?;
+        changed.retain(|file| NotePath::new(&file.path).is_ok_and(|path| path.is_in_vault()));
+        Ok(changed)
+    }
+
+    /// The live notes below a folder that have changed since a cursor, each with whether its file is written.
+    pub fn changed_below(&self, folder: &str, cursor: u64) -> Result<Vec<(Summary, bool)>> {
+        let sql = "SELECT notes.*, coalesce(files.heads = notes.heads, 0) AS is_written FROM notes LEFT JOIN files ON note = id
+            WHERE notes.path > ?1 || '/' AND notes.path < ?1 || '0' AND sequence > ?2";
+        let read = |row: &Row| Ok((rows::summary(row)?, row.get("is_written")?));
+        let mut notes = self.store.query(sql, (folder, cursor.cast_signed()), read)?;
+        notes.retain(|(note, _)| note.state.is_alive());
+        Ok(notes)
+    }
+
+    /// The live files of this name, in any folder.
+    pub fn paths_named(&self, name: &str) -> Result<Vec<NotePath>> {
+        let sql = "SELECT path FROM notes WHERE substr(path, -length(?1) - 1) = '/' || ?1 AND state != 'gone'";
+        self.store.query(sql, [name], |row| Ok(NotePath::new(&row.get::<_, String>(0)?)?))
+    }
+
+    pub fn vault(&self) -> Result<VaultId> {
+        Ok(self.store.ledger()?.vault)
+    }
+
+    pub fn own_tag(&self) -> DeviceTag {
+        self.own.tag()
+    }
+
+    pub fn name_of(&self, device: DeviceTag) -> String {
+        self.roster.name(device)
     }
 
     /// Newest first, each under the name that it has on this disk.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::choices::{Choice, Exclusions};
 use crate::note::{DeviceId, DeviceTag, Hash, Millis};
 
 /// Of two entries for one device the greater wins, so `stamp` comes first.
@@ -72,6 +73,11 @@ pub struct Roster {
     /// By the public half of the key that each was sealed with.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub purge_orders: BTreeMap<DeviceId, PurgeOrder>,
+    /// By name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub choices: BTreeMap<String, Choice>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub exclusions: BTreeMap<DeviceId, Exclusions>,
 }
 
 impl Roster {
@@ -85,6 +91,8 @@ impl Roster {
         keep_greater(&mut self.mailboxes, other.mailboxes);
         keep_greater(&mut self.ignore_rules, other.ignore_rules);
         keep_greater(&mut self.recovery_keys, other.recovery_keys);
+        keep_greater(&mut self.choices, other.choices);
+        keep_greater(&mut self.exclusions, other.exclusions);
         self.removed.extend(other.removed);
         other.departures.into_iter().for_each(|(device, departure)| self.note_departure(device, departure));
         for (id, order) in other.purge_orders {

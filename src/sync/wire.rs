@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::generated::*;
 use crate::note::{DeviceId, NoteId, Version};
-use crate::{replica, store};
+use crate::{choices, replica, store};
 
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/brain.rs"));
@@ -103,6 +103,12 @@ impl From<&store::Roster> for Roster {
             stamp: mailbox.stamp,
             in_use: mailbox.in_use,
         });
+        let choices =
+            roster.choices.clone().into_iter().map(|(name, it)| Choice { name, stamp: it.stamp, value: it.value });
+        let exclusions = roster.exclusions.clone().into_iter().map(|(device, exclusions)| {
+            let choices::Exclusions { stamp, no_capture, no_recall } = exclusions;
+            Exclusions { device: device.into(), stamp, no_capture, no_recall }
+        });
         let ignore_rules = roster.ignore_rules.iter().map(|(device, rules)| IgnoreRules {
             device: (*device).into(),
             stamp: rules.stamp,
@@ -127,6 +133,8 @@ impl From<&store::Roster> for Roster {
             departures: departures.collect(),
             purge_orders: purge_orders.collect(),
             members: members.collect(),
+            choices: choices.collect(),
+            exclusions: exclusions.collect(),
             removed: roster.removed.iter().map(|&key| key.into()).collect(),
             mailboxes: mailboxes.collect(),
             ignore_rules: ignore_rules.collect(),
@@ -147,6 +155,14 @@ impl Roster {
         roster.mailboxes = mailboxes
             .map(|SharedMailbox { url, stamp, in_use }| (url, store::SharedMailbox { stamp, in_use }))
             .collect();
+        roster.choices = self
+            .choices
+            .into_iter()
+            .map(|Choice { name, stamp, value }| (name, choices::Choice { stamp, value }))
+            .collect();
+        for Exclusions { device, stamp, no_capture, no_recall } in self.exclusions {
+            roster.exclusions.insert(device[..].try_into()?, choices::Exclusions { stamp, no_capture, no_recall });
+        }
         for IgnoreRules { device, stamp, files } in self.ignore_rules {
             let files = files.into_iter().map(|Gitignore { folder, text }| (folder, text)).collect();
             roster.ignore_rules.insert(device[..].try_into()?, store::IgnoreRules { stamp, files });

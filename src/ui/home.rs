@@ -12,7 +12,7 @@ use crate::replica::Resume;
 use crate::report::{PeerStatus, Status, counted};
 use crate::store::Catalog;
 use crate::wording::{self, brake};
-use crate::{backup, git};
+use crate::{backup, git, wip};
 
 const DAYS: usize = 30;
 const RECENT: usize = 8;
@@ -23,6 +23,7 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
     let (status, recent) =
         (client.ask(requests::GetStatus)?, client.ask(requests::Log { within: None, limit: RECENT })?);
     drop(client);
+    let work = wip::list(visit.home())?;
     let daemon = if status.daemon { "the daemon keeps it in sync" } else { "no daemon runs, so it syncs when asked" };
     Ok(html! {
         .heading {
@@ -44,6 +45,13 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
                 @if status.peers.is_empty() { p.muted { (sentence("`brain pair` adds another computer")) } }
             }
             section.card { h2 { "Copies" } (copies(visit, &status)) }
+        }
+        @if !work.is_empty() {
+            section.card {
+                h2 { "Unpushed work" }
+                ul.rows { @for snapshot in &work { li { (sentence(&wording::unpushed_work(snapshot))) } } }
+                p.muted { (sentence("`brain continue` in a clone brings it")) }
+            }
         }
         section.card { h2 { "Activity" } (activity(visit)?) }
         section.card {

@@ -59,6 +59,7 @@ fn reason(note: &Considered) -> String {
         Verdict::Given => "",
         Verdict::SaysTooLittle => "That may be chance, so it is not worth the space.",
         Verdict::Superseded => "But another note has replaced it.",
+        Verdict::BuiltIn => "But it is built-in memory, which the agent itself gives to its project.",
         Verdict::OfAnotherTime => "But the prompt asks about another day.",
         Verdict::NoTurnWanted => "But the prompt is a chore, or asks about a time, by which sessions are then chosen.",
         Verdict::Outranked => "But other notes say much more.",

@@ -29,11 +29,21 @@ pub struct Filter {
     rules: String,
     ignore: Gitignore,
     settings_folder: Option<String>,
+    /// For an agent's folder: the only files and folders at its top that sync.
+    portable: Option<Vec<String>>,
 }
 
 impl Filter {
     pub fn new(settings_folder: Option<String>) -> Self {
-        Self { rules: String::new(), ignore: Gitignore::empty(), settings_folder }
+        Self { rules: String::new(), ignore: Gitignore::empty(), settings_folder, portable: None }
+    }
+
+    pub fn of_portable(portable: Vec<String>) -> Self {
+        Self { portable: Some(portable), ..Self::new(None) }
+    }
+
+    pub fn is_of_shared_folder(&self) -> bool {
+        self.portable.is_some()
     }
 
     /// An ignore file that cannot be read is an error: guessing would send what the user meant to keep back.
@@ -73,16 +83,37 @@ impl Filter {
             "" => Some(""),
             rest => rest.strip_prefix('/'),
         });
-        let visible = |path: &str| !path.split('/').any(|name| name.starts_with('.'));
-        let allowed = match in_settings {
-            Some(rest) => visible(rest) && is_shared_setting(rest, is_folder),
-            None => visible(path),
+        let allowed = match (&self.portable, in_settings) {
+            (Some(portable), _) => is_portable(portable, path, is_folder),
+            (None, Some(rest)) => is_visible(rest) && is_shared_setting(rest, is_folder),
+            (None, None) => is_visible(path),
         };
         allowed
             && (is_folder || !is_temporary(path.rsplit('/').next().unwrap_or(path)))
             && (self.ignore.is_empty()
                 || !self.ignore.matched_path_or_any_parents(path.to_lowercase(), is_folder).is_ignore())
     }
+}
+
+fn is_visible(path: &str) -> bool {
+    !path.split('/').any(|name| name.starts_with('.'))
+}
+
+/// A skill's own `.env` is let in, to be held back and named when it is read.
+fn is_portable(portable: &[String], path: &str, is_folder: bool) -> bool {
+    /// What a program has installed or built for this computer.
+    const LOCAL: [&str; 3] = ["node_modules", "__pycache__", "venv"];
+    /// Claude Code fills it from the user's account.
+    const SYNCED_SKILLS: &str = "skills/synced/";
+    let (top, (above, name)) = (path.split('/').next().unwrap_or(path), path.rsplit_once('/').unwrap_or(("", path)));
+    // Of two notes that want one name, one shows as `CLAUDE (1a2b3c).md`.
+    let unsuffixed = top.strip_suffix(").md").and_then(|stem| stem.rsplit_once(" (")).filter(|(_, tag)| tag.len() == 6);
+    let top = unsuffixed.map_or(top.to_owned(), |(stem, _)| format!("{stem}.md"));
+    portable.iter().any(|entry| entry.eq_ignore_ascii_case(&top))
+        && is_visible(above)
+        && (is_visible(name) || !is_folder && crate::secrets::is_credential_file(name))
+        && !path.split('/').any(|name| LOCAL.contains(&name))
+        && !format!("{path}/").to_lowercase().starts_with(SYNCED_SKILLS)
 }
 
 fn is_shared_setting(path: &str, is_folder: bool) -> bool {

@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::filter::Filter;
-use super::{Listing, MEMORY_FOLDER, MemoryFolder, OWN_FOLDER, Stat, VaultSettings};
-use crate::home::Home;
+use super::{Listing, MemoryFolder, OWN_FOLDER, Stat, VaultSettings};
+use crate::choices::{self, MEMORY_FOLDER};
+use crate::home::{Home, NO_VAULT};
 use crate::note::NotePath;
 use crate::platform;
 
@@ -40,10 +41,9 @@ impl Folder {
     /// For the replica, which reads `.brainignore` before each scan and reports a bad one itself.
     pub fn unfiltered(home: &Home) -> Result<Self> {
         let settings: VaultSettings = home.settings()?;
-        let root =
-            settings.path.context("there is no vault yet; run `brain init DIR`, or `brain pair CODE --vault DIR`")?;
+        let root = settings.path.context(NO_VAULT)?;
         // Memory reports a fault in its own settings, which must not stop a sync.
-        let memory = home.settings::<MemoryFolder>().unwrap_or_default().folder;
+        let memory = choices::in_force::<MemoryFolder>(home).unwrap_or_default().folder;
         Ok(Self { sessions_folder: sessions_in(memory.as_deref()), ..Self::at(root, settings.obsidian_settings) })
     }
 

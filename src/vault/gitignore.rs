@@ -12,6 +12,7 @@ use super::folder::{Folder, through_link};
 use crate::note::NotePath;
 
 pub const GITIGNORE: &str = ".gitignore";
+const BUILT_IN: &str = " (memory ";
 /// Rules are sent to every device, and no real file of them comes near this.
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -45,6 +46,22 @@ pub fn is_summary(path: &NotePath) -> bool {
         && folder_named("Summaries", path).is_some()
 }
 
+/// The name of the folder that holds one project's built-in memory. Every device knows it by its ending.
+pub fn built_in_memory_folder(project: &str, identity: &str) -> String {
+    format!("{project}{BUILT_IN}{:.6})", crate::note::Hash::of(identity.as_bytes()))
+}
+
+pub fn is_built_in_memory(path: &NotePath) -> bool {
+    built_in_folder_of(path).is_some()
+}
+
+fn built_in_folder_of(path: &NotePath) -> Option<&str> {
+    let is_tag = |tag: &str| tag.len() == 6 && tag.bytes().all(|byte| byte.is_ascii_hexdigit());
+    path.folders().find(|folder| {
+        folder.strip_suffix(')').and_then(|it| it.rsplit_once(BUILT_IN)).is_some_and(|(_, tag)| is_tag(tag))
+    })
+}
+
 fn is_dated_and_tagged(stem: &str, tag_length: usize) -> bool {
     let name = stem.rsplit('/').next().unwrap_or(stem);
     let is_tag = |tag: &str| tag.len() == tag_length && tag.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -73,6 +90,8 @@ impl Folder {
     fn rule_for<'p>(&self, path: &'p NotePath) -> Option<(&'p str, Rule)> {
         if path.as_str().strip_prefix(&self.sessions_folder).is_some_and(|below| below.starts_with('/')) {
             Some((&path.as_str()[..self.sessions_folder.len()], WHOLE_FOLDER))
+        } else if let Some(folder) = built_in_folder_of(path) {
+            Some((folder, WHOLE_FOLDER))
         } else if is_session_name(path.as_str()) {
             Some((folder_named("Sessions", path).unwrap_or(path.folder()), SESSIONS))
         } else if is_summary(path) {

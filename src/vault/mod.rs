@@ -1,4 +1,4 @@
-//! The user's folder. No other module touches their files.
+//! The user's folder, and the agents' folders that are shared. No other module touches their files.
 
 mod filter;
 mod folder;
@@ -6,6 +6,8 @@ mod gitignore;
 mod listing;
 mod modes;
 mod replacing;
+mod roots;
+mod shared;
 mod watch;
 mod writing;
 
@@ -15,7 +17,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use folder::Folder;
-pub use gitignore::{GITIGNORE, is_session_name, is_summary, without_own_rules};
+pub use gitignore::{
+    GITIGNORE, built_in_memory_folder, is_built_in_memory, is_session_name, is_summary, without_own_rules,
+};
+#[cfg(test)]
+pub use roots::Mount;
+pub use roots::Roots;
+pub use shared::{SharedFolder, mounts_of};
 pub use watch::{Hint, Watch};
 
 use crate::note::{DeviceTag, Hash, Millis, Mode, NotePath, VaultId};
@@ -37,9 +45,6 @@ pub struct VaultSettings {
 impl home::Settings for VaultSettings {
     const SECTION: &'static str = "vault";
 }
-
-/// Where memory keeps its own files, unless `[memory]` names another folder.
-pub const MEMORY_FOLDER: &str = "Memory";
 
 /// The one key of `[memory]` that the vault needs, to keep captured conversations out of git.
 #[derive(Default, Serialize, Deserialize)]
@@ -113,6 +118,11 @@ impl Raced {
     }
 }
 
+/// The error of a file that can be read and must not be sent, with the reason.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}, so it stays on this computer")]
+pub struct HeldBack(String);
+
 /// The system keeps this process out of the vault. That says nothing of the files, and another process may get in.
 #[derive(Debug, thiserror::Error)]
 #[error("the system denies brain the vault's folder, and no file was touched; {}", crate::platform::access_advice())]
@@ -144,8 +154,14 @@ pub trait Disk {
     fn set_staged_mode(&mut self, _name: &str, _replaced: Option<&NotePath>, _mode: Mode) -> io::Result<()> {
         Ok(())
     }
-    /// Writes a temporary file that only its owner may read, dated now unless `modified` says otherwise.
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat>;
+    /// Writes a temporary file for `path` that only its owner may read, dated now unless `modified` says otherwise.
+    fn stage(
+        &mut self,
+        name: &str,
+        path: &NotePath,
+        content: &mut dyn Read,
+        modified: Option<Millis>,
+    ) -> io::Result<Stat>;
     fn flush_staged(&mut self, names: &[&str]) -> io::Result<()>;
     fn staged(&self) -> io::Result<Vec<String>>;
     fn discard(&mut self, name: &str) -> io::Result<()>;
@@ -159,7 +175,7 @@ pub trait Disk {
     /// Makes the installs, removals and renames so far durable.
     fn flush(&mut self) -> io::Result<()>;
     /// The files of a git commit, if the folder is a clone that has it.
-    fn committed(&self, commit: &str) -> Option<git::Snapshot>;
+    fn committed(&self, commit: &str) -> Option<git::CommitFiles>;
     /// Git's latest move, if the folder is a clone and that was not back to an earlier commit.
     fn forward_checkout(&self) -> Option<git::Checkout> {
         None

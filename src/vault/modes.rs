@@ -105,7 +105,7 @@ mod tests {
         let (root, path) = (tempfile::tempdir().unwrap(), NotePath::new("Diary.md").unwrap());
         let (mut folder, file) = (folder_in(root.path()), root.path().join("Diary.md"));
         fs::write(&file, "Old.").and_then(|()| xattr::set(&file, "user.xdg.tags", b"red")).unwrap();
-        folder.stage("new", &mut &b"New."[..], None).unwrap();
+        folder.stage("new", &path, &mut &b"New."[..], None).unwrap();
         folder.set_staged_mode("new", Some(&path), Mode::default()).unwrap();
         folder.install("new", &path, folder.stat(&path).unwrap()).unwrap();
         assert_eq!(xattr::get(&file, "user.xdg.tags").unwrap().unwrap(), b"red");
@@ -118,7 +118,7 @@ mod tests {
         let (mut folder, file) = (folder_in(root.path()), root.path().join("Diary.md"));
         let bits = |file: &Path| platform::permission_bits(&fs::metadata(file).unwrap());
         fs::write(&file, "For all.").and_then(|()| platform::set_permission_bits(&file, 0o644)).unwrap();
-        folder.stage("new", &mut &b"For me."[..], None).unwrap();
+        folder.stage("new", &path, &mut &b"For me."[..], None).unwrap();
         assert_eq!(bits(&folder.own("in-new")), Some(0o600));
         folder.set_staged_mode("new", Some(&path), Mode { private: Some(true), executable: None }).unwrap();
         folder.install("new", &path, folder.stat(&path).unwrap()).unwrap();

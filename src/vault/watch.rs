@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use notify::event::{AccessKind, AccessMode, EventKind};
+use notify::event::{AccessKind, AccessMode, EventKind, ModifyKind};
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::OWN_FOLDER;
 use super::folder::relative;
+use super::shared::SharedFolder;
 use crate::note::NotePath;
 
 const COOKIE: &str = "cookie-";
@@ -17,6 +18,8 @@ pub enum Hint {
     Path(NotePath),
     /// Events were lost.
     Everything,
+    /// A folder that needs a watch of its own has come or gone.
+    Rewatch,
     /// Every event from before this cookie was dropped has been delivered.
     Cookie(u64),
 }
@@ -24,26 +27,50 @@ pub enum Hint {
 pub struct Watch {
     /// False on a network disk, whose other users' saves raise no event here.
     pub sees_all: bool,
+    pub shared: Vec<SharedFolder>,
     own_folder: PathBuf,
     _watcher: RecommendedWatcher,
 }
 
 impl Watch {
-    pub fn start(root: &Path, deliver: impl Fn(Hint) + Send + 'static) -> notify::Result<Self> {
+    pub fn start(
+        root: &Path,
+        shared: Vec<SharedFolder>,
+        deliver: impl Fn(Hint) + Send + 'static,
+    ) -> notify::Result<Self> {
         let root = dunce::canonicalize(root)?;
-        let watched = root.clone();
+        let real = |shared: &SharedFolder| {
+            Some(SharedFolder { folder: dunce::canonicalize(&shared.folder).ok()?, ..shared.clone() })
+        };
+        let present = Vec::from_iter(shared.iter().filter_map(real));
+        let (vault, watched) = (root.clone(), present.clone());
         let handle = move |event: notify::Result<Event>| match event {
             Ok(event) if !event.need_rescan() => {
                 // Our own reads would otherwise wake us for ever.
                 if !event.kind.is_access() || event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write)) {
-                    event.paths.iter().filter_map(|path| hint(&watched, path)).for_each(&deliver);
+                    let hint_for = |path: &PathBuf| match watched
+                        .iter()
+                        .find(|it| path.starts_with(&it.folder) && !path.starts_with(&vault))
+                    {
+                        Some(shared) => shared_hint(shared, path, event.kind),
+                        None => hint(&vault, path),
+                    };
+                    event.paths.iter().filter_map(hint_for).for_each(&deliver);
                 }
             }
             _ => deliver(Hint::Everything),
         };
         let mut watcher = RecommendedWatcher::new(handle, notify::Config::default().with_follow_symlinks(false))?;
         watcher.watch(&root, RecursiveMode::Recursive)?;
+        // An agent's folder also holds its transcripts and caches, which change all the time.
+        for SharedFolder { folder, portable, .. } in &present {
+            watcher.watch(folder, RecursiveMode::NonRecursive)?;
+            for below in portable.iter().map(|name| folder.join(name)).filter(|it| it.is_dir() && !it.is_symlink()) {
+                watcher.watch(&below, RecursiveMode::Recursive)?;
+            }
+        }
         Ok(Self {
+            shared,
             sees_all: !crate::platform::is_shared_disk(&root),
             own_folder: root.join(OWN_FOLDER),
             _watcher: watcher,
@@ -65,4 +92,16 @@ fn hint(root: &Path, absolute: &Path) -> Option<Hint> {
         _ if path.is_within(".git") || path.as_str() == OWN_FOLDER => None,
         _ => Some(Hint::Path(path)),
     }
+}
+
+fn shared_hint(shared: &SharedFolder, absolute: &Path, kind: EventKind) -> Option<Hint> {
+    let Some(path) = relative(&shared.folder, absolute) else { return Some(Hint::Everything) };
+    let top = path.folders().next().unwrap_or(path.as_str());
+    let is_portable = shared.portable.iter().any(|name| name.eq_ignore_ascii_case(top));
+    let has_come_or_gone =
+        matches!(kind, EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
+    if path.folder().is_empty() && has_come_or_gone && (top == OWN_FOLDER || is_portable && absolute.is_dir()) {
+        return Some(Hint::Rewatch);
+    }
+    NotePath::join(&shared.root(), path.as_str()).ok().filter(|_| is_portable).map(Hint::Path)
 }

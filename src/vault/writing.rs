@@ -11,11 +11,12 @@ use super::folder::{Folder, MARKER_FILE, entry, stat_of, through_link};
 use super::gitignore::remove_folder;
 use super::modes::create_temporary;
 use super::replacing::replace;
-use super::{Disk, FoundMode, Listing, Marker, Raced, Stat};
+use super::{Disk, FoundMode, HeldBack, Listing, Marker, Raced, Stat};
 use crate::note::{Hash, Millis, Mode, NotePath};
-use crate::{git, platform};
+use crate::{git, platform, secrets};
 
 const STAGED: &str = "in-";
+const LARGEST_SHARED: u64 = 16 << 20;
 
 impl Folder {
     /// Reads, changes and replaces one note. A save in between starts it over.
@@ -144,6 +145,22 @@ impl Folder {
     }
 }
 
+/// The very bytes that were checked, so that no later save slips past.
+fn fit_to_share(path: &NotePath, file: File) -> io::Result<io::Cursor<Vec<u8>>> {
+    let (mut bytes, held_back) = (Vec::new(), |reason| Err(io::Error::other(HeldBack(reason))));
+    if secrets::is_credential_file(path.as_str()) {
+        return held_back("its name is that of a credential".into());
+    }
+    if file.metadata()?.len() > LARGEST_SHARED {
+        return held_back(format!("it is larger than {} MiB", LARGEST_SHARED >> 20));
+    }
+    file.take(LARGEST_SHARED).read_to_end(&mut bytes)?;
+    match secrets::find_in_file(&bytes).first() {
+        Some(found) => held_back(format!("line {} holds a credential ({})", found.line, found.kind)),
+        None => Ok(io::Cursor::new(bytes)),
+    }
+}
+
 fn other_case() -> io::Error {
     io::Error::other("another name here differs only in letter case, and this disk cannot keep both; rename one")
 }
@@ -213,7 +230,8 @@ impl Disk for Folder {
     }
 
     fn open(&self, path: &NotePath) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(self.open_file(path)?))
+        let file = self.open_file(path)?;
+        if self.filter.is_of_shared_folder() { Ok(Box::new(fit_to_share(path, file)?)) } else { Ok(Box::new(file)) }
     }
 
     fn has_folder(&self, folder: &str) -> bool {
@@ -232,7 +250,13 @@ impl Disk for Folder {
         self.open_up(&self.staged_path(name), replaced, mode)
     }
 
-    fn stage(&mut self, name: &str, content: &mut dyn Read, modified: Option<Millis>) -> io::Result<Stat> {
+    fn stage(
+        &mut self,
+        name: &str,
+        _: &NotePath,
+        content: &mut dyn Read,
+        modified: Option<Millis>,
+    ) -> io::Result<Stat> {
         let mut file = create_temporary(&self.staged_path(name))?;
         io::copy(&mut io::BufReader::with_capacity(1 << 16, content), &mut file)?;
         modified
@@ -291,7 +315,7 @@ impl Disk for Folder {
         platform::sync_disk(&folders).unwrap_or_else(|| folders.iter().try_for_each(flush))
     }
 
-    fn committed(&self, commit: &str) -> Option<git::Snapshot> {
+    fn committed(&self, commit: &str) -> Option<git::CommitFiles> {
         git::files_at(&self.root, commit).ok()
     }
 

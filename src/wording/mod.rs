@@ -8,6 +8,7 @@ use crate::memory::EmbedderStatus;
 use crate::report::{
     Adopted, MailboxStatus, PeerStatus, Status, SyncReport, SyncState, WrittenBy, counted, local_time,
 };
+use crate::wip;
 
 const RESUME: &str =
     "`brain resume` shows the choices: `--restore` brings the files back, and `--delete` says that it was meant.";
@@ -48,6 +49,17 @@ pub fn recovery_state(status: &Status) -> String {
         None => "has nothing from this device yet".into(),
     };
     format!("The recovery copy {copy}. Its key was made on {}, {}.", recovery.created_on, local_time(recovery.created))
+}
+
+pub fn unpushed_work(work: &wip::Listed) -> String {
+    let wip::Listed { project, device, folder, .. } = work;
+    let branch = work.branch.as_ref().map_or(String::new(), |branch| format!(" on `{branch}`"));
+    let state = match &work.problem {
+        Some(problem) => format!("it cannot be brought, since {problem}"),
+        None => format!("{} and {}{branch}", counted(work.commits, "commit"), counted(work.files, "changed file")),
+    };
+    let left: String = work.left.iter().map(|file| format!(" {} stays there: {}.", file.path, file.reason)).collect();
+    printable(&format!("Work in {project} on {device}, {folder}, as of {}: {state}.{left}", local_time(work.time)))
 }
 
 pub fn last_heard(peer: &PeerStatus) -> String {

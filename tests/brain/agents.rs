@@ -49,7 +49,9 @@ fn assert_remembered(device: &Device, agent: &str, briefing: &str, recalled: &st
     assert!(session["agent"] == agent && note.contains(QUESTION) && !note.contains("Esperanto"), "{note}");
     // A replica that was busy hears of the write in the background.
     wait_until("the note is credited", || {
-        device.json(&["log", session["path"].as_str().unwrap()])[0]["agent"] == agent
+        let log = device.json(&["log", session["path"].as_str().unwrap()]);
+        let mut writes = log.as_array().unwrap().iter().filter(|row| row["action"] != "renamed").peekable();
+        writes.peek().is_some() && writes.all(|row| row["agent"] == agent)
     });
     let newest = &device.json(&["log", "Shop.md"])[0];
     assert_eq!((&newest["by"], &newest["agent"], &newest["session"]), (&json!("agent"), &json!(agent), &json!("one")));

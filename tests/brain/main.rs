@@ -15,6 +15,7 @@ mod fixtures;
 mod git_beside;
 mod git_mailbox;
 mod git_servers;
+mod going_on;
 mod history;
 mod hooks;
 mod import;
@@ -42,6 +43,7 @@ mod removal;
 mod rig;
 mod service;
 mod setup;
+mod sharing;
 mod strangers;
 mod syncing;
 #[cfg(target_os = "linux")]

@@ -168,17 +168,16 @@ fn choices_last_through_a_second_set_up() {
 }
 
 #[test]
-fn the_built_in_memory_goes_to_a_subfolder_and_back() {
+fn the_built_in_memory_goes_to_a_subfolder_and_the_users_own_setting_stays() {
     let desktop = desktop();
     put(&desktop, "settings.json", r#"{"autoMemoryDirectory": "~/old"}"#);
     for outside in ["", ".", "..", "../elsewhere", ".hidden"] {
         assert!(desktop.fail(&with(&["--auto-memory", outside])).contains("below the vault's top"), "{outside}");
     }
-    desktop.run(&with(&["--auto-memory", "First"]));
-    desktop.run(&with(&["--auto-memory"]));
-    assert_eq!(json_of(&desktop, "settings.json")["autoMemoryDirectory"], json!(desktop.vault.join("Claude memory")));
+    assert!(desktop.run(&with(&["--auto-memory"])).contains("Take `autoMemoryDirectory` out"));
     desktop.run(&with(&["--uninstall"]));
     assert_eq!(json_of(&desktop, "settings.json"), json!({"autoMemoryDirectory": "~/old"}));
+    assert!(!fs::read_to_string(desktop.state.join("config.toml")).unwrap().contains("auto_memory"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Claude Code: its hook events, its configuration files, and what it adds to a prompt.
 
+mod built_in;
 mod denials;
 mod files;
 mod git_hooks;
 mod machine_text;
 mod remarks;
+mod resuming;
 mod transcript;
 mod wire;
 mod wiring;
@@ -12,7 +14,7 @@ mod wiring;
 pub use denials::denials;
 pub use git_hooks::git_hooks;
 
-use super::agent::Agent;
+use super::agent::{Agent, Portable};
 
 const NAME: &str = "claude";
 
@@ -25,9 +27,18 @@ pub const AGENT: Agent = Agent {
     kept_transcripts: Some(transcript::files),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     folder_variable: Some(files::FOLDER_VARIABLE),
-    folder: || Ok(files::ClaudeFiles::locate()?.dir),
+    folder: files::folder,
     wire: wiring::wire,
     unwire: wiring::unwire,
+    portable: &[Portable {
+        name: NAME,
+        folder: files::folder,
+        entries: &["CLAUDE.md", "rules", "output-styles", "skills", "commands", "agents"],
+    }],
+    built_in_memory: Some(built_in::MEMORY),
+    program: "claude",
+    resuming: Some(resuming::RESUMING),
+    project_settings: &[".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"],
     wired_homes: wiring::wired_homes,
     grants_by_hook: wiring::grants_by_hook,
     other_session_variables: &[

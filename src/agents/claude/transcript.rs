@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::files::ClaudeFiles;
 use super::machine_text::{is_plan_file, is_unattended, prompt_of};
+use super::resuming::is_retold;
 use crate::agents::event::{tools, typed};
 use crate::config_file::items;
 use crate::loose_json::as_text;
@@ -42,7 +43,7 @@ pub struct Reader {
 
 impl RowReader for Reader {
     fn read(&mut self, row: &Value) -> Row {
-        if row["isSidechain"] == true {
+        if row["isSidechain"] == true || is_retold(row) {
             return Row::default();
         }
         let text = |field: &str| row[field].as_str().map(str::to_owned);

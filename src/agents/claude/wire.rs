@@ -14,8 +14,12 @@ use crate::loose_json::as_text;
 use crate::memory::{ModelAnswer, Step};
 use crate::node::AgentWrite;
 
-pub const NAMES: EventNames =
-    EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
+pub const NAMES: EventNames = EventNames {
+    prompt: "UserPromptSubmit",
+    before_tool: "PreToolUse",
+    after_tool: "PostToolUse",
+    reload_skills: Some("reloadSkills"),
+};
 
 #[derive(Deserialize)]
 enum EventName {

@@ -2,21 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::files::{ClaudeFiles, home_of};
-use super::remarks;
+use super::{built_in, remarks};
 use crate::agents::scope::is_same;
 use crate::agents::setup::documents::ConfigDocument;
 use crate::agents::setup::hook_lists::{self, handlers};
 use crate::agents::setup::json_places::{grant, register, revoke};
-use crate::agents::setup::receipt::{AutoMemory, Receipt};
 use crate::agents::setup::wiring::{HOOK_TIMEOUT_SECONDS, Own, Wiring, servers_in};
 use crate::config_file::{JsonFile, items};
 use crate::home::Home;
 use crate::paths::posix_form;
-use crate::platform::plain_path;
 
 /// Each event, and the tools that it is limited to. `{}` stands for the MCP server's name.
 const EVENTS: [(&str, Option<&str>); 7] = [
@@ -30,8 +28,6 @@ const EVENTS: [(&str, Option<&str>); 7] = [
 ];
 /// Added to the tools of `PreToolUse` where the hook grants access.
 const READING: &str = "|Read|Grep|Glob";
-const AUTO_MEMORY: &str = "autoMemoryDirectory";
-
 const LISTS: [&str; 2] = ["additionalDirectories", "allow"];
 
 pub fn wire(wiring: &mut Wiring) -> Result<()> {
@@ -72,10 +68,6 @@ pub fn wire(wiring: &mut Wiring) -> Result<()> {
         }
         outdated.iter().for_each(|entry| revoke(settings, receipt, &["permissions", list], entry));
     }
-    if let Some(memory) = wiring.built_in_memory.take() {
-        point_auto_memory(settings, receipt, &memory)?;
-        wiring.remarks.push("What the built-in memory already holds stays in Claude Code's `projects` folder.".into());
-    }
     wiring.remarks.extend(remarks::on_settings(&settings.file.value));
     if settings.file.value["disableAllHooks"] == true {
         wiring
@@ -98,14 +90,8 @@ pub fn unwire(wiring: &mut Wiring) -> Result<()> {
     for (list, entry) in receipt.permissions.iter().chain(&tools) {
         revoke(settings, receipt, &["permissions", list], entry);
     }
-    if let (Some(memory), Some(table)) = (&receipt.auto_memory, settings.file.value.as_object_mut())
-        && table.get(AUTO_MEMORY).is_some_and(|folder| *folder == memory.set)
-    {
-        match &memory.before {
-            Some(before) => table.insert(AUTO_MEMORY.into(), before.clone()),
-            None => table.shift_remove(AUTO_MEMORY),
-        };
-        settings.done.push("point the built-in memory back where it was".into());
+    if let Some(pool) = &receipt.auto_memory {
+        built_in::point_back(settings, pool);
     }
     let is_shared = serves_another_vault(own, &settings.file.value);
     wiring.remove_rules(&files.rules(), is_shared);
@@ -176,18 +162,6 @@ pub fn wired_homes() -> Vec<Home> {
         homes.extend(Some(home).filter(|home| !homes.contains(home)));
     }
     homes.into_iter().map(|dir| Home::at(dir.into())).collect()
-}
-
-fn point_auto_memory(settings: &mut ConfigDocument, receipt: &mut Receipt, folder: &Path) -> Result<()> {
-    let set = plain_path(folder)?;
-    let table = settings.file.value.as_object_mut().context("the settings are not a table")?;
-    let old = table.insert(AUTO_MEMORY.into(), set.as_str().into());
-    if old.as_ref().is_none_or(|old| *old != set) {
-        settings.done.push(format!("keep the built-in memory in {set}"));
-        let earlier = receipt.auto_memory.take().filter(|earlier| old.as_ref().is_some_and(|old| *old == earlier.set));
-        receipt.auto_memory = Some(AutoMemory { set, before: earlier.map_or(old, |earlier| earlier.before) });
-    }
-    Ok(())
 }
 
 /// Rules take gitignore patterns, and spell `C:\Notes` as `//c/Notes`. This one covers Write too.

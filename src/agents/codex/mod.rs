@@ -1,11 +1,12 @@
 //! Codex CLI: its hook events and its configuration files.
 
+mod resuming;
 mod transcript;
 mod trust;
 mod wire;
 mod wiring;
 
-use super::agent::Agent;
+use super::agent::{Agent, COMMON_SKILLS, Portable};
 
 pub const AGENT: Agent = Agent {
     name: "codex",
@@ -22,4 +23,16 @@ pub const AGENT: Agent = Agent {
     wired_homes: wiring::wired_homes,
     wire: wiring::wire,
     unwire: wiring::unwire,
+    portable: &[
+        Portable {
+            name: "codex",
+            folder: wiring::folder,
+            entries: &["AGENTS.md", "AGENTS.override.md", "prompts", "skills", "agents"],
+        },
+        COMMON_SKILLS,
+    ],
+    built_in_memory: None,
+    program: "codex",
+    resuming: Some(resuming::RESUMING),
+    project_settings: &[".codex"],
 };

@@ -11,6 +11,9 @@ use crate::agents::event::{patch, tools, typed};
 use crate::config_file::items;
 use crate::memory::{Prompt, Row, RowReader, Step, TurnStart};
 
+/// Marks a row that `brain continue` has written, from a turn that is captured already.
+pub const RETOLD: &str = "retold";
+
 /// They lie in folders by date. Old ones may be compressed.
 pub fn files() -> Result<Vec<PathBuf>> {
     let home = super::wiring::folder()?;
@@ -39,7 +42,7 @@ impl RowReader for Reader {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let mut read = Row { time: row["timestamp"].as_str().and_then(|time| time.parse().ok()), ..Row::default() };
         match row["type"].as_str().unwrap_or_default() {
-            _ if self.is_sub_agents => return read,
+            _ if self.is_sub_agents || row[RETOLD] == true => return read,
             "session_meta" => {
                 self.is_sub_agents = payload["source"].is_object() && !payload["source"]["subagent"].is_null();
                 (read.session, read.cwd) = (text(&payload["id"]), text(&payload["cwd"]).map(PathBuf::from));

@@ -10,8 +10,12 @@ use crate::agents::event::{EventKind, HookEvent, patch, typed};
 use crate::loose_json::as_text;
 use crate::memory::{Prompt, Step};
 
-pub const NAMES: EventNames =
-    EventNames { prompt: "UserPromptSubmit", before_tool: "PreToolUse", after_tool: "PostToolUse" };
+pub const NAMES: EventNames = EventNames {
+    prompt: "UserPromptSubmit",
+    before_tool: "PreToolUse",
+    after_tool: "PostToolUse",
+    reload_skills: None,
+};
 /// With the editor's context on, its tabs and selection come first, and the user's words after this.
 const AFTER_EDITOR_CONTEXT: &str = "## My request for Codex:";
 

@@ -3,6 +3,7 @@
 pub mod input;
 pub mod output;
 pub mod patch;
+pub mod retold;
 pub mod tools;
 pub mod typed;
 
@@ -77,6 +78,8 @@ pub struct Reply {
     pub messages: Vec<String>,
     /// The tool that is about to run needs no leave from the user.
     pub allows: bool,
+    /// Skills may have arrived since the agent looked for them.
+    pub has_new_skills: bool,
 }
 
 impl EventKind {

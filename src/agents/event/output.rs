@@ -13,6 +13,8 @@ pub struct EventNames {
     pub prompt: &'static str,
     pub before_tool: &'static str,
     pub after_tool: &'static str,
+    /// Not an event: the field of a reply that makes it look for skills again.
+    pub reload_skills: Option<&'static str>,
 }
 
 impl EventNames {
@@ -38,6 +40,9 @@ impl EventNames {
             }
             if reply.allows {
                 specific["permissionDecision"] = "allow".into();
+            }
+            if let Some(field) = self.reload_skills.filter(|_| reply.has_new_skills) {
+                specific[field] = true.into();
             }
             output.insert("hookSpecificOutput".into(), specific);
         }

@@ -4,7 +4,7 @@ mod transcript;
 mod wire;
 mod wiring;
 
-use super::agent::Agent;
+use super::agent::{Agent, COMMON_SKILLS, Portable};
 
 pub const AGENT: Agent = Agent {
     name: "gemini",
@@ -21,4 +21,12 @@ pub const AGENT: Agent = Agent {
     wired_homes: wiring::wired_homes,
     wire: wiring::wire,
     unwire: wiring::unwire,
+    portable: &[
+        Portable { name: "gemini", folder: wiring::folder, entries: &["GEMINI.md", "commands", "skills", "agents"] },
+        COMMON_SKILLS,
+    ],
+    built_in_memory: None,
+    program: "gemini",
+    resuming: None,
+    project_settings: &[".gemini/settings.json", ".gemini/hooks"],
 };

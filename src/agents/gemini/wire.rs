@@ -11,7 +11,8 @@ use crate::loose_json::as_text;
 use crate::memory::{Prompt, Step};
 use crate::node::AgentWrite;
 
-pub const NAMES: EventNames = EventNames { prompt: "BeforeAgent", before_tool: "BeforeTool", after_tool: "AfterTool" };
+pub const NAMES: EventNames =
+    EventNames { prompt: "BeforeAgent", before_tool: "BeforeTool", after_tool: "AfterTool", reload_skills: None };
 /// Without a terminal the first prompt begins with the briefing, in this tag.
 const BRIEFING: &str = "<hook_context>";
 /// What follows it is the content of the files that the prompt named with `@`.

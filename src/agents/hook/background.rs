@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsStr;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,7 +15,7 @@ use crate::home::Home;
 use crate::net::{NetworkMode, NetworkSettings};
 use crate::node::{Client, Patience, requests};
 use crate::report::SyncReport;
-use crate::{daemon, memory, platform, service};
+use crate::{daemon, memory, platform, service, wip};
 
 const PUSH_DEADLINE: Duration = Duration::from_secs(30 * 60);
 
@@ -23,6 +24,7 @@ pub enum Job {
     Push,
     Turns,
     Chores,
+    Snapshots,
 }
 
 pub fn start_push(home: &Home) -> Result<()> {
@@ -33,6 +35,11 @@ pub fn start_writing_turns(home: &Home) -> Result<()> {
     service::run_detached(home, &["hook", "--job", "turns"], platform::scrubbed_environment())
 }
 
+pub fn start_snapshots(home: &Home, cwd: &Path) -> Result<()> {
+    let folder = format!("--folder={}", cwd.display());
+    service::run_detached(home, &["hook", "--job", "snapshots", &folder], platform::scrubbed_environment())
+}
+
 /// The user's model command needs the user's keys, but must not take itself for a part of the session that has ended.
 pub fn start_chores(home: &Home, agent: &Agent) -> Result<()> {
     let marks_session =
@@ -41,7 +48,8 @@ pub fn start_chores(home: &Home, agent: &Agent) -> Result<()> {
     service::run_detached(home, &["hook", "--job", "chores"], kept.collect())
 }
 
-pub fn run_job(home: &Home, job: Job) -> Result<()> {
+/// `folder` is where the session that has asked for it works.
+pub fn run_job(home: &Home, job: Job, folder: Option<&Path>) -> Result<()> {
     match job {
         Job::Push => {
             let home = home.clone();
@@ -50,9 +58,11 @@ pub fn run_job(home: &Home, job: Job) -> Result<()> {
         Job::Turns => {
             let owned = home.clone();
             let written = within(PUSH_DEADLINE, move || one_at_a_time(&owned, "turns", memory::write_waiting_turns));
-            written.and_then(|()| run_job(home, Job::Push))
+            written.and_then(|()| run_job(home, Job::Push, None))
         }
-        Job::Chores => memory::run_chores(home, &denials(&[])).and_then(|()| run_job(home, Job::Push)),
+        Job::Snapshots if wip::take_due(home, folder)? => run_job(home, Job::Push, None),
+        Job::Snapshots => Ok(()),
+        Job::Chores => memory::run_chores(home, &denials(&[])).and_then(|()| run_job(home, Job::Push, None)),
     }
 }
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::agent::Agent;
-use super::caller;
 use super::event::{EventKind, HookEvent, Reply, input, output};
 use super::scope::{self, SessionScope};
+use super::{built_in, caller};
 use crate::deadline::within;
 use crate::home::Home;
 use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start, Step};
@@ -18,8 +18,9 @@ use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
 use crate::paths::real_path;
 use crate::service;
-use crate::vault::Folder;
+use crate::vault::{Folder, SharedFolder};
 
+mod arrivals;
 mod background;
 mod briefing;
 mod freshness;
@@ -62,11 +63,12 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
         home: home.clone(),
         agent,
         event: Arc::new(event),
+        start: PathBuf::new(),
         scope: SessionScope::default(),
         denials: Arc::default(),
     };
     match call.step(SCOPE_DEADLINE, Call::find_scope) {
-        Ok((scope, denials)) => (call.scope, call.denials) = (scope, denials.into()),
+        Ok(placed) => call = placed,
         Err(error) if matches!(call.event.kind, EventKind::SessionStart { .. }) => {
             let messages = vec![format!("brain: nothing is recalled or captured: {error:#}")];
             return (agent.render)(&call.event.kind, &Reply { messages, ..Reply::default() });
@@ -89,23 +91,29 @@ struct Call {
     home: Home,
     agent: &'static Agent,
     event: Arc<HookEvent>,
+    /// The folder that the session started in.
+    start: PathBuf,
     scope: SessionScope,
     denials: Arc<[Denial]>,
 }
 
 impl Call {
     /// Also what the model may not read, for the events that give it anything.
-    fn find_scope(&self) -> Result<(SessionScope, Vec<Denial>)> {
+    fn find_scope(&self) -> Result<Self> {
         let HookEvent { session, cwd, .. } = &*self.event;
         let named = self.agent.folder_variable.and_then(std::env::var_os).filter(|folder| !folder.is_empty());
         let folder = named.map_or(cwd.clone(), PathBuf::from);
         let start = logged(scope::start_of(&self.home, session, &folder)).unwrap_or(folder);
         let gives = matches!(self.event.kind, EventKind::SessionStart { .. } | EventKind::Prompt { .. });
         let denials = if gives { caller::denials(&[&start, cwd]) } else { Vec::new() };
-        Ok((scope::scope(&self.home, &super::wired(self.agent), &start, cwd)?, denials))
+        let scope = scope::scope(&self.home, &super::wired(self.agent), &start, cwd)?;
+        Ok(Self { start, scope, denials: denials.into(), ..self.clone() })
     }
 
     fn handle(&self) -> Result<Reply> {
+        if let (EventKind::SessionStart { .. }, Some(built_in)) = (&self.event.kind, &self.agent.built_in_memory) {
+            logged((built_in.leave_pool)(&self.home));
+        }
         Ok(match self.event.kind.clone() {
             // Another vault's session may still write to this one's files, and those writes are credited and pushed.
             EventKind::Prompt { .. } if !self.scope.served => Reply::default(),
@@ -122,8 +130,8 @@ impl Call {
             | EventKind::Several(_)
             | EventKind::WillRemember { .. } => Reply {
                 context: self.step(STEP_DEADLINE, |call| call.tool_use(call.event.kind.clone()))?.unwrap_or_default(),
-                messages: Vec::new(),
                 allows: matches!(&self.event.kind, EventKind::WillWrite { file, .. } if self.lets_write(file)),
+                ..Reply::default()
             },
             EventKind::WrotePlan => {
                 self.step(STEP_DEADLINE, |call| memory::hear(&call.home, &call.session(), call.event.steps.clone()))?;
@@ -156,7 +164,7 @@ impl Call {
             Ok(folder) => folder,
             Err(error) => {
                 let context = briefing::unavailable(&error);
-                return Reply { context, messages: vec![format!("brain: {error:#}")], allows: false };
+                return Reply { context, messages: vec![format!("brain: {error:#}")], ..Reply::default() };
             }
         };
         let patience = Patience { mailbox: MAILBOX_PATIENCE, folder: MAILBOX_PATIENCE, ..Patience::default() };
@@ -169,6 +177,8 @@ impl Call {
             }
             _ => logged(background::start_push(&self.home)),
         };
+
+        let mut messages = self.exchange_built_in_memory(true);
 
         // Settings that cannot be read may hide any note.
         let memory = Memory::open(&self.home).map(|memory| memory.denying(&self.denials));
@@ -184,7 +194,10 @@ impl Call {
             Err(error) => context += &format!("\nThe user's profile could not be loaded: {error:#}\n"),
         }
         self.start_chores(false);
-        Reply { context, messages: self.news(), allows: false }
+        messages.extend(self.news());
+        let has_new_skills =
+            SharedFolder::all(&self.home).is_ok_and(|all| all.iter().any(|it| it.name == self.agent.name));
+        Reply { context, messages, has_new_skills, allows: false }
     }
 
     fn prompt(&self, turn: Option<String>, prompt: Prompt) -> Reply {
@@ -205,7 +218,7 @@ impl Call {
         let recalled = self.step(RECALL_DEADLINE, move |call| {
             memory::on_prompt(&call.home, &call.session(), &typed, output::CAP - PROMPT_MARGIN)
         });
-        Reply { context: logged(recalled).unwrap_or_default(), messages, allows: false }
+        Reply { context: logged(recalled).unwrap_or_default(), messages, ..Reply::default() }
     }
 
     /// Returns a note for the model if its write would have dropped text that it never saw.
@@ -245,6 +258,8 @@ impl Call {
         let receipt = self.step(CAPTURE_DEADLINE, move |call| {
             memory::on_stop(&call.home, &call.session(), turn.as_deref(), Some(&answer))
         });
+        let mut messages = Vec::from_iter(logged(receipt).flatten());
+        messages.extend(self.exchange_built_in_memory(false));
         // If this is too slow, the push finds the same trouble and the next prompt shows it.
         let glance = |call: &Self| {
             (!node::is_slow_to_ask(&call.home))
@@ -255,12 +270,25 @@ impl Call {
             logged(trouble::record_glance(&self.home, &status));
         }
         self.hand_over(false);
-        let mut messages = Vec::from_iter(logged(receipt).flatten());
         messages.extend(self.news());
-        Reply { context: String::new(), messages, allows: false }
+        Reply { messages, ..Reply::default() }
+    }
+
+    /// Returns what the user must be told.
+    fn exchange_built_in_memory(&self, afresh: bool) -> Vec<String> {
+        if !self.scope.kept || self.agent.built_in_memory.is_none() {
+            return Vec::new();
+        }
+        let notices =
+            self.step(STEP_DEADLINE, move |call| built_in::exchange(&call.home, call.agent, &call.start, afresh));
+        let notices = notices.unwrap_or_else(|error| vec![format!("the built-in memory was not synced: {error:#}")]);
+        notices.into_iter().map(|notice| format!("brain: {notice}.")).collect()
     }
 
     fn hand_over(&self, session_ended: bool) {
+        if self.scope.served && memory::travelling::is_any_on(&self.home) {
+            logged(background::start_snapshots(&self.home, &self.event.cwd));
+        }
         if !self.step(GLANCE_DEADLINE, |call| Ok(node::nudge_daemon(&call.home))).unwrap_or(false) {
             logged(background::start_push(&self.home));
         }
@@ -279,6 +307,7 @@ impl Call {
     /// What the user has not been told yet.
     fn news(&self) -> Vec<String> {
         let mut news = logged(trouble::take_untold(&self.home)).unwrap_or_default();
+        news.extend(logged(arrivals::take_untold(&self.home)).unwrap_or_default());
         news.extend(memory::take_notice(&self.home));
         news
     }

@@ -13,7 +13,7 @@ use crate::memory::MemorySettings;
 use crate::memory::quoting::frame::quoted_name;
 use crate::report::{PeerStatus, Status, SyncReport, local_time};
 use crate::store::Catalog;
-use crate::{backup, state_file};
+use crate::{backup, choices, state_file};
 
 const MOST_TOLD: usize = 4;
 
@@ -85,7 +85,7 @@ fn in_status(home: &Home, status: &Status) -> Result<Vec<Trouble>> {
     found.extend(freshness::held(status).map(|text| Trouble::new("held".into(), text)));
     found.extend(status.problems.iter().cloned().map(Trouble::in_sync));
     found.extend(backup::export_problem(home).map(|text| Trouble::new("export".into(), text)));
-    if let Err(error) = home.settings::<MemorySettings>() {
+    if let Err(error) = choices::in_force::<MemorySettings>(home) {
         found.push(Trouble::new("memory settings".into(), format!("nothing is recalled or captured: {error:#}")));
     }
     for mailbox in &status.mailboxes {

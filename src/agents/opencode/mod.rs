@@ -3,7 +3,7 @@
 mod wire;
 mod wiring;
 
-use super::agent::Agent;
+use super::agent::{Agent, COMMON_SKILLS, Portable};
 
 pub const AGENT: Agent = Agent {
     name: "opencode",
@@ -20,4 +20,16 @@ pub const AGENT: Agent = Agent {
     wired_homes: wiring::wired_homes,
     wire: wiring::wire,
     unwire: wiring::unwire,
+    portable: &[
+        Portable {
+            name: "opencode",
+            folder: wiring::folder,
+            entries: &["AGENTS.md", "command", "commands", "agent", "agents", "skill", "skills"],
+        },
+        COMMON_SKILLS,
+    ],
+    built_in_memory: None,
+    program: "opencode",
+    resuming: None,
+    project_settings: &[".opencode", "opencode.json", "opencode.jsonc"],
 };

@@ -8,6 +8,7 @@ use crate::agents::agent::Agent;
 use crate::agents::hook::last_run;
 use crate::agents::scope::is_same;
 use crate::agents::{AGENTS, routing};
+use crate::choices::{Chosen, Exclusions};
 use crate::home::Home;
 use crate::memory::MemorySettings;
 use crate::platform::plain_path;
@@ -31,7 +32,19 @@ pub fn diagnose(home: &Home) -> Findings {
         return vec![(true, format!("No agent is wired to this vault; `brain setup {names}` does that."))];
     }
     findings.extend(routing::read(home, &folder).err().into_iter().flat_map(failure));
+    findings.extend(from_other_devices(home).unwrap_or_else(failure));
     findings
+}
+
+/// What holds here though this device's own settings do not show it.
+fn from_other_devices(home: &Home) -> Result<Findings> {
+    let mut findings = Findings::new();
+    for (device, Exclusions { no_capture, no_recall, .. }) in Chosen::read(home)?.exclusions {
+        let lists = [("no_capture", no_capture), ("no_recall", no_recall)].into_iter().filter(|(_, it)| !it.is_empty());
+        findings
+            .extend(lists.map(|(key, it)| (true, format!("`{key}` on {device} holds here too: {}.", it.join(", ")))));
+    }
+    Ok(findings)
 }
 
 fn of(agent: &Agent, home: &Home, folder: &Folder) -> Result<Findings> {

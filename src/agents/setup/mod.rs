@@ -5,15 +5,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::choices::Question;
+
 mod diagnose;
 pub(super) mod documents;
 pub(super) mod hook_lists;
 mod install;
 pub(super) mod json_places;
+mod questions;
 pub(super) mod receipt;
 mod replace;
 pub(super) mod rules;
 pub(super) mod sessions;
+mod sharing;
 mod starter;
 pub(super) mod vault_side;
 pub(super) mod wiring;
@@ -34,9 +38,15 @@ pub struct Choices {
     pub starter: Option<Language>,
     pub routing_note: Option<String>,
     pub profile: Option<String>,
-    pub auto_memory: Option<String>,
+    pub share: Option<bool>,
+    /// `Some(None)` turns it off.
+    pub auto_memory: Option<Option<String>>,
     /// `Some(None)` stands for the vault's git remote.
     pub mailbox: Option<Option<String>>,
+    /// What the caller could do after set-up, each in words that follow "also".
+    pub offers: Vec<(Question, String)>,
+    /// Those of the offers that were accepted. `None` leaves the asking to the caller.
+    pub accepted: Option<Vec<Question>>,
 }
 
 /// What to do if git already syncs the vault.
@@ -57,6 +67,12 @@ pub struct Report {
     pub changes: Vec<Adjustment>,
     /// What the user should know or may want to do next.
     pub remarks: Vec<String>,
+    /// As in [`Choices`].
+    #[serde(skip)]
+    pub accepted: Option<Vec<Question>>,
+    /// Git no longer carries the vault to its remote.
+    #[serde(skip)]
+    pub has_replaced_git: bool,
 }
 
 #[derive(Serialize)]

@@ -21,6 +21,7 @@ pub struct Receipt {
     pub were_empty: BTreeSet<String>,
     /// Each list or table that gives access, with an entry that set-up put there.
     pub permissions: BTreeSet<(String, String)>,
+    /// Only release 0.2 wrote this.
     pub auto_memory: Option<AutoMemory>,
     pub disabled: Vec<Disabled>,
     pub without_rules: bool,

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
 
-use super::{Adjustment, Ask, Choices, Language, starter};
+use super::{Adjustment, Choices, starter};
 use crate::agents::routing;
+use crate::choices::{self, Chosen, Question};
 use crate::git;
 use crate::home::Home;
 use crate::memory::{MemorySettings, is_tagged_as_some_profile};
@@ -20,56 +20,14 @@ pub struct VaultSide {
     settings: Option<MemorySettings>,
     notes: Vec<(NotePath, String)>,
     mailbox: Option<String>,
-    pub auto_memory: Option<PathBuf>,
+    /// What is to hold on the other devices.
+    answers: Vec<(String, String)>,
     pub remarks: Vec<String>,
 }
 
 impl VaultSide {
-    /// Asks about what the flags left open.
-    pub fn interview(home: &Home, folder: &Folder, choices: &mut Choices, ask: Ask) -> Result<()> {
-        let settings: MemorySettings = home.settings()?;
-        let mut agrees = |question: &str, default: bool| -> Result<bool> {
-            Ok(ask(question, if default { &["yes", "no"] } else { &["no", "yes"] })? == "yes")
-        };
-        if choices.recall.is_none() {
-            choices.recall =
-                Some(agrees("Recall: put relevant notes before the model at each prompt?", settings.recall)?);
-        }
-        if choices.capture.is_none() {
-            choices.capture =
-                Some(agrees("Capture: keep each prompt and answer as a note in the vault?", settings.capture)?);
-        }
-        if choices.mailbox.is_none()
-            && let Some(remote) = git::usual_remote(folder.root())
-            && !has_mailbox(home)?
-        {
-            let question = format!(
-                "Leave encrypted changes at {}, so that they reach a computer that is off now?",
-                git::without_credentials(&remote)
-            );
-            choices.mailbox = agrees(&question, true)?.then_some(Some(remote));
-        }
-        if choices.profile.is_none() {
-            let doubtful = doubtful_profiles(folder, &settings)?;
-            let numbers = &["1", "2", "3", "4", "5"][..doubtful.len().min(5)];
-            let listed: String =
-                numbers.iter().zip(&doubtful).map(|(number, path)| format!("\n  {number}  {path}")).collect();
-            if !doubtful.is_empty() {
-                let question = format!("Which note is your profile, where preferences are to be written?{listed}\n");
-                let answer = ask(&question, &[numbers, &["none"]].concat())?;
-                choices.profile =
-                    numbers.iter().position(|number| *number == answer).map(|at| doubtful[at].to_string());
-            }
-        }
-        if choices.starter.is_none() && choices.routing_note.is_none() && routing::find(folder, &settings)?.is_none() {
-            let question = "The vault has no routing note. Write a starter in English, Russian or Chinese?";
-            choices.starter = Language::from_str(ask(question, &["no", "en", "ru", "zh"])?, true).ok();
-        }
-        Ok(())
-    }
-
     pub fn plan(home: &Home, folder: &Folder, choices: &Choices) -> Result<Self> {
-        let saved: MemorySettings = home.settings()?;
+        let (own, saved): (MemorySettings, MemorySettings) = (home.settings()?, choices::in_force(home)?);
         let mut settings = saved.clone();
         settings.recall = choices.recall.unwrap_or(saved.recall);
         settings.capture = choices.capture.unwrap_or(saved.capture);
@@ -138,9 +96,28 @@ impl VaultSide {
             ));
         }
 
-        let auto_memory = choices.auto_memory.as_deref().map(|name| subfolder(folder, name)).transpose()?;
-
-        Ok(Self { settings: (settings != saved).then_some(settings), notes, mailbox, auto_memory, remarks })
+        if let Some(name) = &choices.auto_memory {
+            settings.auto_memory = name.as_deref().map(|name| subfolder(folder, name)).transpose()?;
+        }
+        let answers = answers(&Chosen::read(home)?, choices, &saved, &settings);
+        // What only the other devices have chosen is not written down here.
+        let place = |new: &Option<String>, in_force: &Option<String>, own: &Option<String>| {
+            if new == in_force { own.clone() } else { new.clone() }
+        };
+        let (profile, routing_note) = (
+            place(&settings.profile, &saved.profile, &own.profile),
+            place(&settings.routing_note, &saved.routing_note, &own.routing_note),
+        );
+        let MemorySettings { recall, capture, auto_memory, .. } = settings.clone();
+        let to_save = (settings != saved).then_some(MemorySettings {
+            recall,
+            capture,
+            auto_memory,
+            profile,
+            routing_note,
+            ..own
+        });
+        Ok(Self { settings: to_save, notes, mailbox, answers, remarks })
     }
 
     pub fn changes(&self, home: &Home, folder: &Folder) -> Vec<Adjustment> {
@@ -149,8 +126,10 @@ impl VaultSide {
         let settings = self.settings.iter().map(|new| {
             let routing_note = new.routing_note.as_deref().unwrap_or(routing::DEFAULT);
             let profile = new.profile.as_ref().map_or(String::new(), |profile| format!(", profile {profile}"));
+            let built_in =
+                new.auto_memory.as_ref().map_or(String::new(), |folder| format!(", built-in memory in {folder}"));
             format!(
-                "set recall {}, capture {}, routing note {routing_note}{profile}",
+                "set recall {}, capture {}, routing note {routing_note}{profile}{built_in}",
                 switch(new.recall),
                 switch(new.capture)
             )
@@ -168,12 +147,39 @@ impl VaultSide {
         for (path, text) in &self.notes {
             folder.edit(path, |old| Ok(old.unwrap_or(text).to_owned()))?;
         }
-        self.settings.iter().try_for_each(|settings| home.save_settings(settings))
+        self.settings.iter().try_for_each(|settings| home.save_settings(settings))?;
+        if self.answers.is_empty() {
+            Ok(())
+        } else {
+            Client::connect(home)?.ask(requests::Choose(self.answers.clone()))
+        }
     }
 }
 
+/// The first set-up answers for the vault, and a later one where it has changed something.
+fn answers(
+    chosen: &Chosen,
+    choices: &Choices,
+    before: &MemorySettings,
+    after: &MemorySettings,
+) -> Vec<(String, String)> {
+    let is_first = chosen.answer(Question::Recall).is_none();
+    let switches = [
+        (Question::Recall, choices.recall.or(is_first.then_some(after.recall))),
+        (Question::Capture, choices.capture.or(is_first.then_some(after.capture))),
+        (Question::Share, choices.share.filter(|is_on| *is_on)),
+        (Question::AutoMemory, (after.auto_memory.is_some() && before.auto_memory.is_none()).then_some(true)),
+    ];
+    let changed = switches.into_iter().filter(|(question, is_on)| *is_on != chosen.answer(*question));
+    let places =
+        [("profile", &before.profile, &after.profile), ("routing_note", &before.routing_note, &after.routing_note)];
+    let moved = places.into_iter().filter(|(_, before, after)| before != after);
+    let moved = moved.map(|(key, _, place)| (key.to_owned(), place.clone().unwrap_or_default()));
+    changed.filter_map(|(question, is_on)| Some(question.answered(is_on?))).chain(moved).collect()
+}
+
 /// The notes that may be the profile, unless it is clear which one is.
-fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<NotePath>> {
+pub fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<NotePath>> {
     let listing = folder.files()?;
     let possible = settings.possible_profiles(listing.files.iter().map(|(path, _)| path));
     let is_clear = settings.profile.is_some() || possible.iter().filter(|(_, is_taken)| *is_taken).count() == 1;
@@ -190,7 +196,7 @@ fn doubtful_profiles(folder: &Folder, settings: &MemorySettings) -> Result<Vec<N
     Ok(if tagged.len() > MOST_TAGGED { Vec::new() } else { tagged })
 }
 
-fn has_mailbox(home: &Home) -> Result<bool> {
+pub fn has_mailbox(home: &Home) -> Result<bool> {
     Ok(!Client::connect(home)?.ask(requests::GetStatus)?.mailboxes.is_empty())
 }
 
@@ -202,12 +208,11 @@ fn existing_note(folder: &Folder, name: &str) -> Result<NotePath> {
     found.with_context(|| format!("{name} is not a note in {}; give its path from there", folder.root().display()))
 }
 
-/// Never the vault's top: an agent rewrites the frontmatter of every note that it saves in its memory folder.
-fn subfolder(folder: &Folder, name: &str) -> Result<PathBuf> {
+fn subfolder(folder: &Folder, name: &str) -> Result<String> {
     let index = folder.locate(&folder.root().join(name).join("MEMORY.md"));
     let inside = index.as_ref().and_then(|index| index.as_str().strip_suffix("/MEMORY.md"));
     let inside = inside.with_context(|| format!("{name:?} is not a folder that syncs, below the vault's top"))?;
     let path = folder.root().join(inside);
     ensure!(!path.is_file(), "{} is a file; name a folder", path.display());
-    Ok(path)
+    Ok(inside.to_owned())
 }

@@ -25,8 +25,6 @@ pub struct Wiring {
     pub is_for_all_sessions: bool,
     /// The grants that set-up has made for other vaults' folders, which go for the same reason.
     others_grants: Vec<(String, String)>,
-    /// Where the agent's built-in memory is to be kept. An agent that has one takes this.
-    pub built_in_memory: Option<PathBuf>,
     pub documents: Documents,
     pub receipt: Receipt,
     pub remarks: Vec<String>,
@@ -57,19 +55,8 @@ impl Wiring {
         let is_for_all_sessions =
             others.is_empty() && !home.settings::<SessionSettings>().is_ok_and(|it| it.only_these);
         let own = Own { agent, program: plain_path(&platform::own_program()?)?, home: plain_path(home.dir())? };
-        let (vault, built_in_memory, documents, remarks, obstacles) = Default::default();
-        Ok(Self {
-            own,
-            folder,
-            vault,
-            is_for_all_sessions,
-            others_grants,
-            built_in_memory,
-            documents,
-            receipt,
-            remarks,
-            obstacles,
-        })
+        let (vault, documents, remarks, obstacles) = Default::default();
+        Ok(Self { own, folder, vault, is_for_all_sessions, others_grants, documents, receipt, remarks, obstacles })
     }
 
     /// Adds the rules, or removes them if the user has declined them and no other vault needs them.

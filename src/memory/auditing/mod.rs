@@ -26,6 +26,7 @@ use crate::embedder::Model;
 use crate::note::{self, NotePath};
 use crate::secrets;
 use crate::store::Catalog;
+use crate::vault::is_built_in_memory;
 
 /// In the order of the report: what does most harm comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -164,12 +165,13 @@ pub fn fix_code_paths(memory: &Memory, only: Option<&NotePath>) -> Result<usize>
     Ok(fixed)
 }
 
-/// Every note but captured conversations and the audit's own report, with when it was modified.
+/// Every note but captured conversations, built-in memory and the audit's own report, with when it was modified.
 fn audited_texts(memory: &Memory, only: Option<&NotePath>) -> Result<Vec<(NotePath, i64, String)>> {
     let notes = memory
         .notes()?
         .into_iter()
-        .filter(|(path, _)| !memory.settings.is_captured(path) && only.is_none_or(|only| only == path));
+        .filter(|(path, _)| !memory.settings.is_captured(path) && !is_built_in_memory(path))
+        .filter(|(path, _)| only.is_none_or(|only| only == path));
     let texts = notes.filter_map(|(path, stat)| {
         let text = memory.text(&path).ok().filter(|text| note::is_prose(&path, text))?;
         let skipped = matches!(Kind::declared(&Outline::of(&text)), Kind::Captured | Kind::Report);

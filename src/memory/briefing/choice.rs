@@ -6,6 +6,7 @@ use crate::memory::searching::Hit;
 use crate::memory::searching::passages::Passage;
 use crate::memory::settings::Kind;
 use crate::note::NotePath;
+use crate::vault::is_built_in_memory;
 
 pub const MOST_NOTES: usize = 4;
 /// A note or a turn that scores less than this share of the best one is left out.
@@ -25,6 +26,8 @@ pub enum Verdict {
     Given,
     SaysTooLittle,
     Superseded,
+    /// The agent gives it to its own project, and it is no other's.
+    BuiltIn,
     /// It is the note of another day than the prompt asks about.
     OfAnotherTime,
     /// The prompt is a chore, or asks about a time, by which sessions are then chosen.
@@ -35,7 +38,7 @@ pub enum Verdict {
     LeftOver,
 }
 
-pub struct Choice<'a> {
+pub struct Selection<'a> {
     /// In the order in which they are to be given.
     pub passages: Vec<(&'a Hit<'a>, &'a Passage)>,
     /// Every hit, the best first.
@@ -43,13 +46,14 @@ pub struct Choice<'a> {
 }
 
 /// `asks` tells whether the prompt is a question. With no `most_turns`, no conversation is chosen.
-pub fn choose<'a>(hits: &'a [Hit<'a>], at_hand: &[Project], asks: bool, most_turns: usize) -> Choice<'a> {
+pub fn choose<'a>(hits: &'a [Hit<'a>], at_hand: &[Project], asks: bool, most_turns: usize) -> Selection<'a> {
     let has_journal = asks && hits.iter().any(|hit| hit.is_of_the_days == Some(true));
     // A question about a day is answered by that day's note, in whatever words.
     let is_enough =
         |hit: &Hit, passage: &Passage| passage.relevance.enough || has_journal && hit.is_of_the_days == Some(true);
     let objection = |hit: &Hit| match () {
         () if hit.note.kind == Kind::Superseded => Some(Verdict::Superseded),
+        () if is_built_in_memory(&hit.note.path) => Some(Verdict::BuiltIn),
         () if has_journal && hit.is_of_the_days == Some(false) => Some(Verdict::OfAnotherTime),
         () if !hit.passages.iter().any(|passage| is_enough(hit, passage)) => Some(Verdict::SaysTooLittle),
         () => (most_turns == 0 && hit.note.kind.is_conversation()).then_some(Verdict::NoTurnWanted),
@@ -82,5 +86,5 @@ pub fn choose<'a>(hits: &'a [Hit<'a>], at_hand: &[Project], asks: bool, most_tur
             verdict,
         }
     };
-    Choice { notes: hits.iter().map(consider).collect(), passages }
+    Selection { notes: hits.iter().map(consider).collect(), passages }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::choice::{self, Choice, Considered, MOST_NOTES, Verdict};
+use super::choice::{self, Considered, MOST_NOTES, Selection, Verdict};
 use super::standing::{self, MOST_PROJECTS, add_instructions, unseen};
 use crate::home::Home;
 use crate::memory::capturing::state::{self, SessionState};
@@ -131,7 +131,7 @@ fn recall_for(
         (Occasion::FirstPrompt, true) => TURNS_FOR_A_FIRST_QUESTION,
         _ => TURNS_OTHERWISE,
     };
-    let Choice { passages, mut notes } = choice::choose(&hits, &at_hand, query.asks(), most_turns);
+    let Selection { passages, mut notes } = choice::choose(&hits, &at_hand, query.asks(), most_turns);
     if projects.is_empty() && passages.is_empty() && instructions.is_empty() && of_that_time.rows.is_empty() {
         return Ok(Trial { given: String::new(), has_subject: true, notes });
     }

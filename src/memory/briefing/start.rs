@@ -1,5 +1,6 @@
 //! What a session is given when it starts.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -7,17 +8,21 @@ use jiff::Timestamp;
 
 use super::standing::{self, MOST_PROJECTS, add_instructions, instructions_need};
 use crate::home::Home;
-use crate::memory::Memory;
 use crate::memory::capturing::Session;
 use crate::memory::capturing::state::{self, SessionState};
 use crate::memory::capturing::workplace::Workplace;
+use crate::memory::continuing::{self, Retelling, links};
 use crate::memory::past_sessions::handoff::{self, handoff};
 use crate::memory::past_sessions::register::{Filter, SessionRegister};
 use crate::memory::projects::notes;
 use crate::memory::quoting::frame::{self, Frame, Quotation};
-use crate::memory::repositories::{self, Project};
+use crate::memory::repositories::{self, Project, travelling};
 use crate::memory::searching::background;
 use crate::memory::searching::sources::{Recalled, Sources};
+use crate::memory::session_notes::Conversation;
+use crate::memory::{Memory, built_in};
+use crate::note::NotePath;
+use crate::state_file;
 
 /// A note that claims the project is found only once the index has read it, as it may not have after a sync.
 const INDEX_PATIENCE: Duration = Duration::from_secs(1);
@@ -44,9 +49,11 @@ pub struct Start {
 pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result<String> {
     let memory = Memory::open(home)?.denying(session.denials);
     state::forget_old_sessions(home);
+    let retold = awaited_conversation(&memory, session, start.room.saturating_sub(LEAST_ROOM))?;
     if !memory.settings.recall {
-        return Ok(String::new());
+        return Ok(retold);
     }
+    let start = &Start { room: start.room.saturating_sub(frame::units(&retold)), ..*start };
     let project = repositories::project_at(&memory, session.cwd)?;
     let register = SessionRegister::hurried(&memory)?;
     register.stand_in_for_listing()?;
@@ -68,8 +75,15 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
     let mut frame = Frame::new(STANDING, budget);
     // A start always carries all of this, also when a session resumes.
     let mut fresh = SessionState::default();
-    let (rows, introduction) =
+    let (mut rows, introduction) =
         where_work_stopped(&register, &sources, session, project.as_ref(), start.compacted, budget / 3)?;
+    // A session that `brain continue` has started holds that conversation already.
+    if !start.compacted && links::of_session(home, session.id).is_some() {
+        rows.clear();
+    }
+    if let Some((row, project)) = rows.first_mut().filter(|row| row.device != sources.device()).zip(project.as_ref()) {
+        row.caveats.extend(code_left_behind(&memory, &row.path, project)?);
+    }
     for row in rows {
         let quotation = row.clone().quotation();
         if frame.add_cut(Quotation { source: format!("{introduction}: {}", quotation.source), ..quotation })
@@ -78,13 +92,16 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
             fresh.see(&row.path, &row.text);
         }
     }
+    if let Some(pooled) = built_in::pooled_index(&memory) {
+        frame.add_cut(Quotation { text: frame::without_middle(&pooled.text, frame.room() / 2), ..pooled });
+    }
     let instructions = register.instructions(project.as_ref(), frame.room())?;
     let for_notes = frame.room() - instructions_need(&instructions).min(frame.room() / 2);
     standing::add_standing(&memory, &mut frame, &sources, &mut fresh, standing, for_notes);
     let for_instructions = frame.room();
     add_instructions(&mut frame, &mut fresh, &instructions, for_instructions);
 
-    let text = unread + &frame.finish();
+    let text = retold + &unread + &frame.finish();
     state::with_session(home, session.id, |state| {
         if start.compacted {
             state.seen.clear();
@@ -115,4 +132,30 @@ fn where_work_stopped(
         (register.sessions(&latest)?, whose)
     };
     Ok((handoff(register, sources, sessions, Some(session.cwd), room), introduction))
+}
+
+/// For the session that `brain continue` has started in an agent that cannot be handed a transcript.
+fn awaited_conversation(memory: &Memory, session: &Session, room: usize) -> Result<String> {
+    let Some(from) = links::take_awaited(&memory.home, session.id, session.agent, session.cwd)? else {
+        return Ok(String::new());
+    };
+    let retelling = Retelling::of(memory, continuing::named(memory, &from.session)?, Some(from.until))?;
+    let mut frame = Frame::new("The user goes on with this conversation, quoted from their vault.", room);
+    let text = retelling.as_text(frame.room() * 3 / 4);
+    frame.add_cut(Quotation { source: "The conversation so far".into(), text, caveats: Vec::new() });
+    Ok(frame.finish() + "\n")
+}
+
+/// For another device's session that has left files uncommitted. Of `wip on` each project is told once.
+fn code_left_behind(memory: &Memory, note: &NotePath, project: &Project) -> Result<Option<String>> {
+    let session = Conversation::read(&memory.shown_text(note).unwrap_or_default());
+    let Some(files) = session.clone.and_then(|clone| clone.uncommitted_files) else { return Ok(None) };
+    let left = format!("Uncommitted on {}: {files}.", session.device);
+    if !travelling::of_project(&memory.home, project)?.is_empty() {
+        return Ok(Some(format!("{left} The user's `brain continue` brings that work here.")));
+    }
+    let told = crate::memory::state::dir(&memory.home).join("told-of-wip.json");
+    let is_first = state_file::update(&told, |told: &mut BTreeSet<String>| Ok(told.insert(project.identity().into())))?;
+    let hint = " After the user has run `brain wip on` in this project, `brain continue` brings such work along.";
+    Ok(Some(left + if is_first { hint } else { "" }))
 }

@@ -11,7 +11,7 @@ use super::detail::{Detail, TaskList};
 use super::steps::{ModelAnswer, Prompt, Step, TurnStart};
 use super::writing::TurnEntry;
 use crate::memory::instructions;
-use crate::memory::language::typed::is_bare_command;
+use crate::memory::language::typed::{is_bare_command, is_courtesy};
 use crate::memory::quoting::frame;
 use crate::memory::searching::query::Query;
 use crate::memory::session_notes::Speaker;
@@ -24,7 +24,7 @@ const LONGEST_PROMPT: usize = 6_000;
 const LONGEST_ANSWER: usize = 20_000;
 const LONGEST_TASK: usize = 300;
 const MOST_TASKS: usize = 50;
-/// In characters. A shorter answer to "thanks" or "ok" is a courtesy.
+/// In characters. A shorter answer to "thanks" is a courtesy.
 const SHORTEST_NEWS: usize = 40;
 
 /// Call `ask`, `hear` and `answer` as things happen, and `abandon` when no answer will come. Entries gather in `ready`.
@@ -203,7 +203,11 @@ impl Turns {
                 (self.last.as_ref().is_none_or(|it| it.digest != this.digest), false)
             }
             _ if !own.is_empty() => {
-                let is_more_than_courtesy = !entry.files.is_empty() || entry.answered.chars().count() > SHORTEST_NEWS;
+                // "Go on" says nothing, and its answer may say all, in a few words.
+                let is_report =
+                    || !entry.asked.iter().all(|it| is_courtesy(it)) && Query::new(&entry.answered).has_subject();
+                let is_more_than_courtesy =
+                    !entry.files.is_empty() || entry.answered.chars().count() > SHORTEST_NEWS || is_report();
                 (
                     entry.has_substance() || is_more_than_courtesy || entry.asked.iter().any(|it| is_bare_command(it)),
                     false,
@@ -343,6 +347,7 @@ mod tests {
         assert_eq!(entries(&["1:?tea", "2:?milk", "1:A", "2:B"]), ["tea=A", "milk=B"]);
         assert_eq!(entries(&["1:?tea", "1:abandon", "1:abandon", "1:A"]), ["tea=", "+=A"]);
         assert_eq!(entries(&["1:?ok", "1:abandon"]), [""; 0]);
+        assert_eq!(entries(&["1:?go on", "1:Refunds work.", "2:?thanks", "2:Happy brewing!"]), ["go on=Refunds work."]);
     }
 
     #[test]

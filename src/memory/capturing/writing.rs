@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::compose::{appended, frontmatter, with_properties};
+use crate::memory::continuing::links;
 use crate::memory::credit::UncreditedWrite;
 use crate::memory::markdown::inert::inert;
 use crate::memory::markdown::links::{Markup, Resolver, wikilink};
@@ -151,7 +152,10 @@ fn new_note(memory: &Memory, origin: &SessionOrigin, started: Timestamp, subject
 fn opening(memory: &Memory, origin: &SessionOrigin, first: &Piece) -> String {
     let account = ["USER", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
     let owner = memory.settings.owner.clone().or(account).unwrap_or_else(|| "me".into());
-    let project = origin.project;
+    let (project, continued) = (origin.project, links::of_session(&memory.home, origin.session));
+    let earlier = continued.as_ref().and_then(|it| SessionRegister::hurried(memory).ok()?.of_session(&it.session).ok());
+    let (link, until) =
+        (earlier.and_then(|all| wikilink(&all.first()?.path)), continued.as_ref().map(|it| it.until.to_string()));
     let properties = [
         ("owner", Some(owner.as_str())),
         ("device", Some(origin.device)),
@@ -161,6 +165,9 @@ fn opening(memory: &Memory, origin: &SessionOrigin, first: &Piece) -> String {
         ("folder", project.and_then(|project| project.folder.as_deref())),
         ("agent", Some(origin.agent)),
         ("session", Some(origin.session)),
+        ("continues", link.as_deref()),
+        ("continued_session", continued.as_ref().map(|it| it.session.as_str())),
+        ("continued_until", until.as_deref()),
         (SCRIPTED.0, (first.entry.speaker == Speaker::Script).then_some(SCRIPTED.1)),
         ("subject", Some(&first.subject)),
     ];
@@ -236,7 +243,12 @@ fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
     properties.extend(origin.project_note.map(|card| ("project_note", wikilink(card))));
     if let Some(clone) = origin.clone.clone().filter(|_| !origin.is_past || times.max() == Some(last.entry.time)) {
         let uncommitted = clone.uncommitted.map(|count| count.to_string());
-        properties.extend([("branch", clone.branch), ("commit", clone.commit), ("uncommitted", uncommitted)]);
+        properties.extend([
+            ("branch", clone.branch),
+            ("commit", clone.commit),
+            ("uncommitted", uncommitted),
+            ("uncommitted_files", clone.uncommitted_files),
+        ]);
         properties.extend(Checkout::at(origin.cwd).map(|checkout| ("worktree", checkout.worktree)));
     }
     let text = with_properties(&text, &properties);

@@ -114,7 +114,8 @@ pub fn set_distilling<'m>(memory: &'m mut Memory, on: bool, options: &Options) -
         memory.settings.model_cap = cap(memory, options.cap)?;
     }
     memory.settings.distill = on;
-    memory.home.save_settings(&memory.settings)?;
+    let MemorySettings { model, model_cap, distill, .. } = memory.settings.clone();
+    memory.home.save_settings(&MemorySettings { model, model_cap, distill, ..memory.home.settings()? })?;
     Ok(&memory.settings)
 }
 

@@ -30,9 +30,7 @@ pub fn handoff(
     room: usize,
 ) -> Vec<Recalled> {
     let Some(newest) = sessions.first().map(|session| session.ended) else { return Vec::new() };
-    if let Some(own) = cwd.and_then(|cwd| own_session(&sessions, &Checkout::at(cwd)?, sources.device())) {
-        sessions[..=own].rotate_right(1);
-    }
+    cwd.into_iter().for_each(|cwd| put_own_first(&mut sessions, cwd, sources.device()));
     let (mut rows, mut others, mut is_answered) = (Vec::<Recalled>::new(), Vec::new(), false);
     for listed in sessions.into_iter().take(1 + MOST_OTHERS) {
         let is_recent = newest.duration_since(listed.ended) < RECENT;
@@ -54,6 +52,12 @@ pub fn handoff(
     }
     rows.last_mut().into_iter().for_each(|row| row.caveats.append(&mut others));
     rows
+}
+
+pub fn put_own_first(sessions: &mut [Listed], cwd: &Path, device: &str) {
+    if let Some(own) = Checkout::at(cwd).and_then(|here| own_session(sessions, &here, device)) {
+        sessions[..=own].rotate_right(1);
+    }
 }
 
 /// The newest that ran on this branch or in this worktree. In the repository's own folder, that is the newest which did not

@@ -15,6 +15,7 @@ use crate::memory::searching::passages::{self, Part, headings_over};
 use crate::memory::searching::query::Query;
 use crate::memory::settings::Kind;
 use crate::paths::with_home;
+use crate::vault::is_built_in_memory;
 
 /// A heading that holds one of these is over things that stay true.
 const STANDING: [&str; 17] = [
@@ -97,6 +98,17 @@ pub fn claim_terms(project: &Project, cwd: &Path) -> Vec<Term> {
 /// The notes that claim the project, or else those that are named as it is and claim no other, or else the cards that
 /// give its address.
 pub fn notes_of<'a>(
+    memory: &Memory,
+    snapshot: &'a IndexSnapshot,
+    project: &Project,
+    cwd: &Path,
+) -> Vec<&'a IndexedNote> {
+    let mut notes = likely_notes(memory, snapshot, project, cwd);
+    notes.retain(|note| !is_built_in_memory(&note.path));
+    notes
+}
+
+fn likely_notes<'a>(
     memory: &Memory,
     snapshot: &'a IndexSnapshot,
     project: &Project,

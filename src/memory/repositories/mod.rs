@@ -1,5 +1,7 @@
 //! Which project a folder belongs to, and how its clone stands. A failure of git costs only what git would have told.
 
+pub mod travelling;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,6 +16,7 @@ use crate::report::counted;
 use crate::secrets;
 use crate::store::Catalog;
 
+const MOST_NAMED: usize = 6;
 const GIT_PATIENCE: Duration = Duration::from_millis(700);
 /// Folders of the user's home in which people start an agent when they have no project in mind.
 const NO_PROJECTS: [&str; 7] = ["desktop", "documents", "downloads", "рабочий стол", "документы", "桌面", "文档"];
@@ -37,6 +40,8 @@ pub struct CloneState {
     pub branch: Option<String>,
     pub commit: Option<String>,
     pub uncommitted: Option<usize>,
+    /// The names of the first few of those.
+    pub uncommitted_files: Option<String>,
 }
 
 /// Which of a repository's working folders this is, and what it has checked out. It is read without running git.
@@ -66,7 +71,8 @@ pub fn is_trunk(branch: &str) -> bool {
     ["main", "master", "trunk", "develop"].contains(&branch)
 }
 
-fn spelled(folder: &Path) -> String {
+/// With `/`, and `~` for the user's home.
+pub fn spelled(folder: &Path) -> String {
     let below_home = std::env::home_dir().and_then(|home| Some(Path::new("~").join(folder.strip_prefix(home).ok()?)));
     secrets::redact(&below_home.as_deref().unwrap_or(folder).to_string_lossy().replace('\\', "/"))
 }
@@ -75,6 +81,11 @@ fn spelled(folder: &Path) -> String {
 pub fn repository_root(cwd: &Path) -> Option<&Path> {
     let home = std::env::home_dir();
     cwd.ancestors().take_while(|&dir| Some(dir) != home.as_deref()).find(|dir| dir.join(".git").exists())
+}
+
+/// The top of the repository that `cwd` is in, or that its worktree is of. Outside any, `cwd` itself.
+pub fn main_folder(cwd: &Path) -> PathBuf {
+    repository_root(cwd).map_or(cwd.to_owned(), main_worktree)
 }
 
 fn git(dir: &Path) -> Git {
@@ -89,7 +100,7 @@ impl Project {
     /// None in the user's home, the vault and other places that are no project.
     fn at(cwd: &Path, vault: &Path, device: &str) -> Option<Self> {
         let repository = repository_root(cwd);
-        let root = repository.map_or(cwd.to_owned(), main_worktree);
+        let root = main_folder(cwd);
         let home = std::env::home_dir().unwrap_or_default();
         let own_name = root.file_name()?.to_string_lossy().into_owned();
         let is_common = root.parent() == Some(&home) && is_one_of(&own_name, &NO_PROJECTS);
@@ -112,6 +123,33 @@ impl Project {
             folder: Some(spelled(&root)),
             device: device.to_owned(),
         })
+    }
+
+    /// For a place that is no project, such as the user's home.
+    pub fn of_plain_folder(cwd: &Path) -> Self {
+        let folder = spelled(cwd).trim_end_matches('/').to_owned();
+        let name = if folder == "~" { "home" } else { file_name(&folder) }.to_owned();
+        Self { name, folder: Some(folder), ..Self::default() }
+    }
+
+    /// Without what holds on one device only. A folder counts where nothing else tells which project it is.
+    pub fn on_any_device(self) -> Self {
+        let is_repository = self.remote.is_some() || self.first_commit.is_some();
+        Self { folder: self.folder.filter(|_| !is_repository), device: String::new(), ..self }
+    }
+
+    pub fn identity(&self) -> &str {
+        [&self.remote, &self.first_commit, &self.folder].into_iter().find_map(Option::as_deref).unwrap_or(&self.name)
+    }
+
+    /// For what must not pass to another project. A fork shares a name and a history with its origin, so where both
+    /// have an address, that decides.
+    pub fn is_surely(&self, other: &Self) -> bool {
+        let history = self.first_commit.as_ref().zip(other.first_commit.as_ref()).map(|(one, other)| one == other);
+        match self.remote.as_ref().zip(other.remote.as_ref()) {
+            Some((one, other)) => one == other || history != Some(false) && is_one_by_alias(one, other),
+            None => history.unwrap_or(self.identity() == other.identity()),
+        }
     }
 
     /// For a folder that is gone, of which git can tell nothing.
@@ -201,15 +239,27 @@ pub fn normal_remote(url: &str) -> String {
 
 impl CloneState {
     pub fn at(cwd: &Path) -> Option<Self> {
-        let status = git(repository_root(cwd)?).args(["status", "--porcelain=v2", "--branch", "--untracked-files=all"]);
-        let status = status.text().ok()?;
+        let status = git(repository_root(cwd)?).config("core.quotePath", "false");
+        let status = status
+            .args(["status", "--porcelain=v2", "--branch", "--untracked-files=all", "--no-renames"])
+            .text()
+            .ok()?;
+        let changed = Vec::from_iter(status.lines().filter(|line| !line.starts_with('#')));
+        let fields = |line: &str| match line.as_bytes()[0] {
+            b'1' => 9,
+            b'u' => 11,
+            _ => 2,
+        };
+        let named = changed.iter().take(MOST_NAMED).filter_map(|line| line.splitn(fields(line), ' ').last());
+        let named = Vec::from_iter(named.chain((changed.len() > MOST_NAMED).then_some("…"))).join(", ");
         // A branch with no commit is `(initial)`, and a commit on no branch `(detached)`.
         let header =
             |name| status.lines().find_map(|line| line.strip_prefix(name)).filter(|text| !text.starts_with('('));
         Some(Self {
             branch: header("# branch.head ").map(secrets::redact),
             commit: header("# branch.oid ").and_then(|commit| commit.get(..12)).map(str::to_owned),
-            uncommitted: Some(status.lines().filter(|line| !line.starts_with('#')).count()),
+            uncommitted: Some(changed.len()),
+            uncommitted_files: Some(secrets::redact(&named.replace(['[', ']'], ""))).filter(|named| !named.is_empty()),
         })
     }
 

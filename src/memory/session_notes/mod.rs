@@ -129,6 +129,13 @@ pub fn is_captured_line(line: &str) -> bool {
 pub const HEADING_TIME: &str = "%Y-%m-%d %H:%M";
 const HEADING_TIME_BYTES: usize = "2026-03-14 09:30".len();
 
+/// The session that another has gone on from, and the time of the last turn that it had by then.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Continued {
+    pub session: String,
+    pub until: Timestamp,
+}
+
 pub struct Conversation {
     pub session: String,
     pub agent: String,
@@ -137,6 +144,7 @@ pub struct Conversation {
     pub project: Option<Project>,
     /// The linked worktree that it ran in, if it did in one.
     pub worktree: Option<String>,
+    pub continues: Option<Continued>,
     /// After its last turn.
     pub clone: Option<CloneState>,
     /// The times of its first and last entry, which stay when the user deletes a turn. Release 0.1 kept none.
@@ -196,6 +204,7 @@ impl Conversation {
             branch: value("branch"),
             commit: value("commit"),
             uncommitted: outline.value("uncommitted").and_then(|count| count.parse().ok()),
+            uncommitted_files: value("uncommitted_files"),
         };
         Self {
             session: value("session").unwrap_or_default(),
@@ -210,6 +219,9 @@ impl Conversation {
             }),
             device,
             worktree: value("worktree"),
+            continues: value("continued_session")
+                .zip(time("continued_until"))
+                .map(|(session, until)| Continued { session, until }),
             clone: (clone != CloneState::default()).then_some(clone),
             span: time("started").zip(time("ended")).map(|(started, ended)| started..=ended),
             labels: text.lines().find_map(|line| LABELS.iter().find(|labels| labels.section(line).is_some())),

@@ -142,3 +142,18 @@ impl Request for SetRecoveryKey {
         Post::of(node).set_recovery_key(self.0)
     }
 }
+
+/// Choices about the vault, each a name and a value. They hold on every device.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Choose(pub Vec<(String, String)>);
+
+impl Request for Choose {
+    type Reply = ();
+    const ACCESS: Access = Access::WritesState;
+
+    async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
+        node.change(|replica| {
+            crate::node::choosing::choose(replica, self.0).and_then(|()| replica.erase_outdated_snapshots())
+        })
+    }
+}

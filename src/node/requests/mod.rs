@@ -68,11 +68,11 @@ macro_rules! requests {
 
 requests! {
     // `syncing`
-    GetStatus, Sync, Nudge, Stop, RunCheckup, HeldLosses, AnswerBrake,
+    GetStatus, Rescan, Sync, Nudge, Stop, RunCheckup, HeldLosses, AnswerBrake,
     // `notes`
-    Conflicts, Resolve, Log, SessionLog, Blame, Show, Restore, PurgeNote, PurgeText, Undo, AgentDid, Reported,
+    Conflicts, Resolve, Log, SessionLog, Blame, Show, Restore, PurgeNote, PurgeText, Undo, AgentDid, Reported, PutSnapshots,
     // `devices`
-    Admit, RenameDevice, RemoveDevice, AddMailbox, RemoveMailbox, SetRecoveryKey,
+    Admit, RenameDevice, RemoveDevice, AddMailbox, RemoveMailbox, SetRecoveryKey, Choose,
     Seal,
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Access, Request};
 use crate::node::Node;
-use crate::note::{Needle, NotePath};
+use crate::note::{BlobRef, Needle, NotePath};
 use crate::replica::{AgentEvent, Decision, Moment, Past, TextPurged, Undone};
 use crate::report::{BlamedLine, ListedConflict, LogEntry};
 
@@ -179,5 +179,18 @@ impl Request for Reported {
 
     async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
         node.read_reports(Some(&self.0))
+    }
+}
+
+/// Replaces snapshots of unpushed work with blobs that are in the store already, or with nothing.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PutSnapshots(pub Vec<(NotePath, Option<BlobRef>)>);
+
+impl Request for PutSnapshots {
+    type Reply = ();
+    const ACCESS: Access = Access::Direct;
+
+    async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
+        node.change(|replica| self.0.iter().try_for_each(|(path, blob)| replica.put_snapshot(path, *blob)))
     }
 }

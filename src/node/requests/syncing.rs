@@ -27,6 +27,25 @@ impl Request for GetStatus {
     }
 }
 
+/// After the list of shared folders has changed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rescan;
+
+impl Request for Rescan {
+    type Reply = Status;
+    const ACCESS: Access = Access::Direct;
+
+    async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
+        if node.is_watching() {
+            node.watch()
+        } else {
+            node.scan_next()
+        }
+        node.catch_up().await?;
+        node.status()
+    }
+}
+
 /// One round with every peer and mailbox. The reply comes when what arrived is on disk.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sync(pub Patience);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Adoption, in_style_of};
-use crate::git::Snapshot;
+use crate::git::CommitFiles;
 use crate::note::{BlobRef, Edit, Hash, NoteId, NotePath, State, is_prose};
 use crate::replica::read::{Content, Found};
 use crate::replica::scan::renames::{self, Before};
@@ -12,7 +12,7 @@ use crate::text::same_lines;
 use crate::vault::Stat;
 
 impl Adoption<'_> {
-    pub(super) fn adopt_from_commit(&mut self, mut commit: Snapshot) -> Result<()> {
+    pub(super) fn adopt_from_commit(&mut self, mut commit: CommitFiles) -> Result<()> {
         // What the inviter no longer has under that name, it renamed or deleted.
         let mut departed = Vec::new();
         for spelled in commit.paths() {

@@ -61,7 +61,9 @@ impl Adoption<'_> {
     /// Of the purged notes that no file has been matched with.
     fn last_purge(&mut self) -> Result<Option<Millis>> {
         let (index, mut last) = (&self.core.index, None);
-        let notes = index.notes().filter(|(id, note)| note.version.epoch > 0 && index.record(*id).is_none());
+        let notes = index
+            .notes()
+            .filter(|(id, note)| note.version.epoch > 0 && note.path.is_in_vault() && index.record(*id).is_none());
         for id in Vec::from_iter(notes.map(|(id, _)| id)) {
             last = last.max(self.core.document(id)?.and_then(|document| withheld::purged_at(&document)));
         }
@@ -85,8 +87,11 @@ impl Adoption<'_> {
         for found in strays {
             let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
             candidates.extend(self.named_by_suffix(&found.path));
-            let by_content_alone =
-                by_content.get(&found.hash).filter(|id| found.stat.size > 0 && !candidates.contains(id));
+            let is_in_its_root =
+                |id: NoteId| self.core.index.note(id).is_some_and(|it| it.path.root() == found.path.root());
+            let by_content_alone = by_content
+                .get(&found.hash)
+                .filter(|id| found.stat.size > 0 && !candidates.contains(id) && is_in_its_root(**id));
             candidates.extend(by_content_alone);
             let mut known = None;
             for &id in &candidates {

@@ -171,14 +171,26 @@ fn mass_loss(core: &Core, changes: &FolderChanges) -> Option<String> {
     }
     let mut all = core.index.files_within(None);
     all.extend(lost.iter().filter(|id| core.index.record(**id).is_none()));
-    let reason = |kind: &str, lost: usize, total: usize| {
+    let reason = |kind: &str, unit_of: fn(&NotePath) -> Option<&str>| {
+        let count = |notes: &mut dyn Iterator<Item = &NoteId>| {
+            let path_of =
+                |id: &NoteId| core.index.record(*id).map(|it| &it.path).or(core.index.note(*id).map(|it| &it.path));
+            let mut units = Vec::from_iter(notes.filter_map(|id| unit_of(path_of(id)?)));
+            units.sort_unstable();
+            units.dedup();
+            units.len()
+        };
+        let (lost, total) = (count(&mut lost.iter()), count(&mut all.iter()));
         let is_mass = (lost > MANY && lost * 4 > total) || (lost >= FEW && lost * 4 >= total * 3);
         is_mass.then(|| format!("{lost} of {total} {kind} vanished, were overwritten or went back to old versions"))
     };
-    // Notes are also counted by themselves, or many attachments would hide the loss of them all.
-    let is_note = |id: &&NoteId| core.index.note(**id).is_some_and(|note| may_be_prose(&note.path));
-    reason("files", lost.len(), all.len())
-        .or_else(|| reason("notes", lost.iter().filter(is_note).count(), all.iter().filter(is_note).count()))
+    // Notes are also counted by themselves, or many attachments would hide the loss of them all. A skill counts once,
+    // however many files it has.
+    reason("files", |path| path.is_in_vault().then_some(path.as_str()))
+        .or_else(|| reason("notes", |path| (path.is_in_vault() && may_be_prose(path)).then_some(path.as_str())))
+        .or_else(|| {
+            reason("shared skills, commands and rules", |path| (!path.is_in_vault()).then(|| path.shared_entry()))
+        })
 }
 
 /// After `git checkout` of an old commit and back, the newest text is an earlier version in the note's history.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem::take;
 use std::ops::Bound;
 
-use crate::note::{NoteId, NotePath, State};
+use crate::note::{NoteId, NotePath, SHARED_ROOT, State};
 use crate::parallel;
 use crate::store::{Record, Summary};
 
@@ -131,8 +131,9 @@ impl Index {
         self.record(self.file_at(path.as_str())?)
     }
 
+    /// Of the vault.
     pub fn file_count(&self) -> usize {
-        self.records.len()
+        self.records.len() - self.files_within(Some(SHARED_ROOT)).len()
     }
 
     pub fn live_count(&self) -> usize {
@@ -163,17 +164,20 @@ impl Index {
         at_path(&self.claims, path)
     }
 
+    /// The live notes below a folder, whether or not they have files.
+    pub fn claims_below<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a NotePath, NoteId)> {
+        // No name sorts before one control character.
+        let first = NotePath::join(folder, "\u{1}").into_iter();
+        let claims = first.flat_map(|first| self.claims.range((first, NoteId::default())..));
+        claims.take_while(move |(path, _)| path.is_within(folder)).map(|(path, id)| (path, *id))
+    }
+
     pub fn departed_from(&self, path: &NotePath) -> Vec<NoteId> {
         at_path(&self.departed, path)
     }
 
     fn is_folder(&self, path: &NotePath) -> bool {
-        // No name sorts before one control character.
-        let Ok(first_below) = NotePath::join(path.as_str(), "\u{1}") else { return false };
-        self.claims
-            .range((first_below, NoteId::default())..)
-            .next()
-            .is_some_and(|(next, _)| next.is_within(path.as_str()))
+        self.claims_below(path.as_str()).next().is_some()
     }
 
     /// Where a live note shows: at its path, or under a suffix if an earlier note or a folder has that.

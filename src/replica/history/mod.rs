@@ -16,7 +16,7 @@ pub use self::moments::Moment;
 use self::moments::version_at;
 pub use self::undo::Undone;
 use super::core::Core;
-use crate::note::{BlobRef, Document, NoteId, NotePath, State, Version};
+use crate::note::{BlobRef, Document, NoteId, NotePath, State, Version, WORK_ROOT};
 use crate::paths::did_you_mean;
 use crate::report::timestamp;
 
@@ -74,7 +74,11 @@ impl<'a> History<'a> {
 
     fn notes_below(&self, folder: Option<&NotePath>) -> Vec<NoteId> {
         let is_below = |path: &NotePath| folder.is_none_or(|folder| path != folder && path.is_within(folder.as_str()));
-        let notes = self.core.index.notes().filter(|(_, note)| !matches!(note.state, State::Merged(_)));
+        let notes = self
+            .core
+            .index
+            .notes()
+            .filter(|(_, note)| !matches!(note.state, State::Merged(_)) && note.path.root() != WORK_ROOT);
         notes
             .filter(|(_, note)| is_below(&note.path) || note.born.as_ref().is_some_and(is_below))
             .map(|(id, _)| id)

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result, ensure};
 
 use super::unsent::reapply_unsent;
-use crate::note::{Document, Edit, Hash, Meta, Mode, NoteId, NotePath, Spot, State};
+use crate::note::{Author, Document, Edit, Hash, Meta, Mode, NoteId, NotePath, Spot, State};
 use crate::replica::core::{Core, Prepared};
 use crate::replica::history::History;
 
@@ -56,10 +56,14 @@ pub(super) fn erase_removing(core: &mut Core, id: NoteId, purged_text: Option<Ve
     });
     let (mut new, author) = (Document::new(), core.author());
     new.edit(author, Edit { text: text.as_deref(), path: Some(&note.path), state: Some(note.state), meta })?;
-    // Of two purges at once, the random half picks the one that stands.
-    let epoch = ((note.version.epoch >> 32) + 1) << 32 | author.actor & u64::from(u32::MAX);
+    let epoch = next_epoch(note.version.epoch, author);
     replace_history(core, id, &old, Prepared::new(id, epoch, new)?)?;
     Ok(old.changes().len())
+}
+
+/// Of two that are begun at once, the random half picks the one that stands.
+pub fn next_epoch(epoch: u64, author: Author) -> u64 {
+    ((epoch >> 32) + 1) << 32 | author.actor & u64::from(u32::MAX)
 }
 
 /// Puts a higher epoch in place of `old`, and keeps the edits that the purging device had not seen.

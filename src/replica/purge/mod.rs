@@ -6,7 +6,7 @@ mod unsent;
 
 use std::mem::take;
 
-pub use self::erase::{erase, erase_at, remove_unused_blobs, replace_history};
+pub use self::erase::{erase, erase_at, next_epoch, remove_unused_blobs, replace_history};
 pub use self::text::{TextPurged, purge_text, unsearched};
 pub use self::unsent::reapply_unsent;
 use super::core::Core;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::erase::{erase_removing, remove_unused_blobs, with_merged_twins};
-use crate::note::{BlobRef, Edit, Hash, Needle, NoteId, NotePath, State};
+use crate::note::{BlobRef, Edit, Hash, Needle, NoteId, NotePath, State, WORK_ROOT};
 use crate::replica::core::Core;
 use crate::replica::read::{MAX_NOTE_BYTES, Reader};
 use crate::report::Skipped;
@@ -68,6 +68,7 @@ fn notes_holding(core: &mut Core, needle: &Needle, blobs: &HashSet<Hash>) -> Res
     for id in core.index.notes().map(|(id, _)| id).collect::<Vec<_>>() {
         notes.extend(core.document(id)?.is_some_and(|document| needle.is_in_history(&document)).then_some(id));
     }
+    notes.retain(|id| core.index.note(*id).is_some_and(|note| note.path.root() != WORK_ROOT));
     Ok(with_merged_twins(core, notes))
 }
 

@@ -15,7 +15,7 @@ use crate::note::{BlobRef, Hash, Millis, NotePath, is_prose, may_be_prose};
 use crate::pulse;
 use crate::report::Skipped;
 use crate::store::Blobs;
-use crate::vault::{Raced, Stat};
+use crate::vault::{HeldBack, Raced, Stat};
 
 /// Larger text files travel whole, like attachments.
 pub const MAX_NOTE_BYTES: u64 = 8 << 20;
@@ -92,7 +92,11 @@ impl Reader {
         if Raced::caused(error) || error.kind() == io::ErrorKind::NotFound {
             self.wait_for(core, path, core.now() + REREAD_AFTER);
         } else {
-            self.skip(path.to_string(), format!("it cannot be read: {error}"));
+            let is_held_back = error.get_ref().is_some_and(|cause| cause.is::<HeldBack>());
+            self.skip(
+                path.to_string(),
+                if is_held_back { error.to_string() } else { format!("it cannot be read: {error}") },
+            );
             self.failed.insert(path.clone(), Outlook::of(error));
         }
     }

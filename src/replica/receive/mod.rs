@@ -10,8 +10,9 @@ use super::core::{Core, Fresh, Prepared, WORTH_THREADS};
 use super::purge::{PeerPurges, replace_history};
 use super::read::Reader;
 use super::reconcile::{Reconciler, merge_canvases};
+use super::snapshots;
 use super::timers::Timer;
-use crate::note::{BlobRef, ChangeId, Damaged, Document, Millis, NoteId, Version};
+use crate::note::{BlobRef, ChangeId, Damaged, Document, Millis, NoteId, Version, WORK_ROOT};
 use crate::parallel;
 
 /// After this long with nothing more, a transfer is taken to be cut, and what it has brought is written.
@@ -133,6 +134,9 @@ fn add_to_known(core: &mut Core, reader: &mut Reader, reconciler: &mut Reconcile
         for (_, folders) in folder_moves(&prepared.document).filter(|(by, _)| !known.contains(by)) {
             reconciler.folder_has_moved(folders.clone());
         }
+    }
+    if core.index.note(id).is_some_and(|note| note.path.root() == WORK_ROOT) {
+        return snapshots::replace(core, id, prepared).map(|()| Arrival::Stored);
     }
     if let Some(erased) = erased {
         PeerPurges::learn(core, &erased, &prepared.document);

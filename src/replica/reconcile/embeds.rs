@@ -76,7 +76,10 @@ fn own_losing_versions(core: &mut Core, id: NoteId) -> Result<Vec<Suffixed>> {
 /// Tells whether any link was changed.
 fn relink(core: &mut Core, file: &Suffixed) -> Result<bool> {
     let since = file.time.saturating_sub(LINKED_BEFORE);
-    let recent = core.index.notes().filter(|(_, note)| note.state == State::Text && note.time >= since);
+    let recent = core
+        .index
+        .notes()
+        .filter(|(_, note)| note.state == State::Text && note.time >= since && note.path.root() == file.from.root());
     let mut is_changed = false;
     for id in Vec::from_iter(recent.map(|(id, _)| id)) {
         is_changed |= relink_in(core, id, file, since)?;

@@ -108,11 +108,16 @@ pub fn follow_moved_text(core: &mut Core) -> Result<()> {
     }
     let mut departures = Vec::new();
     for source in notes_with_departures(core)? {
-        let Some(document) = core.document(source)? else { continue };
+        // No edit is carried into or out of an agent's folder.
+        let is_in_vault = core.index.note(source).is_some_and(|note| note.path.is_in_vault());
+        let Some(document) = core.document(source)?.filter(|_| is_in_vault) else { continue };
         departures.extend(document.conflicts().into_iter().filter_map(|it| Departure::of(source, &document, it)));
     }
     let Some(since) = departures.iter().map(|it| *around(it.removal.time).start()).min() else { return Ok(()) };
-    let recent = core.index.notes().filter(|(_, note)| note.state == State::Text && note.time >= since);
+    let recent = core
+        .index
+        .notes()
+        .filter(|(_, note)| note.state == State::Text && note.time >= since && note.path.is_in_vault());
     let recent = Vec::from_iter(recent.map(|(id, _)| id).take(MAX_SEARCHED + 1));
     if recent.len() > MAX_SEARCHED {
         return Ok(());

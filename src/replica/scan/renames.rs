@@ -81,9 +81,9 @@ pub fn follow(before: &[Before], after: &[Found], others: &[String]) -> Vec<Opti
     let mut hear = |candidates: &dyn Fn(usize) -> Vec<usize>, score: &dyn Fn(usize, usize) -> Option<usize>| {
         let mut pairs = Vec::new();
         for old in (0..before.len()).filter(|&old| matched[old].is_none()) {
-            for new in
-                candidates(old).into_iter().filter(|&new| !taken[new] && !is_another_day(&before[old], &after[new]))
-            {
+            // A note that became a skill would bring along what any session writes into it on another device.
+            let may_be = |new: &Found| before[old].path.root() == new.path.root() && !is_another_day(&before[old], new);
+            for new in candidates(old).into_iter().filter(|&new| !taken[new] && may_be(&after[new])) {
                 let (from, to) = (before[old].path.as_str(), after[new].path.as_str());
                 let shared_start = from.bytes().zip(to.bytes()).take_while(|(a, b)| a == b).count();
                 let shared_end = from.bytes().rev().zip(to.bytes().rev()).take_while(|(a, b)| a == b).count();

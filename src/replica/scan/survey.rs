@@ -132,7 +132,10 @@ impl Scan<'_> {
     fn is_deleted(&mut self, id: NoteId, unknown: &HashSet<String>) -> bool {
         let Some(Record { path, caveats, .. }) = self.core.index.record(id) else { return false };
         if !self.core.disk.admits(path) {
-            if !caveats.unwatched {
+            if !path.is_in_vault() {
+                // What the folder holds when it is shared again is joined with the others' files, and replaces none.
+                self.core.set_record(id, None);
+            } else if !caveats.unwatched {
                 self.core.edit_record(id, |record| record.caveats.unwatched = true);
             }
             return false;

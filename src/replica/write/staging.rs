@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Writer;
 use super::intents::Operation;
-use crate::note::{Hash, Millis, Mode, NoteId, State};
+use crate::note::{Hash, Millis, Mode, NoteId, NotePath, State};
 use crate::pulse::{self, Beating};
 use crate::replica::core::{Core, is_canvas};
 use crate::replica::read::Reader;
@@ -63,8 +63,8 @@ impl Writer {
         // trusts the date.
         let modified = expected.is_none().then_some(note.time.min(now));
         let staged = match &text {
-            Some(text) => core.disk.stage(&temporary, &mut text.as_bytes(), modified),
-            None => stage_blob(core, id, hash, &temporary, modified),
+            Some(text) => core.disk.stage(&temporary, &path, &mut text.as_bytes(), modified),
+            None => stage_blob(core, id, hash, (&temporary, &path), modified),
         };
         let replaced = expected.map(|_| &path);
         match staged.and_then(|stat| core.disk.set_staged_mode(&temporary, replaced, mode).map(|()| stat)) {
@@ -105,10 +105,16 @@ fn wanted(core: &mut Core, id: NoteId, state: State) -> Result<Option<Wanted>> {
     }))
 }
 
-fn stage_blob(core: &mut Core, id: NoteId, hash: Hash, temporary: &str, modified: Option<Millis>) -> io::Result<Stat> {
+fn stage_blob(
+    core: &mut Core,
+    id: NoteId,
+    hash: Hash,
+    (temporary, path): (&str, &NotePath),
+    modified: Option<Millis>,
+) -> io::Result<Stat> {
     let blob = core.blobs.open(hash).inspect_err(|_| core.note_wanted_blob(id))?;
     let mut content = Hashing { source: Beating(blob), hasher: blake3::Hasher::new() };
-    let stat = core.disk.stage(temporary, &mut content, modified)?;
+    let stat = core.disk.stage(temporary, path, &mut content, modified)?;
     if Hash::from(content.hasher.finalize()) == hash {
         return Ok(stat);
     }
