@@ -29,7 +29,7 @@ impl Left {
 }
 
 /// A version of a file that is to travel, and the one that it was made from.
-pub struct Version {
+pub struct Outgoing {
     pub path: String,
     pub old: Option<Entry>,
     pub new: Entry,
@@ -63,14 +63,14 @@ fn by_name_and_size(mut files: Vec<(&str, u64)>) -> Vec<Left> {
 }
 
 /// Each file once, if any of its versions may not travel.
-pub fn versions(repository: &Repository, mut versions: Vec<Version>) -> Result<Vec<Left>> {
+pub fn versions(repository: &Repository, mut versions: Vec<Outgoing>) -> Result<Vec<Left>> {
     let mut seen = HashSet::new();
     versions.retain(|it| it.new.mode != SUBMODULE_MODE && seen.insert((it.path.clone(), it.new.object.clone())));
     if versions.is_empty() {
         return Ok(Vec::new());
     }
     let objects =
-        |version: &Version| Vec::from_iter([&version.new].into_iter().chain(&version.old).map(|it| it.object.clone()));
+        |version: &Outgoing| Vec::from_iter([&version.new].into_iter().chain(&version.old).map(|it| it.object.clone()));
     let sizes = sizes(repository, versions.iter().flat_map(objects))?;
     let size = |object: &String| sizes.get(object).copied().unwrap_or(u64::MAX);
     let mut left = by_name_and_size(versions.iter().map(|it| (it.path.as_str(), size(&it.new.object))).collect());
@@ -80,7 +80,7 @@ pub fn versions(repository: &Repository, mut versions: Vec<Version>) -> Result<V
     let wanted = HashSet::<String>::from_iter(versions.iter().flat_map(objects).filter(|it| size(it) <= LARGEST_FILE));
     let output = fed(repository.aside().args(["cat-file", "--batch"]), &wanted, "\n")?;
     let contents = batch(&output).context("git's answer is cut short")?;
-    for Version { path, old, new } in &versions {
+    for Outgoing { path, old, new } in &versions {
         let content = |entry: &Entry| contents.get(entry.object.as_str()).copied().unwrap_or_default();
         left.extend(
             objection(content(new), old.as_ref().map(content).unwrap_or_default()).map(|it| Left::new(path, &it)),

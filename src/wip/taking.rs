@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::entry::raw_differences;
-use super::guard::{self, Version};
+use super::guard::{self, Outgoing};
 use super::records::{self, CloneRecord};
 use super::repository::Repository;
 use super::snapshot::{self, Header};
@@ -122,6 +122,6 @@ fn has_file_that_must_stay(repository: &Repository, head: &str) -> Result<bool> 
     let raw = ["log", "--raw", "-z", "-m", "--root", "--no-renames", "--no-abbrev", "--no-show-signature", "--format="];
     let output = repository.git().args(raw).args([head, "--not", "--remotes", "--"]).bytes()?;
     let versions =
-        raw_differences(&output)?.into_iter().filter_map(|(path, old, new)| Some(Version { path, old, new: new? }));
+        raw_differences(&output)?.into_iter().filter_map(|(path, old, new)| Some(Outgoing { path, old, new: new? }));
     Ok(!guard::versions(repository, versions.collect())?.is_empty())
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, SUBMODULE_MODE, raw_differences};
-use super::guard::{self, Left, Version};
+use super::guard::{self, Left, Outgoing};
 use super::repository::{Repository, fed};
 use crate::git::Git;
 use crate::note::Hash;
@@ -145,7 +145,7 @@ impl Work {
                 .into_iter()
                 .flatten()
                 .filter(|new| Some(*new) != change.committed.as_ref());
-            new.map(|new| Version { path: path.clone(), old: change.committed.clone(), new: new.clone() })
+            new.map(|new| Outgoing { path: path.clone(), old: change.committed.clone(), new: new.clone() })
         });
         let left = guard::versions(repository, versions.collect())?;
         left.iter().for_each(|file| drop(self.changes.remove(&file.path)));

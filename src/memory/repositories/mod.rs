@@ -234,7 +234,7 @@ pub fn normal_remote(url: &str) -> String {
     let address = address.split(['?', '#']).next().unwrap_or_default();
     let (host, path) = address.split_once(if has_scheme { &['/'][..] } else { &['/', ':'] }).unwrap_or((address, ""));
     let joined = format!("{}/{}", host.split(':').next().unwrap_or_default(), path.trim_matches('/'));
-    joined.trim_end_matches(".git").trim_end_matches('/').to_owned()
+    joined.trim_end_matches("/.").trim_end_matches(".git").trim_end_matches('/').to_owned()
 }
 
 impl CloneState {
