@@ -35,6 +35,19 @@ pub struct SyncReport {
     pub status: Status,
 }
 
+impl SyncReport {
+    /// Whether it has reached a peer or a mailbox, and met no trouble.
+    pub fn is_clean(&self) -> bool {
+        let Status { problems, mailboxes, peers, .. } = &self.status;
+        let has_mail_trouble =
+            |it: &MailboxStatus| it.error.is_some() || it.incomplete.is_some() || it.copy_problem().is_some();
+        matches!(self.state, SyncState::Synced | SyncState::Mailed)
+            && problems.is_empty()
+            && !mailboxes.iter().any(has_mail_trouble)
+            && !peers.iter().any(|peer| peer.held)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Status {
     pub device: String,
@@ -66,6 +79,8 @@ impl Status {
 pub struct PeerStatus {
     pub name: String,
     pub connected: bool,
+    /// It is connected, and its brake is on.
+    pub held: bool,
     /// When both devices last confirmed over a direct link that they held the same.
     pub last_synced: Option<Timestamp>,
     /// When the newest mail that we have from this peer was written.

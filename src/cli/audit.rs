@@ -1,7 +1,7 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Context;
-use crate::memory::auditing::{self, judge, report};
+use crate::memory::auditing::{self, dismissing, judge, report};
 use crate::report::counted;
 use crate::wording::printable;
 
@@ -15,12 +15,21 @@ pub struct Args {
     /// Also write the findings to a note in the vault
     #[arg(long)]
     report: bool,
-    /// Have your own model rule on each contradiction
+    /// First have your own model read the notes, grouped by subject, for what rules cannot find
     #[arg(long)]
     judge: bool,
     /// The model for --judge, in place of the one that `brain distill --enable` saved
     #[arg(long, requires = "judge")]
     command: Option<String>,
+    /// Never list this finding again, on any device
+    #[arg(long, value_name = "ID", conflicts_with = "undismiss")]
+    dismiss: Option<String>,
+    /// List it again
+    #[arg(long, value_name = "ID")]
+    undismiss: Option<String>,
+    /// List the findings that were dismissed
+    #[arg(long, conflicts_with = "report")]
+    dismissed: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
@@ -28,15 +37,25 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
     if args.fix {
         eprintln!("Made {}.", counted(auditing::fix_code_paths(&memory, None)?, "wikilink"));
     }
-    let mut findings = if args.judge { auditing::audit_with_doubts(&memory)? } else { auditing::audit(&memory)? };
     if args.judge {
-        judge::judge(&memory, &mut findings, args.command.as_deref(), |plan| eprintln!("{plan}"))?;
+        judge::judge(&memory, args.command.as_deref(), |news| eprintln!("{news}"))?;
     }
+    let mut findings = auditing::audit_with_dismissed(&memory)?;
+    if let Some(id) = args.dismiss.as_ref().or(args.undismiss.as_ref()) {
+        ensure!(
+            findings.iter().any(|finding| finding.id == *id),
+            "no finding has the id {id:?}; `brain audit` lists them"
+        );
+        dismissing::dismiss(&context.home, id, args.dismiss.is_some())?;
+    }
+    let is_dismissed = dismissing::is_dismissed(&context.home)?;
+    findings.retain(|finding| is_dismissed(finding) == args.dismissed);
     if args.report {
         eprintln!("Wrote {}.", report::write_report(&memory, &findings)?);
     }
     context.report(&findings, || {
-        let lines: String = findings.iter().map(|finding| printable(&finding.to_string()) + "\n").collect();
+        let lines: String =
+            findings.iter().map(|finding| printable(&format!("{finding} [{}]", finding.id)) + "\n").collect();
         format!("{lines}The audit found {}.", auditing::tally(&findings))
     })
 }

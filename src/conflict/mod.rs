@@ -53,6 +53,20 @@ impl ConflictKind {
         }
     }
 
+    /// Why a text that the user has written in place of the versions may be a slip.
+    pub fn doubt_about(self, text: &str) -> Option<&'static str> {
+        let is_property = || {
+            yaml_rust2::YamlLoader::load_from_str(text).is_ok_and(|read| matches!(&read[..], [one] if one.is_hash()))
+        };
+        match () {
+            () if text.trim().is_empty() => Some("the box is empty, so every version would be deleted"),
+            () if self == Self::Property && !is_property() => Some(
+                "this is not valid YAML of the form `key: value`, so Obsidian would not read the note's properties",
+            ),
+            () => None,
+        }
+    }
+
     /// Whether the versions are two wordings of one place, so that the user may write a third.
     pub fn may_be_rewritten(self) -> bool {
         match self {

@@ -80,13 +80,12 @@ pub fn run_chores(home: &Home, denials: &[Denial]) -> Result<()> {
     }
     if audit_due {
         let findings = auditing::audit(&memory)?;
-        if !findings.is_empty() {
-            let notice = format!(
-                "the monthly audit found {}. `brain audit --report` writes them to a note.",
-                auditing::tally(&findings)
-            );
-            with_chores(home, |chores| chores.tell(notice))?;
-        }
+        let found =
+            format!("the monthly audit found {}. `brain audit` and `brain ui` list that.", auditing::tally(&findings));
+        let notice = format!(
+            "{found} For contradictions in other words, ask the agent to \"audit my notes\": it has the tool `audit`."
+        );
+        with_chores(home, |chores| chores.tell(notice))?;
     }
     Ok(())
 }

@@ -100,6 +100,10 @@ impl Memory {
         self
     }
 
+    pub fn recalls(&self) -> bool {
+        self.settings.recall
+    }
+
     /// Whether a model is told nothing of this file, not even its name.
     pub fn hides(&self, path: &str) -> bool {
         NotePath::new(path).is_ok_and(|path| self.hidden.covers(&path))

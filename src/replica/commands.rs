@@ -18,6 +18,10 @@ impl Replica {
     }
 
     /// Returns the conflict as it was listed.
+    pub fn surroundings(&mut self, conflicts: &[String]) -> Result<Vec<conflicts::Surroundings>> {
+        conflicts::surroundings(&mut self.core, conflicts)
+    }
+
     pub fn resolve(&mut self, conflict: &str, decision: &Decision) -> Result<ListedConflict> {
         self.step(|replica| {
             let resolved = conflicts::resolve(&mut replica.core, conflict, decision)?;

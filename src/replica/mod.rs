@@ -55,7 +55,7 @@ pub use self::agent::{AgentWrite, PatchHunk};
 use self::brake::Brake;
 pub use self::brake::Held;
 pub use self::brake::answer::{Resume, Resumed};
-pub use self::conflicts::Decision;
+pub use self::conflicts::{Decision, Surroundings, WholeFile};
 use self::core::Core;
 pub use self::core::{BUCKETS, World};
 pub use self::events::{Event, News};

@@ -67,6 +67,7 @@ impl Replica {
             peers.push(PeerStatus {
                 name,
                 connected: is_connected(id),
+                held: false,
                 last_synced,
                 last_mail,
                 waiting: contact.confirmed < self.core.ledger.sequence,

@@ -9,18 +9,7 @@ const ISSUED: &[(&[&str], usize, &str)] = &[
     (&["glpat-", "glrt-", "gldt-", "glptt-", "glcbt-", "gloas-", "glagent-"], 20, "GitLab token"),
     (&["sk-ant-"], 20, "Anthropic key"),
     (
-        &[
-            "sk-proj-",
-            "sk-svcacct-",
-            "sk-admin-",
-            "sk-or-",
-            "pplx-",
-            "nvapi-",
-            "tvly-",
-            "lsv2_pt_",
-            "lsv2_sk_",
-            "pcsk_",
-        ],
+        &["sk-proj-", "sk-svcacct-", "sk-admin-", "sk-or-", "nvapi-", "tvly-", "lsv2_pt_", "lsv2_sk_", "pcsk_"],
         20,
         "API key",
     ),
@@ -45,7 +34,7 @@ const ISSUED: &[(&[&str], usize, &str)] = &[
 
 /// Prefixes that ordinary names have too, so what follows must look random.
 const AMBIGUOUS: &[(&[&str], usize, &str)] = &[
-    (&["sk-", "gsk_", "xai-", "SG."], 20, "API key"),
+    (&["sk-", "gsk_", "xai-", "pplx-", "SG."], 20, "API key"),
     (
         &["hf_", "npm_", "y0_", "AQVN", "ntn_", "secret_", "sbp_", "r8_", "pul-", "rubygems_", "dapi"],
         30,

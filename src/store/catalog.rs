@@ -67,6 +67,20 @@ impl Catalog {
         Ok(changed)
     }
 
+    /// All of the vault's, newest first and deletions included, each under the name that it has on this disk.
+    pub fn files_as_named(&self) -> Result<Vec<FileEntry>> {
+        let sql = "SELECT notes.*, coalesce(files.path, notes.path) AS named FROM notes LEFT JOIN files ON note = id ORDER BY time DESC";
+        let named =
+            |row: &Row| Ok(Summary { path: NotePath::new(row.get_ref("named")?.as_str()?)?, ..rows::summary(row)? });
+        Ok(self
+            .store
+            .query(sql, [], named)?
+            .into_iter()
+            .filter(|note| note.path.is_in_vault())
+            .filter_map(|note| self.entry(note))
+            .collect())
+    }
+
     /// The live notes below a folder that have changed since a cursor, each with whether its file is written.
     pub fn changed_below(&self, folder: &str, cursor: u64) -> Result<Vec<(Summary, bool)>> {
         let sql = "SELECT notes.*, coalesce(files.heads = notes.heads, 0) AS is_written FROM notes LEFT JOIN files ON note = id
@@ -112,13 +126,20 @@ impl Catalog {
     }
 
     fn entries(&self, sql: &str, params: impl Params) -> Result<Vec<FileEntry>> {
-        let summaries = self.store.query(sql, params, |row: &Row| rows::summary(row))?.into_iter();
-        let entries = summaries.filter(|note| !matches!(note.state, State::Merged(_))).map(|note| FileEntry {
+        Ok(self
+            .store
+            .query(sql, params, |row: &Row| rows::summary(row))?
+            .into_iter()
+            .filter_map(|note| self.entry(note))
+            .collect())
+    }
+
+    fn entry(&self, note: Summary) -> Option<FileEntry> {
+        (!matches!(note.state, State::Merged(_))).then(|| FileEntry {
             path: note.path.into(),
             device: self.roster.name(note.device),
             time: timestamp(note.time),
             deleted: note.state == State::Gone,
-        });
-        Ok(entries.collect())
+        })
     }
 }

@@ -61,6 +61,9 @@ pub struct LinkSession {
     pub received: Vec<NoteId>,
     /// Set when a blob has arrived, which other peers may be waiting for.
     pub got_blob: bool,
+    /// Whether the peer's brake was on when it last said, and this device's when that was last looked at.
+    pub peer_is_held: bool,
+    is_held: bool,
     greeted: bool,
     outbox: VecDeque<Out>,
     fetcher: Fetcher,
@@ -209,7 +212,13 @@ impl LinkSession {
             fresh: std::mem::take(&mut self.fresh),
             complete: replica.is_complete() && !self.fetcher.is_busy(replica),
             clock: replica.now(),
+            held: replica.held().is_some(),
         }
+    }
+
+    /// Tells whether the brake has gone on or off since the last call. A round tells the peer.
+    pub fn follow_brake(&mut self, replica: &Replica) -> bool {
+        std::mem::replace(&mut self.is_held, replica.held().is_some()) != self.is_held
     }
 
     /// Answers a check. Agreement waits until the blobs are here too.
@@ -232,7 +241,13 @@ impl LinkSession {
         } else {
             replica.bucket_digests().iter().map(|&all| all as u64).collect()
         };
-        Ok(Some(Verdict { digest: digest.to_le_bytes().into(), buckets, complete, clock: replica.now() }))
+        Ok(Some(Verdict {
+            digest: digest.to_le_bytes().into(),
+            buckets,
+            complete,
+            clock: replica.now(),
+            held: replica.held().is_some(),
+        }))
     }
 
     fn confirm(&mut self, replica: &mut Replica, sequence: u64, peer_clock: Millis) -> Result<()> {
@@ -274,9 +289,13 @@ impl LinkSession {
                 }
                 self.fetcher.try_again();
                 self.asked_again.clear();
+                self.peer_is_held = check.held;
                 self.unanswered = Some(check);
             }
-            Body::Verdict(verdict) => self.judge(replica, &verdict)?,
+            Body::Verdict(verdict) => {
+                self.peer_is_held = verdict.held;
+                self.judge(replica, &verdict)?;
+            }
             Body::Versions(versions) => self.compare(replica, &versions)?,
             Body::Compared(_) if self.round == Round::Comparing => self.round = Round::Due,
             Body::Want(want) => match want.known.context("it wants no note")?.read()? {

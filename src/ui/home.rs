@@ -5,7 +5,7 @@ use jiff::{ToSpan, ZonedDateTime};
 use maud::{Markup, html};
 
 use super::parts::{action, day, day_of, form, note_link, sentence, when, who};
-use super::visit::{Fields, PageVisit, link};
+use super::visit::{Fields, Outcome, PageVisit, link};
 use crate::node::requests::Sight;
 use crate::node::{Patience, requests};
 use crate::replica::Resume;
@@ -39,7 +39,7 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
             section.card {
                 h2 { "Devices" }
                 ul.rows {
-                    li { span.dot.good {} div { b { (status.device) } p.muted { "This device" } } }
+                    li { span.dot.good[status.held.is_none()].waiting[status.held.is_some()] {} div { b { (status.device) } p.muted { "This device" } } }
                     @for peer in &status.peers { (device(peer)) }
                 }
                 @if status.peers.is_empty() { p.muted { (sentence("`brain pair` adds another computer")) } }
@@ -69,11 +69,13 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<Outcome> {
     let answer = match form.need("do")? {
         "sync" => {
-            let line = wording::sync_line(&visit.client()?.ask(requests::Sync(Patience::default()))?);
-            return Ok(line.split_once(": ").map_or(&*line, |(_, rest)| rest).to_owned());
+            let report = visit.client()?.ask(requests::Sync(Patience::default()))?;
+            let line = wording::sync_line(&report);
+            let text = line.split_once(": ").map_or(&*line, |(_, rest)| rest).to_owned();
+            return Ok(Outcome { is_trouble: !report.is_clean(), ..text.into() });
         }
         "restore" => Resume::Restore,
         "delete" => Resume::Delete,
@@ -82,7 +84,8 @@ pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
     Ok(brake::outcome(
         answer,
         &visit.client()?.ask_if_still(Sight::Brake, form.seen()?, requests::AnswerBrake(answer))?,
-    ))
+    )
+    .into())
 }
 
 fn held(visit: &PageVisit) -> Result<Markup> {
@@ -131,11 +134,11 @@ fn attention(visit: &PageVisit, status: &Status) -> Markup {
 fn device(peer: &PeerStatus) -> Markup {
     html! {
         li {
-            span.dot.good[peer.connected && !peer.waiting].waiting[peer.waiting] {}
+            span.dot.good[peer.connected && !peer.waiting && !peer.held].waiting[peer.waiting || peer.held] {}
             div {
                 b { (peer.name) }
                 p.muted {
-                    @if peer.connected { "Connected. " }
+                    @if peer.held { "Its brake is on, so its edits do not come. " } @else if peer.connected { "Connected. " }
                     @match (peer.last_synced, peer.last_mail) {
                         (synced, Some(mail)) if Some(mail) > synced => { "Last mail: " (when(mail)) "." }
                         (Some(synced), _) => { "Last synced: " (when(synced)) "." }

@@ -1,4 +1,6 @@
 // Shows changes as they arrive. The page works without this.
+import { restoreDrafts } from "./drafts.js";
+
 const ASKS_EVERY_MS = 1500;
 
 /** @param {string} text */
@@ -12,8 +14,9 @@ function say(text) {
  * @param {HTMLElement} screen
  */
 function isInUse(screen) {
-  const fields = [...screen.querySelectorAll("textarea"), ...screen.querySelectorAll("input")];
-  return fields.some((field) => field.value !== field.defaultValue) || Boolean(getSelection()?.toString());
+  const isTyping = document.activeElement instanceof HTMLTextAreaElement;
+  const hasTyped = [...screen.querySelectorAll("input")].some((field) => field.value !== field.defaultValue);
+  return isTyping || hasTyped || Boolean(getSelection()?.toString());
 }
 
 /**
@@ -22,8 +25,10 @@ function isInUse(screen) {
  * @param {HTMLElement} fresh
  */
 function replace(old, fresh) {
-  const opened = [...old.querySelectorAll("details")].map((details) => details.open);
-  fresh.querySelectorAll("details").forEach((details, at) => (details.open = opened[at] ?? false));
+  /** One with an id is known by that, and any other by its place. @param {HTMLDetailsElement} details @param {number} at */
+  const name = (details, at) => details.id || at;
+  const opened = new Map([...old.querySelectorAll("details")].map((details, at) => [name(details, at), details.open]));
+  fresh.querySelectorAll("details").forEach((details, at) => (details.open = opened.get(name(details, at)) ?? details.open));
   const focused = old.contains(document.activeElement) ? document.activeElement : null;
   /** A button is the same one only if its whole form is. @param {Element} control */
   const identity = (control) => control.outerHTML + (control.closest("form")?.outerHTML ?? "");
@@ -44,6 +49,7 @@ async function refresh() {
     if (old && fresh && old.innerHTML !== fresh.innerHTML) replace(old, fresh);
     else if (old && fresh) Object.assign(old.dataset, fresh.dataset);
   }
+  restoreDrafts();
   say("");
 }
 

@@ -1,96 +1,85 @@
-//! What a prompt would be given and why, and what every session is told.
+//! What every session is told, what was forgotten, and the way to a `trial`.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::parts::{day, day_of, empty, form, note_link, paged};
-use super::visit::{Fields, PageVisit};
-use crate::memory::briefing::prompt;
-use crate::memory::facts::{self, forget};
+use super::parts::{day, day_of, empty, focus_on, form, note_link, paged, when};
+use super::trial;
+use super::visit::{Fields, Outcome, PageVisit, Undo};
+use crate::memory::Memory;
+use crate::memory::facts::forget::{self, Row};
+use crate::memory::facts::{self, forgotten};
 use crate::memory::past_sessions::register;
-use crate::memory::quoting::frame;
-use crate::memory::{Considered, Verdict, describe_forgotten};
 
 const ON_A_PAGE: usize = 20;
 const NOTES_READ: usize = 40;
-const PASSAGE_CHARACTERS: usize = 1200;
 
 pub fn show(visit: &PageVisit) -> Result<Markup> {
-    let prompt = visit.query.get("prompt").unwrap_or_default().trim();
+    let (memory, prompt) = (visit.memory()?, visit.query.get("prompt").map(str::trim));
+    let projects = register::projects_here(&memory)?;
+    let chosen = projects.iter().find(|(label, _)| visit.query.get("project") == Some(label));
+    let folder = chosen.map(|(_, folder)| folder.clone()).or_else(std::env::home_dir).unwrap_or_else(PathBuf::new);
     Ok(html! {
         h1 { "Memory" }
         form.search role="search" action="./memory" {
-            input type="search" name="prompt" value=(prompt) placeholder="Type a prompt, to see what it is given" aria-label="A prompt";
+            select name="project" aria-label="The project" {
+                option value="" { "Outside any project" }
+                @for (label, _) in &projects { option selected[chosen.is_some_and(|(chosen, _)| chosen == label)] { (label) } }
+            }
+            input type="search" name="prompt" value=[prompt] placeholder="Type a prompt, to see what it is given" aria-label="A prompt";
             button.primary { "Try" }
         }
-        @if prompt.is_empty() { (standing(visit)?) } @else { (trial(visit, prompt)?) }
+        @match prompt { Some(prompt) => (trial::show(visit, &folder, prompt)?), None => (standing(visit, &memory)?) }
     })
 }
 
-pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
-    Ok(describe_forgotten(&forget::forget(&visit.memory()?, form.need("text")?, Some(form.need("path")?), false)?))
-}
-
-fn trial(visit: &PageVisit, prompt: &str) -> Result<Markup> {
-    let trial = prompt::try_prompt(&visit.memory()?, prompt)?;
-    Ok(html! {
-        @if !trial.has_subject {
-            (empty("Nothing is searched for", "The prompt has no word that tells one note from another"))
-        } @else if trial.notes.is_empty() && trial.given.is_empty() {
-            (empty("No note has these words", "Use the words and the language of the note. `brain embedder install` adds recall by meaning"))
-        }
-        @if !trial.given.is_empty() {
-            details.given { summary { "The text that the agent is given" } .text.boxed { (trial.given) } }
-        }
-        @for note in &trial.notes {
-            article.card {
-                .heading { (note_link(note.path.as_str())) span.badge.good[note.verdict == Verdict::Given] { @if note.verdict == Verdict::Given { "Given" } @else { "Left out" } } }
-                p.muted { (reason(note)) }
-                .text { (frame::without_middle(&note.passage, PASSAGE_CHARACTERS)) }
-            }
-        }
-    })
-}
-
-fn reason(note: &Considered) -> String {
-    let meaning = note.closeness.map_or(String::new(), |closeness| format!(", and is {closeness:.2} near in meaning"));
-    let evidence = format!("It has {:.0}% of the prompt's telling words{meaning}.", note.share.max(0.0) * 100.0);
-    let verdict = match note.verdict {
-        Verdict::Given => "",
-        Verdict::SaysTooLittle => "That may be chance, so it is not worth the space.",
-        Verdict::Superseded => "But another note has replaced it.",
-        Verdict::BuiltIn => "But it is built-in memory, which the agent itself gives to its project.",
-        Verdict::OfAnotherTime => "But the prompt asks about another day.",
-        Verdict::NoTurnWanted => "But the prompt is a chore, or asks about a time, by which sessions are then chosen.",
-        Verdict::Outranked => "But other notes say much more.",
-        Verdict::LeftOver => "But there is no room left, or its words are given already.",
-    };
-    format!("{evidence} {verdict}")
-}
-
-fn standing(visit: &PageVisit) -> Result<Markup> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<Outcome> {
     let memory = visit.memory()?;
-    let (instructions, notes) = (register::instructions(&memory, None)?, facts::notes_with_facts(&memory)?);
+    if let Some(id) = form.get("bring_back") {
+        return Ok(format!("Brought back \"{}\"", forgotten::bring_back(&memory, id)?).into());
+    }
+    let (text, path) = (form.need("text")?, form.path()?);
+    let row = match form.get("holds_in") {
+        Some(project) => Row::Instruction { text, project: Some(project).filter(|name| !name.is_empty()) },
+        None => Row::Fact { text, path: &path },
+    };
+    let done = forget::forget_row(&memory, row)?;
+    let alike = done.alike.iter().map(|other| format!(" The older \"{other}\" still stands."));
+    let undo = Undo { screen: "memory", field: "bring_back", value: done.id };
+    Ok(Outcome { undo: Some(undo), ..format!("Forgot \"{text}\".{}", alike.collect::<String>()).into() })
+}
+
+fn standing(visit: &PageVisit, memory: &Memory) -> Result<Markup> {
+    let (instructions, notes) = (register::instructions(memory, None)?, facts::notes_with_facts(memory)?);
     let (notes, more_notes) = paged(visit, "notes", &notes, NOTES_READ);
-    let facts = facts::facts(&memory, notes);
+    let (facts, forgotten) = (facts::facts(memory, notes), forgotten::list(visit.home()));
     let (instructions, more_instructions) = paged(visit, "instructions", &instructions, ON_A_PAGE);
     let (facts, more_facts) = paged(visit, "facts", &facts, ON_A_PAGE);
-    let row = |text: &str, path: &str, source: Markup| {
+    let (forgotten, more_forgotten) = paged(visit, "forgotten", &forgotten, ON_A_PAGE);
+    let row = |at: usize, text: &str, path: &str, holds_in: Option<&str>, source: Markup| {
+        let place = at.to_string();
+        let hidden = Vec::from_iter(
+            [("text", text), ("path", path), ("focus", &place)].into_iter().chain(holds_in.map(|it| ("holds_in", it))),
+        );
         html! {
-            li {
+            li tabindex="-1" autofocus[focus_on(visit, at, instructions.len() + facts.len())] {
                 div { .text { (text) } p.muted { (source) (note_link(path)) } }
-                (form(visit, &[("text", text), ("path", path)], html! { button aria-label={ "Forget: " (text) } { "Forget" } }))
+                (form(visit, &hidden, html! { button aria-label={ "Forget: " (text) } { "Forget" } }))
             }
         }
     };
     Ok(html! {
+        @if !memory.recalls() { p.notice { "Recall is off, so no session is given any of this." } }
         h2 { "Standing instructions" }
         @if instructions.is_empty() {
             (empty("None yet", "Tell the agent how things are to be, as in “From now on, answer in French”, and each later session is told"))
         } @else {
             ul.rows.card {
-                @for it in instructions {
-                    (row(&it.text, it.path.as_str(), html! { (it.project.as_deref().unwrap_or("Everywhere")) " · " (day(day_of(it.time))) " · " }))
+                @for (at, it) in instructions.iter().enumerate() {
+                    @let source = html! { (it.project.as_deref().unwrap_or("Everywhere")) " · " (day(day_of(it.time))) " · " };
+                    (row(at, &it.text, it.path.as_str(), Some(it.project.as_deref().unwrap_or_default()), source))
                 }
             }
         }
@@ -99,9 +88,25 @@ fn standing(visit: &PageVisit) -> Result<Markup> {
         @if facts.is_empty() {
             (empty("None yet", "Ask the agent to remember something, or run `brain remember`"))
         } @else {
-            ul.rows.card { @for it in facts { (row(&it.text, it.path.as_str(), html! { @if let Some(date) = it.date { (day(date)) " · " } })) } }
+            ul.rows.card {
+                @for (at, it) in facts.iter().enumerate() {
+                    (row(instructions.len() + at, &it.text, it.path.as_str(), None, html! { @if let Some(date) = it.date { (day(date)) " · " } }))
+                }
+            }
         }
         (more_facts)
         @if !more_notes.0.is_empty() { p.muted { "These are from " (notes.len()) " notes, the last changed first. The other notes:" } (more_notes) }
+        @if !forgotten.is_empty() {
+            h2 { "Forgotten on this computer" }
+            ul.rows.card {
+                @for it in forgotten {
+                    li {
+                        div { .text { s { (it.text) } } p.muted { (when(it.time)) @for (path, _) in &it.notes { " · " (note_link(path.as_str())) } } }
+                        (form(visit, &[("bring_back", &it.id())], html! { button aria-label={ "Bring back: " (it.text) } { "Bring back" } }))
+                    }
+                }
+            }
+            (more_forgotten)
+        }
     })
 }

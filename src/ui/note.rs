@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 use maud::{Markup, html};
 
-use super::parts::{action, form, marked, obsidian_link, paged, tabs, when, who};
-use super::visit::{Fields, PageVisit};
+use super::parts::{action, form, marked, obsidian_link, paged, paged_from, tabs, when, who};
+use super::previews::preview;
+use super::visit::{Fields, Outcome, PageVisit};
 use crate::node::requests::Sight;
 use crate::node::{Client, requests};
 use crate::note::NotePath;
@@ -42,7 +43,7 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
                     Some(at) => (version(visit, &mut client, &path, &log[at], &seen)),
                     None => @match client.ask(requests::Blame(path.clone())) {
                         Ok(lines) => (blame(visit, &lines)),
-                        Err(_) => p.muted { "This file is not text, so it has no lines to show." },
+                        Err(_) => (attachment(visit, &mut client, &path, Moment::Now)),
                     },
                 }
             }
@@ -62,18 +63,30 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
     })
 }
 
-pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<Outcome> {
     let (path, at) = (visit.query.path()?, form.get("at").map(|id| Moment::Change(id.to_owned())));
     let restored = visit.client()?.ask_if_still(
         Sight::Note(path.clone()),
         form.seen()?,
         requests::Restore { within: Some(path), at },
     )?;
-    Ok(restored.first().map_or("The note reads so already".into(), |path| format!("Restored {path}, as a new version")))
+    let text = restored
+        .first()
+        .map_or("The note reads so already".to_owned(), |path| format!("Restored {path}, as a new version"));
+    Ok(text.into())
+}
+
+fn attachment(visit: &PageVisit, client: &mut Client, path: &NotePath, at: Moment) -> Markup {
+    match client.ask(requests::Show { path: path.clone(), at }) {
+        Ok(Past::Blob(blob)) => preview(visit, path.as_str(), blob),
+        _ => html! { p.muted { "It cannot be shown here." } },
+    }
 }
 
 fn blame(visit: &PageVisit, lines: &[BlamedLine]) -> Markup {
-    let (lines, pages) = paged(visit, "page", lines, LINES_ON_A_PAGE);
+    let wanted = visit.query.get("line").and_then(|line| line.parse::<usize>().ok());
+    let first_page = wanted.map_or(1, |line| line.div_ceil(LINES_ON_A_PAGE));
+    let (lines, pages) = paged_from(visit, "page", lines, LINES_ON_A_PAGE, first_page);
     // A blank line belongs with the text above it, whoever wrote it.
     let mut runs: Vec<&[BlamedLine]> = Vec::new();
     let mut rest = lines;
@@ -92,7 +105,7 @@ fn blame(visit: &PageVisit, lines: &[BlamedLine]) -> Markup {
                         p { (who(&it.device, it.by, it.agent.as_deref(), it.session.as_deref())) br; (when(it.time)) }
                     }
                 }
-                div { @for line in run { .line { span.number { (line.line) } span.text { (printable(&line.text)) } } } }
+                div { @for line in run { .line id=[(wanted == Some(line.line)).then_some("line")] { span.number { (line.line) } span.text { (printable(&line.text)) } } } }
             }
         }
         (pages)
@@ -116,7 +129,7 @@ fn version(visit: &PageVisit, client: &mut Client, path: &NotePath, it: &LogEntr
     html! {
         .heading { h2 { "Version of " (when(it.time)) } a href=(visit.with(&[("at", ""), ("with", ""), ("page", "")])) { "Back to the note" } }
         (tabs(visit, "with", &[("", "Since the version before".into()), ("now", "What restoring it changes".into())]))
-        @if places.is_none() { p.muted { "This version is not text." } } @else if shown.is_empty() { p.muted { "The text is the same." } }
+        @if places.is_none() { (attachment(visit, client, path, Moment::Change(it.id.clone()))) } @else if shown.is_empty() { p.muted { "The text is the same." } }
         @for place in shown { p.muted { "Line " (place.line) } .text.boxed { (marked(&place.pieces, None)) } }
         (pages)
         (form(visit, &[("seen", seen), ("at", &it.id)], html! { button.primary { "Restore this version" } }))

@@ -5,7 +5,8 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use maud::{Markup, html};
 
-use super::visit::{PageVisit, encoded, link};
+use super::visit::{FOCUS, PageVisit, link};
+use crate::note::NotePath;
 use crate::report::{Action, WrittenBy, local_time};
 use crate::wording::diff::Piece;
 use crate::wording::{printable, writer};
@@ -49,9 +50,23 @@ pub fn note_link(path: &str) -> Markup {
     html! { a.path href=(link("note", [("path", path)])) { (printable(path)) } }
 }
 
+/// Opens the note at that line.
+pub fn line_link(path: &str, line: usize) -> Markup {
+    html! { a.path href={ (link("note", [("path", path), ("line", &line.to_string())])) "#line" } { (printable(path)) } span.muted { ", line " (line) } }
+}
+
 pub fn obsidian_link(visit: &PageVisit, path: &str) -> Markup {
-    let file = visit.shared.vault.join(path.replace('/', std::path::MAIN_SEPARATOR_STR));
-    html! { a.obsidian href={ "obsidian://open?path=" (encoded(&file.to_string_lossy())) } { "Open in Obsidian" } }
+    let is_in_vault = NotePath::new(path).is_ok_and(|path| path.is_in_vault());
+    html! { @if is_in_vault { (form(visit, &[("obsidian", path)], html! { button.obsidian { "Open in Obsidian" } })) } }
+}
+
+/// Whether the card at `place` of `count` takes the focus, as the one after the card that was just answered.
+pub fn focus_on(visit: &PageVisit, place: usize, count: usize) -> bool {
+    visit
+        .query
+        .get(FOCUS)
+        .and_then(|answered| answered.parse::<usize>().ok())
+        .is_some_and(|answered| answered.min(count - 1) == place)
 }
 
 pub fn who(device: &str, by: WrittenBy, agent: Option<&str>, session: Option<&str>) -> Markup {
@@ -84,8 +99,19 @@ pub fn marked(pieces: &[Piece], only: Option<usize>) -> Markup {
 
 /// The part of a list that the query's `field` asks for, and the links to the others.
 pub fn paged<'a, T>(visit: &PageVisit, field: &str, items: &'a [T], size: usize) -> (&'a [T], Markup) {
+    paged_from(visit, field, items, size, 1)
+}
+
+/// The same, at page `usual` unless the query asks for another.
+pub fn paged_from<'a, T>(
+    visit: &PageVisit,
+    field: &str,
+    items: &'a [T],
+    size: usize,
+    usual: usize,
+) -> (&'a [T], Markup) {
     let pages = items.len().div_ceil(size).max(1);
-    let page = visit.query.get(field).and_then(|page| page.parse().ok()).unwrap_or(1).clamp(1, pages);
+    let page = visit.query.get(field).and_then(|page| page.parse().ok()).unwrap_or(usual).clamp(1, pages);
     let to = |page: usize| visit.with(&[(field, &page.to_string())]);
     let links = html! {
         @if pages > 1 {

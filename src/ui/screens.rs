@@ -1,24 +1,29 @@
 //! The table of screens, and the frame around each.
 
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
 use super::parts::sentence;
-use super::visit::{Fields, PageVisit, link};
-use super::{audit, conflicts, home, memory, note, notes, session, sessions};
+use super::visit::{Fields, LastAction, Outcome, PageVisit, encoded, link};
+use super::{audit, conflicts, home, memory, note, notes, previews, session, sessions};
 use crate::node::requests;
-use crate::note::Hash;
+use crate::note::{Hash, NotePath};
+use crate::platform;
 use crate::report::Status;
 use crate::store::Catalog;
+
+const DOUBLE_CLICK: Duration = Duration::from_secs(3);
 
 struct Screen {
     name: &'static str,
     /// Its entry in the menu, or the one that it belongs under.
     title: &'static str,
     show: fn(&PageVisit) -> Result<Markup>,
-    /// Returns what was done.
-    act: Option<fn(&PageVisit, &Fields) -> Result<String>>,
+    act: Option<fn(&PageVisit, &Fields) -> Result<Outcome>>,
 }
 
 /// The first six are the menu.
@@ -36,18 +41,23 @@ const SCREENS: [Screen; 8] = [
 pub enum Served {
     Page(StatusCode, Markup),
     Stamp(String),
+    Picture(&'static str, Vec<u8>),
+    /// The browser stays where it is.
+    Nothing,
     /// An action has succeeded, and this is where to go.
     Done(String),
 }
 
-pub fn answer(visit: &PageVisit, form: Option<&Fields>) -> Served {
+pub fn answer(visit: &PageVisit) -> Served {
     let screen = SCREENS.iter().find(|screen| screen.name == visit.name);
-    let act = |form| screen.and_then(|screen| screen.act).context("there is no such action")?(visit, form);
-    let refusal = match form.map(act) {
-        Some(Ok(outcome)) => return Served::Done(visit.tell(outcome)),
+    let refusal = match visit.form.as_ref().map(|form| act(visit, screen, form)) {
+        Some(Ok(served)) => return served,
         Some(Err(error)) => Some(error),
         None => None,
     };
+    if let Some(Ok((kind, bytes))) = (visit.name == "picture").then(|| previews::picture(visit)) {
+        return Served::Picture(kind, bytes);
+    }
     // Taken first, so that a change while the screen is made is noticed.
     let status = visit.client().and_then(|mut client| client.ask(requests::GetStatus)).ok();
     let stamp = stamp(visit, status.as_ref());
@@ -78,14 +88,59 @@ pub fn answer(visit: &PageVisit, form: Option<&Fields>) -> Served {
                 (menu(title, status.as_ref()))
                 main #content {
                     p #news .notice role="status" hidden {}
-                    @if let Some(outcome) = visit.told() { p.notice.good role="status" { (sentence(&outcome)) } }
+                    @if let Some(outcome) = visit.told().filter(|_| refusal.is_none()) { (notice(&outcome)) }
                     @if let Some(refusal) = &refusal { (complaint(refusal)) }
-                    #screen data-stamp=(stamp) { (shown.unwrap_or_else(|error| complaint(&error))) }
+                    #screen data-stamp=(stamp) {
+                        @if status.as_ref().is_some_and(|it| it.held.is_some()) && !visit.name.is_empty() {
+                            p.notice.trouble { "The brake is on, and nothing is sent. " a href="./" { "Answer it on Home." } }
+                        }
+                        (shown.unwrap_or_else(|error| complaint(&error)))
+                    }
                 }
             }
         }
     };
     Served::Page(code, page)
+}
+
+fn act(visit: &PageVisit, screen: Option<&Screen>, form: &Fields) -> Result<Served> {
+    if let Some(path) = form.get("obsidian") {
+        return open_in_obsidian(visit, &NotePath::new(path)?).map(|()| Served::Nothing);
+    }
+    let action = screen.and_then(|screen| screen.act).context("there is no such action")?;
+    let (mut last, request) = (
+        visit.shared.last_action.lock().unwrap_or_else(PoisonError::into_inner),
+        (visit.name.clone(), visit.query.clone(), form.clone()),
+    );
+    match action(visit, form) {
+        Ok(outcome) => Ok(Served::Done(
+            last.insert(LastAction { request, time: Instant::now(), next: visit.tell(outcome) }).next.clone(),
+        )),
+        // The second click of two finds the thing done.
+        Err(error) => last
+            .as_ref()
+            .filter(|it| it.request == request && it.time.elapsed() < DOUBLE_CLICK)
+            .map(|it| Served::Done(it.next.clone()))
+            .ok_or(error),
+    }
+}
+
+/// The server hands the address to the system, since Obsidian's own Web viewer follows no such link.
+fn open_in_obsidian(visit: &PageVisit, path: &NotePath) -> Result<()> {
+    let file = visit.shared.vault.join(path.as_str().replace('/', std::path::MAIN_SEPARATOR_STR));
+    platform::open_in_browser(&format!("obsidian://open?path={}", encoded(&file.to_string_lossy())))
+        .context("cannot ask the system to open Obsidian")
+}
+
+fn notice(outcome: &Outcome) -> Markup {
+    html! {
+        #outcome .notice.good[!outcome.is_trouble].trouble[outcome.is_trouble] role="status" data-ends-draft=[&outcome.ends_draft] {
+            span { (sentence(&outcome.text)) }
+            @if let Some(undo) = &outcome.undo {
+                form method="post" action=(link(undo.screen, [])) { button name=(undo.field) value=(undo.value) { "Undo" } }
+            }
+        }
+    }
 }
 
 /// Changes whenever a screen may have.

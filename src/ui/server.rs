@@ -25,7 +25,8 @@ const HEADERS: [(header::HeaderName, &str); 4] = [
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::CACHE_CONTROL, "no-store"),
 ];
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 4] = [
+    ("drafts.js", "text/javascript; charset=utf-8", include_str!("drafts.js")),
     ("style.css", "text/css; charset=utf-8", include_str!("style.css")),
     ("live.js", "text/javascript; charset=utf-8", include_str!("live.js")),
     ("icon.svg", "image/svg+xml", include_str!("icon.svg")),
@@ -91,10 +92,12 @@ async fn respond(shared: Arc<Shared>, name: String, request: Request) -> Respons
     };
     // Not on the runtime's own pool: `Client` starts a runtime, which tokio forbids inside another.
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(screens::answer(&PageVisit { shared, name, query }, form.as_ref())));
+    std::thread::spawn(move || sender.send(screens::answer(&PageVisit { shared, name, query, form })));
     match receiver.await {
         Ok(Served::Page(status, page)) => (status, Html(page.into_string())).into_response(),
         Ok(Served::Stamp(stamp)) => stamp.into_response(),
+        Ok(Served::Picture(kind, bytes)) => ([(header::CONTENT_TYPE, kind)], bytes).into_response(),
+        Ok(Served::Nothing) => StatusCode::NO_CONTENT.into_response(),
         Ok(Served::Done(next)) => Redirect::to(&next).into_response(),
         Err(_) => (StatusCode::INTERNAL_SERVER_ERROR, "brain met an internal error").into_response(),
     }

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use maud::{Markup, html};
 
+use super::markdown::rendered;
 use super::parts::{form, note_link, obsidian_link, paged, sentence, when};
-use super::visit::{Fields, PageVisit};
+use super::visit::{Fields, Outcome, PageVisit};
 use crate::memory::given::{self, Given};
 use crate::memory::past_sessions::register;
 use crate::memory::session_notes::Speaker;
 use crate::node::requests::{self, Sight};
 use crate::report::counted;
+use crate::vault::is_session_name;
 
 const ON_A_PAGE: usize = 30;
 const MOST_LINES: usize = 40;
@@ -22,6 +24,14 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
     notes.retain(|listed| listed.id == id);
     let (writes, given) = (visit.client()?.ask(requests::SessionLog(id.to_owned()))?, given::to(visit.home(), id));
     ensure!(!(notes.is_empty() && writes.is_empty() && given.is_empty()), "there is no such session");
+    // Its own note can be undone for as long as it is there, so only a session without one needs a closer look.
+    let dry_run = || visit.client()?.ask(requests::Undo { session: id.to_owned(), dry_run: true });
+    let can_undo = !writes.is_empty() && (!notes.is_empty() || !dry_run()?.changes.is_empty());
+    let without_note = match (writes.iter().any(|write| is_session_name(&write.path)), can_undo || writes.is_empty()) {
+        (_, false) => "A session that was undone",
+        (true, true) => "A session whose note was deleted",
+        (false, true) => "A session that was not captured",
+    };
     let mut changed = BTreeMap::<&str, usize>::new();
     writes.iter().for_each(|write| *changed.entry(&write.path).or_default() += 1);
     let changed = Vec::from_iter(changed);
@@ -36,7 +46,7 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
     Ok(html! {
         .heading {
             div {
-                h1 { (notes.first().map_or("A session that was not captured", |listed| &listed.subject)) }
+                h1 { (notes.first().map_or(without_note, |listed| &listed.subject)) }
                 p.muted {
                     @if let Some(it) = notes.first() {
                         @if let Some(project) = &it.project { (project) " · " } (it.agent) " on " (it.device) " · " (when(it.started)) " · "
@@ -54,10 +64,10 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
                         Err(given) => (injected(given)),
                         Ok(turn) => article.card {
                             p.muted { (when(turn.time)) @if turn.speaker != Speaker::Person { " · not typed by you" } }
-                            @for asked in &turn.asked { .text.asked { (asked) } }
-                            @if !turn.chosen.is_empty() { .text.asked { (turn.chosen) } }
-                            @if !turn.plan.is_empty() { .text.boxed { (turn.plan) } }
-                            @if turn.is_forgotten() { p.muted { "This turn was forgotten." } } @else { .text { (turn.answered) } }
+                            @for asked in &turn.asked { .asked { (rendered(asked)) } }
+                            @if !turn.chosen.is_empty() { .asked { (rendered(&turn.chosen)) } }
+                            @if !turn.plan.is_empty() { .boxed { (rendered(&turn.plan)) } }
+                            @if turn.is_forgotten() { p.muted { "This turn was forgotten." } } @else { (rendered(&turn.answered)) }
                         },
                     }
                 }
@@ -69,13 +79,13 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
                 @if changed.is_empty() { p.muted { "None." } }
                 ul.rows { @for (path, count) in changed { li { div { (note_link(path)) p.muted { (counted(*count, "write")) } } } } }
                 (more_changed)
-                @if !changed.is_empty() { a.button href=(visit.with(&[("undo", "preview")])) { "Preview an undo" } }
+                @if can_undo { a.button href=(visit.with(&[("undo", "preview")])) { "Preview an undo" } }
             }
         }
     })
 }
 
-pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
+pub fn act(visit: &PageVisit, form: &Fields) -> Result<Outcome> {
     let id = visit.query.need("id")?.to_owned();
     // A turn that was written after the undo would outlive it.
     crate::memory::write_waiting_turns(visit.home())?;
@@ -85,7 +95,8 @@ pub fn act(visit: &PageVisit, form: &Fields) -> Result<String> {
         requests::Undo { session: id, dry_run: false },
     )?;
     let skipped = undone.skipped.iter().map(|file| format!(" Skipped {}: {}.", file.path, file.reason));
-    Ok(format!("Reverted {}.{}", counted(undone.reverted.len(), "note"), skipped.collect::<String>()))
+    let text = format!("Reverted {}.{}", counted(undone.reverted.len(), "note"), skipped.collect::<String>());
+    Ok(Outcome { is_trouble: !undone.skipped.is_empty(), ..text.into() })
 }
 
 fn injected(given: &Given) -> Markup {

@@ -8,24 +8,36 @@ use maud::{Markup, html};
 use super::parts::{clock, day, day_of, empty, paged, tabs};
 use super::visit::{PageVisit, link};
 use crate::memory::past_sessions::register;
+use crate::memory::searching::naming::notes_holding;
 
 const ON_A_PAGE: usize = 40;
 /// The latest projects. Each session's row leads to its own.
 const MOST_TABS: usize = 8;
 
 pub fn show(visit: &PageVisit) -> Result<Markup> {
-    let (all, project) = (register::sessions(&visit.memory()?, None, None)?, visit.query.get("project"));
+    let (memory, project, typed) =
+        (visit.memory()?, visit.query.get("project"), visit.query.get("words").unwrap_or_default().trim());
+    let all = register::sessions(&memory, None, None)?;
+    let holding = (!typed.is_empty()).then(|| notes_holding(&memory, typed)).transpose()?;
     let mut named = HashSet::new();
     let latest = all.iter().filter_map(|session| session.project.as_deref()).filter(|name| named.insert(*name));
     let mut projects: Vec<&str> = latest.take(MOST_TABS).collect();
     projects.extend(project.filter(|name| !projects.contains(name)));
     let choices = [("", "All".to_owned())].into_iter().chain(projects.iter().map(|&name| (name, name.to_owned())));
-    let sessions = Vec::from_iter(all.iter().filter(|it| project.is_none() || it.project.as_deref() == project));
+    let mut sessions = Vec::from_iter(all.iter().filter(|it| project.is_none() || it.project.as_deref() == project));
+    sessions.retain(|it| holding.as_ref().is_none_or(|paths| paths.contains(&it.path)) || it.id.starts_with(typed));
     let (shown, pages) = paged(visit, "page", &sessions, ON_A_PAGE);
     Ok(html! {
         h1 { "Sessions" }
+        form.search role="search" action="./sessions" {
+            @if let Some(project) = project { input type="hidden" name="project" value=(project); }
+            input type="search" name="words" value=(typed) placeholder="Words that were said" aria-label="Words that were said";
+            button { "Find" }
+        }
         @if !projects.is_empty() { (tabs(visit, "project", &Vec::from_iter(choices))) }
-        @if shown.is_empty() {
+        @if shown.is_empty() && !all.is_empty() {
+            (empty("No session has all of these words", "Try fewer, or another project"))
+        } @else if shown.is_empty() {
             (empty("No session is captured", "`brain setup claude` captures them from now on, and `brain import claude` brings in past ones"))
         }
         @for of_a_day in shown.chunk_by(|one, next| day_of(one.ended) == day_of(next.ended)) {

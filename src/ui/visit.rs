@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,17 +18,54 @@ use crate::vault::Folder;
 
 /// The query's field that names the outcome of the last action.
 const DONE: &str = "done";
+/// The field of a form that says which card it was on, and of the query that the form leads to.
+pub const FOCUS: &str = "focus";
 
 pub struct Shared {
     pub home: Home,
     pub vault: PathBuf,
     pub auditor: Auditor,
     /// Kept here, so that no link can make the page say anything.
-    outcomes: Mutex<Vec<String>>,
+    outcomes: Mutex<Vec<Outcome>>,
+    /// Actions take turns at this.
+    pub last_action: Mutex<Option<LastAction>>,
+}
+
+/// What an action has done.
+#[derive(Clone, Default)]
+pub struct Outcome {
+    pub text: String,
+    /// It is no success, though nothing was refused.
+    pub is_trouble: bool,
+    pub undo: Option<Undo>,
+    /// The id of a conflict whose draft is no longer needed.
+    pub ends_draft: Option<String>,
+}
+
+/// The one field that, posted to a screen, takes an action back.
+#[derive(Clone)]
+pub struct Undo {
+    pub screen: &'static str,
+    pub field: &'static str,
+    pub value: String,
+}
+
+impl From<String> for Outcome {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+pub struct LastAction {
+    /// Its screen, query and form.
+    pub request: (String, Fields, Fields),
+    pub time: Instant,
+    /// Where it led.
+    pub next: String,
 }
 
 /// A query or a form.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub struct Fields(BTreeMap<String, String>);
 
@@ -36,12 +74,20 @@ pub struct PageVisit {
     /// The screen's.
     pub name: String,
     pub query: Fields,
+    /// If the screen is shown with a form, that was refused.
+    pub form: Option<Fields>,
 }
 
 impl Shared {
     pub fn new(home: &Home) -> Result<Self> {
         let vault = Folder::unfiltered(home)?.root().to_owned();
-        Ok(Self { home: home.clone(), vault, auditor: Auditor::default(), outcomes: Mutex::default() })
+        Ok(Self {
+            home: home.clone(),
+            vault,
+            auditor: Auditor::default(),
+            outcomes: Mutex::default(),
+            last_action: Mutex::default(),
+        })
     }
 }
 
@@ -89,20 +135,30 @@ impl PageVisit {
 
     /// This screen with some fields changed. An empty value drops its field.
     pub fn with(&self, changes: &[(&str, &str)]) -> String {
-        let is_kept = |name: &str| name != DONE && changes.iter().all(|(changed, _)| *changed != name);
+        let is_kept =
+            |name: &str| ![DONE, FOCUS].contains(&name) && changes.iter().all(|(changed, _)| *changed != name);
         let kept =
             self.query.0.iter().map(|(name, value)| (name.as_str(), value.as_str())).filter(|(name, _)| is_kept(name));
         link(&self.name, kept.chain(changes.iter().copied()).filter(|(_, value)| !value.is_empty()))
     }
 
     /// Returns where to go next.
-    pub fn tell(&self, outcome: String) -> String {
+    pub fn tell(&self, outcome: Outcome) -> String {
         let mut outcomes = self.shared.outcomes.lock().unwrap_or_else(PoisonError::into_inner);
         outcomes.push(outcome);
-        self.with(&[("at", ""), ("undo", ""), (DONE, &(outcomes.len() - 1).to_string())])
+        self.with(&[
+            ("at", ""),
+            ("undo", ""),
+            (FOCUS, self.form.as_ref().and_then(|form| form.get(FOCUS)).unwrap_or_default()),
+            (DONE, &(outcomes.len() - 1).to_string()),
+        ])
     }
 
-    pub fn told(&self) -> Option<String> {
+    pub fn refused(&self, field: &str) -> Option<&str> {
+        self.form.as_ref()?.get(field)
+    }
+
+    pub fn told(&self) -> Option<Outcome> {
         self.shared.outcomes.lock().ok()?.get(self.query.get(DONE)?.parse::<usize>().ok()?).cloned()
     }
 }

@@ -5,8 +5,10 @@ pub mod diff;
 
 use crate::conflict::ConflictKind;
 use crate::memory::EmbedderStatus;
+use crate::replica::WholeFile;
 use crate::report::{
-    Adopted, MailboxStatus, PeerStatus, Status, SyncReport, SyncState, WrittenBy, counted, local_time,
+    Adopted, ConflictVersion, ListedConflict, MailboxStatus, PeerStatus, Status, SyncReport, SyncState, WrittenBy,
+    counted, local_time,
 };
 use crate::wip;
 
@@ -75,6 +77,10 @@ pub fn remarks(status: &Status) -> Vec<String> {
     let brake =
         status.held.as_ref().map(|reason| format!("The brake is on: {reason}. {}{RESUME}", status.advice_if_moved()));
     let mut remarks = Vec::from_iter(brake);
+    let held = status.peers.iter().filter(|peer| peer.held);
+    remarks.extend(
+        held.map(|peer| format!("The brake is on on {}, so its edits do not come. Answer it there.", peer.name)),
+    );
     remarks.extend(status.problems.iter().cloned());
     for mailbox in &status.mailboxes {
         let faults = mailbox.error.iter().chain(&mailbox.incomplete);
@@ -159,6 +165,21 @@ pub fn conflict_cause(kind: ConflictKind) -> &'static str {
         ConflictKind::Other => "two versions were merged",
         ConflictKind::Join => "two copies differed; the lines of both are kept",
     }
+}
+
+/// What choosing one version does. `file` is that version, if it is of the whole file.
+pub fn conflict_answer(conflict: &ListedConflict, at: usize, file: Option<&WholeFile>) -> String {
+    let ConflictVersion { device, text, carries_to, .. } = &conflict.versions[at];
+    printable(&match (conflict.kind, file, carries_to) {
+        (.., Some(target)) => format!("Carry it to {target}"),
+        (ConflictKind::Withheld, ..) if at == 0 => "Drop what is withheld, for good".into(),
+        (ConflictKind::Withheld, ..) => "Bring it back, and send it".into(),
+        (_, Some(WholeFile::Deleted), _) => format!("Delete the file, as {device} did"),
+        (ConflictKind::File, ..) => format!("Keep {device}’s, and delete the other"),
+        (ConflictKind::Name, ..) => format!("Give the name to {device}’s"),
+        (_, None, _) if text.is_empty() => format!("Delete these lines, as {device} did"),
+        _ => format!("Keep {device}’s"),
+    })
 }
 
 pub fn writer(by: WrittenBy, agent: Option<&str>) -> &str {

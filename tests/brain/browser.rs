@@ -167,6 +167,44 @@ fn a_session_is_undone_after_its_preview() {
     wait_until("the laptop has lost only the session's words", || laptop.files() == expected);
 }
 
+#[test]
+#[ignore = "needs Chromium"]
+fn a_draft_stays_with_its_conflict_until_it_is_used() {
+    let (desktop, laptop) = paired();
+    let names = ["A.md", "B.md", "C.md"];
+    names.iter().for_each(|name| desktop.write(name, format!("{name} opens at nine.\n")));
+    meet(&desktop, &laptop);
+    for (device, hour) in [(&desktop, "ten"), (&laptop, "noon")] {
+        names.iter().for_each(|name| device.write(name, format!("{name} opens at {hour}.\n")));
+    }
+    meet(&desktop, &laptop);
+    let ui = Ui::start(&desktop, &[]);
+    let (browser, card) = (Browser::open(&format!("{}conflicts", ui.url)), |number| {
+        format!("(//section[contains(@class, 'conflict')])[{number}]")
+    });
+    let drafts =
+        || browser.value_of("[...document.querySelectorAll('textarea')].map(it => it.value.includes('or so'))");
+    browser.act_on(&format!("{}//summary", card(2)), "click", &json!({}));
+    browser.type_in(&format!("{}//textarea", card(2)), " or so");
+    let path = browser.value_of("document.activeElement.dataset.path").as_str().unwrap().to_owned();
+
+    browser.act_on(&format!("{}//button[@value='all']", card(1)), "click", &json!({}));
+    browser.wait_for("Resolved in");
+    wait_until("the draft is in its own box", || drafts() == json!([true, false]));
+    wait_until("the next card has the focus", || {
+        browser.value_of("document.activeElement === document.querySelector('.conflict')") == true
+    });
+    browser.call("back", json!({}));
+    wait_until("it is there after Back", || drafts() == json!([true, false]));
+
+    desktop.write(&path, "It never opens.\n");
+    browser.wait_for("This is what you had written");
+    assert_eq!(drafts(), json!([true, false]));
+    browser.click("Discard it");
+    browser.go(&format!("{}conflicts", ui.url));
+    assert_eq!(drafts(), json!([false]));
+}
+
 const PLAN: &str = "# Tea shop\n\n## Decisions\n\n- 2026-03-02: Payments go through the bank's own gateway.\n\n\
     ## Launch\n\nThe shop opens on 14 April, with a budget of 1,200 euros.\nПоставщик улуна: «Чайный путь», доставка по вторникам.\n\
     包装用可回收的纸袋。\n\nSee `Suppliers.md` and [[Opening party]].\n";

@@ -284,7 +284,7 @@ fn one_fact_superseded_two_ways_is_flagged_until_one_goes() {
     laptop.run(&["remember", "SQLite will do.", "--supersedes", "MySQL"]);
     meet(&desktop, &laptop);
     let flagged = || desktop.run(&["audit"]).matches("both replaced").count();
-    assert_eq!(flagged(), 2);
+    assert_eq!(flagged(), 1);
     assert_given(&Chat::new(&desktop, "one").start("startup"), &["one of them may be wrong"], &["<!--"]);
     desktop.run(&["forget", "SQLite"]);
     assert_eq!(flagged(), 0);

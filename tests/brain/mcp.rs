@@ -44,13 +44,39 @@ impl Connection {
 }
 
 #[test]
+fn the_agent_reads_each_group_once_and_only_a_quoted_finding_counts() {
+    let device = vault_of(&[("Home.md", "I live in Kazan.\n"), ("Move.md", "We live in Berlin.\n")]);
+    let mut mcp = Connection::to(&device);
+    assert!(mcp.call("audit", json!({})).unwrap().contains("> We live in Berlin."));
+    assert!(!mcp.call("audit", json!({})).unwrap().contains("Berlin"));
+    let finding = |quote| json!({"kind": "contradiction", "path": "Home.md", "quote": quote, "other_path": "Move.md", "other_quote": "in Berlin", "reason": "two homes"});
+    assert!(mcp.call("report_finding", finding("in Paris")).unwrap_err().contains("no line of Home.md says"));
+    mcp.call("report_finding", finding("in Kazan")).unwrap();
+    assert_eq!(device.run(&["audit"]).matches(": contradiction: ").count(), 1);
+}
+
+#[test]
 fn every_tool_answers() {
     let long = format!("{}end", "字".repeat(20_000));
     let device = vault_of(&[("Shop.md", SHOP), ("Town.md", "\nHas a [[shop]].\n"), ("Long.md", &long)]);
     let mut mcp = Connection::to(&device);
     let listed = mcp.request("tools/list", json!({}));
     let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["recall", "remember", "read", "forget", "sessions", "backlinks", "history", "conflicts"]);
+    assert_eq!(
+        names,
+        [
+            "recall",
+            "remember",
+            "read",
+            "forget",
+            "sessions",
+            "backlinks",
+            "history",
+            "audit",
+            "report_finding",
+            "conflicts"
+        ]
+    );
 
     crate::recall::Chat::new(&device, "one").turn("Always answer in Welsh", "Iawn.");
     assert!(mcp.call("sessions", json!({})).unwrap().contains("Always answer in Welsh"));

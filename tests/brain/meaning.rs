@@ -179,31 +179,12 @@ fn a_download_asks_the_mirror_or_its_proxy_for_the_pinned_revision_and_refuses_o
 }
 
 #[test]
-fn the_audit_finds_a_contradiction_in_other_words_and_leaves_doubts_to_the_judge() {
-    let notes = [
-        ("1.md", "Backups are kept for 30 days.\n\nThe server is parked on 7.\n"),
-        ("2.md", "We retain our backups for 14 days.\n\nThe machine is in the garage 9.\n"),
-    ];
-    let contradictions = |device: &Device, args: &[&str]| device.run(args).matches(": contradiction: ").count();
-    assert_eq!(contradictions(&vault_of(&notes), &["audit"]), 0);
-    let device = with_model(&notes);
-    assert!(device.run(&["audit"]).contains("1.md:1: contradiction: \"Backups are kept for 30 days.\", but 2.md:1"));
-    assert_eq!(contradictions(&device, &["audit"]), 2);
-    #[cfg(unix)]
-    assert_eq!(contradictions(&device, &["audit", "--judge", "--command", "echo '{\"contradictions\": [1, 2]}'"]), 4);
-}
-
-#[test]
 #[ignore = "needs the published model in BRAIN_EMBEDDER"]
 fn the_published_model_recalls_across_three_languages() {
     let device = vault_of(&[
         ("Почта.md", "Письма о заказах попадали в спам, потому что у домена не было записи DKIM.\n"),
         ("备份.md", "生产数据库每天凌晨三点备份到对象存储。\n"),
-        (
-            "Kiln.md",
-            "The pottery kiln is fired at 1240 degrees and cools overnight.\n\nInvoices are kept for 6 years.\n",
-        ),
-        ("Papers.md", "We retain all invoices for 10 years.\n\nReceipts are kept for 2 years.\n"),
+        ("Kiln.md", "The pottery kiln is fired at 1240 degrees and cools overnight.\n"),
     ]);
     device.run(&["embedder", "install", "--from", utf8(std::env::var("BRAIN_EMBEDDER").unwrap().as_ref())]);
     device.run(&["reindex"]);
@@ -215,6 +196,4 @@ fn the_published_model_recalls_across_three_languages() {
         assert!(Chat::new(&device, answer).ask(question).contains(answer), "{question}");
     }
     assert_eq!(Chat::new(&device, "quiet").ask("Rewrite this recursive function as a loop"), "");
-    let audit = device.run(&["audit"]);
-    assert!(audit.contains("\"We retain all invoices for 10 years.\", but") && !audit.contains("Receipts"), "{audit}");
 }

@@ -34,6 +34,17 @@ struct Cursors {
     set_up: Option<u64>,
 }
 
+/// From when on the changes are listed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Since {
+    /// For a session that starts, and is the latest from now on.
+    LatestStartUntilNow,
+    /// For a rehearsal of that.
+    LatestStart,
+    /// For a session that was compacted, and is the latest itself.
+    StartBefore,
+}
+
 /// For set-up: the first session is told of what changes from now on.
 pub fn count_changes_from_now(home: &Home) -> Result<()> {
     let now = Catalog::open(home)?.cursor()?;
@@ -44,13 +55,7 @@ pub fn unavailable(error: &Error) -> String {
     format!("[brain] At {} the user's vault of notes could not be opened: {error:#}", local_time(Timestamp::now()))
 }
 
-pub fn compose(
-    home: &Home,
-    folder: &Folder,
-    round: &Result<SyncReport>,
-    compacted: bool,
-    is_hidden: IsHidden,
-) -> String {
+pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, since: Since, is_hidden: IsHidden) -> String {
     let catalog = logged(Catalog::open(home));
     let mut text = format!("[brain] The user's vault of notes, as of {}.\n", local_time(Timestamp::now()));
     if let Some(catalog) = &catalog {
@@ -66,7 +71,7 @@ pub fn compose(
     };
     text += &fit(lines.into_iter(), FRESHNESS_ROOM, "`brain status` has them all");
     if let Some(catalog) = &catalog {
-        text.extend(logged(changes(home, catalog, compacted, is_hidden)));
+        text.extend(logged(changes(home, catalog, since, is_hidden)));
         text.extend(logged(conflicts(catalog, is_hidden)));
     }
     text
@@ -77,13 +82,13 @@ pub fn routing(home: &Home, folder: &Folder, is_hidden: IsHidden) -> String {
         .unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
 }
 
-fn changes(home: &Home, catalog: &Catalog, compacted: bool, is_hidden: IsHidden) -> Result<String> {
+fn changes(home: &Home, catalog: &Catalog, since: Since, is_hidden: IsHidden) -> Result<String> {
     let now = catalog.cursor()?;
     let (last_session, set_up) = state_file::update(&home.file("hooks.json"), |state: &mut Cursors| {
-        if !compacted {
+        if since == Since::LatestStartUntilNow {
             state.earlier_cursor = state.cursor.replace(now);
         }
-        Ok((state.earlier_cursor, state.set_up))
+        Ok((if since == Since::LatestStart { state.cursor } else { state.earlier_cursor }, state.set_up))
     })?;
     // A rebuilt store counts afresh.
     let since = last_session.or(set_up).filter(|since| *since <= now);

@@ -13,6 +13,7 @@ use super::scope::{self, SessionScope};
 use super::{built_in, caller};
 use crate::deadline::within;
 use crate::home::Home;
+use crate::memory::quoting::frame::units;
 use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start, Step};
 use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
@@ -25,10 +26,13 @@ mod background;
 mod briefing;
 mod freshness;
 pub mod last_run;
+mod rehearsal;
 mod trouble;
 
 pub use background::{Job, run_job};
+use briefing::Since;
 pub use briefing::count_changes_from_now;
+pub use rehearsal::rehearse;
 
 const INPUT_DEADLINE: Duration = Duration::from_secs(2);
 const MAILBOX_PATIENCE: Duration = Duration::from_secs(8);
@@ -183,10 +187,9 @@ impl Call {
         // Settings that cannot be read may hide any note.
         let memory = Memory::open(&self.home).map(|memory| memory.denying(&self.denials));
         let is_hidden = |path: &str| memory.as_ref().map_or(true, |memory| memory.hides(path));
-        let news = briefing::compose(&self.home, &folder, &round, compacted, &is_hidden);
-        let mut context = news.clone() + &briefing::routing(&self.home, &folder, &is_hidden);
-        let room = output::CAP.saturating_sub(memory::quoting::frame::units(&context) + 1);
-        let start = Start { compacted, briefing: memory::quoting::frame::units(&news), room };
+        let since = if compacted { Since::StartBefore } else { Since::LatestStartUntilNow };
+        let news = briefing::compose(&self.home, &folder, &round, since, &is_hidden);
+        let (mut context, start) = opening(&self.home, &folder, news, compacted, &is_hidden);
         let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
         match self.step(RECALL_DEADLINE, recall) {
             Ok(remembered) if remembered.is_empty() => {}
@@ -332,6 +335,19 @@ impl Call {
         let call = self.clone();
         within(deadline, move || work(&call))
     }
+}
+
+/// The news with the routing note, and the room that those leave to memory.
+fn opening(
+    home: &Home,
+    folder: &Folder,
+    news: String,
+    compacted: bool,
+    is_hidden: &dyn Fn(&str) -> bool,
+) -> (String, Start) {
+    let (briefing, context) = (units(&news), news + &briefing::routing(home, folder, is_hidden));
+    let room = output::CAP.saturating_sub(units(&context) + 1);
+    (context, Start { compacted, briefing, room, is_rehearsal: false })
 }
 
 /// The client keeps a hook's stderr in its debug log.

@@ -132,6 +132,7 @@ mod tests {
         let mut peer = PeerStatus {
             name: "laptop".into(),
             connected: false,
+            held: false,
             last_synced: Some(day(0)),
             last_mail: None,
             waiting: true,

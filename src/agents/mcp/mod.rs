@@ -22,6 +22,7 @@ use super::caller::denials;
 use super::scope::scope;
 use crate::home::Home;
 use crate::loose_json::without_lone_surrogates;
+use crate::memory::auditing::judge;
 use crate::memory::capturing::following;
 use crate::memory::facts::{self, Destination, forget};
 use crate::memory::past_sessions::register;
@@ -69,7 +70,7 @@ struct Server {
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "name", content = "arguments", rename_all = "lowercase")]
+#[serde(tag = "name", content = "arguments", rename_all = "snake_case")]
 enum Call {
     Recall { query: String, limit: Option<usize> },
     Read { path: String, offset: Option<usize> },
@@ -79,6 +80,8 @@ enum Call {
     Backlinks { path: String },
     History { path: Option<String>, limit: Option<usize> },
     Conflicts {},
+    Audit { group: Option<usize> },
+    ReportFinding(judge::Allegation),
 }
 
 impl ServerHandler for Server {
@@ -200,6 +203,10 @@ fn answer(server @ Server { home, .. }: &Server, call: Value) -> Result<ToolResu
             let path = path.map(|path| memory.path_of(&path)).transpose()?;
             ToolResult::Json(json!(memory.shown_log(path, rows(limit, 20))?))
         }
+        Call::Audit { group } => ToolResult::Page(judge::next_group(&memory, group)?),
+        Call::ReportFinding(allegation) => {
+            ToolResult::Text(format!("`brain audit` now lists: {}", judge::report(&memory, allegation)?))
+        }
         Call::Conflicts {} => {
             ToolResult::Json(json!(memory.shown_conflicts(Client::connect(home)?.ask(requests::Conflicts)?)))
         }
@@ -223,7 +230,7 @@ fn tools() -> Vec<Tool> {
     let tool = |name: &'static str, description: &'static str, properties: Value, required: &[&str]| {
         let schema = object(json!({"type": "object", "properties": properties, "required": required}));
         let annotations = ToolAnnotations::new()
-            .read_only(!["remember", "forget"].contains(&name))
+            .read_only(!["remember", "forget", "report_finding"].contains(&name))
             .destructive(false)
             .open_world(false);
         Tool::new(name, description, schema).with_annotations(annotations)
@@ -272,6 +279,25 @@ fn tools() -> Vec<Tool> {
             "List the changes to a note or to the whole vault, newest first: when, on which device and by whom.",
             json!({"path": path, "limit": number("The most changes to return; 20 by default")}),
             &[],
+        ),
+        tool(
+            "audit",
+            "Read the user's notes a group at a time, by subject, to find contradictions and stale facts when the user asks for an audit.",
+            json!({"group": number("A group's number, from 1; by default the next unread one")}),
+            &[],
+        ),
+        tool(
+            "report_finding",
+            "List a contradiction or a stale fact in the user's audit. It changes no note, and counts only if both quotations stand in the notes.",
+            json!({
+                "kind": {"type": "string", "enum": ["contradiction", "stale"]},
+                "path": string("The path of the note with the first statement, which for a stale fact is the outdated one"),
+                "quote": string("Exact words from one line of it"),
+                "other_path": string("The path of the note with the second statement"),
+                "other_quote": string("Exact words from one line of that"),
+                "reason": string("One short sentence"),
+            }),
+            &["kind", "path", "quote", "other_path", "other_quote", "reason"],
         ),
         tool(
             "conflicts",

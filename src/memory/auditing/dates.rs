@@ -1,17 +1,16 @@
-//! Faults of time: dates that depend on when they were written, and notes that nobody has confirmed for long.
+//! Dates that depend on when they were written.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use jiff::civil::Date;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::page::Page;
+use super::page::{Page, is_dated};
 use super::{Fault, Finding};
-use crate::memory::markdown::outline::date_in;
-use crate::memory::modified_on;
-use crate::memory::settings::Kind;
+use crate::memory::language::phrases::{has, plain};
+use crate::memory::language::script::size;
+use crate::memory::markdown::outline::item_text;
 use crate::text::script::is_cjk;
 
 const DAYS: &str = "yesterday today tomorrow tonight вчера позавчера сегодня завтра послезавтра";
@@ -62,25 +61,52 @@ fn relative_words(line: &str) -> Vec<Range<usize>> {
 const BEFORE: [&str; 10] = ["the ", "than ", "当", "目", "之", "以", "过", "说", "证", "如"];
 const AFTER: [&str; 5] = [" of ", "期", "围", "边", "的日"];
 
+/// These mean "nowadays", or any day, as often as they mean one.
+const LOOSE: &str =
+    "today|tonight|this|сегодня|этой|этом|эту|этот|этого|этих|今天|今晚|今年|本月|本周|这周|这个月|这个星期";
+/// In a line with one of these the day is any day: it gives a rule, an example or a thought.
+const GENERAL: &str = "if|when|whenever|every|each|always|never|example|e.g|correct|incorrect|you|your|would|might|could|\
+    если|когда|кажд*|всегда|никогда|например|ты|вы|бы|如果|每|总是|比如|例如|你|就|的话";
+const DATE_KEYS: [&str; 7] = ["date", "created", "date created", "published", "updated", "modified", "date modified"];
+/// In letters. What is longer is an essay, a lesson or a story, where "yesterday" is any day or one of its own time.
+const LONGEST_LINE: usize = 140;
+const LONGEST_JOTTING: usize = 1_200;
+
 /// Not where the note, the section or the line has a date to count from, nor in code or quotation.
 pub fn relative(page: &Page) -> Vec<Finding> {
-    if page.is_record() {
+    let has_own_date = DATE_KEYS.iter().any(|key| page.outline.value(key).is_some_and(is_dated));
+    if page.is_record() || page.is_pasted() || has_own_date && !page.is_living() {
         return Vec::new();
     }
-    let found = page.lines().filter_map(|(line, headings)| {
+    let is_jotting = size(page.text()) <= LONGEST_JOTTING;
+    let statements = page.lines().filter(|(line, _)| {
+        let is_jotted = (is_jotting || line.text.contains("[ ]")) && size(line.text) <= LONGEST_LINE;
+        (page.is_living() || is_jotted)
+            && line.heading().is_none()
+            && !line.text.trim_start().starts_with(['>', '|'])
+            && !line.text.contains(['?', '？'])
+    });
+    let found = statements.filter_map(|(line, headings)| {
         let word = relative_words(line.text).into_iter().find(|word| {
             let (before, after) = (line.text[..word.start].to_lowercase(), &line.text[word.end..]);
             let at = line.start + word.start;
-            let in_link = page.markup.links.iter().any(|link| link.at.contains(&at));
+            let in_link =
+                page.markup.links.iter().any(|link| link.at.contains(&at)) || before.rfind('[') > before.rfind(']');
+            let in_tag = before.rsplit(' ').next().is_some_and(|word| word.contains(['#', '/']));
             let idiom = BEFORE.iter().any(|other| ends_with_word(&before, other))
                 || AFTER.iter().any(|other| after.starts_with(other));
-            !page.markup.in_code(at) && !in_link && !is_quoted(&before) && !idiom
+            let is_loose =
+                has(&plain(&line.text[word.clone()]), LOOSE) && !page.is_living() && !line.text.contains("[ ]");
+            !page.markup.in_code(at) && !in_link && !in_tag && !is_quoted(&before) && !idiom && !is_loose
         })?;
-        let anchored = date_in(line.text).is_some() || headings.iter().any(|heading| date_in(heading).is_some());
+        let anchored = is_dated(line.text) || headings.iter().any(|heading| is_dated(heading));
+        let said = item_text(line.text);
+        // A line that a hard wrap has cut out of a paragraph is a part of a longer text.
+        let is_whole = said.len() < line.text.trim().len() || !said.starts_with(char::is_lowercase);
+        let is_statement = is_whole && size(said) > size(&line.text[word.clone()]) + 6 && !has(&plain(said), GENERAL);
         let message =
             || format!("\"{}\" will mean another time when it is read; write the date", &line.text[word.clone()]);
-        (!anchored && !line.text.trim_start().starts_with('>'))
-            .then(|| page.finding(Fault::RelativeDate, line.start, message()))
+        (!anchored && is_statement).then(|| page.finding(Fault::RelativeDate, line.start, message()))
     });
     found.collect()
 }
@@ -93,32 +119,4 @@ fn ends_with_word(text: &str, word: &str) -> bool {
 fn is_quoted(before: &str) -> bool {
     let unclosed = |(open, close)| before.rfind(open) > before.rfind(close);
     before.matches('"').count() % 2 == 1 || [('«', '»'), ('“', '”'), ('「', '」')].into_iter().any(unclosed)
-}
-
-/// A note that is past its own review date, or that claims to be current and has not changed in `days`.
-pub fn stale(page: &Page, routed: bool, today: Date, days: u16) -> Option<Finding> {
-    const FINISHED: [&str; 8] = ["done", "archived", "closed", "completed", "завершён", "завершен", "архив", "完成"];
-    const CURRENT: [&str; 7] = ["active", "current", "in progress", "в работе", "активен", "активный", "进行中"];
-    let status = page.outline.value("status").unwrap_or("").to_lowercase();
-    if page.is_record() || FINISHED.contains(&status.as_str()) {
-        return None;
-    }
-    if let Some(due) = page.outline.date(&["review", "review_by", "expires", "valid_until"]) {
-        return (due < today).then(|| page.finding(Fault::Stale, 0, format!("it was due for review on {due}")));
-    }
-    let stamps = ["verified", "reviewed", "updated", "modified", "last_updated"];
-    let stated = stamps.iter().filter_map(|key| page.outline.date(&[key])).max();
-    let newest_fact = || {
-        page.lines()
-            .filter_map(|(line, _)| crate::memory::markdown::fact_lines::dated(line.text))
-            .map(|(date, _)| date)
-            .max()
-    };
-    let last = stated.map_or_else(|| modified_on(page.modified), |stated| newest_fact().unwrap_or(stated).max(stated));
-    let claims_current = stated.is_some()
-        || routed
-        || CURRENT.contains(&status.as_str())
-        || matches!(page.kind, Kind::Profile | Kind::Project);
-    let message = || format!("last updated on {last}; check it, then set `updated` or `status: archived`");
-    (claims_current && (today - last).get_days() > i32::from(days)).then(|| page.finding(Fault::Stale, 0, message()))
 }

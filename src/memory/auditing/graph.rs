@@ -5,15 +5,18 @@ use std::collections::{HashMap, HashSet};
 use super::page::Page;
 use super::{Fault, Finding};
 use crate::memory::Memory;
-use crate::memory::markdown::links::{NoteLink, Resolver};
+use crate::memory::markdown::canvas::is_canvas;
+use crate::memory::markdown::links::{Markup, NoteLink, Resolver};
 use crate::memory::markdown::names::is_one_of;
+use crate::memory::markdown::outline::Outline;
 use crate::memory::quoting::frame;
 use crate::memory::settings::Kind;
 use crate::note::NotePath;
 
-/// Also returns the notes that the routing note links to directly.
-pub fn check<'a>(memory: &Memory, pages: &'a [Page], resolver: &Resolver<'a>) -> (Vec<Finding>, HashSet<&'a NotePath>) {
+pub fn check<'a>(memory: &Memory, pages: &'a [Page], resolver: &Resolver<'a>) -> Vec<Finding> {
     let by_path: HashMap<&NotePath, &Page> = pages.iter().map(|page| (page.path, page)).collect();
+    let aliased = |page: &'a Page| page.outline.values(&["aliases"]).map(|alias| (alias.to_lowercase(), page.path));
+    let by_alias = HashMap::from_iter(pages.iter().rev().flat_map(aliased));
     let mut findings = Vec::new();
     let mut leads_to: HashMap<&NotePath, Vec<&NotePath>> = HashMap::new();
     let mut connected = HashSet::new();
@@ -22,7 +25,7 @@ pub fn check<'a>(memory: &Memory, pages: &'a [Page], resolver: &Resolver<'a>) ->
         for link in page.markup.links.iter().filter(|link| !link.target.contains("{{") && !link.target.contains("<%")) {
             let target = resolver.resolve(page.path, &link.target);
             let fault = match target {
-                None => Some(missing_note(pages, link)),
+                None => Some(missing_note(&by_alias, link)),
                 Some(target) => by_path.get(target).and_then(|target| missing_anchor(target, link)),
             };
             findings.extend(
@@ -40,12 +43,18 @@ pub fn check<'a>(memory: &Memory, pages: &'a [Page], resolver: &Resolver<'a>) ->
         }
     }
 
+    // A canvas leads to the notes on it.
+    for (canvas, _) in memory.files().unwrap_or_default().iter().filter(|(path, _)| is_canvas(path)) {
+        let text = memory.shown_text(canvas).unwrap_or_default();
+        connected.extend(
+            Markup::of(&Outline::of(&text)).links.iter().filter_map(|link| resolver.resolve(canvas, &link.target)),
+        );
+    }
+
     let routing = pages
         .iter()
         .filter(|page| memory.settings.is_routing_note(page.path.as_str()))
         .min_by_key(|page| page.path.as_str().len());
-    let routed: HashSet<&NotePath> =
-        routing.and_then(|page| leads_to.get(page.path)).into_iter().flatten().copied().collect();
     let reached = routing.map(|routing| reachable(routing, pages, resolver, &leads_to));
     for page in pages.iter().filter(|page| needs_a_way_in(memory, page)) {
         if !connected.contains(page.path) {
@@ -59,7 +68,7 @@ pub fn check<'a>(memory: &Memory, pages: &'a [Page], resolver: &Resolver<'a>) ->
             ));
         }
     }
-    (findings, routed)
+    findings
 }
 
 /// False for what is found by its place or its date.
@@ -97,11 +106,10 @@ fn reachable<'a>(
     reached
 }
 
-fn missing_note(pages: &[Page], link: &NoteLink) -> String {
+fn missing_note(by_alias: &HashMap<String, &NotePath>, link: &NoteLink) -> String {
     let target = frame::abridged(&link.target, 120);
-    let is_alias = |alias: &str| alias.len() == link.target.len() && alias.to_lowercase() == link.target.to_lowercase();
-    match pages.iter().find(|page| page.outline.values(&["aliases"]).any(is_alias)) {
-        Some(page) => format!("\"{target}\" is only an alias, which Obsidian does not follow; link to {}", page.path),
+    match by_alias.get(&link.target.to_lowercase()) {
+        Some(path) => format!("\"{target}\" is only an alias, which Obsidian does not follow; link to {path}"),
         None => format!("there is no \"{target}\" in the vault"),
     }
 }

@@ -1,16 +1,21 @@
-//! Finds what rots a memory. It sends no text anywhere unless asked to judge, and prefers a miss to a false alarm.
+//! Finds what rots a memory. Rules report only what is certain, and leave the rest to a model, which `judge` asks on request.
 
 mod contradictions;
 mod dates;
+pub mod dismissing;
 mod graph;
 pub mod judge;
 mod page;
 pub mod report;
-mod reworded;
-mod sentences;
+mod stale;
+mod statements;
+mod subjects;
 mod successors;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use self::page::{Page, computers_named};
@@ -22,8 +27,7 @@ use super::markdown::outline::Outline;
 use super::quoting::frame;
 use super::settings::Kind;
 use super::{Memory, today};
-use crate::embedder::Model;
-use crate::note::{self, NotePath};
+use crate::note::{self, Hash, NotePath};
 use crate::secrets;
 use crate::store::Catalog;
 use crate::vault::is_built_in_memory;
@@ -61,13 +65,6 @@ impl From<Fault> for &str {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Certainty {
-    Sure,
-    /// Too often wrong to be shown, unless the user's model upholds it.
-    Doubtful,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub kind: Fault,
@@ -75,11 +72,28 @@ pub struct Finding {
     /// Counted from 1.
     pub line: usize,
     pub message: String,
-    /// For a contradiction, both passages as a model is shown them.
-    #[serde(skip)]
-    evidence: String,
-    #[serde(skip)]
-    certainty: Certainty,
+    /// It follows from the words at fault, so it outlasts edits elsewhere in the note.
+    pub id: String,
+    /// Of a pair, the second note and line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other: Option<(NotePath, usize)>,
+}
+
+impl Finding {
+    /// Each side is a note, where the line starts, and what is quoted of it.
+    fn of_pair(sides: [(&Page, usize, &str); 2]) -> Self {
+        let [(page, at, said), (other, other_at, other_said)] = sides;
+        let [said, other_said] = [said, other_said].map(|text| frame::abridged(text, 200));
+        let message = format!("\"{said}\", but {}:{} says \"{other_said}\"", other.path, other.line_of(other_at));
+        let mut lines = sides.map(|(page, at, _)| page.line_at(at));
+        lines.sort();
+        let other = Some((other.path.clone(), other.line_of(other_at)));
+        Self { id: id_of(&lines.join("\n")), other, ..page.finding(Fault::Contradiction, at, message) }
+    }
+}
+
+fn id_of(words: &str) -> String {
+    format!("{:.10}", Hash::of(words.as_bytes()))
 }
 
 impl std::fmt::Display for Finding {
@@ -90,79 +104,82 @@ impl std::fmt::Display for Finding {
 
 /// By path, then by line.
 pub fn audit(memory: &Memory) -> Result<Vec<Finding>> {
-    let mut findings = audit_with_doubts(memory)?;
-    findings.retain(|finding| finding.certainty == Certainty::Sure);
+    let (mut findings, is_dismissed) = (audit_with_dismissed(memory)?, dismissing::is_dismissed(&memory.home)?);
+    findings.retain(|finding| !is_dismissed(finding));
     Ok(findings)
 }
 
-/// For [`judge`](Self::judge), which settles the doubtful ones.
-pub fn audit_with_doubts(memory: &Memory) -> Result<Vec<Finding>> {
-    let (files, texts) = (memory.files()?, audited_texts(memory, None)?);
-    let resolver = Resolver::new(files.iter().map(|(path, _)| path));
-    let pages: Vec<Page> =
-        texts.iter().map(|(path, modified, text)| Page::new(memory, path, *modified, text)).collect();
+pub fn audit_with_dismissed(memory: &Memory) -> Result<Vec<Finding>> {
     let catalog = Catalog::open(&memory.home)?;
     let devices = [vec![catalog.device().to_owned()], catalog.peers()].concat();
-
-    let (mut findings, routed) = graph::check(memory, &pages, &resolver);
-    for page in &pages {
-        findings.extend(credentials(page));
-        findings.extend(conflict_markers(page));
-        findings.extend(successors::find(page));
-        if !page.is_template && !page.kind.is_conversation() {
-            let code_paths = code_paths(memory, page, &resolver).into_iter();
-            findings.extend(code_paths.map(|(at, link)| {
-                page.finding(
-                    Fault::CodePathLink,
-                    at.start,
-                    format!("{} is a note; as {link} it would survive a rename", &page.text()[at]),
-                )
-            }));
-            findings.extend(foreign_paths(page, &devices));
-            findings.extend(dates::relative(page));
-            findings.extend(dates::stale(page, routed.contains(page.path), today(), memory.settings.stale_days));
-        }
-    }
-    let sentences = sentences::of(&pages);
-    findings.extend(contradictions::find(&sentences, &devices));
-    // Of a model that fails, `brain doctor` tells. The other checks do not depend on it.
-    if let Ok(Some(model)) = Model::prepared(&memory.home) {
-        findings.extend(reworded::find(&memory.home, &model, &sentences, &devices)?);
-    }
+    let mut findings = with_pages(memory, None, |pages, resolver| {
+        let (habits, today) = (stale::Habits::of(pages), today());
+        let of_page = |page: &Page| {
+            let mut found =
+                Vec::from_iter(credentials(page).chain(conflict_markers(page)).chain(successors::find(page)));
+            if !page.is_template && !page.kind.is_conversation() {
+                found.extend(code_paths(memory, page, resolver).into_iter().map(|(finding, ..)| finding));
+                found.extend(foreign_paths(page, &devices).into_iter().chain(dates::relative(page)));
+                found.extend(stale::find(page, &habits, today, memory.settings.stale_days));
+            }
+            found
+        };
+        let across = || {
+            [
+                graph::check(memory, pages, resolver),
+                contradictions::find(pages, &devices),
+                judge::standing(memory, pages),
+            ]
+            .concat()
+        };
+        let (within, across) = rayon::join(|| pages.par_iter().flat_map_iter(of_page).collect::<Vec<_>>(), across);
+        Ok([within, across].concat())
+    })?;
+    // Of a pair that was found twice, the rule's finding comes first and stays.
+    let mut pairs = HashSet::new();
+    findings.retain(|it| it.other.is_none() || pairs.insert(it.id.clone()));
     findings.sort_by(|a, b| (&a.path, a.line, a.kind, &a.message).cmp(&(&b.path, b.line, b.kind, &b.message)));
     findings.dedup_by(|a, b| (&a.path, a.line, &a.message) == (&b.path, b.line, &b.message));
     Ok(findings)
 }
 
-/// Turns notes' paths in backticks into wikilinks, in one note or in all, and returns how many.
-pub fn fix_code_paths(memory: &Memory, only: Option<&NotePath>) -> Result<usize> {
-    let files = memory.files()?;
-    let resolver = Resolver::new(files.iter().map(|(path, _)| path));
-    let mut fixed = 0;
-    for (path, modified, text) in audited_texts(memory, only)? {
-        let mend = |text: &str| {
-            let page = Page::new(memory, &path, modified, text);
-            let found = if page.is_template || page.kind.is_conversation() {
-                Vec::new()
-            } else {
-                code_paths(memory, &page, &resolver)
-            };
-            let mut mended = text.to_owned();
-            found.iter().rev().for_each(|(at, link)| mended.replace_range(at.clone(), link));
-            (mended, found.len())
+/// Reads every audited note, or `only` one.
+fn with_pages<R>(
+    memory: &Memory,
+    only: Option<&NotePath>,
+    work: impl FnOnce(&[Page], &Resolver) -> Result<R>,
+) -> Result<R> {
+    let (files, texts) = (memory.files()?, audited_texts(memory, only)?);
+    let pages: Vec<Page> =
+        texts.par_iter().map(|(path, modified, text)| Page::new(memory, path, *modified, text)).collect();
+    work(&pages, &Resolver::new(files.iter().map(|(path, _)| path)))
+}
+
+/// Turns notes' paths in backticks into wikilinks, and returns how many. `only` is the note, line and id of one finding.
+pub fn fix_code_paths(memory: &Memory, only: Option<(&NotePath, usize, &str)>) -> Result<usize> {
+    with_pages(memory, only.map(|(path, ..)| path), |pages, resolver| {
+        let wanted = |page: &Page| {
+            let mut found = code_paths(memory, page, resolver);
+            found.retain(|(finding, ..)| only.is_none_or(|(_, line, id)| (line, id) == (finding.line, &finding.id)));
+            found
         };
-        let mut count = mend(&text).1;
-        if count > 0 {
-            memory.edit(&path, |now| {
-                let mended;
-                (mended, count) =
-                    mend(now.ok_or_else(|| anyhow::anyhow!("{path} was deleted meanwhile; run the audit again"))?);
+        let mut fixed = 0;
+        for page in
+            pages.iter().filter(|page| !page.is_template && !page.kind.is_conversation() && !wanted(page).is_empty())
+        {
+            let mut count = 0;
+            memory.edit(page.path, |now| {
+                let now =
+                    now.ok_or_else(|| anyhow::anyhow!("{} was deleted meanwhile; run the audit again", page.path))?;
+                let (found, mut mended) = (wanted(&Page::new(memory, page.path, page.modified, now)), now.to_owned());
+                found.iter().rev().for_each(|(_, at, link)| mended.replace_range(at.clone(), link));
+                count = found.len();
                 Ok(mended)
             })?;
+            fixed += count;
         }
-        fixed += count;
-    }
-    Ok(fixed)
+        Ok(fixed)
+    })
 }
 
 /// Every note but captured conversations, built-in memory and the audit's own report, with when it was modified.
@@ -172,7 +189,7 @@ fn audited_texts(memory: &Memory, only: Option<&NotePath>) -> Result<Vec<(NotePa
         .into_iter()
         .filter(|(path, _)| !memory.settings.is_captured(path) && !is_built_in_memory(path))
         .filter(|(path, _)| only.is_none_or(|only| only == path));
-    let texts = notes.filter_map(|(path, stat)| {
+    let texts = Vec::from_iter(notes).into_par_iter().filter_map(|(path, stat)| {
         let text = memory.text(&path).ok().filter(|text| note::is_prose(&path, text))?;
         let skipped = matches!(Kind::declared(&Outline::of(&text)), Kind::Captured | Kind::Report);
         (!skipped).then_some((path, stat.modified, text))
@@ -183,7 +200,7 @@ fn audited_texts(memory: &Memory, only: Option<&NotePath>) -> Result<Vec<(NotePa
 }
 
 /// Inline code that is the path of another note, with the link that would replace it.
-fn code_paths(memory: &Memory, page: &Page, resolver: &Resolver) -> Vec<(std::ops::Range<usize>, String)> {
+fn code_paths(memory: &Memory, page: &Page, resolver: &Resolver) -> Vec<(Finding, std::ops::Range<usize>, String)> {
     // Every repository has its own of these, and that is the one that a note means.
     const OF_ANY_REPOSITORY: [&str; 8] =
         ["readme", "claude", "agents", "changelog", "contributing", "skill", "memory", "todo"];
@@ -197,18 +214,32 @@ fn code_paths(memory: &Memory, page: &Page, resolver: &Resolver) -> Vec<(std::op
             resolver.resolve(page.path, &name).filter(|&note| note != page.path && note.as_str().ends_with(".md"))?;
         // A link into the middle of other brackets would not be one.
         let in_link = page.markup.links.iter().any(|link| link.at.contains(&at.start));
-        Some((at.clone(), wikilink(note).filter(|_| !in_link)?))
+        let link = wikilink(note).filter(|_| !in_link)?;
+        let message = format!("{} is a note; as {link} it would survive a rename", &page.text()[at.clone()]);
+        Some((page.finding(Fault::CodePathLink, at.start, message), at.clone(), link))
     });
     found.collect()
 }
 
 fn credentials(page: &Page) -> impl Iterator<Item = Finding> {
-    secrets::find(page.text()).into_iter().map(|secret| {
+    // A link to a page or a picture often carries a `token` or a signature that only says who has shared it.
+    let is_only_in_link = |line: &str| {
+        let outside: String = line
+            .split("](http")
+            .enumerate()
+            .map(|(at, piece)| if at == 0 { piece } else { piece.split_once(')').unwrap_or_default().1 })
+            .collect();
+        outside != line && secrets::find(&outside).is_empty()
+    };
+    secrets::find(page.text()).into_iter().filter_map(move |secret| {
+        let at = page.start_of_line(secret.line);
+        let line = page.text()[at..].lines().next().unwrap_or_default();
         let message = format!(
             "this looks like a credential ({}); revoke it, then remove it with `brain purge --text`",
             secret.kind
         );
-        Finding { line: secret.line, ..page.finding(Fault::Secret, 0, message) }
+        let may_be_shared = secret.kind == "signed address" || secret.kind == "secret key" && line.contains("token=");
+        (!(may_be_shared && is_only_in_link(line))).then(|| page.finding(Fault::Secret, at, message))
     })
 }
 
@@ -228,7 +259,7 @@ fn conflict_markers(page: &Page) -> Vec<Finding> {
     let message = "a merge left its markers here; keep the right lines and delete the markers";
     let mut findings: Vec<_> = starts
         .into_iter()
-        .map(|line| Finding { line, ..page.finding(Fault::ConflictMarker, 0, message.into()) })
+        .map(|line| page.finding(Fault::ConflictMarker, page.start_of_line(line), message.into()))
         .collect();
     if [".sync-conflict-", "conflicted copy"].iter().any(|mark| page.path.name().to_lowercase().contains(mark)) {
         findings.push(page.finding(
@@ -243,10 +274,11 @@ fn conflict_markers(page: &Page) -> Vec<Finding> {
 /// A path is in order where its line, a heading above it or the note's name says which computer it is for.
 fn foreign_paths(page: &Page, devices: &[String]) -> Vec<Finding> {
     let names_computer = |text: &str| !computers_named(text, devices).is_empty();
-    if page.is_about_a_device(devices) || page.is_record() || names_computer(page.title()) {
+    if page.is_about_a_device(devices) || page.is_record() || page.is_pasted() || names_computer(page.title()) {
         return Vec::new();
     }
-    let found = page.lines().filter_map(|(line, headings)| {
+    // In a code block it is as likely a server's or a container's.
+    let found = page.lines().filter(|(line, _)| !line.fenced).filter_map(|(line, headings)| {
         let path = absolute_paths::paths_in(line.text).into_iter().find(|path| path.is_foreign())?;
         let labelled = names_computer(line.text) || headings.iter().any(|heading| names_computer(heading));
         let message =

@@ -19,11 +19,14 @@ pub struct Considered {
     pub share: f32,
     pub closeness: Option<f32>,
     pub verdict: Verdict,
+    /// Those of the prompt that it has. Only a rehearsal fills them in.
+    pub words: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
     Given,
+    AtStart,
     SaysTooLittle,
     Superseded,
     /// The agent gives it to its own project, and it is no other's.
@@ -84,6 +87,7 @@ pub fn choose<'a>(hits: &'a [Hit<'a>], at_hand: &[Project], asks: bool, most_tur
             share: best.relevance.share,
             closeness: best.relevance.closeness,
             verdict,
+            words: Vec::new(),
         }
     };
     Selection { notes: hits.iter().map(consider).collect(), passages }

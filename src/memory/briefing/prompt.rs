@@ -12,9 +12,9 @@ use crate::home::Home;
 use crate::memory::capturing::state::{self, SessionState};
 use crate::memory::capturing::{Session, Step, following};
 use crate::memory::instructions::hint;
-use crate::memory::language::period;
 use crate::memory::language::terms::Analyzer;
 use crate::memory::language::typed::is_chore;
+use crate::memory::language::{keywords, period};
 use crate::memory::past_sessions::register::{SessionRegister, Standing};
 use crate::memory::past_sessions::timeline::{self, Asker};
 use crate::memory::past_sessions::{later, ranking};
@@ -46,10 +46,15 @@ const RECALLED: &str = "Quoted from the user's vault because it may bear on the 
 ///
 /// `room` is the most that the agent takes, in UTF-16 units.
 pub fn on_prompt(home: &Home, session: &Session, typed: &str, room: usize) -> Result<String> {
+    Ok(answer(home, session, typed, room)?.map(|trial| trial.given).unwrap_or_default())
+}
+
+/// The same with its reasons. `None` if recall is off.
+pub fn answer(home: &Home, session: &Session, typed: &str, room: usize) -> Result<Option<Trial>> {
     let deadline = Instant::now() + PROMPT_PATIENCE;
     let memory = Memory::open(home)?.denying(session.denials);
     if !memory.settings.recall {
-        return Ok(String::new());
+        return Ok(None);
     }
     let (left_by_start, context) = state::with_session(home, session.id, |state| {
         let has_begun = std::mem::replace(&mut state.has_begun, true);
@@ -66,8 +71,9 @@ pub fn on_prompt(home: &Home, session: &Session, typed: &str, room: usize) -> Re
         .min(room)
         .min(left_by_start.unwrap_or(room))
         .saturating_sub(hint.map_or(0, |it| it.len() + 1));
-    let given = recall_for(&memory, typed, Some((session, &context)), budget, deadline)?.given;
-    Ok(Vec::from_iter([given.as_str()].into_iter().filter(|it| !it.is_empty()).chain(hint)).join("\n"))
+    let trial = recall_for(&memory, typed, session, &context, budget, deadline)?;
+    let given = Vec::from_iter([trial.given.as_str()].into_iter().filter(|it| !it.is_empty()).chain(hint)).join("\n");
+    Ok(Some(Trial { given, ..trial }))
 }
 
 /// What a prompt is given, and what became of each note that the search found.
@@ -80,13 +86,20 @@ pub struct Trial {
     pub notes: Vec<Considered>,
 }
 
-/// As the first prompt of a session outside any project.
-pub fn try_prompt(memory: &Memory, typed: &str) -> Result<Trial> {
-    recall_for(memory, typed, None, memory.settings.budget, Instant::now() + PROMPT_PATIENCE)
+/// The telling words of a prompt that a note's name or passage has, as they were typed.
+pub fn words_that_count(typed: &str, note: &Considered) -> Vec<String> {
+    let analyzer = &mut Analyzer::default();
+    let mut shared = &keywords::terms(analyzer, typed)
+        & &keywords::terms(analyzer, &format!("{} {}", note.path.name(), note.passage));
+    analyzer
+        .tokens(typed)
+        .into_iter()
+        .filter(|token| shared.remove(&token.term))
+        .map(|token| typed[token.at].to_owned())
+        .collect()
 }
 
 /// What the session has been through, as far as recall depends on it.
-#[derive(Default)]
 struct Context {
     has_begun: bool,
     own_note: Option<NotePath>,
@@ -96,12 +109,13 @@ struct Context {
 fn recall_for(
     memory: &Memory,
     typed: &str,
-    asker: Option<(&Session, &Context)>,
+    session: &Session,
+    context: &Context,
     budget: usize,
     deadline: Instant,
 ) -> Result<Trial> {
     let typed = secrets::redact(typed).replace("[redacted]", "").replace("[private]", "");
-    let (query, (session, context)) = (Query::new(&typed), asker.unzip());
+    let query = Query::new(&typed);
     if !query.has_subject() && period::question(&typed, today()).is_none() {
         return Ok(Trial::default());
     }
@@ -110,19 +124,23 @@ fn recall_for(
     let snapshot = background::hurried_snapshot(memory, &query.terms, deadline)?;
     let mut projects = notes::notes_mentioned(&snapshot.notes, &query);
     projects.truncate(MOST_PROJECTS);
-    let place = session.map(|session| following::place_of(memory, session.id, session.cwd)).transpose()?;
-    let own = place.and_then(|place| place.project);
+    let own = following::place_of(memory, session.id, session.cwd)?.project;
     let named = named_projects(&register, &query, &projects, own.as_ref())?;
     let at_hand: Vec<Project> = named.iter().chain(&own).cloned().collect();
 
-    let occasion = if context.is_some_and(|it| it.has_begun) { Occasion::LaterPrompt } else { Occasion::FirstPrompt };
-    let in_context = context.and_then(|it| Some((it.own_note.as_ref()?, it.compacted)));
+    let occasion = if context.has_begun { Occasion::LaterPrompt } else { Occasion::FirstPrompt };
+    let in_context = context.own_note.as_ref().map(|note| (note, context.compacted));
     let wanted = TurnsWanted { occasion, excerpt: EXCERPT, in_context };
     let mut hits = searching::rank(memory, &query, &snapshot, MOST_NOTES + ranking::SPARE_HITS, wanted);
     ranking::arrange(&mut hits, &at_hand);
     let sources = Sources::new(memory, &hits)?;
-    let (cwd, id) = session.map(|session| (session.cwd, session.id)).unzip();
-    let asker = Asker { project: own.as_ref(), named: &named, cwd, session: id, is_search: false };
+    let asker = Asker {
+        project: own.as_ref(),
+        named: &named,
+        cwd: Some(session.cwd),
+        session: Some(session.id),
+        is_search: false,
+    };
     let of_that_time = timeline::select(&register, &sources, &typed, &asker, budget * 2 / 3)?;
     let instructions = instructions_of(&register, &named, budget)?;
 
@@ -158,7 +176,6 @@ fn recall_for(
             }
             let quotation = row.clone().quotation();
             if frame.add(&quotation) || frame.is_empty() && frame.add_cut(quotation) {
-                notes.iter_mut().filter(|it| it.path == row.path).for_each(|it| it.verdict = Verdict::Given);
                 state.see_row(&row);
                 passage.parts.iter().filter(|_| row.turn.is_none()).for_each(|part| state.see(&row.path, &part.text));
                 turns_given += usize::from(row.turn.is_some());
@@ -167,10 +184,10 @@ fn recall_for(
         add_rows(&mut frame, state, last);
         Ok(frame.finish())
     };
-    let given = match session {
-        Some(session) => state::with_session(&memory.home, session.id, compose)?,
-        None => compose(&mut SessionState::default())?,
-    };
+    let given = state::with_session(&memory.home, session.id, compose)?;
+    // A note is also given as a project's, or for its time. A line that starts with its path is the source of a quotation.
+    let is_quoted = |path: &NotePath| given.lines().any(|line| line.starts_with(&format!("{path} (")));
+    notes.iter_mut().filter(|note| is_quoted(&note.path)).for_each(|note| note.verdict = Verdict::Given);
     Ok(Trial { given, has_subject: true, notes })
 }
 

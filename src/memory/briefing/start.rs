@@ -43,6 +43,8 @@ pub struct Start {
     /// In UTF-16 units.
     pub briefing: usize,
     pub room: usize,
+    /// What is said only once is not used up by it.
+    pub is_rehearsal: bool,
 }
 
 /// The handoff, the profile, the project's decisions and the standing instructions.
@@ -82,7 +84,7 @@ pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result
         rows.clear();
     }
     if let Some((row, project)) = rows.first_mut().filter(|row| row.device != sources.device()).zip(project.as_ref()) {
-        row.caveats.extend(code_left_behind(&memory, &row.path, project)?);
+        row.caveats.extend(code_left_behind(&memory, &row.path, project, start.is_rehearsal)?);
     }
     for row in rows {
         let quotation = row.clone().quotation();
@@ -147,7 +149,7 @@ fn awaited_conversation(memory: &Memory, session: &Session, room: usize) -> Resu
 }
 
 /// For another device's session that has left files uncommitted. Of `wip on` each project is told once.
-fn code_left_behind(memory: &Memory, note: &NotePath, project: &Project) -> Result<Option<String>> {
+fn code_left_behind(memory: &Memory, note: &NotePath, project: &Project, is_rehearsal: bool) -> Result<Option<String>> {
     let session = Conversation::read(&memory.shown_text(note).unwrap_or_default());
     let Some(files) = session.clone.and_then(|clone| clone.uncommitted_files) else { return Ok(None) };
     let left = format!("Uncommitted on {}: {files}.", session.device);
@@ -155,7 +157,9 @@ fn code_left_behind(memory: &Memory, note: &NotePath, project: &Project) -> Resu
         return Ok(Some(format!("{left} The user's `brain continue` brings that work here.")));
     }
     let told = crate::memory::state::dir(&memory.home).join("told-of-wip.json");
-    let is_first = state_file::update(&told, |told: &mut BTreeSet<String>| Ok(told.insert(project.identity().into())))?;
+    let is_first = state_file::update(&told, |told: &mut BTreeSet<String>| {
+        Ok(!told.contains(project.identity()) && (is_rehearsal || told.insert(project.identity().into())))
+    })?;
     let hint = " After the user has run `brain wip on` in this project, `brain continue` brings such work along.";
     Ok(Some(left + if is_first { hint } else { "" }))
 }

@@ -98,6 +98,12 @@ pub fn with_session<R>(home: &Home, id: &str, change: impl FnOnce(&mut SessionSt
     })
 }
 
+/// For a session that never was.
+pub fn discard(home: &Home, id: &str) {
+    let file = dir(home).join(format!("sessions/{}.json", file_name(id)));
+    [file.with_added_extension("lock"), file].iter().for_each(|file| drop(fs::remove_file(file)));
+}
+
 /// Whoever writes this session's turns holds it. It is not locked yet.
 pub fn open_writing_lock(home: &Home, id: &str) -> Result<File> {
     state_file::open_lock(&dir(home).join(format!("sessions/{}.writing.lock", file_name(id))))

@@ -1,15 +1,22 @@
 //! Retires a fact, a standing instruction or a captured turn by striking it through. History keeps the text.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use serde::Serialize;
 
+use super::forgotten::{self, Forgetting};
+use super::items::{self, Item};
+use crate::memory::instructions::Instruction;
 use crate::memory::language::phrases;
+use crate::memory::language::terms::Analyzer;
 use crate::memory::markdown::fact_lines::{self, FORGOTTEN};
-use crate::memory::markdown::outline::{Line, Outline, item_text};
+use crate::memory::markdown::outline::Outline;
 use crate::memory::past_sessions::layout::{self, retitled};
 use crate::memory::past_sessions::naming::rename_for_subject;
+use crate::memory::past_sessions::register;
 use crate::memory::quoting::frame;
 use crate::memory::searching::index;
 use crate::memory::session_notes::{Conversation, LABELS, Turn};
@@ -69,10 +76,10 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
     let mut notes = index::snapshot(memory, &[], None)?.notes;
     notes.retain(|note| is_note(&note.path) && within.as_ref().is_none_or(|path| *path == note.path));
     notes.sort_by(|a, b| a.path.cmp(&b.path));
+    notes.retain(|note| !memory.hidden.covers(&note.path));
     let (mut found, mut holders) = (Vec::new(), Vec::new());
     for note in &notes {
-        // What is masked must not be found, or a model could guess at it word by word.
-        let strikes = strikes(&memory.shown_text(&note.path).unwrap_or_default(), note.kind, &wanted);
+        let strikes = strikes(&memory.text(&note.path).unwrap_or_default(), note.kind, &wanted);
         holders.extend((!strikes.is_empty()).then_some(note));
         let describe = |strike: Strike| Forgotten { kind: strike.kind, path: note.path.clone(), text: strike.said };
         found.extend(strikes.into_iter().map(describe));
@@ -96,65 +103,172 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
             found.len()
         );
     }
-    for note in holders {
-        let before = Conversation::read(&memory.text(&note.path)?);
-        memory.edit(&note.path, |text| {
-            let mut text = text.unwrap_or_default().to_owned();
-            for strike in
-                strikes(&text, note.kind, &wanted).into_iter().rev().filter(|it| !spares_turns || it.kind != Sort::Turn)
-            {
-                text.replace_range(strike.at, &strike.struck);
-            }
-            Ok(if note.kind == Kind::Captured && before.is_named_for_a_turn() { retitled(&text) } else { text })
-        })?;
-        // A file that is changed and moved in one step may be taken for a new note.
-        memory.let_replica_look();
-        let path = rename_for_subject(memory, &note.path, &before);
-        found.iter_mut().filter(|each| each.path == note.path).for_each(|each| each.path = path.clone());
+    let holders = holders.into_iter().map(|note| (note.path.clone(), note.kind));
+    let in_text = |text: &str, kind| {
+        Vec::from_iter(strikes(text, kind, &wanted).into_iter().filter(|it| !spares_turns || it.kind != Sort::Turn))
+    };
+    let text = found[0].text.clone();
+    for (old, new) in strike_in(memory, holders.collect(), &text, in_text)?.1 {
+        found.iter_mut().filter(|each| each.path == old).for_each(|each| each.path = new.clone());
     }
     Ok(found)
 }
 
-fn comparable(text: &str) -> String {
-    phrases::plain(text).replace(phrases::BREAK, " ").trim_matches([' ', ',']).to_owned()
+/// As the page lists it.
+#[derive(Clone, Copy)]
+pub enum Row<'a> {
+    Fact {
+        text: &'a str,
+        path: &'a NotePath,
+    },
+    /// With no project it holds everywhere.
+    Instruction {
+        text: &'a str,
+        project: Option<&'a str>,
+    },
 }
 
-/// In the note's order.
-fn strikes(text: &str, kind: Kind, wanted: &str) -> Vec<Strike> {
-    let holds = |said: &str| comparable(said).contains(wanted);
-    if kind == Kind::Captured {
-        let session = Conversation::read(text);
-        let subject = session.labels.unwrap_or(&LABELS[0]).forgotten;
-        let holding = session.remembered().filter(|turn| holds(&turn.said()));
-        return holding.map(|turn| strike_turn(text, turn, subject, holds)).collect();
-    }
-    let outline = Outline::of(text);
-    let facts = outline.lines().filter(|line| {
-        let is_listed =
-            matches!(kind, Kind::Profile | Kind::Project | Kind::Summary) && !line.text.trim_start().starts_with('|');
-        let is_current = !line.fenced && line.heading().is_none() && fact_lines::superseded(line.text).is_none();
-        is_current && (is_listed || fact_lines::dated(line.text).is_some()) && holds(line.text)
-    });
-    let strike = |line: Line| Strike {
-        kind: Sort::Fact,
-        said: fact_lines::dated(line.text).map_or(item_text(line.text), |(_, said)| said).to_owned(),
-        at: line.start..line.end(),
-        struck: format!("{} {FORGOTTEN} {})", fact_lines::struck(line.text), today()),
+pub struct RowForgotten {
+    /// For [`forgotten::bring_back`].
+    pub id: String,
+    /// Older instructions on the same subject, which it no longer overrules.
+    pub alike: Vec<String>,
+}
+
+/// Takes that row and no other, or fails. An instruction goes wherever it was typed.
+pub fn forget_row(memory: &Memory, row: Row) -> Result<RowForgotten> {
+    let (text, project) = match row {
+        Row::Fact { text, path } => {
+            let is_row = |item: &Item| item.said == text;
+            let in_text = |note: &str, _| {
+                Vec::from_iter(
+                    items::current(&Outline::of(note)).iter().filter(|it| is_row(it)).map(|it| strike_item(note, it)),
+                )
+            };
+            return Ok(RowForgotten {
+                id: strike_in(memory, vec![(path.clone(), Kind::Note)], text, in_text)?.0,
+                alike: Vec::new(),
+            });
+        }
+        Row::Instruction { text, project } => (text, project),
     };
-    let mut strikes: Vec<Strike> = facts.map(strike).collect();
-    // Else a fact could never be named whose words a longer one has too.
-    if strikes.iter().any(|strike| comparable(&strike.said) == wanted) {
-        strikes.retain(|strike| comparable(&strike.said) == wanted);
+    let (standing, gist) = (register::instructions(memory, None)?, instructions::gist(text));
+    let in_text = |note: &str, _| {
+        let session = Conversation::read(note);
+        let own_project = session.project.as_ref().map(|it| it.name.as_str());
+        let is_row = |found: &Instruction| {
+            instructions::gist(&secrets::mask(&found.text)) == gist
+                && own_project.filter(|_| !found.everywhere) == project
+        };
+        let with_row = session.remembered().filter_map(|turn| Some((turn, instructions_in(turn).find(is_row)?)));
+        with_row.map(|(turn, found)| strike_turn(note, &session, turn, Some(found))).collect()
+    };
+    let notes = register::notes_with_instruction(memory, &gist)?.into_iter().map(|path| (path, Kind::Captured));
+    let id = strike_in(memory, notes.collect(), text, in_text)?.0;
+    let older =
+        standing.into_iter().skip_while(|it| (it.text.as_str(), it.project.as_deref()) != (text, project)).skip(1);
+    let alike = older.filter(|it| {
+        (it.project.is_none() || project.is_none() || it.project.as_deref() == project)
+            && is_on_one_subject(text, &it.text)
+    });
+    Ok(RowForgotten { id, alike: alike.map(|it| it.text).collect() })
+}
+
+fn is_on_one_subject(one: &str, other: &str) -> bool {
+    let analyzer = &mut Analyzer::default();
+    let [one, other] = [one, other].map(|text| HashSet::<_>::from_iter(analyzer.spelling(&instructions::gist(text))));
+    one.intersection(&other).count() * 2 >= one.len().max(other.len())
+}
+
+/// Returns the id of what it has done, and each note's path before and after. It fails if nothing is struck.
+fn strike_in(
+    memory: &Memory,
+    notes: Vec<(NotePath, Kind)>,
+    said: &str,
+    strikes: impl Fn(&str, Kind) -> Vec<Strike>,
+) -> Result<(String, Vec<(NotePath, NotePath)>)> {
+    let (mut done, mut paths) =
+        (Forgetting { time: Timestamp::now(), text: said.to_owned(), notes: Vec::new() }, Vec::new());
+    for (path, kind) in notes {
+        let Some(text) = memory.text(&path).ok().filter(|text| !strikes(text, kind).is_empty()) else { continue };
+        let (before, mut lines) = (Conversation::read(&text), None);
+        memory.edit(&path, |old| {
+            let (old, mut text) = (old.unwrap_or_default(), old.unwrap_or_default().to_owned());
+            strikes(old, kind).into_iter().rev().for_each(|strike| text.replace_range(strike.at, &strike.struck));
+            lines = (text != old).then(|| forgotten::newly_struck(old, &text));
+            Ok(if kind == Kind::Captured && before.is_named_for_a_turn() { retitled(&text) } else { text })
+        })?;
+        // A file that is changed and moved in one step may be taken for a new note.
+        memory.let_replica_look();
+        let renamed = rename_for_subject(memory, &path, &before);
+        done.notes.extend(lines.map(|lines| (renamed.clone(), lines)));
+        paths.push((path, renamed));
     }
-    strikes
+    ensure!(!done.notes.is_empty(), "it has changed or gone meanwhile, so nothing was forgotten");
+    let id = done.id();
+    forgotten::note(&memory.home, done).map(|()| (id, paths))
+}
+
+/// Without case and punctuation, but "C++" is not "C#".
+fn comparable(text: &str) -> String {
+    let mut spelled = String::new();
+    for letter in text.chars() {
+        let follows_word = spelled.ends_with(char::is_alphanumeric);
+        match letter {
+            '+' if follows_word => spelled += "plus",
+            '#' if follows_word => spelled += "sharp",
+            _ => spelled.push(letter),
+        }
+    }
+    phrases::plain(&spelled).replace(phrases::BREAK, " ").trim_matches([' ', ',']).to_owned()
+}
+
+/// In the note's order. What is masked is not found, or a model could guess at it word by word.
+fn strikes(text: &str, kind: Kind, wanted: &str) -> Vec<Strike> {
+    let holds = |shown: &str| comparable(shown).contains(wanted);
+    if kind == Kind::Captured {
+        let (session, shown) = (Conversation::read(text), Conversation::read(&secrets::mask(text)));
+        let is_holding = |turn: &&Turn| {
+            shown.turns.iter().any(|it| (it.time, it.ended) == (turn.time, turn.ended) && holds(&it.said()))
+        };
+        let strike = |turn| {
+            strike_turn(text, &session, turn, instructions_in(turn).find(|found| holds(&secrets::mask(&found.text))))
+        };
+        return session.remembered().filter(is_holding).map(strike).collect();
+    }
+    let is_listed = matches!(kind, Kind::Profile | Kind::Project | Kind::Summary);
+    let mut facts = items::current(&Outline::of(text));
+    let with_date = |item: &Item| item.date().map_or(item.said.clone(), |date| format!("{date}: {}", item.said));
+    facts.retain(|item| (is_listed || item.date().is_some()) && holds(&with_date(item)));
+    // Else a fact could never be named whose words a longer one has too.
+    if facts.iter().any(|item| comparable(&item.said) == wanted) {
+        facts.retain(|item| comparable(&item.said) == wanted);
+    }
+    facts.iter().map(|item| strike_item(text, item)).collect()
+}
+
+fn strike_item(text: &str, item: &Item) -> Strike {
+    let lines = Vec::from_iter(item.lines.iter().map(|line| fact_lines::struck(line.text)));
+    let struck = format!("{} {FORGOTTEN} {})", lines.join(usual_line_end(text)), today());
+    Strike { kind: Sort::Fact, said: item.said.clone(), at: item.at(), struck }
+}
+
+fn instructions_in(turn: &Turn) -> impl Iterator<Item = Instruction> {
+    turn.typed().iter().flat_map(|asked| instructions::in_prompt(asked))
 }
 
 /// An instruction is struck alone if its prompt says other things too. Otherwise the whole turn goes, since the answer
 /// repeats it.
-fn strike_turn(text: &str, turn: &Turn, forgotten: &str, holds: impl Fn(&str) -> bool) -> Strike {
-    let instruction =
-        turn.typed().iter().flat_map(|asked| instructions::in_prompt(asked)).find(|found| holds(&found.text));
-    let partial = instruction.as_ref().filter(|found| comparable(&turn.asked.join(" ")) != comparable(&found.text));
+fn strike_turn(text: &str, session: &Conversation, turn: &Turn, instruction: Option<Instruction>) -> Strike {
+    let forgotten = session.labels.unwrap_or(&LABELS[0]).forgotten;
+    // One that wraps over two lines cannot be struck alone.
+    let stands_apart = |found: &&Instruction| {
+        comparable(&turn.asked.join(" ")) != comparable(&found.text)
+            && text[turn.at.clone()].lines().any(|line| line.contains(&found.sentence))
+    };
+    let partial = instruction.as_ref().filter(stands_apart);
+    let holds =
+        |said: &str| partial.is_some_and(|found| comparable(said).contains(&instructions::gist(&found.sentence)));
     let quote = |said: &str| fact_lines::struck(&format!("> {}", said.trim()));
     let mut lines = Vec::new();
     for line in text[turn.at.clone()].lines().skip(1) {
@@ -179,7 +293,9 @@ fn strike_turn(text: &str, turn: &Turn, forgotten: &str, holds: impl Fn(&str) ->
     // `lines` drops the empty line that ends the turn.
     let at = turn.at.start..turn.at.start + text[turn.at.clone()].trim_end_matches(['\r', '\n']).len();
     match instruction {
-        Some(found) => Strike { kind: Sort::Instruction, said: found.text, at, struck: under(&subject) },
-        None => Strike { kind: Sort::Turn, said: turn.excerpt(120), at, struck: under(&subject) },
+        Some(found) => {
+            Strike { kind: Sort::Instruction, said: secrets::mask(&found.text), at, struck: under(&subject) }
+        }
+        None => Strike { kind: Sort::Turn, said: secrets::mask(&turn.excerpt(120)), at, struck: under(&subject) },
     }
 }

@@ -1,6 +1,8 @@
 //! Lasting, dated facts: one a line, struck through once another has replaced it.
 
 pub mod forget;
+pub mod forgotten;
+mod items;
 
 use anyhow::{Result, bail, ensure};
 use jiff::civil::Date;
@@ -26,7 +28,7 @@ const LONGEST_FACT: usize = 2_000;
 
 pub struct FactNote {
     path: NotePath,
-    kind: Kind,
+    is_main_profile: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -72,19 +74,34 @@ pub fn notes_with_facts(memory: &Memory) -> Result<Vec<FactNote>> {
     notes
         .retain(|note| matches!(note.kind, Kind::Profile | Kind::Project) && !super::settings::is_template(&note.path));
     notes.sort_by_key(|note| (note.kind != Kind::Profile, std::cmp::Reverse(note.stat.modified), note.path.clone()));
-    Ok(notes.into_iter().map(|note| FactNote { path: note.path, kind: note.kind }).collect())
+    let main_profile = notes::profiles(memory, &notes).first().map(|note| note.path.clone());
+    Ok(notes
+        .into_iter()
+        .map(|note| FactNote { is_main_profile: main_profile.as_ref() == Some(&note.path), path: note.path })
+        .collect())
+}
+
+/// A dated line, or a bullet that the user has put into their profile or under a heading for facts. What else these notes
+/// hold may be a pasted page.
+fn is_fact(item: &items::Item, is_in_profile: bool) -> bool {
+    /// In characters.
+    const LONGEST_UNDATED: usize = 300;
+    let is_placed = is_in_profile || item.headings.iter().any(|heading| notes::is_standing_heading(heading));
+    let is_undecided = item.headings.iter().skip(1).any(|heading| fact_lines::is_not_decided(heading))
+        || item.lines[0].text.contains("[ ] ");
+    let is_stated =
+        item.date().is_some() || is_placed && item.is_bullet() && item.said.chars().nth(LONGEST_UNDATED).is_none();
+    is_stated && !is_undecided && item.said.contains(char::is_alphanumeric)
 }
 
 /// Within a note, the newest first.
 pub fn facts(memory: &Memory, notes: &[FactNote]) -> Vec<Fact> {
     let mut facts = Vec::new();
     for note in notes {
-        let (text, start) = (memory.shown_text(&note.path).unwrap_or_default(), facts.len());
-        for line in notes::deciding_lines(&Outline::of(&text), note.kind) {
-            let (date, said) = dated(line).map_or((None, item_text(line)), |(date, said)| (Some(date), said));
-            let is_fact = said != line.trim() && said.contains(char::is_alphanumeric) && superseded(line).is_none();
-            facts.extend(is_fact.then(|| Fact { path: note.path.clone(), date, text: said.to_owned() }));
-        }
+        let (text, start) = (memory.text(&note.path).ok().filter(|_| !memory.hidden.covers(&note.path)), facts.len());
+        let items = items::current(&Outline::of(text.as_deref().unwrap_or_default()));
+        let listed = items.into_iter().filter(|item| is_fact(item, note.is_main_profile));
+        facts.extend(listed.map(|item| Fact { path: note.path.clone(), date: item.date(), text: item.said }));
         facts[start..].sort_by_key(|fact| std::cmp::Reverse(fact.date));
     }
     facts

@@ -1,12 +1,13 @@
 //! The days that a question is about: "yesterday", "last week", "14 марта", "上周三".
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 
 use crate::memory::language::phrases::{find, has, plain, without};
 use crate::memory::markdown::outline::date_in;
+use crate::text::script::is_cjk;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Period {
@@ -92,6 +93,47 @@ const LATELY: &str = "recently|lately|past week|last few days|past few days|the 
     последнюю неделю|最近|这几天|前几天";
 const DAYS_AGO: &str = "days ago|day ago|дня назад|дней назад|день назад|天前";
 const WEEKS_AGO: &str = "weeks ago|week ago|недели назад|недель назад|неделю назад|周前|星期前|个星期前";
+
+/// The dates that have their year, in order: `2026-03-14`, `14.03.2026`, `2026年3月14日`, "14 March 2026", "March 14, 2026".
+/// A month with no day counts as its last.
+pub fn dates_in(text: &str) -> Vec<(Range<usize>, Date)> {
+    if !text.contains("20") {
+        return Vec::new();
+    }
+    let pieces = text.split(|c: char| !c.is_alphanumeric() || is_cjk(c)).filter(|piece| !piece.is_empty());
+    let pieces = Vec::from_iter(pieces.map(|piece| (piece.as_ptr().addr() - text.as_ptr().addr(), piece)));
+    let number = |at: usize| {
+        pieces
+            .get(at)
+            .filter(|(_, it)| it.len() <= 4)?
+            .1
+            .trim_end_matches(['s', 't', 'n', 'd', 'r', 'h'])
+            .parse::<i8>()
+            .ok()
+    };
+    let month = |at: usize| Some(MONTHS.iter().position(|names| has(&pieces[at].1.to_lowercase(), names))? as i8 + 1);
+    let after = |at: usize| text[pieces[at].0 + pieces[at].1.len()..].chars().next();
+    let dates = (0..pieces.len()).filter_map(|at| {
+        let year = pieces[at].1.parse::<i16>().ok().filter(|year| (2000..2100).contains(year))?;
+        let (one, two) = (at.checked_sub(1), at.checked_sub(2));
+        let (span, month, day) = match (after(at), number(at + 1), two.and_then(number), one.and_then(number)) {
+            (Some('-' | '年'), Some(month), ..) => {
+                match number(at + 2).filter(|_| matches!(after(at + 1), Some('-' | '月'))) {
+                    Some(day) => ([at, at + 2], month, Some(day)),
+                    None => ([at, at + 1], month, None),
+                }
+            }
+            (.., Some(day), Some(month)) if after(at - 1) == Some('.') => ([at - 2, at], month, Some(day)),
+            (.., Some(day)) => ([two?, at], month(two?)?, Some(day)),
+            (.., day, None) => ([day.and(two).or(one)?, at], month(one?)?, day),
+        };
+        let date = day
+            .map_or_else(|| Date::new(year, month, 1).map(Date::last_of_month), |day| Date::new(year, month, day))
+            .ok()?;
+        Some((pieces[span[0]].0..pieces[span[1]].0 + pieces[span[1]].1.len(), date))
+    });
+    dates.collect()
+}
 
 pub fn question(text: &str, today: Date) -> Option<TimeQuestion> {
     let text = plain(&text[..text.floor_char_boundary(LONGEST_QUESTION)]);
@@ -239,5 +281,25 @@ mod tests {
         let ours = |text| question(text, TODAY).unwrap().is_about_our_work;
         assert!(["What did we fix yesterday?", "Что делали вчера?", "我们上周改了什么"].map(ours) == [true; 3]);
         assert!(["Select yesterday's orders", "Выведи заказы за вчера", "查询昨天的订单"].map(ours) == [false; 3]);
+    }
+
+    #[test]
+    fn a_date_is_read_in_each_usual_form() {
+        for text in [
+            "2026-03-31",
+            "до 31.03.2026.",
+            "2026年3月31日",
+            "31 марта 2026 г.",
+            "by March 31st, 2026",
+            "March 2026",
+            "2026-03",
+        ] {
+            assert_eq!(
+                Vec::from_iter(dates_in(text).into_iter().map(|(_, date)| date)),
+                [jiff::civil::date(2026, 3, 31)],
+                "{text}"
+            );
+        }
+        assert!(dates_in("port 2026, 3 of 2048, 2026-13").is_empty());
     }
 }

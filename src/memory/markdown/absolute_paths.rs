@@ -55,6 +55,8 @@ fn path_at<'a>(text: &'a str, start: usize, system: &'static str) -> Option<Abso
     let generic = PLACEHOLDERS.contains(&folded.as_str())
         || folded.starts_with("your")
         || owner.contains(['<', '{', '$', '%', '[', '*', '…'])
+// A mount of a container, as in `/home/data:/var/data`.
+|| path[2..].contains(":/")
         || system == "windows" && SYSTEM_FOLDERS.iter().any(|folder| folded.starts_with(folder));
     let place = &path[..owner.as_ptr().addr() - path.as_ptr().addr() + owner.len()];
     (!generic).then_some(AbsolutePath { text: path, place, system })

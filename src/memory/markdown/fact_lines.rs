@@ -59,6 +59,12 @@ pub fn struck(line: &str) -> String {
     format!("{bullet}~~{}~~", without_replacing_mark(said).replace('~', "&#126;"))
 }
 
+/// The line as it was before it was struck through. It may have its line end.
+pub fn unstruck(line: &str) -> Option<String> {
+    let ((bullet, rest), end) = (line.split_once("~~")?, &line[line.trim_end_matches(['\r', '\n']).len()..]);
+    Some(format!("{bullet}{}{end}", rest.split_once("~~")?.0.replace("&#126;", "~")))
+}
+
 pub fn is_not_decided(heading: &str) -> bool {
     let heading = heading.to_lowercase();
     NOT_DECIDED.iter().any(|word| heading.contains(word))

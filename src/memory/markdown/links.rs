@@ -114,7 +114,7 @@ impl<'a> Resolver<'a> {
         Self { by_name }
     }
 
-    /// An exact path wins, then the linking note's own folder, then the shortest path. Aliases do not resolve.
+    /// An exact path wins, then the linking note's own folder with all below it, then the shortest path. Aliases do not resolve.
     pub fn resolve(&self, from: &NotePath, target: &str) -> Option<&'a NotePath> {
         let target = if target.is_empty() { from.as_str() } else { target };
         let target: String = target.to_lowercase().nfc().collect();
@@ -126,9 +126,7 @@ impl<'a> Resolver<'a> {
             let matches = self.by_name.get(file_name(wanted))?.iter().filter_map(|(path, folded)| {
                 let before = folded.strip_suffix(wanted.as_str())?;
                 let fits = before.is_empty() || !exact && before.ends_with('/');
-                fits.then(|| {
-                    (!before.is_empty(), before.trim_end_matches('/') != own_folder, folded.chars().count(), *path)
-                })
+                fits.then(|| (!before.is_empty(), !folded.starts_with(&own_folder), folded.chars().count(), *path))
             });
             matches.min().map(|(.., path)| path)
         })
@@ -227,6 +225,7 @@ mod tests {
             ("a/x.md", "plan", Some("Plan.md")),
             ("long/deep/x.md", "Idea", Some("long/deep/Idea.md")),
             ("long/deep/er/x.md", "Idea.MD", Some("a/Idea.md")),
+            ("long/x.md", "Idea", Some("long/deep/Idea.md")),
             ("x.md", "deep/Idea", Some("long/deep/Idea.md")),
             ("x.md", "eep/Idea", None),
             ("a/x.md", "./Plan", Some("a/Plan.md")),

@@ -2,8 +2,9 @@
 //!
 //! It is a cache. A hook learns from the store which notes have changed, and checks each that it is about to quote.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -19,6 +20,7 @@ use crate::memory::session_notes::Conversation;
 use crate::memory::settings::Kind;
 use crate::memory::{LARGEST_NOTE, Memory, is_note};
 use crate::note::NotePath;
+use crate::paths::with_home;
 use crate::report::timestamp;
 use crate::store::Catalog;
 use crate::vault::{Disk, Stat};
@@ -120,7 +122,11 @@ impl<'a> SessionRegister<'a> {
             let mut changed = catalog.files_changed_since(known)?;
             changed.retain(|file| memory.settings.is_captured(&file.path) && memory.folder.admits(&file.path));
             let unwritten = changed.iter().filter(|file| !file.is_written).map(|file| file.cursor - 1).min();
-            let paths: Vec<NotePath> = changed.into_iter().map(|file| file.path).collect();
+            let mut paths: Vec<NotePath> = changed.into_iter().map(|file| file.path).collect();
+            // The store tells only a note's last path. One that is gone may be known here under an earlier one.
+            if paths.iter().any(|path| memory.folder.open_file(path).is_err()) {
+                paths.extend(register.files()?.into_iter().map(|(path, _)| path));
+            }
             register.take_in(&paths, Some(Instant::now() + HOOK_PATIENCE))?;
             let reached = if register.complete { unwritten.unwrap_or(now) } else { known };
             if reached == known { Ok(()) } else { register.advance(reached) }
@@ -383,6 +389,28 @@ pub fn instructions(memory: &Memory, project: Option<&str>) -> Result<Vec<Standi
     all.sort_by(|a, b| (b.time, &b.text).cmp(&(a.time, &a.text)));
     all.dedup_by(|a, b| (a.time, &a.text) == (b.time, &b.text));
     Ok(all)
+}
+
+/// The sessions in which an instruction of that gist was typed.
+pub fn notes_with_instruction(memory: &Memory, gist: &str) -> Result<Vec<NotePath>> {
+    let register = register(memory)?;
+    let mut select = register.db.prepare("SELECT path, text FROM instructions ORDER BY path")?;
+    let rows = select.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))?.flatten();
+    let mut paths = Vec::from_iter(
+        rows.filter(|(_, text)| instructions::gist(text) == gist).filter_map(|(path, _)| NotePath::new(&path).ok()),
+    );
+    paths.dedup();
+    Ok(paths)
+}
+
+/// The projects that have had a session and have a folder on this device, each with its label.
+pub fn projects_here(memory: &Memory) -> Result<Vec<(String, PathBuf)>> {
+    let (projects, catalog) = (register(memory)?.projects()?, Catalog::open(&memory.home)?);
+    let here = projects.into_iter().flatten().filter_map(|project| {
+        let folder = PathBuf::from(with_home(project.folder.as_ref()?));
+        (project.device == catalog.device() || folder.is_dir()).then(|| (project.label().to_owned(), folder))
+    });
+    Ok(BTreeMap::from_iter(here).into_iter().collect())
 }
 
 impl SessionRegister<'_> {

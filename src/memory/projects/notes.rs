@@ -207,10 +207,7 @@ pub fn notes_mentioned<'a>(notes: &'a [IndexedNote], query: &Query) -> Vec<&'a I
 pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
     let blocks = outline.blocks();
     let text = |block: usize| &outline.text[blocks[block].at.clone()];
-    let titles_standing = |block: usize| {
-        let heading = text(block).to_lowercase();
-        blocks[block].level > 0 && STANDING.iter().any(|word| heading.contains(word))
-    };
+    let titles_standing = |block: usize| blocks[block].level > 0 && is_standing_heading(text(block));
     let stands = |&block: &usize| {
         let headings = || headings_over(&blocks, block).chain([block]).filter(|&block| blocks[block].level > 0);
         let is_dated = text(block).lines().any(|line| fact_lines::dated(line).is_some());
@@ -230,6 +227,11 @@ pub fn standing_parts(outline: &Outline, kind: Kind) -> Vec<Part> {
         stated.windows(2).filter(|pair| pair[0] == "description").map(|pair| format!("- {}", pair[1])).collect();
     parts.extend((!stated.is_empty()).then(|| Part { text: stated.join("\n"), follows: false, answers: true }));
     parts
+}
+
+pub fn is_standing_heading(heading: &str) -> bool {
+    let heading = heading.to_lowercase();
+    STANDING.iter().any(|word| heading.contains(word))
 }
 
 /// The lines that a new fact would only repeat: those that state something, and not a task or a rejected idea.

@@ -65,13 +65,8 @@ impl Indexed {
 
     /// What is struck through is left out, so a forgotten turn is never found.
     fn add_turn(&mut self, analyzer: &mut Analyzer, turn: &Turn) {
-        let (number, own) = (
-            self.turns.len() as u32 + 1,
-            Vec::from_iter(turn.typed().iter().map(|it| own_lines(it))).join(
-                "
-",
-            ),
-        );
+        let (number, own) =
+            (self.turns.len() as u32 + 1, Vec::from_iter(turn.typed().iter().map(|it| own_lines(it))).join("\n"));
         let beside = if turn.is_forgotten() { "" } else { &turn.beside };
         let words = self.add(analyzer, &turn.said(), number, (1, 0)) + self.add(analyzer, beside, number, (1, 0));
         let typed = self.add(analyzer, &own, number, (0, 1));

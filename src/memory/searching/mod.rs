@@ -10,6 +10,7 @@ mod gate;
 pub mod index;
 mod journal;
 pub mod meaning;
+pub mod naming;
 pub mod passages;
 mod postings;
 pub mod query;

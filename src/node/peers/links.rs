@@ -100,6 +100,10 @@ impl Links {
         self.open.borrow().iter().any(|link| link.peer == peer && link.is_greeted())
     }
 
+    pub fn held_peers(&self) -> Vec<DeviceId> {
+        self.open.borrow().iter().filter(|link| link.session.borrow().peer_is_held).map(|link| link.peer).collect()
+    }
+
     pub fn close_if(&self, is_unwanted: impl Fn(&Link) -> bool) {
         self.open.borrow().iter().filter(|link| is_unwanted(link)).for_each(|link| link.close());
     }
@@ -124,10 +128,11 @@ impl Links {
             let mut session = link.session.borrow_mut();
             self.count(&mut session);
             session.announce(replica, news);
-            if roster_changed || (got_blob && links.len() > 1) {
+            let brake_moved = session.follow_brake(replica);
+            if roster_changed || brake_moved || (got_blob && links.len() > 1) {
                 session.start_round(false);
             }
-            if roster_changed || got_blob || !news.is_empty() {
+            if roster_changed || brake_moved || got_blob || !news.is_empty() {
                 link.wake.notify_one();
             }
         }

@@ -70,7 +70,7 @@ requests! {
     // `syncing`
     GetStatus, Rescan, Sync, Nudge, Stop, RunCheckup, HeldLosses, AnswerBrake,
     // `notes`
-    Conflicts, Resolve, Log, SessionLog, Blame, Show, Restore, PurgeNote, PurgeText, Undo, AgentDid, Reported, PutSnapshots,
+    Conflicts, Surround, Resolve, Log, SessionLog, Blame, Show, Restore, PurgeNote, PurgeText, Undo, AgentDid, Reported, PutSnapshots,
     // `devices`
     Admit, RenameDevice, RemoveDevice, AddMailbox, RemoveMailbox, SetRecoveryKey, Choose,
     Seal,

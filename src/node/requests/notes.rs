@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Access, Request};
 use crate::node::Node;
 use crate::note::{BlobRef, Needle, NotePath};
-use crate::replica::{AgentEvent, Decision, Moment, Past, TextPurged, Undone};
+use crate::replica::{AgentEvent, Decision, Moment, Past, Surroundings, TextPurged, Undone};
 use crate::report::{BlamedLine, ListedConflict, LogEntry};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -77,6 +77,19 @@ impl Request for Blame {
 
     async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
         node.change(|replica| replica.history().blame(&self.0))
+    }
+}
+
+/// Where the conflicts of these ids stand.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Surround(pub Vec<String>);
+
+impl Request for Surround {
+    type Reply = Vec<Surroundings>;
+    const ACCESS: Access = Access::Reads;
+
+    async fn answer(self, node: &Rc<Node>) -> Result<Self::Reply> {
+        node.change(|replica| replica.surroundings(&self.0))
     }
 }
 

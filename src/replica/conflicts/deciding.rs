@@ -58,7 +58,7 @@ pub fn resolve(core: &mut Core, id: &str, decision: &Decision) -> Result<ListedC
     Ok(listed)
 }
 
-fn find_open(document: &Document, id: NoteId, listed: &str) -> Result<(Conflict<ChangeId>, Cause)> {
+pub(super) fn find_open(document: &Document, id: NoteId, listed: &str) -> Result<(Conflict<ChangeId>, Cause)> {
     let mut open = listing::find(document, &document.identity()?).into_iter();
     open.find(|(conflict, _)| listing::listed_id(id, conflict) == listed)
         .context("the conflict has changed; run `brain conflicts` again")

@@ -1,12 +1,14 @@
 //! Lists the places in the vault where two devices disagreed. `deciding` ends them.
 
 mod deciding;
+mod placing;
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 pub use self::deciding::{Decision, resolve};
+pub use self::placing::{Surroundings, WholeFile, surroundings};
 use super::core::Core;
 use crate::conflict::ConflictKind;
 use crate::note::NoteId;

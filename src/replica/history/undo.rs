@@ -12,6 +12,7 @@ use crate::replica::agent::{AgentViews, Written};
 use crate::replica::core::session_mention;
 use crate::report::Skipped;
 use crate::text::{diff, plain_text};
+use crate::vault::is_session_name;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Undone {
@@ -122,6 +123,14 @@ impl Reverted {
     }
 }
 
+/// Whether all that is left of a session's own note is what `forget` has changed in it: properties, headings and struck
+/// quotations. Those mean nothing without the rest.
+fn is_only_remains(text: &str) -> bool {
+    let is_of_forget = |line: &str| [">", "#", "---", "subject: "].iter().any(|start| line.starts_with(start));
+    let has_struck = text.lines().any(|line| line.starts_with("> ~~"));
+    has_struck && text.lines().all(|line| line.trim().is_empty() || is_of_forget(line))
+}
+
 impl History<'_> {
     /// Also returns the notes that have changed.
     pub(in crate::replica) fn undo(&mut self, session: &str, dry_run: bool) -> Result<(Undone, Vec<NoteId>)> {
@@ -176,6 +185,9 @@ impl History<'_> {
         let current = document.text();
         let mut reverted = Reverted { text: current.clone(), state: note.state, disputed: false };
         runs.iter().rev().for_each(|run| reverted.revert(&document, run));
+        if runs[0].first.path().is_some() && is_session_name(path.as_str()) && is_only_remains(&reverted.text) {
+            reverted = Reverted { text: String::new(), state: State::Gone, disputed: false };
+        }
         let Reverted { text, state, disputed } = reverted;
         let differs = state != note.state || text != current;
         if !differs && !disputed {

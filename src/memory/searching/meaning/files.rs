@@ -22,15 +22,10 @@ pub fn of_chunks(home: &Home, model: &Model) -> PathBuf {
     embedder::cache_dir(home).join(format!("chunks-{}.{VECTORS}", model.id))
 }
 
-/// The vectors of the sentences that the audit compares.
-pub fn of_sentences(home: &Home, model: &Model) -> PathBuf {
-    embedder::cache_dir(home).join(format!("sentences-{}.{VECTORS}", model.id))
-}
-
 pub fn remove_those_of_other_models(home: &Home, model: &Model) -> Result<()> {
     for entry in fs::read_dir(embedder::cache_dir(home))? {
         let path = entry?.path();
-        let is_ours = [of_chunks(home, model), of_sentences(home, model)].contains(&path);
+        let is_ours = path == of_chunks(home, model);
         if path.extension().is_some_and(|ending| ending == VECTORS) && !is_ours {
             fs::remove_file(path)?;
         }

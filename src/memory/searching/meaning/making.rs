@@ -219,21 +219,3 @@ fn labelled(note: EmbeddedVersion, mut texts: Vec<String>) -> Vec<(Label, String
     let of = texts.len() as u32;
     texts.into_iter().map(|text| (Label::new(note, &text, of), text)).collect()
 }
-
-/// The vectors of these sentences, in order. They are kept for the next call, in place of the last call's.
-pub fn sentence_vectors(home: &Home, model: &Model, sentences: &[String]) -> Result<Vec<Vector>> {
-    let turn = state::open_lock(home, "sentences")?;
-    turn.lock()?;
-    let mut writer = VectorWriter::open(&files::of_sentences(home, model), model.width)?;
-    let mut encoder = LazyEncoder { home, model, urgency: Urgency::Now, opened: None };
-    let mut lacking = labelled(EmbeddedVersion::default(), sentences.to_vec());
-    lacking.retain(|(label, _)| !writer.has(label.chunk));
-    for batch in lacking.chunks(BATCH) {
-        writer.add(batch, |texts| encoder.embed(texts))?;
-    }
-    let keys: Vec<u64> = sentences.iter().map(|sentence| chunks::key(sentence)).collect();
-    let vectors = keys.iter().map(|&key| writer.vector(key)).collect::<Result<_>>()?;
-    let live: HashSet<u64> = keys.into_iter().collect();
-    writer.compact(|label| live.contains(&label.chunk))?;
-    Ok(vectors)
-}

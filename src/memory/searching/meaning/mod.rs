@@ -8,5 +8,5 @@ pub mod making;
 mod nearness;
 mod vector_file;
 
-pub use self::making::{Coverage, Urgency, is_due, sentence_vectors};
+pub use self::making::{Coverage, Urgency, is_due};
 pub use self::nearness::Nearness;
