@@ -74,7 +74,7 @@ impl<'h, H: Host> Visit<'h, H> {
 
     /// Posts to every peer, and takes back all else, such as the mail for a removed device.
     ///
-    /// `copied` must have reached the mailbox.
+    /// `copied` should reach the mailbox no later than this mail. Until it has, the peers take it for doubtful.
     pub async fn post(mut self, copied: Option<&Copied>) -> Exchanged {
         let mut exchanged = Exchanged::default();
         let removals = self.host.replica(|replica| replica.roster().removed.len());

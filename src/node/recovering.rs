@@ -15,7 +15,7 @@ use super::post::host::{MailHost, MailIo, Mailing};
 use super::post::{Post, absolute_place};
 use super::{Membership, Patience, establish, vault_folder};
 use crate::home::Home;
-use crate::mailbox::copy::{Care, Copies, CopyName, Key, Shortfall, TrustSide, take_over};
+use crate::mailbox::copy::{Care, Copies, CopyName, Key, RefDigests, Shortfall, TrustSide, take_over};
 use crate::mailbox::twins::{SUBFOLDER, is_mail_folder, mail_folders};
 use crate::mailbox::{GitMirror, Io};
 use crate::net::NetworkSettings;
@@ -82,9 +82,9 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
     let (mailing, runtime) = (Mailing::default(), net::runtime()?);
     let io = MailIo::new(&mailing, &place, FOLDER_PATIENCE);
     let found = runtime.block_on(async {
-        let (folders, download) = reach(&io, &place, options.key.public()).await?;
+        let (folders, ref_digests, download) = reach(&io, &place, options.key.public()).await?;
         ensure!(!folders[0].starts_with(&dir), "it is inside {}; choose another folder for the vault", dir.display());
-        let mut copies = Copies::find(&io, &folders, &options.key).await?;
+        let mut copies = Copies::find(&io, &folders, &ref_digests, &options.key).await?;
         let roster = choose(copies.sides()?, options.trust, watcher)?;
         let trusted = options.trust.and_then(|name| removed_device_named(&roster, name));
         Ok((copies.trust(&roster, trusted).await?, roster, copies, download))
@@ -137,17 +137,21 @@ pub fn recover(home: &Home, options: &RecoverOptions, watcher: &impl Watcher) ->
 }
 
 /// The folders that hold the parts. That of a git remote lasts as long as the `TempDir`.
-async fn reach(io: &MailIo<'_>, place: &str, key: DeviceId) -> Result<(Vec<PathBuf>, Option<TempDir>)> {
+async fn reach(io: &MailIo<'_>, place: &str, key: DeviceId) -> Result<(Vec<PathBuf>, RefDigests, Option<TempDir>)> {
     if !git::is_url(place) {
         let folder = PathBuf::from(place);
         let absent = |error: io::Error| io::Error::new(error.kind(), format!("{error} (is its disk connected?)"));
-        return Ok((io.io(0, move || mail_folders(&dunce::canonicalize(folder).map_err(absent)?)).await?, None));
+        return Ok((
+            io.io(0, move || mail_folders(&dunce::canonicalize(folder).map_err(absent)?)).await?,
+            RefDigests::new(),
+            None,
+        ));
     }
     let download = TempDir::with_prefix("brain-recovery-").context("cannot make a temporary folder")?;
     let mirror = GitMirror::open_copies(download.path(), place)?;
     mirror.fetch_whole(|folder| CopyName::of_folder(key, folder).is_some(), GIT_PATIENCE)?;
 
-    Ok((vec![mirror.dir().to_owned()], Some(download)))
+    Ok((vec![mirror.dir().to_owned()], mirror.fetched_digests()?, Some(download)))
 }
 
 fn choose(mut sides: Vec<TrustSide>, named: Option<&str>, watcher: &impl Watcher) -> Result<Roster> {

@@ -84,7 +84,8 @@ impl History {
         let (id, clock) = (public_half(&KEYS[number]), self.computers[0].device.clock.clone());
         let mut reader = devices(1, &mut self.rng).remove(0);
         let io = Direct::new(reader.replica());
-        let mut copies = Direct::finish(Copies::find(&io, &[folder.path().into()], &self.key)).ok()?;
+        let mut copies =
+            Direct::finish(Copies::find(&io, &[folder.path().into()], &Default::default(), &self.key)).ok()?;
         let [side] = &copies.sides().unwrap()[..] else { return None };
         let mut roster = side.roster.clone();
         Direct::finish(copies.trust(&roster, None)).ok()?;

@@ -126,7 +126,8 @@ pub fn visit(device: &mut Device, mail: &SealedFolder, care: Care, calls: usize)
     let exchange = |replica: &mut Replica| {
         let key = replica.roster().recovery_key();
         let read_parts = Vec::from_iter(replica.ledger().mailboxes.values().flat_map(|it| it.parts.clone()));
-        let (host, place) = (Direct::new(replica), CopyPlace { dirs: &mail.dirs, mail, read_parts: &read_parts });
+        let host = Direct::new(replica);
+        let place = CopyPlace { dirs: &mail.dirs, ref_digests: &Default::default(), mail, read_parts: &read_parts };
         host.calls_left.set(calls);
         Direct::finish(async {
             let (mut visit, mut copied) = (Visit::collect(&host, mail).await?, None);

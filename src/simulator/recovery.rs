@@ -22,7 +22,7 @@ type Promised = Vec<BTreeMap<NoteId, Version>>;
 fn recover(mailbox: &Path, key: &Key, rng: &mut Rng) -> Device {
     let mut reader = devices(1, rng).remove(0);
     let io = Direct::new(reader.replica());
-    let mut copies = Direct::finish(Copies::find(&io, &[mailbox.to_owned()], key)).unwrap();
+    let mut copies = Direct::finish(Copies::find(&io, &[mailbox.to_owned()], &Default::default(), key)).unwrap();
     let [side] = &copies.sides().unwrap()[..] else { panic!("the devices disagree") };
     Direct::finish(copies.trust(&side.roster, None)).unwrap();
     let mut new = Device::recovering(KEYS.len() - 1, &side.roster, Clock::default(), rng);

@@ -122,6 +122,72 @@ fn confirmed_mail_is_pruned_and_idle_devices_stop_pushing() {
     });
 }
 
+/// The copy is larger than a front ref, so each device sees only a little of the other's part.
+fn sharing_with_a_recovery_key(remote: &Bare) -> (Device, Device, String) {
+    let (desktop, laptop) = sharing(remote.url());
+    let mut random = fastrand::Rng::with_seed(2);
+    for number in 0..60 {
+        desktop.write(&format!("Note {number}.md"), String::from_iter((0..4000).map(|_| random.alphanumeric())) + "\n");
+        desktop.write(&format!("{number}.png"), Vec::from_iter((0..900).map(|_| random.u8(..))));
+    }
+    let key = desktop.json(&["recovery", "create"])["key"].as_str().unwrap().to_owned();
+    take_turns_until("the notes arrive", [&desktop, &laptop], || desktop.files() == laptop.files());
+    for device in [&desktop, &laptop, &desktop, &laptop] {
+        device.record();
+    }
+    (desktop, laptop, key)
+}
+
+#[test]
+fn a_peers_part_of_the_copy_is_doubted_only_if_a_ref_of_it_is_gone() {
+    let remote = Bare::new();
+    let (desktop, laptop, _) = sharing_with_a_recovery_key(&remote);
+    let copy_error = |device: &Device| device.record()["mailboxes"][0]["copy_error"].clone();
+    assert!(copy_error(&desktop).is_null() && copy_error(&laptop).is_null(), "{}", laptop.record());
+
+    let batch = refs(&remote).into_iter().find(|name| name.contains("/copy/") && name.contains('.')).unwrap();
+    remote.git(&["update-ref", "-d", &batch]);
+    assert!(copy_error(&laptop).as_str().unwrap().contains("the part that desktop keeps"));
+    assert!(copy_error(&desktop).is_null() && copy_error(&laptop).is_null());
+}
+
+#[test]
+fn a_saved_line_is_one_small_push_and_is_recovered_also_from_a_host_without_atomic_pushes() {
+    let remote = Bare::new();
+    let (desktop, _laptop, key) = sharing_with_a_recovery_key(&remote);
+    // The remote now keeps each push as a pack of its own.
+    remote.git(&["config", "receive.unpackLimit", "1"]);
+    let packs = || {
+        let mut files = read_tree(&remote.path.join("objects/pack"));
+        files.retain(|name, _| name.ends_with(".pack"));
+        (files.len(), files.values().map(Vec::len).sum::<usize>())
+    };
+    for line in 1..=3 {
+        desktop.write("Shop.md", format!("{}line {line}\n", desktop.text("Shop.md")));
+        assert_eq!(desktop.record()["recovery"]["current"], true);
+        let (pushes, bytes) = packs();
+        assert!(pushes == line && bytes < line * 20_000, "{pushes} pushes of {bytes} bytes for {line} lines");
+    }
+
+    remote.git(&["config", "receive.advertiseAtomic", "false"]);
+    desktop.write("Shop.md", format!("{}the last line\n", desktop.text("Shop.md")));
+    assert_eq!(desktop.record()["recovery"]["current"], true);
+    let new = Device::new("new");
+    new.run_with_input(
+        &[
+            "recover",
+            "--from",
+            &format!("file://{}", remote.url().replace('\\', "/")),
+            "--vault",
+            crate::rig::utf8(&new.vault),
+            "--name",
+            "new",
+        ],
+        &key,
+    );
+    assert_eq!(new.files(), desktop.files());
+}
+
 #[test]
 fn mail_that_the_remote_loses_or_garbles_is_sent_again() {
     let remote = Bare::new();

@@ -1,13 +1,13 @@
 //! Whether this device keeps the whole copy, or builds on a peer's.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
 use super::Care;
 use super::listing::PartListing;
 use super::names::CopyName;
+use super::place::CopyPlace;
 use super::reading::Copy;
 use crate::mailbox::collect::{Mail, Manifest};
 use crate::mailbox::host::Host;
@@ -42,14 +42,16 @@ impl Basis {
     pub async fn find<H: Host>(
         host: &H,
         letters: &mut [Mail<'_, H>],
-        dirs: &[PathBuf],
+        place: &CopyPlace<'_>,
         own: &Copy<'_, H>,
         care: Care,
     ) -> Result<Self> {
         let (mut basis, today) = (Self::default(), host.replica(|replica| day(replica.now())));
         for mail in letters.iter_mut().filter(|mail| mail.carrier.is_admitted()) {
             let (peer, name) = (mail.carrier.peer(), mail.carrier.peer_name());
-            let listings = PartListing::in_sight(host, dirs, CopyName { writer: peer, ..own.name }).await?;
+            let listings =
+                PartListing::in_sight(host, place.dirs, CopyName { writer: peer, ..own.name }, place.ref_digests)
+                    .await?;
             let has_removed_us = listings.iter().any(|listing| listing.has_removed(own.name.writer));
             ensure!(!has_removed_us, "{name} has removed this device from the vault");
             if !listings.iter().any(|listing| listing.has_head) {

@@ -47,7 +47,7 @@ pub struct Copied {
     /// Its spare parts may be deleted once this copy has reached the mailbox.
     pub leftovers: Leftovers,
     /// The digest of this device's files, as they now lie there.
-    listing: u64,
+    pub listing: u64,
     moment: CopiedState,
 }
 
@@ -107,7 +107,7 @@ pub async fn keep<H: Host>(
 ) -> Result<Option<Copied>> {
     let (name, dir) = (CopyName { key, writer: place.mail.own() }, &place.dirs[0]);
     let mut copy = Copy::open(host, dir, name, &place.mail.key).await?;
-    let basis = Basis::find(host, letters, place.dirs, &copy, care).await?;
+    let basis = Basis::find(host, letters, place, &copy, care).await?;
     let moment = host.replica(|replica| CopiedState::now(replica, &basis));
     let is_current = copy.head.as_ref().is_some_and(|head| head.state == moment.hash(name, &copy.files));
     let mut copied = Copied {
@@ -134,7 +134,7 @@ pub async fn keep<H: Host>(
     if !copied.is_complete() || copied.moment.sequence != host.replica(|replica| replica.ledger().sequence) {
         copied.leftovers.spare.clear();
     }
-    copied.listing = PartListing::of(host, dir, name).await?.digest;
+    copied.listing = PartListing::of(host, dir, name, place.ref_digests).await?.digest;
     Ok(Some(copied))
 }
 

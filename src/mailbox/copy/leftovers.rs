@@ -35,7 +35,7 @@ pub async fn find(host: &impl Host, place: &CopyPlace<'_>, own: CopyName) -> Res
         return Ok(leftovers);
     }
     for name in abandoned_parts(&roster, own.key) {
-        for listing in PartListing::in_sight(host, place.dirs, name).await? {
+        for listing in PartListing::in_sight(host, place.dirs, name, place.ref_digests).await? {
             // The part of a device that has removed this one stays, so that whoever recovers is asked which to trust.
             if name.key == own.key && listing.has_removed(own.writer) {
                 continue;
@@ -105,7 +105,7 @@ async fn is_unread(host: &impl Host, place: &CopyPlace<'_>, record: &PartRecord)
         return Ok(false);
     }
     let name = CopyName { key: record.key, writer: record.writer };
-    let listings = PartListing::in_sight(host, place.dirs, name).await?;
+    let listings = PartListing::in_sight(host, place.dirs, name, place.ref_digests).await?;
     let is_new = |listing: &PartListing| listing.has_head && !place.read_parts.iter().any(|it| is_for(it, listing));
     let is_awaited = record.outcome == PartRead::Short && host.replica(|it| it.now()) < record.time + AWAITED_FOR;
     Ok(is_awaited || listings.iter().any(is_new))

@@ -3,6 +3,7 @@
 //! A cloud drive delivers files late and in any order. A digest of the listing tells whether a part is in exactly the
 //! state that its writer described, or in which it was once read.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,9 @@ use super::names::CopyName;
 use crate::mailbox::host::{Io, remove};
 use crate::mailbox::sealed::{NONCE_BYTES, files_in, is_letter, unless_absent};
 use crate::note::{DeviceId, Hash};
+
+/// By a part's folder. Of a git remote only the smallest files are fetched, so there its refs stand for a part's state.
+pub type RefDigests = BTreeMap<String, u64>;
 
 pub struct PartListing {
     pub name: CopyName,
@@ -22,16 +26,22 @@ pub struct PartListing {
 }
 
 impl PartListing {
-    pub async fn of(host: &impl Io, dir: &Path, name: CopyName) -> io::Result<Self> {
+    pub async fn of(host: &impl Io, dir: &Path, name: CopyName, ref_digests: &RefDigests) -> io::Result<Self> {
         let folder = dir.join(name.folder());
-        host.io(0, move || Self::read(folder, name)).await
+        let listing = host.io(0, move || Self::read(folder, name)).await?;
+        Ok(Self { digest: ref_digests.get(&name.folder()).copied().unwrap_or(listing.digest), ..listing })
     }
 
     /// One for each of a mailbox's folders that has any of the part's files.
-    pub async fn in_sight(host: &impl Io, dirs: &[PathBuf], name: CopyName) -> io::Result<Vec<Self>> {
+    pub async fn in_sight(
+        host: &impl Io,
+        dirs: &[PathBuf],
+        name: CopyName,
+        ref_digests: &RefDigests,
+    ) -> io::Result<Vec<Self>> {
         let mut listings = Vec::new();
         for dir in dirs {
-            listings.push(Self::of(host, dir, name).await?);
+            listings.push(Self::of(host, dir, name, ref_digests).await?);
         }
         listings.retain(|listing| !listing.files.is_empty());
         Ok(listings)

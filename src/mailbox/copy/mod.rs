@@ -23,6 +23,7 @@ mod writing;
 pub use keep::{Copied, keep};
 pub use key::Key;
 pub use leftovers::abandoned_parts;
+pub use listing::RefDigests;
 pub use names::CopyName;
 pub use place::CopyPlace;
 pub use recover::Copies;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::intake::{Intake, take_blobs};
 use super::key::Key;
-use super::listing::PartListing;
+use super::listing::{PartListing, RefDigests};
 use super::names::CopyName;
 use super::reading::Copy;
 use super::shortfall::{Part, Shortfall, assess};
@@ -35,7 +35,7 @@ pub struct Reading {
 }
 
 impl<'h, H: Io> Copies<'h, H> {
-    pub async fn find(host: &'h H, dirs: &[PathBuf], key: &Key) -> Result<Self> {
+    pub async fn find(host: &'h H, dirs: &[PathBuf], ref_digests: &RefDigests, key: &Key) -> Result<Self> {
         let (public, mut parts, mut has_mail) = (key.public(), Vec::new(), false);
         for dir in dirs {
             let owned = dir.clone();
@@ -43,7 +43,7 @@ impl<'h, H: Io> Copies<'h, H> {
             has_mail |= !folders.is_empty();
             for name in folders.iter().filter_map(|folder| CopyName::of_folder(public, folder)) {
                 // Listed first: if a file comes in between, the listing is no proof for the part with that file.
-                let listing = PartListing::of(host, dir, name).await.context("cannot list it")?.digest;
+                let listing = PartListing::of(host, dir, name, ref_digests).await.context("cannot list it")?.digest;
                 parts.push(Part { copy: Copy::open(host, dir, name, &key.secret()).await?, listing });
             }
         }

@@ -114,7 +114,7 @@ impl GitMirror {
             self.mirror(device, &refs)?;
         }
         remove_others(&self.mail, |name| devices.contains(name))?;
-        if refs == held { Ok(has_all) } else { self.prune().map(|()| has_all) }
+        if refs == held { Ok(has_all) } else { self.prune(None).map(|()| has_all) }
     }
 
     /// Anyone who can push may have written the commits, so only flat, plainly named files are taken from them.

@@ -14,8 +14,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::copy::CopyName;
+use super::copy::{CopyName, RefDigests};
 use crate::git::{self, Failure, Git, ObjectFormat, Remote, TreeEntry};
+use crate::note::Hash;
 use crate::state_file;
 
 /// Below each are `FOLDER`, with its smallest files, and `FOLDER.COMMIT` for each batch of the rest.
@@ -83,6 +84,16 @@ impl GitMirror {
         &self.mail
     }
 
+    /// Of the subfolders as the remote has them.
+    pub fn listed_digests(&self, listed: &RemoteRefs) -> RefDigests {
+        digests(&self.parse_refs(&listed.0))
+    }
+
+    /// Of the subfolders as they were fetched.
+    pub fn fetched_digests(&self) -> Result<RefDigests> {
+        Ok(digests(&self.refs()?))
+    }
+
     fn files(&self, commit: &str) -> Result<BTreeMap<String, TreeEntry>> {
         let files = git::tree(self.git(), commit)?.into_iter();
         let named = files.filter_map(|(name, entry)| Some((String::from_utf8(name).ok()?, entry)));
@@ -126,20 +137,25 @@ impl GitMirror {
         state_file::write(&self.repository.join(record), ids)
     }
 
-    fn prune(&self) -> Result<()> {
-        self.git().args(["prune", "--expire=now"]).run()
+    fn prune(&self, spared: Option<&String>) -> Result<()> {
+        self.git().args(["prune", "--expire=now"]).args(spared).run()
     }
 
     /// Runs `work`, and once more on a new repository if this one is damaged, or of another format than the remote.
     fn repairing<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        self.alone(|| work().or_else(|error| self.renew_for(error).and_then(|()| work())))
+    }
+
+    fn alone<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         // A caller that has stopped waiting may have left a call running.
         let alone = fs::File::create(self.mail.with_file_name("lock"))?;
         alone.lock()?;
         self.prepare(ObjectFormat::USUAL)?;
-        let error = match work() {
-            Ok(done) => return Ok(done),
-            Err(error) => error,
-        };
+        work()
+    }
+
+    /// Gives the error back if a new repository would not help.
+    fn renew_for(&self, error: anyhow::Error) -> Result<()> {
         let may_be_local = !matches!(error.downcast_ref(), Some(Failure::Missing | Failure::TimedOut(_)));
         let format = if ObjectFormat::caused(&error) {
             ObjectFormat::of_repository(self.git())?.other()
@@ -149,8 +165,7 @@ impl GitMirror {
             return Err(error);
         };
         fs::remove_dir_all(&self.repository)?;
-        self.prepare(format)?;
-        work()
+        self.prepare(format)
     }
 
     fn prepare(&self, format: ObjectFormat) -> Result<()> {
@@ -177,6 +192,15 @@ impl GitMirror {
         let git = Git::at(dir).env("GIT_DIR", dunce::simplified(&self.repository));
         CONFIG.into_iter().fold(git, |git, (key, value)| git.config(key, value))
     }
+}
+
+fn digests(refs: &Refs) -> RefDigests {
+    let mut digests = RefDigests::new();
+    for (name, commit) in refs {
+        let of_ref = u64::from_le_bytes(Hash::of(format!("{name} {commit}").as_bytes()).start());
+        *digests.entry(device_of(name).to_owned()).or_default() ^= of_ref;
+    }
+    digests
 }
 
 fn time_until(end: Instant) -> Duration {

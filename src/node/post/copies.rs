@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use super::Post;
 use super::host::MailHost;
 use super::mailboxes::Reached;
-use crate::mailbox::copy::{self, Care, Copied, CopyName, CopyPlace};
+use crate::mailbox::copy::{self, Care, Copied, CopyName, CopyPlace, RefDigests};
 use crate::mailbox::{GitMirror, RemoteRefs, Visit};
 use crate::node::Patience;
 use crate::note::DeviceId;
@@ -26,6 +26,12 @@ pub struct Proof {
     pub mended: usize,
     /// The device whose copy holds all the rest.
     pub keeper: Option<String>,
+}
+
+pub(super) struct KeptCopy {
+    pub copied: Copied,
+    /// Its mirror, if it is to go to a git remote in one push with the mail.
+    pub unsent: Option<Arc<GitMirror>>,
 }
 
 impl Post<'_> {
@@ -56,25 +62,33 @@ impl Post<'_> {
         }))
     }
 
-    /// Returns the copy once it has reached the mailbox, and records how it went.
+    /// `None` if the vault has no recovery key, or the replica is not fit to be copied.
     pub(super) async fn keep_copy(
         &self,
         visit: &mut Visit<'_, MailHost<'_>>,
         reached: &Reached<'_>,
         patience: Patience,
         care: Care,
-    ) -> Result<Option<Copied>> {
+    ) -> Result<Option<KeptCopy>> {
         let Some(key) = self.node.replica().roster().recovery_key() else { return Ok(None) };
         let read_parts =
             self.node.replica().ledger().mailboxes.get(&reached.place).map(|it| it.parts.clone()).unwrap_or_default();
-        let place = CopyPlace { dirs: &reached.folder.dirs, mail: &reached.folder, read_parts: &read_parts };
-        let mut outcome = match &reached.mirror {
+        let (mail, ref_digests) = (&reached.folder, &RefDigests::new());
+        let place = CopyPlace { dirs: &mail.dirs, ref_digests, mail, read_parts: &read_parts };
+        match &reached.mirror {
             None => keep_in_folder(visit, &reached.host, &place, key, care).await,
             Some((_, listed)) => {
                 let remote = Remote { url: &reached.place, listed, patience: patience.mailbox };
                 self.keep_on_remote(visit, remote, &place, key, care).await
             }
-        };
+        }
+    }
+
+    /// Records how it went, and returns the copy if it has reached the mailbox.
+    pub(super) fn note_copy(&self, place: &str, mut outcome: Result<Option<Copied>>) -> Result<Option<Copied>> {
+        if self.node.replica().roster().recovery_key().is_none() {
+            return Ok(None);
+        }
         let verdict = match &mut outcome {
             Ok(Some(copied)) => self.record_of(copied).map(Some).map_err(|error| format!("{error:#}")),
             Ok(None) => Ok(None),
@@ -82,7 +96,7 @@ impl Post<'_> {
         };
         self.node.change(|replica| {
             replica.edit_ledger(|ledger| {
-                let record = ledger.mailboxes.entry(reached.place.clone()).or_default();
+                let record = ledger.mailboxes.entry(place.to_owned()).or_default();
                 record.copy = verdict.clone().ok().flatten().or(record.copy);
                 record.copy_error = verdict.err();
                 if let Ok(Some(copied)) = &outcome {
@@ -100,7 +114,7 @@ impl Post<'_> {
         place: &CopyPlace<'_>,
         key: DeviceId,
         care: Care,
-    ) -> Result<Option<Copied>> {
+    ) -> Result<Option<KeptCopy>> {
         let roster = self.node.replica().roster().clone();
         let own = CopyName { key, writer: place.mail.own() };
         let mirror = Arc::new(GitMirror::open_copy(&self.mirror(url).join("copy"), url, own)?);
@@ -109,15 +123,23 @@ impl Post<'_> {
         let following = (mirror.clone(), listed.clone());
         spawn_blocking(move || following.0.follow(&following.1, &others, patience)).await??;
 
-        let place = CopyPlace { dirs: &[mirror.dir().to_owned()], ..*place };
-        let Some(copied) = visit.keep_copy(&place, key, care).await? else { return Ok(None) };
+        let place =
+            CopyPlace { dirs: &[mirror.dir().to_owned()], ref_digests: &mirror.listed_digests(listed), ..*place };
+        let Some(mut copied) = visit.keep_copy(&place, key, care).await? else { return Ok(None) };
         let (listed, spare) =
             (listed.clone(), Vec::from_iter(copied.leftovers.spare.iter().map(|it| it.name.folder())));
-        let publish = move || {
+        let publish_unless_small = move || {
+            let staged = mirror.stage()?;
+            if staged.is_small && spare.is_empty() {
+                return Ok((staged.digest, Some(mirror)));
+            }
             mirror.publish(patience)?;
-            mirror.withdraw(&listed, &spare, patience).context("cannot remove an old copy")
+            mirror.withdraw(&listed, &spare, patience).context("cannot remove an old copy")?;
+            anyhow::Ok((staged.digest, None))
         };
-        spawn_blocking(publish).await?.map(|()| Some(copied))
+        let (digest, unsent) = spawn_blocking(publish_unless_small).await??;
+        copied.listing = digest;
+        Ok(Some(KeptCopy { copied, unsent }))
     }
 
     fn record_of(&self, copied: &mut Copied) -> Result<CopyRecord> {
@@ -146,10 +168,10 @@ async fn keep_in_folder(
     place: &CopyPlace<'_>,
     key: DeviceId,
     care: Care,
-) -> Result<Option<Copied>> {
+) -> Result<Option<KeptCopy>> {
     let copied = visit.keep_copy(place, key, care).await?;
     for part in copied.iter().flat_map(|copied| &copied.leftovers.spare) {
         part.remove(host).await.context("cannot remove an old copy")?;
     }
-    Ok(copied)
+    Ok(copied.map(|copied| KeptCopy { copied, unsent: None }))
 }

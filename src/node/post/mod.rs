@@ -85,24 +85,32 @@ impl<'n> Post<'n> {
         proofs: &mut Vec<Proof>,
     ) -> Result<Exchanged> {
         let mut visit = Visit::collect(&reached.host, &reached.folder).await?;
-        let copied = self.keep_copy(&mut visit, &reached, patience, care).await?;
-        proofs.extend(copied.as_ref().filter(|_| care == Care::ReadBack).map(|copied| Proof {
+        let mut kept = self.keep_copy(&mut visit, &reached, patience, care).await;
+        let mut exchanged = visit.post(kept.iter().flatten().next().map(|kept| &kept.copied)).await;
+        if reached.host.has_stalled() {
+            // Each call since has failed for that one cause.
+            exchanged.errors = vec![anyhow!(STALLED)];
+        }
+        if let Some((mirror, _)) = reached.mirror {
+            let unsent = kept.iter().flatten().find_map(|kept| kept.unsent.clone());
+            let publish = move || match unsent {
+                Some(copy) => mirror.publish_with(&copy, patience.mailbox),
+                None => (mirror.publish(patience.mailbox), Ok(())),
+            };
+            let (mail_sent, copy_sent) = spawn_blocking(publish).await?;
+            kept = copy_sent.and(kept);
+            if let Err(error) = mail_sent {
+                (exchanged.sent, exchanged.removals_heeded) = (0, None);
+                exchanged.errors.push(error);
+            }
+        }
+        let copied = self.note_copy(&reached.place, kept.map(|kept| kept.map(|kept| kept.copied)))?;
+        proofs.extend(copied.filter(|_| care == Care::ReadBack).map(|copied| Proof {
             place: git::without_credentials(&reached.place),
             bytes: copied.bytes,
             mended: copied.mended,
             keeper: copied.keeper.map(|keeper| self.node.replica().roster().name(keeper.tag())),
         }));
-        let mut exchanged = visit.post(copied.as_ref()).await;
-        if reached.host.has_stalled() {
-            // Each call since has failed for that one cause.
-            exchanged.errors = vec![anyhow!(STALLED)];
-        }
-        if let Some((mirror, _)) = reached.mirror
-            && let Err(error) = spawn_blocking(move || mirror.publish(patience.mailbox)).await?
-        {
-            (exchanged.sent, exchanged.removals_heeded) = (0, None);
-            exchanged.errors.push(error);
-        }
         Ok(exchanged)
     }
 
