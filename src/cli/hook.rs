@@ -36,6 +36,7 @@ pub fn run(args: Args, context: &Context) -> Result<()> {
         eprintln!("brain hook: --agent must be one of {}", AGENTS.map(|agent| agent.name).join(", "));
         return Ok(());
     };
+    crate::platform::expect_a_short_run();
     if let Some(output) = hook::respond(&home, agent) {
         // The client may have stopped listening.
         let _ = writeln!(io::stdout(), "{output}");

@@ -82,21 +82,20 @@ impl Memory {
 
     /// Fails only with [`TooSlow`], and can then be tried again.
     pub(super) fn credit(&self, UncreditedWrite { path, write }: UncreditedWrite) -> Result<()> {
+        let is_for_later = self.may_report_later(&path);
         let original = if let AgentWrite::Edit { old, .. } = &write { Some(old.clone()) } else { None };
         let agent = self.agent.clone();
         let event = |session| AgentEvent::Wrote { session, agent, sub_agent: None, path, write, original };
         match &self.author {
-            Some(session) if self.may_report_later() => {
-                node::leave_report(&self.home, event(session.clone())).map(drop)
-            }
+            Some(session) if is_for_later => node::leave_report(&self.home, event(session.clone())).map(drop),
             _ => self.report(event).map(drop),
         }
     }
 
     /// A report holds the note as it was, so the replica can read it later and still tell the write from a person's save.
-    /// It could not tell two writes apart, so only one report is left to wait.
-    fn may_report_later(&self) -> bool {
-        self.reports_later && node::is_slow_to_ask(&self.home) && node::waiting_reports(&self.home).is_empty()
+    /// It could not tell two writes apart, so only one report for a note is left to wait.
+    fn may_report_later(&self, path: &NotePath) -> bool {
+        self.reports_later && node::is_slow_to_ask(&self.home) && !node::is_report_waiting_for(&self.home, path)
     }
 
     /// Has the replica scan the folder, so that it takes a moved file for the same note before that changes again.
@@ -126,7 +125,7 @@ impl Memory {
 
     /// Has the replica take in what the user has saved, so that it is a version of its own. Tells whether a report must follow.
     fn announce(&self, path: &NotePath, write: &AgentWrite, when_busy: WhenBusy) -> Result<bool> {
-        if self.may_report_later() {
+        if self.may_report_later(path) {
             return Ok(true);
         }
         let event =

@@ -29,7 +29,7 @@ pub mod shown;
 mod state;
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
 use jiff::civil::Date;
@@ -62,6 +62,8 @@ use crate::{choices, secrets};
 /// A larger file is a dump or a log, not a note.
 const LARGEST_NOTE: u64 = 4 << 20;
 
+pub type ScannedFiles = Arc<[(NotePath, Stat)]>;
+
 /// One vault, with the settings that say how it remembers.
 pub struct Memory {
     home: Home,
@@ -76,6 +78,8 @@ pub struct Memory {
     is_followed: bool,
     /// The files in the sessions' folder, if a hook knows them without listing it.
     session_files: OnceLock<Vec<(NotePath, Stat)>>,
+    /// All the files, if a sync has just looked at them.
+    scanned: Option<ScannedFiles>,
 }
 
 impl Memory {
@@ -91,6 +95,7 @@ impl Memory {
             reports_later: false,
             is_followed: false,
             session_files: OnceLock::new(),
+            scanned: None,
         })
     }
 
@@ -121,26 +126,31 @@ impl Memory {
 
     /// Every file that syncs.
     fn files(&self) -> Result<Vec<(NotePath, Stat)>> {
-        let listing = match self.session_files.get() {
-            Some(_) => self.folder.files_outside(&self.settings.sessions_folder()?),
-            None => self.folder.files(),
-        };
+        self.some_files(|_| true)
+    }
+
+    fn some_files(&self, is_wanted: fn(&NotePath) -> bool) -> Result<Vec<(NotePath, Stat)>> {
+        if let Some(scanned) = &self.scanned {
+            return Ok(scanned.iter().filter(|(path, _)| is_wanted(path)).cloned().collect());
+        }
+        let left_out = self.session_files.get().map(|_| self.settings.sessions_folder()).transpose()?;
+        let listing = self.folder.some_files(left_out.as_ref(), &is_wanted);
         let mut files = listing.with_context(|| format!("cannot list {}", self.folder.root().display()))?.files;
-        files.extend_from_slice(self.session_files.get().map_or(&[], Vec::as_slice));
+        files.extend(self.session_files.get().into_iter().flatten().filter(|(path, _)| is_wanted(path)).cloned());
         Ok(files)
     }
 
     /// The notes and the canvases.
     fn searched(&self) -> Result<Vec<(NotePath, Stat)>> {
-        let mut files = self.files()?;
-        files.retain(|(path, stat)| is_searched(path) && stat.size <= LARGEST_NOTE);
+        let mut files = self.some_files(is_searched)?;
+        files.retain(|(_, stat)| stat.size <= LARGEST_NOTE);
         Ok(files)
     }
 
     /// The markdown files that are not hidden.
     fn notes(&self) -> Result<Vec<(NotePath, Stat)>> {
-        let mut files = self.files()?;
-        files.retain(|(path, stat)| is_note(path) && stat.size <= LARGEST_NOTE && !self.hidden.covers(path));
+        let mut files = self.some_files(is_note)?;
+        files.retain(|(path, stat)| stat.size <= LARGEST_NOTE && !self.hidden.covers(path));
         Ok(files)
     }
 
@@ -154,6 +164,13 @@ impl Memory {
     /// A note as it may be put before a model that did not ask for it.
     fn shown_text(&self, path: &NotePath) -> Option<String> {
         if self.hidden.covers(path) { None } else { self.masked_text(path) }
+    }
+
+    /// The same, where a cache knows the [`content_hash`] at which the note needed no masking. That is most of the cost.
+    fn shown_text_if_clean(&self, path: &NotePath, clean: Option<i64>) -> Option<String> {
+        let bytes = clean.filter(|_| !self.hidden.covers(path)).and_then(|_| self.folder.read_file(path).ok());
+        let unchanged = bytes.filter(|bytes| Some(content_hash(bytes)) == clean);
+        unchanged.and_then(|bytes| String::from_utf8(bytes).ok()).or_else(|| self.shown_text(path))
     }
 
     /// The same for a cache, which serves every session. What is read from that must be checked for being hidden.
@@ -220,6 +237,10 @@ fn searched_text(path: &NotePath, bytes: &[u8]) -> Result<String> {
     let text = with_line_feeds(text);
     ensure!(crate::note::is_prose(path, &text), "it is a drawing, or holds a NUL");
     Ok(secrets::mask(&text))
+}
+
+fn content_hash(bytes: &[u8]) -> i64 {
+    xxhash_rust::xxh3::xxh3_64(bytes).cast_signed()
 }
 
 fn today() -> Date {

@@ -110,9 +110,9 @@ pub fn daemon_runs(home: &Home) -> bool {
     matches!(try_lock(home, DAEMON_LOCK), Ok(None))
 }
 
-/// Whether a request would first have to load and scan so many files that a person would feel it.
+/// Whether a request would first have to load and scan so many files that a hook would take twice its time.
 pub fn is_slow_to_ask(home: &Home) -> bool {
-    const FELT_FROM: u32 = 1000;
+    const FELT_FROM: u32 = 100;
     !daemon_runs(home)
         && Catalog::open(home).and_then(|catalog| catalog.file_count()).is_ok_and(|files| files >= FELT_FROM)
 }

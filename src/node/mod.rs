@@ -45,7 +45,7 @@ pub use self::post::Post;
 use self::post::host::Mailing;
 pub use self::recovering::{RecoverOptions, Recovered, Rival, Watcher, recover};
 pub use self::removal::{LastMail, Removal};
-pub use self::reports::{leave as leave_report, waiting as waiting_reports};
+pub use self::reports::{is_waiting_for as is_report_waiting_for, leave as leave_report};
 use self::watching::Watching;
 use crate::home::Home;
 use crate::net::{self, Mdns, NetworkSettings, SYNC_ALPN};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Node;
 use crate::home::Home;
-use crate::note::Millis;
+use crate::note::{Millis, NotePath};
 use crate::replica::AgentEvent;
 use crate::{random, state_file};
 
@@ -34,8 +34,13 @@ pub fn leave(home: &Home, event: AgentEvent) -> Result<String> {
     left.map(|()| name).with_context(|| format!("cannot write in {}", folder.display()))
 }
 
+pub fn is_waiting_for(home: &Home, note: &NotePath) -> bool {
+    let mut reports = waiting(home).into_iter().filter_map(|path| state_file::read_if_sound::<WaitingReport>(&path));
+    reports.any(|report| matches!(report.event, AgentEvent::Wrote { path, .. } if path == *note))
+}
+
 /// Oldest first.
-pub fn waiting(home: &Home) -> Vec<PathBuf> {
+fn waiting(home: &Home) -> Vec<PathBuf> {
     let entries = fs::read_dir(home.file(REPORTS)).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));

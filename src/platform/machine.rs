@@ -2,6 +2,7 @@
 
 use std::env::consts::OS;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// What tells this installation of the system from any other. Empty where nothing does.
 pub fn machine_id() -> Vec<u8> {
@@ -26,6 +27,25 @@ pub fn release_memory() {
     // SAFETY: the call has no precondition.
     unsafe {
         libc::malloc_trim(0);
+    }
+}
+
+static IS_SHORT_RUN: AtomicBool = AtomicBool::new(false);
+
+/// Whether the process ends so soon that freeing memory is wasted work.
+pub fn is_short_run() -> bool {
+    IS_SHORT_RUN.load(Ordering::Relaxed)
+}
+
+/// For a hook, whose steps run one after another on threads of their own. glibc would give those separate heaps, and grow
+/// each a page at a time.
+pub fn expect_a_short_run() {
+    IS_SHORT_RUN.store(true, Ordering::Relaxed);
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls have no precondition.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_TOP_PAD, 4 << 20);
     }
 }
 
@@ -85,7 +105,8 @@ pub fn access_advice() -> &'static str {
 fn access_remedy(system: &str) -> &'static str {
     match system {
         "macos" => {
-            "allow brain that folder under System Settings > Privacy & Security > Files & Folders, or Full Disk Access"
+            "allow brain that folder under System Settings > Privacy & Security > Files & Folders, or Full Disk Access. \
+            macOS forgets that at each upgrade of brain: remove brain from the list, and allow it again"
         }
         "windows" => "check its permissions, and Windows Security > Ransomware protection > Controlled folder access",
         _ => "check its owner and its permissions",
@@ -136,5 +157,6 @@ mod tests {
         assert!(firewall_remedy("windows", 1).contains("cancelled"));
         assert!(firewall_remedy("macos", 1).contains("Local Network"));
         assert!(access_remedy("macos").contains("Privacy & Security"));
+        assert!(access_remedy("macos").contains("each upgrade"));
     }
 }

@@ -1,6 +1,9 @@
 //! Passwords on command lines, where only the program says what a flag means.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use super::Span;
 use super::values::{is_description, is_listed, is_mixed, is_placeholder, looks_like_password, offset, value_at};
@@ -26,7 +29,7 @@ const fn flag(programs: &'static str, spellings: &'static [&'static str], form: 
     Flag { programs, spellings, form }
 }
 
-const FLAGS: [Flag; 14] = [
+static FLAGS: [Flag; 14] = [
     flag("mysql mysqldump mysqladmin mysqlimport mysqlsh mariadb mariadb-dump 7z 7za rar unrar", &["-p"], Form::Glued),
     flag(
         "sshpass login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh useradd usermod",
@@ -69,8 +72,7 @@ pub fn passwords(text: &str) -> Vec<Span> {
             found.extend(by_program.or_else(after_user).or_else(|| in_any_program(text, &words, number)));
 
             let name = word.rsplit(['/', '\\', '`', '(', '"']).next().unwrap_or(word).trim_end_matches(".exe");
-            let named = FLAGS.iter().filter(|flag| flag.programs.split(' ').any(|program| program == name));
-            let named: Vec<&Flag> = named.collect();
+            let named = flags_of(name);
             names_user |= ["-u", "-U", "--user", "--username"].contains(&word);
             // `login` is a program's verb, but may be its argument too.
             if !named.is_empty() && (flags.is_empty() || name != "login") {
@@ -86,6 +88,17 @@ pub fn passwords(text: &str) -> Vec<Span> {
     let span =
         |at: Range<usize>| Span { sure: looks_like_password(&text[at.clone()]), at, kind: "password in a command" };
     found.into_iter().map(span).collect()
+}
+
+fn flags_of(program: &str) -> Vec<&'static Flag> {
+    static BY_PROGRAM: LazyLock<HashMap<&str, Vec<&Flag>>> = LazyLock::new(|| {
+        let mut by_program = HashMap::<_, Vec<_>>::default();
+        for flag in &FLAGS {
+            flag.programs.split(' ').for_each(|program| by_program.entry(program).or_default().push(flag));
+        }
+        by_program
+    });
+    BY_PROGRAM.get(program).cloned().unwrap_or_default()
 }
 
 /// Spares most lines of prose the search for a program's name.

@@ -77,9 +77,12 @@ fn folded(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    text.chars()
-        .map(|c| c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c))
-        .collect()
+    let lower = |c: char| match c {
+        // The commonest letters are spared Unicode's tables.
+        '\0'..='\x7f' | 'а'..='я' | '\u{3000}'..='\u{9fff}' => c.to_ascii_lowercase(),
+        _ => c.to_lowercase().next().filter(|lower| lower.len_utf8() == c.len_utf8()).unwrap_or(c),
+    };
+    text.chars().map(lower).collect()
 }
 
 /// A label inside a value, as in `password=token1234`, is none.

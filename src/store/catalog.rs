@@ -3,15 +3,19 @@
 use anyhow::Result;
 use rusqlite::{Params, Row};
 
+use super::reuse::{self, Loan};
 use super::{DATABASE_FILE, Roster, Store, Summary, rows};
 use crate::home::Home;
 use crate::note::{DeviceId, DeviceTag, NotePath, State, VaultId};
 use crate::report::{FileEntry, ListedConflict, timestamp};
+use crate::vault::Stat;
 
 pub struct Catalog {
     store: Store,
     roster: Roster,
     own: DeviceId,
+    /// After `store`, so that it is dropped later.
+    _loan: Loan,
 }
 
 pub struct ChangedFile {
@@ -24,8 +28,8 @@ pub struct ChangedFile {
 
 impl Catalog {
     pub fn open(home: &Home) -> Result<Self> {
-        let store = Store::open_existing(&home.file(DATABASE_FILE))?;
-        Ok(Self { roster: store.roster()?, own: store.ledger()?.device, store })
+        let (store, _loan) = reuse::borrow(&home.file(DATABASE_FILE))?;
+        Ok(Self { roster: store.roster()?, own: store.ledger()?.device, store, _loan })
     }
 
     /// This device's name.
@@ -51,7 +55,16 @@ impl Catalog {
     }
 
     pub fn file_count(&self) -> Result<u32> {
-        Ok(self.store.query("SELECT count(*) FROM files", [], |row| Ok(row.get(0)?))?.pop().unwrap_or_default())
+        self.store.file_count()
+    }
+
+    /// The vault's files as the replica last saw or wrote them.
+    pub fn files_on_disk(&self) -> Result<Vec<(NotePath, Stat)>> {
+        let mut files = self.store.query("SELECT path, size, modified, stamp FROM files", [], |row| {
+            Ok((NotePath::new(row.get_ref(0)?.as_str()?)?, rows::stat(row, 1)?))
+        })?;
+        files.retain(|(path, _)| path.is_in_vault());
+        Ok(files)
     }
 
     /// Grows with each stored change, local or received.
@@ -59,8 +72,16 @@ impl Catalog {
         Ok(self.store.ledger()?.sequence)
     }
 
+    /// Mostly nothing has changed since a hook last looked, and this spares it a pass over all notes.
+    fn is_at(&self, cursor: u64) -> Result<bool> {
+        Ok(self.cursor()? == cursor)
+    }
+
     /// The vault's files, newest first, deletions included.
     pub fn changed_since(&self, cursor: u64) -> Result<Vec<FileEntry>> {
+        if self.is_at(cursor)? {
+            return Ok(Vec::new());
+        }
         let mut changed =
             self.entries("SELECT * FROM notes WHERE sequence > ? ORDER BY time DESC", [cursor.cast_signed()])?;
         changed.retain(|file| NotePath::new(&file.path).is_ok_and(|path| path.is_in_vault()));
@@ -111,6 +132,9 @@ impl Catalog {
 
     /// Newest first, each under the name that it has on this disk.
     pub fn files_changed_since(&self, cursor: u64) -> Result<Vec<ChangedFile>> {
+        if self.is_at(cursor)? {
+            return Ok(Vec::new());
+        }
         let sql =
             "SELECT coalesce(files.path, notes.path), sequence, coalesce(files.heads = notes.heads, state != 'text')
             FROM notes LEFT JOIN files ON note = id WHERE sequence > ? ORDER BY time DESC";

@@ -19,8 +19,8 @@ use crate::report::ListedConflict;
 pub const DATABASE_FILE: &str = "store.sqlite";
 /// All three have the same tables. The number keeps out a release that would read newer changes otherwise.
 const FORMAT: u32 = 3;
-/// In pages of the database.
-const WORTH_A_THREAD: u32 = 2000;
+/// In files.
+const WORTH_A_THREAD: u32 = 1500;
 const PART_BYTES: usize = 64 << 10;
 const UNREADABLE: &str = "brain's store cannot be read (if it is damaged, `brain doctor --rebuild` replaces it)";
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -71,6 +71,8 @@ impl Store {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE);
         let connection = connection.context("there is no vault yet; run `brain init DIR`")?;
         check_format(&connection).with_context(|| cannot_open(path))?;
+        // The last connection to close moves the log into the database, and that may be a reader's.
+        connection.pragma_update(None, "fullfsync", true)?;
         Ok(Self(Rc::new(connection)))
     }
 
@@ -130,13 +132,17 @@ impl Store {
 
     /// Both tables, the first through a connection of its own on another core if the store is large.
     pub fn summaries_and_records(&self) -> Result<(ByNote<Summary>, ByNote<Record>)> {
-        let pages: u32 = self.0.pragma_query_value(None, "page_count", |row| row.get(0)).context(UNREADABLE)?;
-        let Some(path) = self.0.path().filter(|path| pages > WORTH_A_THREAD && !path.is_empty()).map(Path::new) else {
+        let files = self.file_count()?;
+        let Some(path) = self.0.path().filter(|path| files > WORTH_A_THREAD && !path.is_empty()).map(Path::new) else {
             return Ok((self.summaries()?, self.records()?));
         };
         let mut records = Ok(Vec::new());
         let summaries = parallel::beside(|| Self::open_existing(path)?.summaries(), || records = self.records());
         Ok((summaries?, records?))
+    }
+
+    pub(super) fn file_count(&self) -> Result<u32> {
+        Ok(self.query("SELECT count(*) FROM files", [], |row| Ok(row.get(0)?))?.pop().unwrap_or_default())
     }
 
     pub fn intents(&self) -> Result<Vec<(NoteId, Intent)>> {

@@ -173,12 +173,17 @@ pub fn summary(row: &Row) -> Result<Summary> {
     })
 }
 
+/// From the three columns that start at `first`.
+pub fn stat(row: &Row, first: usize) -> Result<Stat> {
+    Ok(Stat { size: unsigned(row, first)?, modified: row.get(first + 1)?, stamp: unsigned(row, first + 2)? })
+}
+
 pub fn record(row: &Row) -> Result<Record> {
     Ok(Record {
         path: path(row, 1)?.context("a file has no path")?,
         heads: heads(row, 2)?,
         hash: bytes(row, 3)?.try_into()?,
-        stat: Stat { size: unsigned(row, 4)?, modified: row.get(5)?, stamp: unsigned(row, 6)? },
+        stat: stat(row, 4)?,
         trusted: row.get(7)?,
         saved: row.get(8)?,
         caveats: row.get_ref(9)?.as_str_or_null()?.map(serde_json::from_str).transpose()?.unwrap_or_default(),

@@ -1,4 +1,4 @@
--- Format 1. docs/formats.md explains each table.
+-- Formats 1 to 3. docs/formats.md explains each table.
 CREATE TABLE meta (key TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE documents (note BLOB NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (note, part));
 CREATE TABLE notes (

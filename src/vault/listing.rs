@@ -12,8 +12,11 @@ use crate::note::NotePath;
 use crate::report::Skipped;
 use crate::{parallel, platform, pulse};
 
-/// From this many folders at one depth on, they are read on every core.
-const WORTH_THREADS: usize = 8;
+/// After this many files the remaining folders are read on every core. A smaller vault is read sooner than threads start.
+const WORTH_THREADS_AFTER: usize = 1_500;
+
+/// Which files a walk looks at. Of the others it reads only the name.
+type Wanted<'w> = &'w (dyn Fn(&NotePath) -> bool + Sync);
 
 /// What a walk has found, and the folders that it has yet to read.
 #[derive(Default)]
@@ -29,33 +32,38 @@ impl Walk {
 }
 
 impl Folder {
-    /// The whole vault but for one folder, which is not read.
-    pub fn files_outside(&self, folder: &NotePath) -> io::Result<Listing> {
-        self.walk(None, Some(folder))
+    /// The wanted files of the whole vault but for one folder, which is not read.
+    pub fn some_files(&self, left_out: Option<&NotePath>, is_wanted: Wanted) -> io::Result<Listing> {
+        let mut listing = self.walk(None, left_out, is_wanted)?;
+        listing.files.retain(|(path, _)| is_wanted(path));
+        Ok(listing)
     }
 
     pub(super) fn listing(&self, place: Option<&NotePath>) -> io::Result<Listing> {
-        self.walk(place, None)
+        self.walk(place, None, &|_| true)
     }
 
-    fn walk(&self, place: Option<&NotePath>, left_out: Option<&NotePath>) -> io::Result<Listing> {
+    fn walk(&self, place: Option<&NotePath>, left_out: Option<&NotePath>, is_wanted: Wanted) -> io::Result<Listing> {
         let mut walk = Walk::default();
         match place.map(|place| (place, self.find(place.as_str()))) {
-            None => self.read_folder(&self.root, "", &mut walk)?,
+            None => self.read_folder(&self.root, "", is_wanted, &mut walk)?,
             Some((place, Ok(Some((real, metadata))))) => self.visit(|| real, place.clone(), &metadata, &mut walk),
             Some((_, Ok(None))) => {}
             Some((place, Err(error))) => walk.skip(place, error),
         }
+        let read = |(real, path): &(PathBuf, NotePath)| {
+            let mut part = Walk::default();
+            if Some(path) != left_out
+                && let Err(error) = self.read_folder(real, path.as_str(), is_wanted, &mut part)
+            {
+                part.skip(path, format!("this folder cannot be read: {error}"));
+            }
+            part
+        };
         while !walk.folders.is_empty() {
-            walk.folders.retain(|(_, path)| Some(path) != left_out);
-            let parts = parallel::map(&std::mem::take(&mut walk.folders), WORTH_THREADS, |(real, path)| {
-                let mut part = Walk::default();
-                if let Err(error) = self.read_folder(real, path.as_str(), &mut part) {
-                    part.skip(path, format!("this folder cannot be read: {error}"));
-                }
-                part
-            });
-            for part in parts {
+            let left_for_later =
+                if walk.listing.files.len() < WORTH_THREADS_AFTER { walk.folders.len() - 1 } else { 0 };
+            for part in parallel::map(&walk.folders.split_off(left_for_later), 2, read) {
                 walk.listing.files.extend(part.listing.files);
                 walk.listing.skipped.extend(part.listing.skipped);
                 walk.listing.gitignores.extend(part.listing.gitignores);
@@ -65,7 +73,7 @@ impl Folder {
         Ok(walk.listing)
     }
 
-    fn read_folder(&self, real: &Path, folder: &str, walk: &mut Walk) -> io::Result<()> {
+    fn read_folder(&self, real: &Path, folder: &str, is_wanted: Wanted, walk: &mut Walk) -> io::Result<()> {
         let mut respelled = HashSet::new();
         for entry in fs::read_dir(real)? {
             let entry = entry?;
@@ -78,6 +86,9 @@ impl Folder {
             // iCloud leaves this in place of a file that it has evicted.
             if let Some(evicted) = spelled.strip_prefix('.').and_then(|name| name.strip_suffix(".icloud")) {
                 NotePath::join(folder, evicted).into_iter().for_each(|path| walk.skip(path, ONLINE_ONLY));
+                continue;
+            }
+            if !is_wanted(&path) && entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 continue;
             }
             let is_twin = spelled != path.name() && {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{freshness, logged};
 use crate::agents::routing;
 use crate::home::Home;
+use crate::memory::ScannedFiles;
 use crate::memory::quoting::frame::{self, clip, quoted_name, units, without_frame_tags};
 use crate::note::NotePath;
 use crate::report::{FileEntry, SyncReport, local_time};
@@ -77,8 +78,8 @@ pub fn compose(home: &Home, folder: &Folder, round: &Result<SyncReport>, since: 
     text
 }
 
-pub fn routing(home: &Home, folder: &Folder, is_hidden: IsHidden) -> String {
-    routing_note(home, folder, is_hidden)
+pub fn routing(home: &Home, folder: &Folder, scanned: Option<&ScannedFiles>, is_hidden: IsHidden) -> String {
+    routing_note(home, folder, scanned, is_hidden)
         .unwrap_or_else(|error| format!("The routing note was not loaded: {error:#}\n"))
 }
 
@@ -129,8 +130,9 @@ fn conflicts(catalog: &Catalog, is_hidden: IsHidden) -> Result<String> {
     Ok(format!("Open conflicts, where two versions disagree and `brain conflicts` shows both:\n{lines}"))
 }
 
-fn routing_note(home: &Home, folder: &Folder, is_hidden: IsHidden) -> Result<String> {
-    let Some((path, text)) = routing::read(home, folder)?.filter(|(path, _)| !is_hidden(path.as_str())) else {
+fn routing_note(home: &Home, folder: &Folder, scanned: Option<&ScannedFiles>, is_hidden: IsHidden) -> Result<String> {
+    let found = routing::read(home, folder, scanned.map(|files| &files[..]))?;
+    let Some((path, text)) = found.filter(|(path, _)| !is_hidden(path.as_str())) else {
         return Ok("The vault has no routing note.\n".into());
     };
     let text = without_frame_tags(&frame::quoted(&secrets::mask(text.trim_start_matches('\u{feff}'))));

@@ -14,11 +14,13 @@ use super::{built_in, caller};
 use crate::deadline::within;
 use crate::home::Home;
 use crate::memory::quoting::frame::units;
-use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, Session, Start, Step};
+use crate::memory::{self, Denial, Memory, ModelAnswer, Prompt, ScannedFiles, Session, Start, Step};
 use crate::node::{self, AgentEvent, Client, Patience, requests};
 use crate::note::NotePath;
 use crate::paths::real_path;
+use crate::report::Status;
 use crate::service;
+use crate::store::{Catalog, reusing_connections};
 use crate::vault::{Folder, SharedFolder};
 
 mod arrivals;
@@ -79,7 +81,7 @@ pub fn respond(home: &Home, agent: &'static Agent) -> Option<String> {
         }
         failed => drop(logged(failed)),
     }
-    let reply = logged(call.step(LAST_DEADLINE, Call::handle))?;
+    let reply = logged(call.step(LAST_DEADLINE, |call| reusing_connections(|| call.handle())))?;
     let reply = Reply { context: memory::shown::for_model(&reply.context), ..reply };
     if let kind @ (EventKind::SessionStart { .. } | EventKind::Prompt { .. }) = &call.event.kind {
         let (at_start, text) = (matches!(kind, EventKind::SessionStart { .. }), reply.context.clone());
@@ -189,7 +191,8 @@ impl Call {
         let is_hidden = |path: &str| memory.as_ref().map_or(true, |memory| memory.hides(path));
         let since = if compacted { Since::StartBefore } else { Since::LatestStartUntilNow };
         let news = briefing::compose(&self.home, &folder, &round, since, &is_hidden);
-        let (mut context, start) = opening(&self.home, &folder, news, compacted, &is_hidden);
+        let scanned = round.ok().and_then(|round| scanned_files(&self.home, &folder, &round.status));
+        let (mut context, start) = opening(&self.home, &folder, scanned, news, compacted, &is_hidden);
         let recall = move |call: &Self| memory::on_session_start(&call.home, &call.session(), &start);
         match self.step(RECALL_DEADLINE, recall) {
             Ok(remembered) if remembered.is_empty() => {}
@@ -337,17 +340,27 @@ impl Call {
     }
 }
 
+/// After a sync that left nothing out, the store knows every file, so the vault need not be listed again.
+fn scanned_files(home: &Home, folder: &Folder, status: &Status) -> Option<ScannedFiles> {
+    let is_whole =
+        status.pending == 0 && status.held.is_none() && status.skipped.is_empty() && status.problems.is_empty();
+    let files = logged(is_whole.then(|| Catalog::open(home)?.files_on_disk())?)?;
+    // The store keeps the record of a file that `.brainignore` has named since.
+    Some(files.into_iter().filter(|(path, _)| folder.admits(path)).collect())
+}
+
 /// The news with the routing note, and the room that those leave to memory.
 fn opening(
     home: &Home,
     folder: &Folder,
+    scanned: Option<ScannedFiles>,
     news: String,
     compacted: bool,
     is_hidden: &dyn Fn(&str) -> bool,
 ) -> (String, Start) {
-    let (briefing, context) = (units(&news), news + &briefing::routing(home, folder, is_hidden));
+    let (briefing, context) = (units(&news), news + &briefing::routing(home, folder, scanned.as_ref(), is_hidden));
     let room = output::CAP.saturating_sub(units(&context) + 1);
-    (context, Start { compacted, briefing, room, is_rehearsal: false })
+    (context, Start { compacted, briefing, room, is_rehearsal: false, scanned })
 }
 
 /// The client keeps a hook's stderr in its debug log.

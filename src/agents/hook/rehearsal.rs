@@ -36,7 +36,7 @@ pub fn rehearse(home: &Home, cwd: &Path, typed: &str) -> Result<Option<Rehearsal
     let (folder, vault) = (Folder::open(home)?, Memory::open(home)?.denying(&denials));
     let is_hidden = |path: &str| vault.hides(path);
     let news = briefing::compose(home, &folder, &Ok(round), Since::LatestStart, &is_hidden);
-    let (context, start) = opening(home, &folder, news, false, &is_hidden);
+    let (context, start) = opening(home, &folder, None, news, false, &is_hidden);
 
     let id = format!("rehearsal {:x}", u64::from_le_bytes(crate::random::bytes()));
     let session =

@@ -31,7 +31,7 @@ pub fn diagnose(home: &Home) -> Findings {
         let names = AGENTS.map(|agent| agent.name).join("|");
         return vec![(true, format!("No agent is wired to this vault; `brain setup {names}` does that."))];
     }
-    findings.extend(routing::read(home, &folder).err().into_iter().flat_map(failure));
+    findings.extend(routing::read(home, &folder, None).err().into_iter().flat_map(failure));
     findings.extend(from_other_devices(home).unwrap_or_else(failure));
     findings
 }

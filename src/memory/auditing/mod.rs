@@ -231,7 +231,8 @@ fn credentials(page: &Page) -> impl Iterator<Item = Finding> {
             .collect();
         outside != line && secrets::find(&outside).is_empty()
     };
-    secrets::find(page.text()).into_iter().filter_map(move |secret| {
+    let found = if page.hides_anything() { secrets::find(page.text()) } else { Vec::new() };
+    found.into_iter().filter_map(move |secret| {
         let at = page.start_of_line(secret.line);
         let line = page.text()[at..].lines().next().unwrap_or_default();
         let message = format!(

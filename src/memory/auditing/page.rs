@@ -116,6 +116,10 @@ impl<'a> Page<'a> {
         self.line_starts[line.clamp(1, self.line_starts.len()) - 1]
     }
 
+    pub fn hides_anything(&self) -> bool {
+        !self.unquotable.is_empty()
+    }
+
     /// Masked, so that nothing which is made of it can confirm a guess at a credential.
     pub fn line_at(&self, at: usize) -> String {
         secrets::redact(item_text(

@@ -20,7 +20,7 @@ use crate::memory::repositories::{self, Project, travelling};
 use crate::memory::searching::background;
 use crate::memory::searching::sources::{Recalled, Sources};
 use crate::memory::session_notes::Conversation;
-use crate::memory::{Memory, built_in};
+use crate::memory::{Memory, ScannedFiles, built_in};
 use crate::note::NotePath;
 use crate::state_file;
 
@@ -37,6 +37,7 @@ const START_ROOM: usize = 4_400;
 /// However long the briefing is.
 const LEAST_ROOM: usize = 1_800;
 
+#[derive(Clone)]
 pub struct Start {
     pub compacted: bool,
     /// What the hook has said already, apart from the routing note, and the most that the agent still takes.
@@ -45,17 +46,19 @@ pub struct Start {
     pub room: usize,
     /// What is said only once is not used up by it.
     pub is_rehearsal: bool,
+    /// The vault's files, if the start's sync has seen them all.
+    pub scanned: Option<ScannedFiles>,
 }
 
 /// The handoff, the profile, the project's decisions and the standing instructions.
 pub fn on_session_start(home: &Home, session: &Session, start: &Start) -> Result<String> {
-    let memory = Memory::open(home)?.denying(session.denials);
+    let memory = Memory { scanned: start.scanned.clone(), ..Memory::open(home)?.denying(session.denials) };
     state::forget_old_sessions(home);
     let retold = awaited_conversation(&memory, session, start.room.saturating_sub(LEAST_ROOM))?;
     if !memory.settings.recall {
         return Ok(retold);
     }
-    let start = &Start { room: start.room.saturating_sub(frame::units(&retold)), ..*start };
+    let start = &Start { room: start.room.saturating_sub(frame::units(&retold)), ..start.clone() };
     let project = repositories::project_at(&memory, session.cwd)?;
     let register = SessionRegister::hurried(&memory)?;
     register.stand_in_for_listing()?;

@@ -100,7 +100,7 @@ impl Importer {
             drop_known(&mut entries, &Conversation::read(&memory.text(&listed.path)?));
         }
         // A session that still runs has its latest prompt waiting for the answer.
-        if super::state::unfinished_sessions(&self.home).contains(&past.id) {
+        if super::state::is_unfinished(&self.home, &past.id) {
             entries.pop_if(|last| !last.continues);
         }
         if entries.is_empty() {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::transcript::Bookmark;
@@ -25,7 +25,11 @@ use crate::vault::is_session_name;
 /// Agents forget a session after as long.
 const SESSION_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 
-/// Has a file for each session with a prompt or a turn that is not in the vault, so that no hook reads every state.
+/// A prompt that has waited this long was interrupted in a window that is gone. A later answer still joins it.
+const LONGEST_TURN: SignedDuration = SignedDuration::from_hours(1);
+
+/// Has a file for each session with a prompt or a turn that is not in the vault. The file is dated when that is due to be
+/// written, so no hook reads another session's state before then.
 const UNFINISHED: &str = "unfinished";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -53,6 +57,16 @@ pub struct SessionState {
 impl SessionState {
     pub fn has_work(&self) -> bool {
         !self.turns.ready.is_empty() || self.uncredited.is_some()
+    }
+
+    /// When a prompt that is still without an answer is written as it stands.
+    pub fn gives_up_at(&self) -> Option<Timestamp> {
+        self.turns.waiting_since().map(|since| since.checked_add(LONGEST_TURN).unwrap_or(since))
+    }
+
+    fn due_at(&self) -> Option<SystemTime> {
+        let due = if self.has_work() { Timestamp::now() } else { self.gives_up_at()? };
+        Some(SystemTime::try_from(due).unwrap_or(SystemTime::UNIX_EPOCH))
     }
 
     pub fn has_seen(&self, path: &NotePath, text: &str) -> bool {
@@ -89,10 +103,15 @@ pub fn with_session<R>(home: &Home, id: &str, change: impl FnOnce(&mut SessionSt
     state_file::update(&dir(home).join(format!("sessions/{name}.json")), |state: &mut SessionState| {
         let outcome = change(state)?;
         let mark = dir(home).join(UNFINISHED).join(&name);
-        match (state.has_work() || state.turns.waiting_since().is_some(), mark.exists()) {
-            (true, false) => fs::create_dir_all(dir(home).join(UNFINISHED)).and_then(|()| fs::write(mark, id))?,
-            (false, true) => fs::remove_file(mark)?,
-            _ => {}
+        match state.due_at() {
+            Some(due) => {
+                if !mark.exists() {
+                    fs::create_dir_all(dir(home).join(UNFINISHED)).and_then(|()| fs::write(&mark, id))?;
+                }
+                File::options().write(true).open(&mark)?.set_modified(due)?;
+            }
+            None if mark.exists() => fs::remove_file(mark)?,
+            None => {}
         }
         Ok(outcome)
     })
@@ -113,9 +132,19 @@ fn file_name(id: &str) -> String {
     blake3::hash(id.as_bytes()).to_hex()[..32].to_owned()
 }
 
-pub fn unfinished_sessions(home: &Home) -> Vec<String> {
+pub fn is_unfinished(home: &Home, id: &str) -> bool {
+    dir(home).join(UNFINISHED).join(file_name(id)).exists()
+}
+
+pub fn unfinished_sessions_due(home: &Home) -> Vec<String> {
     let marks = fs::read_dir(dir(home).join(UNFINISHED)).into_iter().flatten().flatten();
-    marks.filter_map(|mark| fs::read_to_string(mark.path()).ok()).collect()
+    // A date further off than any turn may last was set by a clock that has since been put back.
+    let waiting = |wait: Duration| wait <= LONGEST_TURN.unsigned_abs();
+    let wait = |mark: &fs::DirEntry| mark.metadata().ok()?.modified().ok()?.duration_since(SystemTime::now()).ok();
+    marks
+        .filter(|mark| !wait(mark).is_some_and(waiting))
+        .filter_map(|mark| fs::read_to_string(mark.path()).ok())
+        .collect()
 }
 
 /// Looks once a day at most.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::writing::{self, SessionOrigin};
 use super::{following, state};
@@ -15,8 +15,6 @@ use crate::memory::{Memory, distilling};
 use crate::note::NotePath;
 use crate::store::Catalog;
 
-/// A prompt that has waited this long was interrupted in a window that is gone. A later answer still joins it.
-const LONGEST_TURN: SignedDuration = SignedDuration::from_hours(1);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// Writes what any session has left unwritten, and returns once that is done. It waits for a busy replica.
@@ -48,14 +46,14 @@ pub fn turns_are_waiting(home: &Home) -> bool {
 fn sessions_with_turns_due(home: &Home) -> Vec<String> {
     let is_due = |id: &String| {
         let due = state::with_session(home, id, |state| {
-            if state.turns.waiting_since().is_some_and(|time| Timestamp::now().duration_since(time) > LONGEST_TURN) {
+            if state.gives_up_at().is_some_and(|time| time < Timestamp::now()) {
                 state.turns.abandon();
             }
             Ok(state.has_work())
         });
         due.unwrap_or(false)
     };
-    state::unfinished_sessions(home).into_iter().filter(is_due).collect()
+    state::unfinished_sessions_due(home).into_iter().filter(is_due).collect()
 }
 
 /// Returns the note, if anything was written. After an error the rest is still waiting.

@@ -38,7 +38,8 @@ pub fn find(text: &str, list: &str) -> Option<Range<usize>> {
     let in_word = |c: char| c != ' ' && !is_cjk(c);
     let places = list.split('|').filter_map(|phrase| {
         let stem = phrase.trim_end_matches('*');
-        text.match_indices(stem).find_map(|(start, _)| {
+        // Most are absent, which `contains` tells without setting up a search.
+        text.contains(stem).then(|| text.match_indices(stem))?.find_map(|(start, _)| {
             let after = &text[start + stem.len()..];
             let ending = after.len() - after.trim_start_matches(in_word).len();
             let fits = !text[..start].ends_with(in_word) && (ending == 0 || stem != phrase);

@@ -11,7 +11,7 @@ pub fn size_of_letter(letter: char) -> usize {
 }
 
 pub fn size(text: &str) -> usize {
-    text.chars().map(size_of_letter).sum()
+    if text.is_ascii() { text.len() } else { text.chars().map(size_of_letter).sum() }
 }
 
 /// A model finds texts in one script alike for that reason alone, so search weighs each script by itself.

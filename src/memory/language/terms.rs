@@ -1,8 +1,8 @@
 //! Turns text into search terms: stems by script, Han characters singly and in pairs, identifiers whole and split.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
@@ -36,20 +36,23 @@ pub struct Token {
 pub struct Analyzer {
     known: HashMap<Box<str>, (Term, Option<Term>)>,
     /// If set, a word that begins otherwise is not worth stemming.
-    wanted: Option<Vec<Initials>>,
+    wanted: Option<Box<[bool; PLAIN_LETTERS * PLAIN_LETTERS]>>,
 }
 
-type Initials = [char; 2];
+/// The Latin letters, the digits and the Russian letters.
+const PLAIN_LETTERS: usize = 26 + 10 + 32;
 
 impl Analyzer {
     /// From now on it tells apart only the forms of the words that it has seen so far, and reads far faster.
     pub fn narrowed(mut self) -> Self {
-        let mut wanted: Vec<Initials> =
-            self.known.keys().filter_map(|word| initials(words::regular_form(&fold(word)))).collect();
+        let mut wanted = Box::new([false; _]);
+        self.known
+            .keys()
+            .filter_map(|word| initials(words::regular_form(&fold(word))))
+            .for_each(|it| wanted[it] = true);
         let related = words::irregular_groups()
-            .filter(|forms| forms.clone().next().and_then(initials).is_some_and(|first| wanted.contains(&first)));
-        wanted.extend(related.flatten().filter_map(initials).collect::<Vec<_>>());
-        wanted.sort_unstable();
+            .filter(|forms| forms.clone().next().and_then(initials).is_some_and(|first| wanted[first]));
+        Vec::from_iter(related.flatten().filter_map(initials)).into_iter().for_each(|it| wanted[it] = true);
         self.wanted = Some(wanted);
         self
     }
@@ -67,34 +70,40 @@ impl Analyzer {
     }
 
     pub fn scan(&mut self, text: &str, emit: &mut impl FnMut(Token)) {
-        let mut chars = text.char_indices().peekable();
-        let mut last_han = None;
-        while let Some((start, first)) = chars.next() {
-            let mut end = start + first.len_utf8();
+        let char_at = |at: usize| text[at..].chars().next();
+        let (mut end, mut last_han) = (0, None);
+        loop {
+            // Most of a text is ASCII, which is passed over by bytes.
+            let gap = ascii_run(text, end, |byte| !byte.is_ascii_alphanumeric());
+            let start = end + gap;
+            let Some(first) = char_at(start) else { return };
+            end = start + first.len_utf8();
+            let han_before = last_han.take().filter(|_| gap == 0);
             if is_cjk(first) {
-                end += chars.next_if(|&(_, next)| is_voicing_mark(next)).map_or(0, |(_, mark)| mark.len_utf8());
+                end += char_at(end).filter(|&next| is_voicing_mark(next)).map_or(0, char::len_utf8);
                 emit(Token { term: hash_han(&text[start..end]), form: Form::Han, at: start..end });
-                if let Some(before) = last_han.replace(start) {
+                if let Some(before) = han_before {
                     emit(Token { term: hash_han(&text[before..end]), form: Form::HanPair, at: before..end });
                 }
+                last_han = Some(start);
                 continue;
             }
-            last_han = None;
             if !is_letter(first) {
                 continue;
             }
-            let (mut word, mut previous) = (start, first);
-            while let Some(&(at, next)) = chars.peek() {
-                let joins = matches!(next, '_' | '-' | '.') && text[at + 1..].starts_with(is_letter);
+            let mut word = start;
+            loop {
+                end += ascii_run(text, end, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+                let Some(next) = char_at(end) else { break };
+                let joins = matches!(next, '_' | '-' | '.') && text[end + 1..].starts_with(is_letter);
                 if !joins && !is_letter(next) {
                     break;
                 }
-                if joins || next.is_uppercase() && previous.is_lowercase() {
-                    self.word(text, word..at, emit);
-                    word = at + usize::from(joins);
+                if joins || next.is_uppercase() && text[..end].ends_with(char::is_lowercase) {
+                    self.word(text, word..end, emit);
+                    word = end + usize::from(joins);
                 }
-                (end, previous) = (at + next.len_utf8(), next);
-                chars.next();
+                end += next.len_utf8();
             }
             self.word(text, word..end, emit);
             if word > start {
@@ -115,11 +124,7 @@ impl Analyzer {
     }
 
     fn terms_of(&mut self, word: &str) -> (Term, Option<Term>) {
-        if self
-            .wanted
-            .as_ref()
-            .is_some_and(|wanted| initials(word).is_some_and(|first| wanted.binary_search(&first).is_err()))
-        {
+        if self.wanted.as_ref().is_some_and(|wanted| initials(word).is_some_and(|first| !wanted[first])) {
             return (0, None);
         }
         if let Some(&terms) = self.known.get(word) {
@@ -150,14 +155,31 @@ pub fn is_name(sentence: &str, token: &Token) -> bool {
     token.form == Form::Word && word.starts_with(char::is_alphabetic) && (is_capital || is_code || is_foreign)
 }
 
-/// The first two letters, which every form of a word shares. None unless they are plain ones.
-fn initials(word: &str) -> Option<Initials> {
-    let mut letters = word.chars().map(|c| match c {
-        'a'..='z' | '0'..='9' | 'а'..='я' => Some(c),
-        'A'..='Z' | 'А'..='Я' => c.to_lowercase().next(),
-        _ => None,
-    });
-    Some([letters.next()??, letters.next()??])
+/// How many ASCII bytes of a sort follow a place.
+#[inline(always)]
+fn ascii_run(text: &str, from: usize, is_of_sort: impl Fn(u8) -> bool) -> usize {
+    let (bytes, mut end) = (text.as_bytes(), from);
+    while end < bytes.len() && bytes[end].is_ascii() && is_of_sort(bytes[end]) {
+        end += 1;
+    }
+    end - from
+}
+
+/// A number for the first two letters, which every form of a word shares. None unless they are plain ones.
+fn initials(word: &str) -> Option<usize> {
+    let number = |letter: char| {
+        let (first, before) = match letter {
+            'a'..='z' => ('a', 0),
+            'A'..='Z' => ('A', 0),
+            '0'..='9' => ('0', 26),
+            'а'..='я' => ('а', 36),
+            'А'..='Я' => ('А', 36),
+            _ => return None,
+        };
+        Some(before + letter as usize - first as usize)
+    };
+    let mut letters = word.chars();
+    Some(number(letters.next()?)? * PLAIN_LETTERS + number(letters.next()?)?)
 }
 
 /// Letters and digits alone, in lower case and without accents or vowel marks.
@@ -201,10 +223,12 @@ fn month_of(word: &str, after: &str) -> Option<&'static str> {
     words::MONTHS.get(number.parse::<usize>().ok()?.checked_sub(1)?).copied()
 }
 
+#[inline]
 fn is_letter(c: char) -> bool {
-    if c.is_ascii() {
-        return c.is_ascii_alphanumeric();
-    }
+    c.is_ascii_alphanumeric() || !c.is_ascii() && is_letter_beyond_ascii(c)
+}
+
+fn is_letter_beyond_ascii(c: char) -> bool {
     is_cyrillic(c) || !is_cjk(c) && (c.is_alphanumeric() || c < '\u{370}' && is_combining_mark(c) || is_vowel_mark(c))
 }
 

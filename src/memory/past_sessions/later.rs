@@ -18,6 +18,8 @@ use crate::memory::session_notes::{Conversation, Turn};
 
 /// A word is rare if at most this many turns have it.
 const RARE: usize = 4;
+/// What a project has chosen is soon named in many of its turns.
+const RARE_FOR_A_NAME: usize = 12;
 const MOST_KEYWORDS: usize = 40;
 const MOST_NOTES_READ: usize = 3;
 /// A decision may be reversed, and the new one again.
@@ -61,7 +63,8 @@ fn later_turn<'a>(
     own.retain(|keyword| !keyword.everyday);
     own.sort_by_key(|keyword| !keyword.is_name);
     own.truncate(MOST_KEYWORDS);
-    let holdings = index::look_up_turns(memory, snapshot, &Vec::from_iter(own.iter().map(|keyword| keyword.term)))?;
+    let terms = Vec::from_iter(own.iter().map(|keyword| keyword.term));
+    let holdings = index::look_up_turns(memory, snapshot, &terms, RARE_FOR_A_NAME + 1)?;
     let mut scores = HashMap::<(usize, usize), f32>::new();
     for (word, holdings) in own.iter().zip(&holdings) {
         // The user takes a thing up again. An answer names many in passing.
@@ -90,8 +93,7 @@ fn later_turn<'a>(
 fn weight(word: &Keyword, turns: usize) -> f32 {
     match (word.is_name, turns <= RARE) {
         (true, true) => 1.0,
-        // What a project has chosen is soon named in many of its turns.
-        (true, false) if turns <= RARE * 3 => 0.5,
+        (true, false) if turns <= RARE_FOR_A_NAME => 0.5,
         (false, true) if word.is_pair => 0.3,
         (false, true) => 0.5,
         _ => 0.0,

@@ -18,7 +18,7 @@ use crate::memory::repositories::{Project, is_same_place};
 use crate::memory::searching::index::{self, IndexSnapshot, IndexedNote};
 use crate::memory::session_notes::Conversation;
 use crate::memory::settings::Kind;
-use crate::memory::{LARGEST_NOTE, Memory, is_note};
+use crate::memory::{LARGEST_NOTE, Memory, content_hash, is_note};
 use crate::note::NotePath;
 use crate::paths::with_home;
 use crate::report::timestamp;
@@ -26,11 +26,11 @@ use crate::store::Catalog;
 use crate::vault::{Disk, Stat};
 
 /// Raise the number when the tables change, or what counts as an instruction.
-const FILE: &str = "sessions-2.db";
+const FILE: &str = "sessions-3.db";
 const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
     CREATE TABLE IF NOT EXISTS sessions (
         path TEXT PRIMARY KEY, size INTEGER, modified INTEGER, stamp INTEGER,
-        id TEXT, project TEXT, started INTEGER, ended INTEGER, listed TEXT, has_work INTEGER);
+        id TEXT, project TEXT, started INTEGER, ended INTEGER, listed TEXT, has_work INTEGER, clean INTEGER);
     CREATE INDEX IF NOT EXISTS by_id ON sessions (id);
     CREATE INDEX IF NOT EXISTS by_project ON sessions (project, ended);
     CREATE INDEX IF NOT EXISTS by_end ON sessions (ended);
@@ -171,7 +171,8 @@ impl<'a> SessionRegister<'a> {
 
     /// Reads again those of the notes that have changed on disk, and tells whether any had.
     pub fn check<'p>(&self, paths: impl IntoIterator<Item = &'p NotePath>) -> Result<bool> {
-        let mut changed = Vec::new();
+        // One transaction, since each takes and checks the file's locks.
+        let (mut changed, reading) = (Vec::new(), self.db.unchecked_transaction()?);
         for path in paths {
             let stat = self.memory.folder.stat(path).ok().flatten();
             let stat = stat.filter(|stat| is_note(path) && stat.size <= LARGEST_NOTE);
@@ -181,6 +182,7 @@ impl<'a> SessionRegister<'a> {
                 changed.push((path, stat));
             }
         }
+        drop(reading);
         if changed.is_empty() {
             return Ok(false);
         }
@@ -201,7 +203,8 @@ impl<'a> SessionRegister<'a> {
     }
 
     fn add(&self, path: &NotePath, stat: Stat) -> Result<()> {
-        let read = Conversation::read(&self.memory.masked_text(path).unwrap_or_default());
+        let masked = self.memory.masked_text(path).unwrap_or_default();
+        let read = Conversation::read(&masked);
         // The store tells of a renamed note's new path only.
         for old in self.of_session(&read.session)? {
             if self.memory.folder.open_file(&old.path).is_err() {
@@ -236,7 +239,7 @@ impl<'a> SessionRegister<'a> {
             branch: read.clone.and_then(|clone| clone.branch),
             worktree: read.worktree,
         });
-        self.db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
+        self.db.prepare_cached("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
             path.as_str(),
             stat.size.cast_signed(),
             stat.modified,
@@ -247,6 +250,8 @@ impl<'a> SessionRegister<'a> {
             place_in_time.map(|time| time.as_millisecond()),
             listed.as_ref().map(serde_json::to_string).transpose()?,
             has_work,
+            // The file has this hash only while it needs no masking.
+            content_hash(masked.as_bytes()),
         ])?;
         Ok(())
     }
@@ -258,7 +263,7 @@ impl<'a> SessionRegister<'a> {
 
     /// From now on the memory takes the sessions' files from here, and does not list their folder.
     pub fn stand_in_for_listing(&self) -> Result<()> {
-        if self.complete {
+        if self.complete && self.memory.scanned.is_none() {
             let (mut files, folder) = (self.files()?, self.memory.settings.sessions_folder()?);
             files.retain(|(path, _)| path.is_within(folder.as_str()));
             self.memory.session_files.get_or_init(|| files);
@@ -317,7 +322,9 @@ impl<'a> SessionRegister<'a> {
     /// The notes of these sessions, as they are on disk now and may be shown.
     pub fn read(&self, sessions: Vec<Listed>) -> impl Iterator<Item = (NotePath, Conversation)> {
         sessions.into_iter().filter_map(|Listed { path, .. }| {
-            let read = Conversation::read(&self.memory.shown_text(&path)?);
+            let clean =
+                self.db.query_row("SELECT clean FROM sessions WHERE path = ?", [path.as_str()], |row| row.get(0));
+            let read = Conversation::read(&self.memory.shown_text_if_clean(&path, clean.ok())?);
             Some((path, read))
         })
     }

@@ -1,5 +1,6 @@
 //! Cuts a turn down to the sentences that answer a query. Pasted logs and code in its prompt are never among them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::query::Query;
@@ -25,8 +26,16 @@ pub struct Found {
 
 /// A sentence or a line, with the spaces after it.
 pub struct Piece<'a> {
-    text: std::borrow::Cow<'a, str>,
+    text: Cow<'a, str>,
+    size: usize,
     pub found: Vec<Found>,
+}
+
+impl<'a> Piece<'a> {
+    fn new(text: impl Into<Cow<'a, str>>, found: Vec<Found>) -> Self {
+        let text = text.into();
+        Self { size: size(&text), text, found }
+    }
 }
 
 pub struct TurnPieces<'a> {
@@ -49,16 +58,13 @@ impl<'a> TurnPieces<'a> {
             found
         };
         let own = Vec::from_iter(turn.asked.iter().map(|asked| own_lines(asked))).join("\n");
-        let asked =
-            Vec::from_iter(split(&own).map(|text| Piece { found: found_in(text), text: text.to_owned().into() }));
-        let mut pieces =
-            |text: &'a str| Vec::from_iter(split(text).map(|text| Piece { found: found_in(text), text: text.into() }));
+        let asked = Vec::from_iter(split(&own).map(|text| Piece::new(text.to_owned(), found_in(text))));
+        let mut pieces = |text: &'a str| Vec::from_iter(split(text).map(|text| Piece::new(text, found_in(text))));
         let (chosen, plan, mut answered) = (pieces(&turn.chosen), pieces(&turn.plan), pieces(&turn.answered));
         // The open tasks, the files and the user's own remarks are worth their room only if they are asked for.
         for text in turn.open_tasks.iter().chain([&turn.beside]) {
             let asked_for = pieces(text).into_iter().filter(|piece| !piece.found.is_empty());
-            answered
-                .extend(asked_for.map(|piece| Piece { text: format!("\n{}", piece.text.trim_end()).into(), ..piece }));
+            answered.extend(asked_for.map(|piece| Piece::new(format!("\n{}", piece.text.trim_end()), piece.found)));
         }
         Self { asked, chosen, plan, answered }
     }
@@ -71,7 +77,7 @@ impl<'a> TurnPieces<'a> {
 /// Sentences, and of a very long one each stretch of some words.
 fn split(text: &str) -> impl Iterator<Item = &str> {
     const LONGEST_BYTES: usize = 400;
-    sentences::split(text).flat_map(|(_, mut rest)| {
+    sentences::split_typed(text).flat_map(|mut rest| {
         std::iter::from_fn(move || {
             let limit = rest.floor_char_boundary(LONGEST_BYTES);
             let end = if limit == rest.len() { limit } else { rest[..limit].rfind(' ').map_or(limit, |at| at + 1) };
@@ -91,7 +97,7 @@ pub fn best(turn: &Turn, pieces: &TurnPieces, weights: &[f32], room: usize) -> (
     let worth = |pieces: &[Piece]| cutter.worth(&pieces[cutter.window(pieces, left)]);
     let for_plan = match worth(&pieces.plan) > worth(&pieces.answered) {
         true => left * 2 / 3,
-        false => pieces.plan.first().map_or(0, |title| size(&title.text)).min(left / 3),
+        false => pieces.plan.first().map_or(0, |title| title.size).min(left / 3),
     };
     let plan = cutter.cut(&pieces.plan, for_plan);
     let answered = cutter.cut_keeping_end(&pieces.answered, left.saturating_sub(size(&plan)));
@@ -120,7 +126,7 @@ impl Cutter<'_> {
         let from = |start: usize| {
             let mut used = 0;
             let fitting = pieces[start..].iter().take_while(|piece| {
-                used += size(&piece.text);
+                used += piece.size;
                 used <= room
             });
             start..pieces.len().min(start + fitting.count().max(1))
@@ -140,11 +146,11 @@ impl Cutter<'_> {
 
     /// An answer ends with its conclusion, so a short last sentence comes too.
     fn cut_keeping_end(&mut self, pieces: &[Piece], room: usize) -> String {
-        let is_short = |last: &Piece| size(&last.text) <= room / 4;
+        let is_short = |last: &Piece| last.size <= room / 4;
         let Some((last, rest)) = pieces.split_last().filter(|(last, rest)| is_short(last) && !rest.is_empty()) else {
             return self.cut(pieces, room);
         };
-        let room_for_rest = room - size(&last.text);
+        let room_for_rest = room - last.size;
         if self.window(rest, room_for_rest).end == rest.len() {
             let window = self.window(rest, room_for_rest);
             let before = if window.start > 0 { GAP.trim_start() } else { "" };

@@ -1,7 +1,7 @@
 //! Whether a passage says enough of a prompt to be worth its space.
 //!
 //! Most prompts are orders about code that no note bears on, and a large vault has their words somewhere by chance. So the
-//! bar rises with the vault's size, and most for an order. The figures were chosen on the sets in docs/meaning.md.
+//! bar rises with the vault's size, and most for an order. The figures were chosen on the sets in docs/performance.md.
 
 /// From this closeness on, meaning is enough by itself: in a small vault, and in a large one.
 const NEAR_TO_QUESTION: [f32; 2] = [0.42, 0.47];

@@ -14,14 +14,14 @@ use super::postings::{self, Posting};
 use crate::home::Home;
 use crate::memory::language::terms::{Analyzer, Term};
 use crate::memory::settings::{Kind, own_name};
-use crate::memory::{Memory, searched_text, state};
+use crate::memory::{Memory, content_hash, searched_text, state};
 use crate::note::NotePath;
 use crate::vault::Stat;
 
 const FILE: &str = "search.db";
 
 /// Raise it when the tables or the terms change: an index of another version is rebuilt.
-const VERSION: i32 = 4;
+const VERSION: i32 = 5;
 
 const SCHEMA: &str = "CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT NOT NULL, seen INTEGER NOT NULL, content INTEGER NOT NULL,
@@ -71,10 +71,7 @@ impl IndexedNote {
 
     /// As a model may be shown it. What the index has found clean is not masked again.
     pub fn shown_text(&self, memory: &Memory) -> Option<String> {
-        let bytes =
-            (self.is_clean && !memory.hidden.covers(&self.path)).then(|| memory.folder.read_file(&self.path).ok());
-        let clean = bytes.flatten().filter(|bytes| content_hash(bytes) == self.content);
-        clean.and_then(|bytes| String::from_utf8(bytes).ok()).or_else(|| memory.shown_text(&self.path))
+        memory.shown_text_if_clean(&self.path, self.is_clean.then_some(self.content))
     }
 
     /// The length of all its turns, and of the user's own part.
@@ -147,7 +144,8 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
     let read = |opened: Result<_>| {
         let (mut db, rows) = opened?;
         let (notes, complete) = refresh(memory, &mut db, rows, &files, deadline)?;
-        let mut in_sessions = holdings(&db, &notes, terms)?;
+        let mut in_sessions = postings::lookup(&db, terms, usize::MAX, |posting| holding(&notes, posting))?;
+        // A note's postings are all in one run, so they come together.
         let by_note = |list: &Vec<Holding>| {
             let of_notes = list.chunk_by(|one, next| one.note == next.note);
             of_notes.map(|same| (same[0].note, same.iter().map(|holding| holding.count).sum())).collect()
@@ -165,23 +163,25 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
         .with_context(|| format!("cannot keep the search index in {}", memory.home.cache_dir().display()))
 }
 
-/// The turns of a snapshot's notes that hold some other terms. None does if another process has the index for long.
-pub fn look_up_turns(memory: &Memory, snapshot: &IndexSnapshot, terms: &[Term]) -> Result<Vec<Vec<Holding>>> {
+/// For each of some other terms, up to `most` of the turns in a snapshot's notes that hold it. None does if another process
+/// has the index for long.
+pub fn look_up_turns(
+    memory: &Memory,
+    snapshot: &IndexSnapshot,
+    terms: &[Term],
+    most: usize,
+) -> Result<Vec<Vec<Holding>>> {
     let Some(_lock) = lock(&memory.home, Some(brief_deadline()))? else { return Ok(Vec::new()) };
     let db = Connection::open_with_flags(memory.home.cache_dir().join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY);
+    let in_turn = |posting: Posting| (posting.turn > 0).then(|| holding(&snapshot.notes, posting))?;
     // The next snapshot mends an index that has been removed or damaged since this one.
-    let mut lists = db.ok().and_then(|db| holdings(&db, &snapshot.notes, terms).ok()).unwrap_or_default();
-    lists.iter_mut().for_each(|list| list.retain(|holding| holding.turn.is_some()));
-    Ok(lists)
+    Ok(db.ok().and_then(|db| postings::lookup(&db, terms, most, in_turn).ok()).unwrap_or_default())
 }
 
-/// A note's postings are all in one run, so they come together.
-fn holdings(db: &Connection, notes: &[IndexedNote], terms: &[Term]) -> Result<Vec<Vec<Holding>>> {
-    let holding = |&Posting { note, turn, count, typed, .. }: &Posting| {
-        let note = notes.binary_search_by_key(&note, |note| note.id).ok()?;
-        Some(Holding { note, turn: (turn as usize).checked_sub(1), count, typed })
-    };
-    Ok(postings::lookup(db, terms)?.iter().map(|list| list.iter().filter_map(holding).collect()).collect())
+/// `None` if the note is gone.
+fn holding(notes: &[IndexedNote], Posting { note, turn, count, typed, .. }: Posting) -> Option<Holding> {
+    let note = notes.binary_search_by_key(&note, |note| note.id).ok()?;
+    Some(Holding { note, turn: (turn as usize).checked_sub(1), count, typed })
 }
 
 pub fn forget(home: &Home) -> Result<()> {
@@ -327,10 +327,6 @@ fn take_in(
     let id = u32::try_from(id)?;
     run.extend(counts.into_iter().map(|((term, turn), (count, typed))| Posting { term, note: id, turn, count, typed }));
     Ok(Row { id, seen, content, length, kind, names, turns, is_clean })
-}
-
-pub fn content_hash(bytes: &[u8]) -> i64 {
-    i64::from_le_bytes(state::digest(bytes))
 }
 
 /// Never [`UNSETTLED`].

@@ -17,6 +17,7 @@ pub mod query;
 pub mod sources;
 pub mod turns;
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 pub use self::gate::Occasion;
@@ -39,6 +40,8 @@ use super::{Memory, today};
 const SPARE_CANDIDATES: usize = 10;
 /// Among very long notes the spare ones are not worth their time.
 const SPARE_BYTES: usize = 400_000;
+/// A spare one is not read if it would not get in even with this many times the score that the index gives it.
+const MOST_LIFT: f32 = 2.5;
 const MOST_ROUTING_ROWS: usize = 3;
 /// A curated note goes before a conversation if it has this share of what the conversation has of the question.
 const AS_GOOD: f32 = 0.7;
@@ -115,11 +118,15 @@ pub fn rank<'a>(
         if rank >= limit && bytes_read > SPARE_BYTES {
             break;
         }
+        let is_out_of_reach = |hit: &&Hit| hit.score > (scores[place] + foreseen[place]) * MOST_LIFT;
+        if rank >= limit && nearness.is_none() && hits.iter().filter(is_out_of_reach).count() >= limit {
+            continue;
+        }
         let note = &notes[place];
         let Some(text) = note.shown_text(memory) else { continue };
         bytes_read += if note.turns.is_empty() { text.len() } else { 0 };
         let row = rows.get(&place).map_or("", |(_, row)| row);
-        let outline = Outline::of(&text);
+        let outline = LazyCell::new(|| Outline::of(&text));
         let near = nearness.as_ref().map_or(Vec::new(), |nearness| nearness.within(note, &outline));
         let session = note.kind.is_conversation().then(|| Conversation::read(&text));
         let passages = match session.as_ref().filter(|session| note.kind == Kind::Captured && !session.turns.is_empty())
@@ -130,6 +137,7 @@ pub fn rank<'a>(
             }
             None => scorer.passages(analyzer, note, &outline, row, &near),
         };
+        drop(outline);
         if passages.is_empty() {
             continue;
         }

@@ -4,10 +4,10 @@
 
 use anyhow::{Context, Result, ensure};
 use prost::encoding::{decode_varint, encode_varint};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::memory::language::terms::Term;
-use crate::memory::state::digest;
 
 pub const SCHEMA: &str = "
     CREATE TABLE runs (id INTEGER PRIMARY KEY, postings INTEGER NOT NULL);
@@ -18,7 +18,6 @@ const BLOCK_BYTES: usize = 1200;
 const MOST_RUNS: usize = 8;
 /// The postings that merge in a few milliseconds.
 const QUICK_MERGE: i64 = 100_000;
-const CHECKSUM_BYTES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Posting {
@@ -44,19 +43,12 @@ pub fn add_run(db: &Connection, mut postings: Vec<Posting>) -> Result<()> {
     let (mut block, mut last_term) = (Vec::new(), 0);
     while let Some(list) = lists.next() {
         encode_varint(u64::from(list[0].term - last_term), &mut block);
-        encode_varint(list.len() as u64, &mut block);
+        let encoded = encode(list);
+        encode_varint(encoded.len() as u64, &mut block);
+        block.extend(encoded);
         last_term = list[0].term;
-        let mut last_note = 0;
-        for posting in list {
-            encode_varint(u64::from(posting.note - last_note), &mut block);
-            encode_varint(u64::from(posting.count) << 1 | u64::from(posting.turn > 0), &mut block);
-            if posting.turn > 0 {
-                [posting.turn, posting.typed].into_iter().for_each(|it| encode_varint(it.into(), &mut block));
-            }
-            last_note = posting.note;
-        }
         if block.len() >= BLOCK_BYTES || lists.peek().is_none() {
-            block.extend(digest::<CHECKSUM_BYTES>(&block));
+            block.extend(xxh3_64(&block).to_le_bytes());
             insert.execute(params![key(run, last_term), block])?;
             (block, last_term) = (Vec::new(), 0);
         }
@@ -64,21 +56,29 @@ pub fn add_run(db: &Connection, mut postings: Vec<Posting>) -> Result<()> {
     Ok(())
 }
 
-/// The postings of each term, those of notes that are gone included.
-pub fn lookup(db: &Connection, terms: &[Term]) -> Result<Vec<Vec<Posting>>> {
+/// For each term, what `keep` makes of its postings, up to `most` of them. It also sees those of notes that are gone.
+pub fn lookup<T>(
+    db: &Connection,
+    terms: &[Term],
+    most: usize,
+    keep: impl Fn(Posting) -> Option<T>,
+) -> Result<Vec<Vec<T>>> {
+    // One transaction, since each takes and checks the file's locks.
+    let _reading = db.unchecked_transaction()?;
     let runs = runs(db)?;
     let mut select = db.prepare("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1")?;
-    let mut lists = vec![Vec::new(); terms.len()];
-    for (&term, list) in terms.iter().zip(&mut lists) {
+    let of_term = |&term: &Term| {
+        let mut kept = Vec::new();
         for &(run, _) in &runs {
-            let block: Option<Vec<u8>> =
-                select.query_row([key(run, term), key(run, Term::MAX)], |row| row.get(0)).optional()?;
-            if let Some(block) = block {
-                decode(&block, |posting| list.extend((posting.term == term).then_some(posting)))?;
+            let mut rows = select.query([key(run, term), key(run, Term::MAX)])?;
+            let Some(block) = rows.next()? else { continue };
+            if let Some((_, list)) = lists_in(block.get_ref(0)?.as_blob()?)?.find(|(listed, _)| *listed == term) {
+                kept.extend(decode(term, list).filter_map(&keep).take(most - kept.len()));
             }
         }
-    }
-    Ok(lists)
+        Ok(kept)
+    };
+    terms.iter().map(of_term).collect()
 }
 
 /// Joins the small runs once there are many. A run that dwarfs them is left alone, so a large merge is rare.
@@ -99,7 +99,9 @@ pub fn merge(db: &Connection, hurried: bool, is_live: impl Fn(u32) -> bool) -> R
         let keys = [key(run, 0), key(run, Term::MAX)];
         let mut select = db.prepare("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key")?;
         for block in select.query_map(keys, |row| row.get::<_, Vec<u8>>(0))? {
-            decode(&block?, |posting| postings.extend(is_live(posting.note).then_some(posting)))?;
+            let block = block?;
+            let all = lists_in(&block)?.flat_map(|(term, list)| decode(term, list));
+            postings.extend(all.filter(|posting| is_live(posting.note)));
         }
         db.execute("DELETE FROM blocks WHERE key BETWEEN ? AND ?", keys)?;
         db.execute("DELETE FROM runs WHERE id = ?", [run])?;
@@ -119,22 +121,40 @@ fn key(run: i64, term: Term) -> i64 {
     run << Term::BITS | i64::from(term)
 }
 
-fn decode(block: &[u8], mut each: impl FnMut(Posting)) -> Result<()> {
-    let (mut bytes, sum) = block.split_last_chunk::<CHECKSUM_BYTES>().context("a block is cut short")?;
-    ensure!(digest(bytes) == *sum, "a block is damaged");
+/// Each term of a block, with its encoded postings. These have their length before them, so a reader skips other terms'.
+fn lists_in(block: &[u8]) -> Result<impl Iterator<Item = (Term, &[u8])>> {
+    let (mut bytes, sum) = block.split_last_chunk().context("a block is cut short")?;
+    ensure!(xxh3_64(bytes).to_le_bytes() == *sum, "a block is damaged");
     let mut term = 0;
-    while !bytes.is_empty() {
-        term += decode_varint(&mut bytes)? as Term;
-        let mut note = 0;
-        for _ in 0..decode_varint(&mut bytes)? {
-            note += decode_varint(&mut bytes)? as u32;
-            let count = decode_varint(&mut bytes)?;
-            let [turn, typed] =
-                if count & 1 == 0 { [0; 2] } else { [decode_varint(&mut bytes)?, decode_varint(&mut bytes)?] };
-            each(Posting { term, note, turn: turn as u32, count: (count >> 1) as u32, typed: typed as u32 });
+    Ok(std::iter::from_fn(move || {
+        term += decode_varint(&mut bytes).ok()? as Term;
+        let length = decode_varint(&mut bytes).ok()? as usize;
+        Some((term, bytes.split_off(..length)?))
+    }))
+}
+
+fn encode(list: &[Posting]) -> Vec<u8> {
+    let (mut bytes, mut last_note) = (Vec::new(), 0);
+    for posting in list {
+        encode_varint(u64::from(posting.note - last_note), &mut bytes);
+        encode_varint(u64::from(posting.count) << 1 | u64::from(posting.turn > 0), &mut bytes);
+        if posting.turn > 0 {
+            [posting.turn, posting.typed].into_iter().for_each(|it| encode_varint(it.into(), &mut bytes));
         }
+        last_note = posting.note;
     }
-    Ok(())
+    bytes
+}
+
+fn decode(term: Term, mut bytes: &[u8]) -> impl Iterator<Item = Posting> {
+    let mut note = 0;
+    let mut number = move || (!bytes.is_empty()).then(|| decode_varint(&mut bytes).ok())?;
+    std::iter::from_fn(move || {
+        note += number()? as u32;
+        let count = number()?;
+        let [turn, typed] = if count & 1 == 0 { [0; 2] } else { [number()?, number()?] };
+        Some(Posting { term, note, turn: turn as u32, count: (count >> 1) as u32, typed: typed as u32 })
+    })
 }
 
 #[cfg(test)]
@@ -164,9 +184,10 @@ mod tests {
             postings.sort();
             postings
         };
-        assert_eq!(live(lookup(&db, &terms).unwrap().concat()), live(all));
+        assert_eq!(live(lookup(&db, &terms, usize::MAX, Some).unwrap().concat()), live(all));
+        assert_eq!(lookup(&db, &terms, 2, Some).unwrap().iter().map(Vec::len).max(), Some(2));
 
         db.execute("UPDATE blocks SET data = zeroblob(length(data))", []).unwrap();
-        assert!(lookup(&db, &terms).is_err());
+        assert!(lookup(&db, &terms, usize::MAX, Some).is_err());
     }
 }

@@ -1,7 +1,8 @@
 //! What a question asks for, and how much of that a passage has.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
 
 use super::gate::{Evidence, Occasion, Relevance};
 use crate::memory::language::terms::{Analyzer, Form, Term, Token, fold, is_name};

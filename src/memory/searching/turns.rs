@@ -3,9 +3,10 @@
 //! The index gives each turn's BM25, for all of it and for the user's own words. The best few of a note are then read,
 //! and gain by how close together they have the query's words. The weights were fitted on public conversations.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
@@ -102,7 +103,7 @@ impl<'a> TurnScorer<'a> {
             |count: u32, length: u16, all: f32| saturate(count as f32, f32::from(length) * turns as f32 / all.max(1.0));
         let of_note = |count: u32, length: f32, all: f32| saturate(count as f32, length * sessions / all.max(1.0));
 
-        let (mut wholes, mut by_turn) = (HashMap::<usize, f32>::new(), HashMap::<(usize, usize), f32>::new());
+        let (mut wholes, mut by_turn) = (HashMap::<usize, f32>::default(), HashMap::<(usize, usize), f32>::default());
         for term in terms.clone() {
             for in_note in snapshot.in_sessions[term].chunk_by(|one, next| one.note == next.note) {
                 let (place, mut counts) = (in_note[0].note, (0, 0));

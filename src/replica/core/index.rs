@@ -5,8 +5,8 @@ use std::mem::take;
 use std::ops::Bound;
 
 use crate::note::{NoteId, NotePath, SHARED_ROOT, State};
-use crate::parallel;
 use crate::store::{Record, Summary};
+use crate::{parallel, platform};
 
 /// Notes are compared in ranges, by the first byte of their ids.
 pub const BUCKETS: usize = 256;
@@ -45,8 +45,10 @@ pub enum Reconsider {
 impl Drop for Index {
     /// Freeing a large index takes milliseconds, for which a command that is done need not wait.
     fn drop(&mut self) {
-        if self.notes.len() > WORTH_THREADS {
-            let parts = (take(&mut self.notes), take(&mut self.records), take(&mut self.claims), take(&mut self.files));
+        let parts = (take(&mut self.notes), take(&mut self.records), take(&mut self.claims), take(&mut self.files));
+        if platform::is_short_run() {
+            std::mem::forget(parts);
+        } else if parts.0.len() > WORTH_THREADS {
             std::thread::Builder::new().spawn(move || drop(parts)).ok();
         }
     }

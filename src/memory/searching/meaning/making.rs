@@ -14,7 +14,7 @@ use crate::embedder::{self, Model};
 use crate::home::Home;
 use crate::memory::markdown::outline::Outline;
 use crate::memory::searching::index::{self, IndexedNote};
-use crate::memory::{Memory, searched_text, state};
+use crate::memory::{Memory, content_hash, searched_text, state};
 
 /// This many texts are embedded between two writes. It is the most that a kill loses: under a second's work.
 const BATCH: usize = 16;
@@ -195,7 +195,7 @@ impl<'a> Pass<'a> {
     /// None if the note has changed since the index read it. The next run has it.
     fn chunks_of(&self, note: &IndexedNote) -> Vec<(Label, String)> {
         let bytes = self.memory.folder.read_file(&note.path).unwrap_or_default();
-        if index::content_hash(&bytes) != note.content {
+        if content_hash(&bytes) != note.content {
             return Vec::new();
         }
         let text = searched_text(&note.path, &bytes).unwrap_or_default();
