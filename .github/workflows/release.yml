@@ -22,9 +22,9 @@ jobs:
     strategy:
       matrix:
         include:
-          # An old runner, so that the binary also runs on an old glibc.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # Linked by Zig against glibc 2.17, so that the program runs on systems older than the runner.
+          - { os: ubuntu-latest, target: x86_64-unknown-linux-gnu, flags: --zig --compatibility manylinux2014 }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, flags: --zig --compatibility manylinux2014 }
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: macos-latest, target: x86_64-apple-darwin }
           # Needs no Visual C++ runtime.
@@ -37,12 +37,17 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.x"
       - name: Check that the tag is the crate's version
         run: |
           crate=$(cargo pkgid)
           test "v${crate##*[@#]}" = "$GITHUB_REF_NAME"
       - name: Build the program and its wheel
-        run: pipx run --spec 'maturin>=1.9,<2' maturin build --release --target "$TARGET" --out dist
+        run: |
+          python -m pip install 'maturin[zig]>=1.9,<2'
+          maturin build --release --target "$TARGET" --out dist ${{ matrix.flags }}
       - name: Pack
         run: |
           name="brain-$GITHUB_REF_NAME-$TARGET"

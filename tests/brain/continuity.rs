@@ -268,6 +268,21 @@ fn the_users_own_profile_and_project_notes_get_no_twins() {
 }
 
 #[test]
+fn a_start_gives_a_new_profile_and_none_that_is_ignored_or_gone() {
+    let device = vault_of(&[("About me.md", "Drinks oolong.\n"), ("Wiki/Start here.md", "Recipes are in Food.\n")]);
+    let start = |session| Chat::new(&device, session).start("startup");
+    assert_given(&start("one"), &["oolong", "Recipes are in Food"], &[]);
+
+    device.write(".brainignore", "About me.md\nWiki/\n");
+    assert_given(&start("two"), &["has no routing note"], &["oolong", "Recipes"]);
+
+    device.write("Profile.md", "Drinks mate.\n");
+    assert_given(&start("three"), &["mate"], &[]);
+    fs::remove_file(device.vault.join("Profile.md")).unwrap();
+    assert_given(&start("four"), &[], &["Drinks mate"]);
+}
+
+#[test]
 fn the_first_briefing_does_not_take_a_fresh_clone_for_news() {
     let device = vault_of(&[("Old.md", "From last year.\n")]);
     device.run(&["setup", "claude"]);

@@ -1,4 +1,4 @@
-//! Tokens and vectors against those of Hugging Face's `tokenizers` and of onnxruntime. docs/meaning.md says how they were made.
+//! Tokens and vectors against those of Hugging Face's `tokenizers` and of onnxruntime. docs/safety.md says how they were made.
 
 use std::fs;
 use std::path::Path;

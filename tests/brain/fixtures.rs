@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::rig::{Device, SHOP, meet, paired, read_tree, utf8};
 
+const SKILL: &str = ".claude/skills/release/SKILL.md";
+
 fn fixture(format: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(format)
 }
@@ -38,6 +40,21 @@ fn format_2_opens_whole() {
     holds_both_boards(&opens_whole("format-2"));
 }
 
+#[test]
+fn format_3_opens_whole_with_its_shared_skill_and_its_choices() {
+    let desktop = opens_whole("format-3");
+    holds_both_boards(&desktop);
+    assert_eq!(desktop.json(&["log", "Shop.md"]).to_string().matches(r#""action":"merged""#).count(), 1);
+    desktop.run(&["setup", "claude", "--share"]);
+    desktop.record();
+    assert_eq!(fs::read_to_string(desktop.home.join(SKILL)).unwrap(), "Tag the release.\n");
+
+    let mailbox = tempfile::tempdir().unwrap();
+    let laptop = open("format-3", "laptop", mailbox.path());
+    laptop.record();
+    assert!(laptop.run(&["doctor"]).contains("Diary"), "the desktop's `no_recall` holds on the laptop");
+}
+
 /// The store holds the project's merge cases as the last release without records merged them, a third with a save on top.
 #[test]
 fn merges_from_before_records_keep_their_text_and_their_conflicts() {
@@ -63,12 +80,16 @@ fn merges_from_before_records_keep_their_text_and_their_conflicts() {
 }
 
 #[test]
-fn a_recovery_copy_of_format_2_recovers() {
+fn the_recovery_copy_of_each_format_recovers() {
+    ["format-2", "format-3"].into_iter().for_each(recovers);
+}
+
+fn recovers(format: &str) {
     let (mailbox, new) = (tempfile::tempdir().unwrap(), Device::new("new"));
-    copy(&fixture("format-2").join("mailbox"), mailbox.path(), |_| true);
-    let key = fs::read_to_string(fixture("format-2").join("recovery-key.txt")).unwrap();
+    copy(&fixture(format).join("mailbox"), mailbox.path(), |_| true);
+    let key = fs::read_to_string(fixture(format).join("recovery-key.txt")).unwrap();
     new.run_with_input(&["recover", "--from", utf8(mailbox.path()), "--vault", utf8(&new.vault)], &key);
-    let mut expected = read_tree(&fixture("format-2").join("laptop/vault"));
+    let mut expected = read_tree(&fixture(format).join("laptop/vault"));
     expected.retain(|path, _| !path.starts_with('.'));
     assert!(new.files() == expected);
     new.run(&["restore", "Deleted.md"]);
@@ -145,6 +166,12 @@ fn write_a_fixture() {
     let input = json!({"file_path": desktop.vault.join("Agent.md"), "content": "By the agent.\n"});
     let event = json!({"hook_event_name": "PostToolUse", "session_id": "one", "cwd": desktop.home, "tool_name": "Write", "tool_input": input});
     desktop.run_with_input(&["hook"], &event.to_string());
+    fs::create_dir_all(laptop.home.join(SKILL).parent().unwrap()).unwrap();
+    fs::write(laptop.home.join(SKILL), "Tag the release.\n").unwrap();
+    laptop.run(&["setup", "claude", "--share", "--no-rules"]);
+    meet(&desktop, &laptop);
+    laptop.run(&["setup", "claude", "--uninstall"]);
+    crate::recall::configure(&desktop, "no_recall = ['Diary']");
     meet(&desktop, &laptop);
     laptop.run(&["mailbox", "add", utf8(mailbox.path())]);
     laptop.write("Журнал/Вечер.md", "By mail.\n");
