@@ -3,7 +3,8 @@
 //! ```sh
 //! cargo bench --bench figures                            # 114, 1,140 and 11,400 notes
 //! cargo bench --bench figures -- 114 --saves 500 --merges 10
-//! cargo bench --bench figures -- --sessions 20 --sessions 2000   # the hooks, after so many captured sessions
+//! cargo bench --bench figures -- --interfaces            # each hook, command, tool and screen, in place of the other rows
+//! cargo bench --bench figures -- --git-mailbox           # what a save pushes, in place of the other rows
 //! cargo bench --bench figures -- --model DIR             # recall by meaning, in place of the other rows; Linux only
 //! cargo bench --bench figures -- --strain                # heavy use, in place of the other rows; Linux only
 //! ```
@@ -16,15 +17,20 @@ mod rig;
 #[path = "../tests/brain/tiny_model.rs"]
 mod tiny_model;
 
+#[path = "figures/git_mailbox.rs"]
+mod git_mailbox;
+#[path = "figures/interfaces.rs"]
+mod interfaces;
 #[cfg(target_os = "linux")]
 #[path = "figures/meaning.rs"]
 mod meaning;
-#[cfg(target_os = "linux")]
 #[path = "figures/page.rs"]
 mod page;
 #[cfg(target_os = "linux")]
 #[path = "figures/strain.rs"]
 mod strain;
+#[path = "figures/writer.rs"]
+mod writer;
 
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -32,26 +38,27 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rig::{Device, Running, wait_until};
+use writer::Writer;
 
 const RUNS: usize = 21;
 /// Lets what was just written grow old enough for a scan to trust its dates.
 const SETTLE: Duration = Duration::from_secs(4);
 const LONG_NOTE: &str = "Long history.md";
 const LONG_NOTE_LINES: usize = 100;
-const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] [--model DIR] [--strain] | --sessions N...";
-const NOTES_BESIDE_SESSIONS: usize = 114;
+const USAGE: &str = "usage: cargo bench --bench figures -- [NOTES...] [--saves N] [--merges N] [--model DIR] [--strain | --interfaces | --git-mailbox]";
 const PROJECTS: usize = 5;
 
 struct Options {
     sizes: Vec<usize>,
-    /// If any are given, only the hooks are measured.
-    sessions: Vec<usize>,
     saves: usize,
     merges: usize,
     model: Option<String>,
-    strain: bool,
+    /// Rows that take the place of the usual ones.
+    other_rows: Option<fn(usize, Row)>,
 }
 
+/// Takes a label and its figure.
+type Row<'r> = &'r mut dyn FnMut(&str, String);
 type Column = Vec<(String, String)>;
 
 fn main() -> ExitCode {
@@ -64,11 +71,8 @@ fn main() -> ExitCode {
         eprintln!("{USAGE}");
         return ExitCode::FAILURE;
     };
-    let (columns, sizes, unit): (Vec<_>, _, _) = match options.sessions.is_empty() {
-        true => (options.sizes.iter().map(|&notes| measure(notes, &options)).collect(), &options.sizes, "notes"),
-        false => (options.sessions.iter().map(|&count| measure_hooks(count)).collect(), &options.sessions, "sessions"),
-    };
-    println!("| |{}", sizes.iter().map(|size| format!(" {size} {unit} |")).collect::<String>());
+    let columns = Vec::from_iter(options.sizes.iter().map(|&notes| measure(notes, &options)));
+    println!("| |{}", options.sizes.iter().map(|size| format!(" {size} notes |")).collect::<String>());
     println!("|---|{}", "---:|".repeat(columns.len()));
     for (row, (label, _)) in columns[0].iter().enumerate() {
         println!("| {label} |{}", columns.iter().map(|column| format!(" {} |", column[row].1)).collect::<String>());
@@ -78,12 +82,13 @@ fn main() -> ExitCode {
 }
 
 fn parse<'a>(mut args: impl Iterator<Item = &'a str>) -> Option<Options> {
-    let mut options =
-        Options { sizes: Vec::new(), sessions: Vec::new(), saves: 5000, merges: 100, model: None, strain: false };
+    let mut options = Options { sizes: Vec::new(), saves: 5000, merges: 100, model: None, other_rows: None };
     while let Some(arg) = args.next() {
         match arg {
-            "--sessions" => options.sessions.push(args.next()?.parse().ok()?),
-            "--strain" if cfg!(target_os = "linux") => options.strain = true,
+            "--interfaces" => options.other_rows = Some(interfaces::measure),
+            "--git-mailbox" => options.other_rows = Some(git_mailbox::measure),
+            #[cfg(target_os = "linux")]
+            "--strain" => options.other_rows = Some(strain::measure),
             "--saves" => options.saves = args.next()?.parse().ok()?,
             "--merges" => options.merges = args.next()?.parse().ok()?,
             "--model" if cfg!(target_os = "linux") => {
@@ -104,9 +109,8 @@ fn measure(notes: usize, options: &Options) -> Column {
         eprintln!("{notes} notes: {label}: {figure}");
         column.push((label.to_owned(), figure));
     };
-    if options.strain {
-        #[cfg(target_os = "linux")]
-        strain::measure(notes, &mut row);
+    if let Some(measure) = options.other_rows {
+        measure(notes, &mut row);
         return column;
     }
     let (desktop, laptop) = (Device::new("desktop"), Device::new("laptop"));
@@ -189,49 +193,6 @@ fn prompt_hook(device: &Device, notes: usize) -> String {
     });
     assert!(injected > RUNS / 2, "only {injected} of {RUNS} prompts recalled anything");
     figure
-}
-
-/// Each run is a new window in one of the projects: a start, a prompt that recalls a past turn, and its answer.
-fn measure_hooks(sessions: usize) -> Column {
-    let (device, mut writer) = (Device::new("desktop"), Writer::new());
-    for number in 0..NOTES_BESIDE_SESSIONS {
-        device.write(&note_path(number), writer.note(number, NOTES_BESIDE_SESSIONS));
-    }
-    let project = |number: usize| device.home.join(format!("project{}", number % PROJECTS));
-    for folder in (0..PROJECTS).map(project) {
-        device.git(&["init", rig::utf8(&folder)]);
-        device.git(&["-C", rig::utf8(&folder), "commit", "--allow-empty", "-m", rig::utf8(&folder)]);
-    }
-    let asked: Vec<String> = (0..sessions).map(|number| writer.session(&device, number)).collect();
-    device.init();
-    device.run(&["setup", "claude"]);
-    thread::sleep(SETTLE);
-    device.run(&["reindex"]);
-    let _daemon = device.online();
-    thread::sleep(SETTLE);
-
-    let mut recalled = 0;
-    let mut window = |run: usize| {
-        let (past, answer) = (run * 7 % sessions, writer.words(0, 100));
-        ["SessionStart", "UserPromptSubmit", "Stop"].map(|event| {
-            let input = serde_json::json!({
-                "hook_event_name": event,
-                "session_id": format!("window-{run}"),
-                "cwd": project(past),
-                "prompt": format!("What did we decide about {}?", asked[past]),
-                "last_assistant_message": answer,
-            });
-            // The daemon is left to finish what the last hook gave it.
-            thread::sleep(Duration::from_millis(300));
-            timed(|| {
-                recalled += usize::from(device.run_with_input(&["hook"], &input.to_string()).contains("Sessions/"))
-            })
-        })
-    };
-    let times: Vec<_> = (0..=RUNS).map(&mut window).collect();
-    assert!(recalled > RUNS * 5 / 2, "only {recalled} hooks named a session");
-    let hooks = ["SessionStart", "UserPromptSubmit", "Stop"].into_iter().enumerate();
-    hooks.map(|(at, event)| (format!("`{event}` hook, daemon running"), repeated(|run| times[run][at]))).collect()
 }
 
 fn quoted_note(run: usize, notes: usize) -> String {
@@ -338,80 +299,4 @@ fn resident(process: &Running) -> Option<u64> {
 
 fn note_path(number: usize) -> String {
     format!("{}/{}/Note {number}.md", ["Projects", "Журнал", "项目"][number % 3], number / 300)
-}
-
-/// Writes the same notes on every run: invented words in three scripts, a few common and most rare, about 8 kB a note.
-struct Writer {
-    state: u64,
-    vocabularies: [Vec<String>; 3],
-}
-
-impl Writer {
-    const WORDS: usize = 30_000;
-
-    fn new() -> Self {
-        let mut writer = Self { state: 1, vocabularies: Default::default() };
-        let scripts = [('a', 26, 3..10), ('а', 32, 3..10), ('一', 2500, 1..4)];
-        writer.vocabularies = scripts.map(|(first, letters, lengths)| {
-            let word = |_| -> String {
-                let length = lengths.start + writer.below(lengths.len());
-                (0..length).filter_map(|_| char::from_u32(first as u32 + writer.below(letters) as u32)).collect()
-            };
-            (0..Self::WORDS).map(word).collect()
-        });
-        writer
-    }
-
-    /// A linear congruential generator, so that no library's update changes the vault.
-    fn below(&mut self, limit: usize) -> usize {
-        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.state >> 33) as usize % limit
-    }
-
-    fn words(&mut self, script: usize, count: usize) -> String {
-        // A rank that is uniform in its logarithm follows Zipf's law.
-        let mut rank = || (Self::WORDS as f64).powf(self.below(10_000) as f64 / 1e4) as usize - 1;
-        let ranks: Vec<_> = (0..count).map(|_| rank()).collect();
-        let words: Vec<_> = ranks.into_iter().map(|rank| self.vocabularies[script][rank].as_str()).collect();
-        words.join(if script == 2 { "" } else { " " })
-    }
-
-    /// Writes a session of four turns, and returns its first prompt. One in twenty has a standing instruction.
-    fn session(&mut self, device: &Device, number: usize) -> String {
-        let (project, script) = (format!("project{}", number % PROJECTS), number % 3);
-        let date = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 + 4 * number as i64);
-        let (date, first) = (date.strftime("%Y-%m-%d").to_string(), self.words(script, 12));
-        let mut note = format!(
-            "---\ntype: captured-session\ndate: {date}\ndevice: desktop\nproject: {project}\nfolder: ~/{project}\n\
-             session: past-{number}\n---\n"
-        );
-        for turn in 0..4 {
-            let asked = match turn {
-                0 => first.clone(),
-                1 if number.is_multiple_of(20) => format!("From now on, use {}", self.words(0, 5)),
-                _ => self.words(script, 12),
-            };
-            let answered = self.words(script, 100);
-            note +=
-                &format!("\n## {date} 12:0{turn} {asked}\n\n**Asked**\n\n> {asked}\n\n**Answered**\n\n> {answered}\n");
-        }
-        device.write(&format!("Memory/Sessions/{project}/{date} Talk (desktop {number:08x}).md"), note);
-        first
-    }
-
-    fn note(&mut self, number: usize, notes: usize) -> String {
-        let script = number % 3;
-        let size = 1000 + self.below(168) * self.below(168);
-        let (tag, title, opening) = (self.words(0, 1), self.words(script, 3), self.words(script, 20));
-        let mut note = format!("---\ntags: [{tag}]\n---\n\n# {title}\n\n{opening}.\n");
-        while note.len() < size {
-            note += &match self.below(8) {
-                0 => format!("\n## {}\n", self.words(script, 3)),
-                1 => format!("\n{} [[Note {}]]\n", self.words(script, 5), self.below(notes)),
-                2 => format!("\n- [ ] {}\n- [x] {}\n", self.words(script, 6), self.words(script, 8)),
-                _ => format!("\n{}. {}.\n", self.words(script, 14), self.words(script, 22)),
-            };
-        }
-        note
-    }
 }

@@ -1,15 +1,13 @@
-//! The slowest screen of `brain ui`.
+//! The screens of `brain ui`.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Stdio;
 
 use super::rig::{Device, Running};
-use super::{milliseconds, note_path, timed};
+use super::{Row, note_path, repeated, timed};
 
-const RUNS: usize = 7;
-
-pub fn slowest_screen(device: &Device) -> String {
+pub fn measure(device: &Device, row: Row) {
     let mut server = Running(device.command(&["ui", "--no-open", "--json"]).stdout(Stdio::piped()).spawn().unwrap());
     let line = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
     let address: serde_json::Value = serde_json::from_str(&line).unwrap();
@@ -24,11 +22,8 @@ pub fn slowest_screen(device: &Device) -> String {
     let words = device.text(&note_path(0)).lines().nth(6).unwrap().split(' ').take(8).collect::<Vec<_>>().join("+");
     let [note, search] = [format!("note?path={}", note_path(0).replace(' ', "+")), format!("memory?prompt={words}")];
     let screens = ["", "conflicts", "notes", &note, "sessions", "session?id=past-1", "memory", &search, "audit"];
-    let median = |screen: &str| {
-        let mut times = [(); RUNS].map(|()| timed(|| get(screen)));
-        times.sort();
-        eprintln!("  /{screen}: {} ({})", milliseconds(times[RUNS / 2]), milliseconds(times[RUNS - 1]));
-        times[RUNS / 2]
-    };
-    milliseconds(screens.into_iter().map(median).max().unwrap())
+    for screen in screens {
+        let name = screen.split_once('=').map_or(screen, |(name, _)| name);
+        row(&format!("Screen `/{name}`"), repeated(|_| timed(|| get(screen))));
+    }
 }

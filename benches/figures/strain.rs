@@ -6,13 +6,13 @@ use std::{fs, thread};
 use serde_json::json;
 
 use super::rig::{Device, Running, wait_until};
-use super::{PROJECTS, SETTLE, Writer, bytes_below, megabytes, milliseconds, note_path, repeated, timed};
+use super::{PROJECTS, Row, SETTLE, Writer, bytes_below, megabytes, milliseconds, note_path, repeated, timed};
 
 const IDLE: Duration = Duration::from_secs(10);
 
-pub fn measure(notes: usize, row: &mut impl FnMut(&str, String)) {
+pub fn measure(notes: usize, row: Row) {
     linter_and_brake(notes, row);
-    stop_hook_and_page(notes, row);
+    stop_hook(notes, row);
     undo(row);
     canvas(row);
 }
@@ -52,7 +52,7 @@ fn write_notes(device: &Device, notes: usize, change: impl Fn(String) -> String)
     (0..notes).for_each(|number| device.write(&note_path(number), change(writer.note(number, notes))));
 }
 
-fn linter_and_brake(notes: usize, row: &mut impl FnMut(&str, String)) {
+fn linter_and_brake(notes: usize, row: Row) {
     let device = Device::new("desktop");
     device.init();
     let stamped = |day: u8| move |note: String| note.replacen("---\n", &format!("---\nupdated: 2026-01-0{day}\n"), 1);
@@ -69,7 +69,7 @@ fn linter_and_brake(notes: usize, row: &mut impl FnMut(&str, String)) {
     row("`SessionStart` during a linter's pass", milliseconds(hook(&device, "SessionStart", "linting", "")));
     device.run(&["reindex"]);
 
-    let share = |label: &str, row: &mut dyn FnMut(&str, String)| {
+    let share = |label: &str, row: Row| {
         thread::sleep(SETTLE);
         let before = cpu(&daemon);
         thread::sleep(IDLE);
@@ -82,7 +82,7 @@ fn linter_and_brake(notes: usize, row: &mut impl FnMut(&str, String)) {
 }
 
 /// With one captured session for every six notes or so: 2,000 at 11,400.
-fn stop_hook_and_page(notes: usize, row: &mut impl FnMut(&str, String)) {
+fn stop_hook(notes: usize, row: Row) {
     let (device, mut writer) = (Device::new("desktop"), Writer::new());
     write_notes(&device, notes, |note| note);
     (0..(notes * 2000 / 11_400).max(PROJECTS)).for_each(|number| drop(writer.session(&device, number)));
@@ -98,10 +98,9 @@ fn stop_hook_and_page(notes: usize, row: &mut impl FnMut(&str, String)) {
         hook(&device, "Stop", &session, &writer.words(0, 100))
     });
     row("`Stop` hook, no daemon", figure);
-    row("The slowest screen of `brain ui`, no daemon", super::page::slowest_screen(&device));
 }
 
-fn undo(row: &mut impl FnMut(&str, String)) {
+fn undo(row: Row) {
     let times = [75, 150, 300].map(|turns| {
         let (device, mut writer) = (Device::new("desktop"), Writer::new());
         device.init();
@@ -115,7 +114,7 @@ fn undo(row: &mut impl FnMut(&str, String)) {
     row("`undo` of 75, 150 and 300 turns", times.join(", "));
 }
 
-fn canvas(row: &mut impl FnMut(&str, String)) {
+fn canvas(row: Row) {
     let (device, mut writer) = (Device::new("desktop"), Writer::new());
     device.init();
     let card = |number| json!({"id": format!("{number:016x}"), "type": "text", "text": writer.words(0, 26), "x": 0, "y": number});
