@@ -1,4 +1,4 @@
-//! Feeds the merge a note and two edits of it. `docs/merging.md` has the command.
+//! Feeds the merge a note and two edits of it. `docs/safety.md` has the command.
 //!
 //! An input is the note, and after each byte 1 an edit: four bytes for its side and kind, place, length and
 //! destination, and then the text that it types.
