@@ -21,6 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<()> {
+    crate::platform::expect_a_short_run();
     let query = [vec![args.query], args.more].concat().join(" ");
     let memory = context.memory()?;
     let rows = recalling::recall(&memory, &query, args.limit)?;

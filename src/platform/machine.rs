@@ -37,7 +37,7 @@ pub fn is_short_run() -> bool {
     IS_SHORT_RUN.load(Ordering::Relaxed)
 }
 
-/// For a hook, whose steps run one after another on threads of their own. glibc would give those separate heaps, and grow
+/// For a hook or a search, whose steps run one after another on threads of their own. glibc would give those separate heaps, and grow
 /// each a page at a time.
 pub fn expect_a_short_run() {
     IS_SHORT_RUN.store(true, Ordering::Relaxed);

@@ -96,7 +96,7 @@ impl Filter {
 }
 
 fn is_visible(path: &str) -> bool {
-    !path.split('/').any(|name| name.starts_with('.'))
+    !path.starts_with('.') && !path.contains("/.")
 }
 
 /// A skill's own `.env` is let in, to be held back and named when it is read.
@@ -132,5 +132,5 @@ fn is_temporary(name: &str) -> bool {
     name.starts_with("~$")
         || endings.iter().any(|ending| name.ends_with(ending))
         || ["thumbs.db", "desktop.ini"].iter().any(|litter| name.eq_ignore_ascii_case(litter))
-        || name.rsplit_once(".tmp.").is_some_and(|(_, tail)| is_serial(tail))
+        || name.contains(".tmp.") && name.rsplit_once(".tmp.").is_some_and(|(_, tail)| is_serial(tail))
 }

@@ -283,6 +283,20 @@ fn a_start_gives_a_new_profile_and_none_that_is_ignored_or_gone() {
 }
 
 #[test]
+fn a_vaults_only_session_is_not_crowded_out_by_notes_with_one_word_of_the_question() {
+    let device = vault_of(&[]);
+    for number in 0..300 {
+        let subject = if number < 20 { "pipeline" } else { "garden" };
+        let filler = String::from_iter((0..400).map(|word| format!("w{} ", (number * 7 + word) % 900)));
+        device.write(&format!("Help/{subject} {number}.md"), format!("# The {subject}\n\nA {subject}.\n\n{filler}\n"));
+    }
+    Chat::new(&device, "evening").turn("We dropped the zephyr pipeline for good", "Noted: zephyr is retired.");
+    let question = "What did we decide about the zephyr pipeline?";
+    assert_given(&Chat::new(&device, "morning").ask(question), &["retired"], &[]);
+    assert_eq!(device.json(&["recall", question])[0]["captured"], true);
+}
+
+#[test]
 fn the_first_briefing_does_not_take_a_fresh_clone_for_news() {
     let device = vault_of(&[("Old.md", "From last year.\n")]);
     device.run(&["setup", "claude"]);

@@ -172,7 +172,7 @@ fn recall_for(
             let other = ranking::other_project(hit, &at_hand);
             row.caveats.extend(other.map(|other| format!("this is of another project, {}.", other.label())));
             if turns_given == 0 {
-                later::add_later_word(memory, &snapshot, &mut row)?;
+                later::add_later_words(memory, &snapshot, std::slice::from_mut(&mut row));
             }
             let quotation = row.clone().quotation();
             if frame.add(&quotation) || frame.is_empty() && frame.add_cut(quotation) {

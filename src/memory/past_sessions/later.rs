@@ -4,7 +4,6 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::memory::Memory;
@@ -12,7 +11,7 @@ use crate::memory::language::keywords::{Keyword, keywords};
 use crate::memory::language::terms::Analyzer;
 use crate::memory::quoting::frame;
 use crate::memory::repositories::{Project, is_same_place};
-use crate::memory::searching::index::{self, IndexSnapshot, IndexedNote};
+use crate::memory::searching::index::{IndexSnapshot, IndexedNote, TurnLookup};
 use crate::memory::searching::sources::Recalled;
 use crate::memory::session_notes::{Conversation, Turn};
 
@@ -33,13 +32,27 @@ struct LaterTurn<'a> {
     reverses: bool,
 }
 
-/// Adds to a row of a captured turn what its project has said of the same things since.
-pub fn add_later_word(memory: &Memory, snapshot: &IndexSnapshot, row: &mut Recalled) -> Result<()> {
-    let Some(time) = row.turn else { return Ok(()) };
+/// Adds to each row of a captured turn what its project has said of the same things since.
+pub fn add_later_words(memory: &Memory, snapshot: &IndexSnapshot, rows: &mut [Recalled]) {
+    let has_turns = rows.iter().any(|row| row.turn.is_some());
+    let Some(index) = has_turns.then(|| TurnLookup::open(memory, snapshot)).flatten() else { return };
+    let mut search = LaterSearch { memory, snapshot, index, analyzer: Analyzer::default() };
+    rows.iter_mut().for_each(|row| add_later_word(&mut search, row));
+}
+
+struct LaterSearch<'a> {
+    memory: &'a Memory,
+    snapshot: &'a IndexSnapshot,
+    index: TurnLookup<'a>,
+    analyzer: Analyzer,
+}
+
+fn add_later_word(search: &mut LaterSearch, row: &mut Recalled) {
+    let Some(time) = row.turn else { return };
     let (mut chain, mut from) = (Vec::new(), (time, row.text.clone()));
     while chain.len() < MOST_STEPS
         && let Some(found) =
-            later_turn(memory, snapshot, row.project.as_ref(), &from)?.filter(|it| it.reverses || chain.is_empty())
+            later_turn(search, row.project.as_ref(), &from).filter(|it| it.reverses || chain.is_empty())
     {
         from = (found.turn.time, found.turn.excerpt(QUOTED));
         chain.push(found);
@@ -49,22 +62,20 @@ pub fn add_later_word(memory: &Memory, snapshot: &IndexSnapshot, row: &mut Recal
         let said = frame::abridged(&turn.excerpt(QUOTED), usize::MAX);
         row.caveats.push(format!("a later turn on the same things, in {}, may overrule this. {said}", note.path));
     }
-    Ok(())
 }
 
 /// `text` is what is quoted of the turn of that time.
 fn later_turn<'a>(
-    memory: &Memory,
-    snapshot: &'a IndexSnapshot,
+    LaterSearch { memory, snapshot, index, analyzer }: &mut LaterSearch<'a>,
     project: Option<&Project>,
     (time, text): &(Timestamp, String),
-) -> Result<Option<LaterTurn<'a>>> {
-    let mut own = keywords(&mut Analyzer::default(), text.split_once(": ").map_or(text, |(_, said)| said));
+) -> Option<LaterTurn<'a>> {
+    let mut own = keywords(analyzer, text.split_once(": ").map_or(text, |(_, said)| said));
     own.retain(|keyword| !keyword.everyday);
     own.sort_by_key(|keyword| !keyword.is_name);
     own.truncate(MOST_KEYWORDS);
     let terms = Vec::from_iter(own.iter().map(|keyword| keyword.term));
-    let holdings = index::look_up_turns(memory, snapshot, &terms, RARE_FOR_A_NAME + 1)?;
+    let holdings = index.turns_with(&terms, RARE_FOR_A_NAME + 1);
     let mut scores = HashMap::<(usize, usize), f32>::new();
     for (word, holdings) in own.iter().zip(&holdings) {
         // The user takes a thing up again. An answer names many in passing.
@@ -82,11 +93,11 @@ fn later_turn<'a>(
     });
     let mut scored = Vec::from_iter(scored);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.time.cmp(&a.1.time)));
-    Ok(scored.into_iter().take(MOST_NOTES_READ).find_map(|(_, indexed, note, number)| {
+    scored.into_iter().take(MOST_NOTES_READ).find_map(|(_, indexed, note, number)| {
         let mut session = Conversation::read(&note.shown_text(memory)?);
         let is_found = number < session.turns.len() && is_same_place(session.project.as_ref(), project);
         is_found.then(|| LaterTurn { note, turn: session.turns.swap_remove(number), reverses: indexed.reverses })
-    }))
+    })
 }
 
 /// One rare name ties two turns together, and so do several rare words. A turn that reverses something needs half of that.

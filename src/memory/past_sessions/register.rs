@@ -27,7 +27,7 @@ use crate::vault::{Disk, Stat};
 
 /// Raise the number when the tables change, or what counts as an instruction.
 const FILE: &str = "sessions-3.db";
-const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
+const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS sessions (
         path TEXT PRIMARY KEY, size INTEGER, modified INTEGER, stamp INTEGER,
         id TEXT, project TEXT, started INTEGER, ended INTEGER, listed TEXT, has_work INTEGER, clean INTEGER);
@@ -36,7 +36,8 @@ const SCHEMA: &str = "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;
     CREATE INDEX IF NOT EXISTS by_end ON sessions (ended);
     CREATE TABLE IF NOT EXISTS instructions (path TEXT, project TEXT, time INTEGER, everywhere INTEGER, text TEXT);
     CREATE INDEX IF NOT EXISTS by_path ON instructions (path);
-    CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, cursor INTEGER);";
+    CREATE TABLE IF NOT EXISTS progress (one INTEGER PRIMARY KEY, cursor INTEGER);
+    PRAGMA user_version = 1;";
 const HOOK_PATIENCE: Duration = Duration::from_millis(700);
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_mins(10);
 /// Notes read in one transaction, during which other processes wait.
@@ -139,7 +140,11 @@ impl<'a> SessionRegister<'a> {
             fs::create_dir_all(memory.home.cache_dir())?;
             let db = Connection::open(&path)?;
             db.busy_timeout(patience)?;
-            db.execute_batch(SCHEMA)?;
+            db.execute_batch("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;")?;
+            let has_tables: bool = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            if !has_tables {
+                db.execute_batch(SCHEMA)?;
+            }
             let mut register = Self { memory, db, complete: true };
             refresh(&mut register).map(|()| register)
         };

@@ -84,7 +84,7 @@ pub fn recall(memory: &Memory, question: &str, limit: usize) -> Result<Vec<Recal
     let score = if of_that_time.is_exact { top } else { 0.0 };
     rows.splice(place..place, of_that_time.rows.into_iter().map(|row| Recalled { score, ..row }));
     rows.truncate(limit);
-    rows.iter_mut().try_for_each(|row| later::add_later_word(memory, &snapshot, row))?;
+    later::add_later_words(memory, &snapshot, &mut rows);
     Ok(rows)
 }
 

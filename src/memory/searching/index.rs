@@ -163,19 +163,26 @@ pub fn snapshot(memory: &Memory, terms: &[Term], deadline: Option<Instant>) -> R
         .with_context(|| format!("cannot keep the search index in {}", memory.home.cache_dir().display()))
 }
 
-/// For each of some other terms, up to `most` of the turns in a snapshot's notes that hold it. None does if another process
-/// has the index for long.
-pub fn look_up_turns(
-    memory: &Memory,
-    snapshot: &IndexSnapshot,
-    terms: &[Term],
-    most: usize,
-) -> Result<Vec<Vec<Holding>>> {
-    let Some(_lock) = lock(&memory.home, Some(brief_deadline()))? else { return Ok(Vec::new()) };
-    let db = Connection::open_with_flags(memory.home.cache_dir().join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY);
-    let in_turn = |posting: Posting| (posting.turn > 0).then(|| holding(&snapshot.notes, posting))?;
-    // The next snapshot mends an index that has been removed or damaged since this one.
-    Ok(db.ok().and_then(|db| postings::lookup(&db, terms, most, in_turn).ok()).unwrap_or_default())
+/// The index once more, for terms that turn up in what a search has found. Drop it soon: it holds the lock.
+pub struct TurnLookup<'a> {
+    notes: &'a [IndexedNote],
+    db: Connection,
+    _lock: File,
+}
+
+impl<'a> TurnLookup<'a> {
+    /// `None` if another process has the index for long, or it has been removed since the snapshot.
+    pub fn open(memory: &Memory, snapshot: &'a IndexSnapshot) -> Option<Self> {
+        let _lock = lock(&memory.home, Some(brief_deadline())).ok()??;
+        let db = Connection::open_with_flags(memory.home.cache_dir().join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY);
+        Some(Self { notes: &snapshot.notes, db: db.ok()?, _lock })
+    }
+
+    /// For each term, up to `most` of the turns that hold it. The next snapshot mends an index that is damaged.
+    pub fn turns_with(&self, terms: &[Term], most: usize) -> Vec<Vec<Holding>> {
+        let in_turn = |posting: Posting| (posting.turn > 0).then(|| holding(self.notes, posting))?;
+        postings::lookup(&self.db, terms, most, in_turn).unwrap_or_default()
+    }
 }
 
 /// `None` if the note is gone.

@@ -164,7 +164,13 @@ pub fn rank<'a>(
             .then(b.note.stat.modified.cmp(&a.note.stat.modified))
             .then(a.note.path.cmp(&b.note.path))
     });
-    hits.truncate(limit);
+    let beyond = hits.split_off(limit.min(hits.len()));
+    if wanted.occasion != Occasion::Search {
+        // A prompt is given only what says enough, so notes that do not must not crowd out a conversation that does.
+        let room = limit - hits.iter().filter(|hit| hit.note.kind.is_conversation()).count();
+        let says_enough = |hit: &Hit| hit.passages.iter().any(|passage| passage.relevance.enough);
+        hits.extend(beyond.into_iter().filter(|hit| hit.note.kind.is_conversation() && says_enough(hit)).take(room));
+    }
     hits
 }
 

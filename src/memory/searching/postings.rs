@@ -66,7 +66,7 @@ pub fn lookup<T>(
     // One transaction, since each takes and checks the file's locks.
     let _reading = db.unchecked_transaction()?;
     let runs = runs(db)?;
-    let mut select = db.prepare("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1")?;
+    let mut select = db.prepare_cached("SELECT data FROM blocks WHERE key BETWEEN ? AND ? ORDER BY key LIMIT 1")?;
     let of_term = |&term: &Term| {
         let mut kept = Vec::new();
         for &(run, _) in &runs {
@@ -112,7 +112,7 @@ pub fn merge(db: &Connection, hurried: bool, is_live: impl Fn(u32) -> bool) -> R
 
 /// Ids and sizes, largest first.
 fn runs(db: &Connection) -> rusqlite::Result<Vec<(i64, i64)>> {
-    let mut select = db.prepare("SELECT id, postings FROM runs ORDER BY postings DESC")?;
+    let mut select = db.prepare_cached("SELECT id, postings FROM runs ORDER BY postings DESC")?;
     select.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
 }
 

@@ -65,7 +65,7 @@ pub struct TurnsWanted<'a> {
 pub struct TurnScorer<'a> {
     scorer: &'a Scorer<'a>,
     wanted: TurnsWanted<'a>,
-    /// By term, from its rarity among turns.
+    /// By term, from its rarity among turns and the notes that have none.
     weights: Vec<f32>,
     vocabulary: Vocabulary,
     /// By the note's place.
@@ -97,8 +97,13 @@ impl<'a> TurnScorer<'a> {
         let in_turns = |term: usize| snapshot.in_sessions[term].iter().filter(|it| it.turn.is_some()).count();
         let terms = 0..scorer.weights.len();
         let emphasis = |term: usize| if scorer.query.is_chatter[term] { CHATTER } else { 1.0 };
+        // Among a few turns alone no word is rare, and a vault's first sessions would lose to any note with one word of the query.
+        let is_other_note = |place: usize| notes[place].turns.is_empty();
+        let texts = turns + (0..notes.len()).filter(|&place| is_other_note(place)).count();
+        let in_texts =
+            |term: usize| in_turns(term) + snapshot.holders[term].iter().filter(|it| is_other_note(it.0)).count();
         let weights =
-            Vec::from_iter(terms.clone().map(|it| idf(in_turns(it), turns) * scorer.query.emphasis[it] * emphasis(it)));
+            Vec::from_iter(terms.clone().map(|it| idf(in_texts(it), texts) * scorer.query.emphasis[it] * emphasis(it)));
         let of_turn =
             |count: u32, length: u16, all: f32| saturate(count as f32, f32::from(length) * turns as f32 / all.max(1.0));
         let of_note = |count: u32, length: f32, all: f32| saturate(count as f32, length * sessions / all.max(1.0));
