@@ -292,7 +292,10 @@ fn a_vaults_only_session_is_not_crowded_out_by_notes_with_one_word_of_the_questi
     }
     Chat::new(&device, "evening").turn("We dropped the zephyr pipeline for good", "Noted: zephyr is retired.");
     let question = "What did we decide about the zephyr pipeline?";
-    assert_given(&Chat::new(&device, "morning").ask(question), &["retired"], &[]);
+    let morning = Chat::new(&device, "morning");
+    morning.start("startup");
+    assert_given(&morning.ask(question), &["retired"], &[]);
+    assert_eq!(morning.ask(question), "");
     assert_eq!(device.json(&["recall", question])[0]["captured"], true);
 }
 

@@ -51,6 +51,7 @@ fn format_3_opens_whole_with_its_shared_skill_and_its_choices() {
 
     let mailbox = tempfile::tempdir().unwrap();
     let laptop = open("format-3", "laptop", mailbox.path());
+    laptop.run(&["setup", "claude"]);
     laptop.record();
     assert!(laptop.run(&["doctor"]).contains("Diary"), "the desktop's `no_recall` holds on the laptop");
 }

@@ -164,7 +164,10 @@ fn recall_for(
         add_rows(&mut frame, state, first);
         let mut turns_given = 0;
         for (hit, passage) in passages {
-            let Some(text) = unseen(state, hit.note, &passage.parts) else { continue };
+            // The turn that answers a question is given even if the handoff held it among other things.
+            let is_answer = passage.turn.is_some() && query.asks();
+            let text = if is_answer { Some(passage.text()) } else { unseen(state, hit.note, &passage.parts) };
+            let Some(text) = text else { continue };
             let mut row = sources.attribute_passage(hit, passage, text);
             if passage.turn.is_some() && state.has_seen_row(&row) {
                 continue;

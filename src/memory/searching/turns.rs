@@ -65,7 +65,7 @@ pub struct TurnsWanted<'a> {
 pub struct TurnScorer<'a> {
     scorer: &'a Scorer<'a>,
     wanted: TurnsWanted<'a>,
-    /// By term, from its rarity among turns and the notes that have none.
+    /// By term, from its rarity among turns, or among those and the other notes if it is rarer there.
     weights: Vec<f32>,
     vocabulary: Vocabulary,
     /// By the note's place.
@@ -102,8 +102,8 @@ impl<'a> TurnScorer<'a> {
         let texts = turns + (0..notes.len()).filter(|&place| is_other_note(place)).count();
         let in_texts =
             |term: usize| in_turns(term) + snapshot.holders[term].iter().filter(|it| is_other_note(it.0)).count();
-        let weights =
-            Vec::from_iter(terms.clone().map(|it| idf(in_texts(it), texts) * scorer.query.emphasis[it] * emphasis(it)));
+        let rarity = |term: usize| idf(in_turns(term), turns).max(idf(in_texts(term), texts));
+        let weights = Vec::from_iter(terms.clone().map(|it| rarity(it) * scorer.query.emphasis[it] * emphasis(it)));
         let of_turn =
             |count: u32, length: u16, all: f32| saturate(count as f32, f32::from(length) * turns as f32 / all.max(1.0));
         let of_note = |count: u32, length: f32, all: f32| saturate(count as f32, length * sessions / all.max(1.0));
