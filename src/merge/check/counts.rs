@@ -43,6 +43,7 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     let mut faults = miscounted(readings, &withheld);
     faults.extend(invented(readings));
     faults.extend(torn(readings, &withheld));
+    faults.extend(beheaded(readings, &withheld));
     faults.extend(written_twice(readings));
     faults.extend(misnumbered(readings));
     faults
@@ -147,6 +148,21 @@ fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
         readings.locate(invented.chain(glued(readings)), |unit| unit.key),
     ]
     .concat()
+}
+
+/// Two additions in one place that only start alike are two. If their first word counted once, one would lose its start.
+fn beheaded(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
+    let words = count(readings, &[], |unit| unit.is_word.then_some(unit.key));
+    let is_shared_start = |key| words.get(&key).is_some_and(|it| it.added_by_both() > 0 && it.merged < it.expected());
+    let pairs = count(readings, withheld, |unit| (unit.is_word && is_shared_start(unit.left)).then(|| unit.phrase()));
+    let parted = Side::BOTH.into_iter().flat_map(|side| {
+        let (words, pairs) = (&words, &pairs);
+        readings.inputs[side].units.iter().filter(move |unit| {
+            let is_gone = pairs.get(&unit.phrase()).is_some_and(|pair| pair.inputs.base + pair.merged == 0);
+            is_gone && words.get(&unit.key).is_some_and(|word| word.inputs[side] > word.inputs.base)
+        })
+    });
+    readings.locate(parted.map(|unit| unit.left), |unit| unit.key)
 }
 
 /// The words that follow a full stop or a comma with no space, as they do in neither side.
