@@ -51,6 +51,8 @@ pub fn run(home: &Home, give_way: bool) -> Result<Ended> {
     }
     let Some(_alone) = alone else { return Ok(Ended::AlreadyRunning) };
     let owner = Owner::wait_for(home, Duration::MAX)?;
+    // So that the first edit does not wait for it.
+    owner.node.replica().read_index()?;
     let node = &owner.node;
     owner.run(async {
         let termination = signals::termination()?;

@@ -41,16 +41,13 @@ impl GitRules {
             return Ok(());
         }
         let is_all = self.all_due.take();
-        let notes: Vec<_> = match is_all {
-            true => (0..=u8::MAX).flat_map(|bucket| replica.bucket(bucket)).map(|(_, note)| note).collect(),
-            false => news.iter().filter_map(|(id, _)| replica.note(*id)).collect(),
+        let paths = if is_all {
+            replica.live_paths()
+        } else {
+            let changed = news.iter().filter_map(|(id, _)| replica.note(*id));
+            changed.filter(|note| note.state.is_alive()).map(|note| &note.path).collect()
         };
-        let paths: Vec<&NotePath> = notes
-            .iter()
-            .filter(|note| note.state.is_alive() && note.path.is_in_vault())
-            .map(|note| &note.path)
-            .collect();
-        let guarded = self.folder.keep_off_git(paths.iter().copied());
+        let guarded = self.folder.keep_off_git(paths.into_iter().filter(|path| path.is_in_vault()));
 
         let told = replica.roster().ignore_rules.get(&own).cloned().unwrap_or_default();
         // A note may be taken in before a scan has passed the rules above it.

@@ -143,6 +143,12 @@ impl Replica {
         })
     }
 
+    /// A replica that was left at rest reads its notes and records at their first use. This does it now, so that a damaged
+    /// store gives an error and not a panic.
+    pub fn read_index(&self) -> Result<()> {
+        self.core.index.read().map(drop)
+    }
+
     pub fn timers(&self) -> &Timers {
         &self.core.timers
     }
@@ -164,14 +170,14 @@ impl Replica {
     }
 
     pub fn edit_roster(&mut self, edit: impl FnOnce(&mut Roster)) -> Result<()> {
-        self.step(|replica| {
+        self.step_without_index(|replica| {
             replica.core.edit_roster(edit);
             Ok(())
         })
     }
 
     pub fn edit_ledger(&mut self, edit: impl FnOnce(&mut Ledger)) -> Result<()> {
-        self.step(|replica| {
+        self.step_without_index(|replica| {
             edit(&mut replica.core.ledger);
             Ok(())
         })
@@ -188,6 +194,11 @@ impl Replica {
 
     /// Runs a step and stores its result. After an error or a panic, memory goes back to what the store holds.
     fn step<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.step_without_index(|replica| replica.read_index().and_then(|()| step(replica)))
+    }
+
+    /// The same for the steps of a round, which may have no need of the index.
+    fn step_without_index<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.must_roll_back {
             self.roll_back()?;
         }
@@ -212,7 +223,7 @@ impl Replica {
     }
 
     fn scan_and_write(&mut self, scope: Scope) -> Result<()> {
-        self.step(|replica| {
+        self.step_without_index(|replica| {
             replica.receiver.finish_arrivals(&mut replica.core)?;
             replica.take_in(scope)?;
             let is_complete = replica.is_complete();
@@ -228,10 +239,13 @@ impl Replica {
 
     fn scan<'a>(&'a mut self, scope: Scope<'a>) -> Scan<'a> {
         let Self { core, reader, brake, reconciler, missing, .. } = self;
-        Scan { scope, core, reader, brake, reconciler, missing }
+        Scan { scope, core, reader, brake, reconciler, missing, whole_listing: None }
     }
 
     fn write_out(&mut self) -> Result<()> {
+        if self.core.index.is_unread() {
+            return Ok(());
+        }
         let due = self.writer.take_due(&mut self.core);
         if !due.is_empty() && self.folder_is_ready()? && !self.brake.is_on() {
             self.writer.write(&mut self.core, &mut self.reader, &due)?;

@@ -33,6 +33,10 @@ pub fn replace(core: &mut Core, id: NoteId, new: Prepared) -> Result<()> {
 
 /// Those that are too old, and those of a project for which `wip` was turned off. Their paths are `.work/PROJECT/CLONE`.
 pub fn outdated(core: &Core) -> Vec<NotePath> {
+    // A snapshot has no file, so a store that holds one is never at rest.
+    if core.index.is_unread() {
+        return Vec::new();
+    }
     let is_outdated = |(path, id): &(&NotePath, NoteId)| {
         let consent = core.roster().choices.get(&choices::wip_of(path.folder().rsplit('/').next().unwrap_or_default()));
         consent.is_some_and(|consent| consent.value.is_empty())

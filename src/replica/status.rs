@@ -33,9 +33,9 @@ impl Replica {
     /// Files that wait to be taken in or written.
     pub fn pending(&self) -> usize {
         let (index, waiting) = (&self.core.index, self.reader.waiting());
-        let is_unwritten = |id: &&NoteId| !index.is_current(**id) && !self.writer.is_given_up(**id);
+        let is_unwritten = |id: &NoteId| !index.is_current(*id) && !self.writer.is_given_up(*id);
         let is_waiting = |id: &NoteId| index.record(*id).is_some_and(|record| waiting.contains(&record.path));
-        index.due.iter().filter(is_unwritten).filter(|id| !is_waiting(id)).count() + waiting.len()
+        index.due_notes().filter(|id| is_unwritten(id) && !is_waiting(id)).count() + waiting.len()
     }
 
     /// Fails if the brake is not on.
@@ -97,7 +97,7 @@ impl Replica {
             device: self.roster().name(self.core.ledger.device.tag()),
             vault,
             daemon: false,
-            files: self.core.index.file_count(),
+            files: self.core.index.vault_file_count(),
             pending: self.pending(),
             conflicts: self.conflicts()?.len(),
             held: self.held().map(str::to_owned),

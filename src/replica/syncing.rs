@@ -5,14 +5,14 @@ use anyhow::Result;
 use super::purge::PeerPurges;
 use super::receive::{self, Arrival, Update};
 use super::{Replica, Scope, Timer};
-use crate::note::{BlobRef, ChangeId, DeviceId, Needle, NoteId, Version};
+use crate::note::{BlobRef, ChangeId, DeviceId, Needle, NoteId, NotePath, Version};
 use crate::parallel;
 use crate::store::{Blobs, Summary};
 
 impl Replica {
     /// Equal on two devices exactly when they hold the same versions.
     pub fn digest(&self) -> u128 {
-        self.bucket_digests().iter().fold(0, |all, bucket| all ^ bucket)
+        self.core.index.digest()
     }
 
     pub fn bucket_digests(&self) -> &[u128] {
@@ -25,6 +25,10 @@ impl Replica {
 
     pub fn notes(&self) -> impl Iterator<Item = (NoteId, &Summary)> {
         self.core.index.notes()
+    }
+
+    pub fn live_paths(&self) -> Vec<&NotePath> {
+        self.core.index.live_paths()
     }
 
     pub fn note(&self, id: NoteId) -> Option<&Summary> {
@@ -123,7 +127,7 @@ impl Replica {
     pub fn caught_up(&mut self) -> Result<()> {
         self.transfer_ended();
         self.reconciler.forget_late_merges();
-        if self.core.ledger.joining.is_none() && self.core.index.orphans.is_empty() {
+        if self.core.ledger.joining.is_none() && !self.core.index.has_orphans() {
             return Ok(());
         }
         self.step(|replica| {

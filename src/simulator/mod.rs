@@ -16,6 +16,7 @@ mod person;
 mod rare_histories;
 mod recovery;
 mod reshaping;
+mod resting;
 mod stories;
 mod two_notes;
 mod two_roots;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::rows::{self, Caveats, encode_heads};
-use super::{AgentView, Intent, Ledger, Record, Roster, StoredConflict, Summary};
+use super::{AgentView, AtRest, Intent, Ledger, Record, Roster, StoredConflict, Summary};
 use crate::note::{Millis, NoteId, NotePath};
 use crate::parallel;
 use crate::report::ListedConflict;
@@ -51,6 +51,8 @@ pub struct Batch {
     pub intents: Option<Vec<(NoteId, Intent)>>,
     pub ledger: Option<Ledger>,
     pub roster: Option<Roster>,
+    /// Replaces what is stored. It must describe the notes and records as this batch leaves them.
+    pub at_rest: Option<Option<AtRest>>,
     /// A history has been erased, so whatever may quote it goes too.
     pub purged: bool,
 }
@@ -114,12 +116,20 @@ impl Store {
         Ok(self.query("SELECT json FROM meta WHERE key = ?", [key], |row| json(row, 0))?.pop().unwrap_or_default())
     }
 
+    pub(super) fn save_meta(&self, key: &str, value: &impl Serialize) -> Result<()> {
+        self.run("REPLACE INTO meta VALUES (?, ?)", [key, &serde_json::to_string(value)?])
+    }
+
     pub fn ledger(&self) -> Result<Ledger> {
         self.meta("ledger")
     }
 
     pub fn roster(&self) -> Result<Roster> {
         self.meta("roster")
+    }
+
+    pub fn at_rest(&self) -> Result<Option<AtRest>> {
+        self.meta("at_rest")
     }
 
     fn summaries(&self) -> Result<ByNote<Summary>> {
@@ -206,7 +216,7 @@ impl Store {
 
     pub fn save_claims(&self, claims: &[impl Serialize]) -> Result<()> {
         self.set_durable(false)?;
-        self.run("REPLACE INTO meta VALUES ('claims', ?)", [serde_json::to_string(claims)?])
+        self.save_meta("claims", &claims)
     }
 
     pub(super) fn set_durable(&self, durable: bool) -> Result<()> {
@@ -229,12 +239,9 @@ impl Store {
                 self.run("INSERT INTO intents VALUES (?, ?)", params![id.0, serde_json::to_string(intent)?])?;
             }
         }
-        let ledger = batch.ledger.as_ref().map(|ledger| ("ledger", serde_json::to_string(ledger)));
-        for (key, json) in
-            ledger.into_iter().chain(batch.roster.as_ref().map(|roster| ("roster", serde_json::to_string(roster))))
-        {
-            self.run("REPLACE INTO meta VALUES (?, ?)", [key, &json?])?;
-        }
+        batch.ledger.iter().try_for_each(|ledger| self.save_meta("ledger", ledger))?;
+        batch.roster.iter().try_for_each(|roster| self.save_meta("roster", roster))?;
+        batch.at_rest.iter().try_for_each(|at_rest| self.save_meta("at_rest", at_rest))?;
         if batch.purged {
             self.drop_quotations()?;
         }

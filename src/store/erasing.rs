@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::database::{BUSY_TIMEOUT, Store};
-use super::rows;
+use super::rows::{self, AtRest};
 use crate::note::{Document, Needle};
 use crate::pulse;
 
@@ -35,6 +35,7 @@ impl Store {
     /// Takes the notes that hold the needle, or cannot be read, out of a store that is no longer in use.
     pub fn erase_from_set_aside(path: &Path, needle: &Needle) -> Result<()> {
         let store = Self::open(path)?;
+        store.save_meta("at_rest", &None::<AtRest>)?;
         let notes = BTreeSet::from_iter(store.query("SELECT note FROM documents", [], rows::note_id)?);
         for id in notes {
             pulse::beat();

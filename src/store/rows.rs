@@ -49,6 +49,21 @@ impl Record {
     pub fn was_saved(&self) -> bool {
         self.saved != 0
     }
+
+    /// Whether a file that still has `stat` need not be read.
+    pub fn is_proven_by_dates(&self) -> bool {
+        self.trusted && !self.caveats.unwatched
+    }
+}
+
+/// All that a round needs to know of a store in which every note has its file, if neither folder nor peer has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AtRest {
+    pub versions_digest: u128,
+    /// Of every record's path and stat.
+    pub files_digest: u128,
+    /// Of the vault.
+    pub file_count: usize,
 }
 
 /// How a file departs from the plain case, in which it holds just what its record's heads show and always has.

@@ -66,6 +66,6 @@ impl Store {
     /// Durably, since the file itself is replaced next.
     pub fn save_withheld(&self, all: &[Withheld]) -> Result<()> {
         self.set_durable(true)?;
-        self.run("REPLACE INTO meta VALUES ('withheld', ?)", [serde_json::to_string(all)?])
+        self.save_meta("withheld", &all)
     }
 }

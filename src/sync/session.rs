@@ -239,6 +239,7 @@ impl LinkSession {
         let buckets = if digest == theirs {
             Vec::new()
         } else {
+            replica.read_index()?;
             replica.bucket_digests().iter().map(|&all| all as u64).collect()
         };
         Ok(Some(Verdict {
@@ -331,6 +332,7 @@ impl LinkSession {
         let outcome = if theirs != digest {
             if self.stalled.replace((digest, theirs)) != Some((digest, theirs)) {
                 ensure!(verdict.buckets.len() == BUCKETS, "it sent a malformed verdict");
+                replica.read_index()?;
                 let differs = |bucket: &u8| {
                     replica.bucket_digests()[usize::from(*bucket)] as u64 != verdict.buckets[usize::from(*bucket)]
                 };

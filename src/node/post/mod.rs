@@ -61,6 +61,7 @@ impl<'n> Post<'n> {
             }
             return Ok(mailed);
         }
+        self.node.replica().read_index()?;
         let ((turn, reached), ()) = tokio::join!(fetching, direct);
         for place in self.node.mailing.stalled(patience.folder).into_iter().filter(|_| turn.is_none()) {
             self.note_exchange(place, failed(anyhow!(STALLED)))?;

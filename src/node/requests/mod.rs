@@ -87,6 +87,7 @@ pub struct Envelope {
 /// Nothing is awaited between the checks and the start of the request, so what was checked still holds for it.
 pub(super) async fn answer<R: Request>(node: &Rc<Node>, request: R, condition: Option<Condition>) -> Result<R::Reply> {
     if R::ACCESS != Access::Direct {
+        node.replica().read_index()?;
         node.catch_up().await?;
     }
     ensure!(condition.is_none_or(|it| it.holds(node)), "it has changed since you saw it, so nothing was done");

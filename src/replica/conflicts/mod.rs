@@ -24,7 +24,7 @@ pub struct OpenConflict {
 pub fn list(core: &Core) -> Result<Vec<OpenConflict>> {
     let in_notes = core.store.conflicts(core.roster())?.into_iter();
     let in_notes = in_notes.map(|(id, listed)| OpenConflict { notes: vec![id], listed });
-    let of_names = core.index.displaced.iter().filter_map(|id| name_conflict(core, *id));
+    let of_names = core.index.displaced_notes().filter_map(|id| name_conflict(core, id));
     let waiting = core.store.withheld()?.into_iter();
     let waiting = waiting.map(|it| OpenConflict { notes: Vec::new(), listed: it.listed(core.roster()) });
     Ok(in_notes.chain(of_names).chain(waiting).collect())

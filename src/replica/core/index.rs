@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::mem::take;
 use std::ops::Bound;
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
 use crate::note::{NoteId, NotePath, SHARED_ROOT, State};
-use crate::store::{Record, Summary};
+use crate::store::{AtRest, Record, Summary};
+use crate::vault::Stat;
 use crate::{parallel, platform};
 
 /// Notes are compared in ranges, by the first byte of their ids.
@@ -22,6 +25,10 @@ pub struct Index {
     departed: BTreeSet<(NotePath, NoteId)>,
     files: BTreeMap<NotePath, NoteId>,
     digests: Vec<u128>,
+    /// The [`files_digest`] of the records.
+    files_digest: u128,
+    /// Notes whose files are not what they should be, or whose dates do not prove that they are.
+    unproven: BTreeSet<NoteId>,
     /// Notes whose file may not be what it should.
     pub due: BTreeSet<NoteId>,
     pub reconsider: Reconsider,
@@ -86,7 +93,20 @@ impl Index {
         index.displaced = index.contested().into_iter().filter(|id| index.loses_its_name(*id)).collect();
         index.orphans = index.records.keys().copied().filter(|id| !index.notes.contains_key(id)).collect();
         index.due = index.notes().filter(|(id, note)| !index.shows(*id, note)).map(|(id, _)| id).collect();
+        let doubted = index.records.iter().filter(|(_, record)| !record.is_proven_by_dates()).map(|(id, _)| id);
+        index.unproven = index.due.iter().chain(doubted).copied().collect();
+        let of_records = index.records.values().map(|record| file_digest(&record.path, record.stat));
+        index.files_digest = of_records.fold(0, u128::wrapping_add);
         index
+    }
+
+    /// `None` unless a listing alone can show that there is nothing to do.
+    pub(super) fn at_rest(&self) -> Option<AtRest> {
+        (self.unproven.is_empty() && self.displaced.is_empty() && self.orphans.is_empty()).then(|| AtRest {
+            versions_digest: self.versions_digest(),
+            files_digest: self.files_digest,
+            file_count: self.file_count(),
+        })
     }
 
     /// The notes whose path another note or a folder wants too, found in one pass.
@@ -125,6 +145,10 @@ impl Index {
         &self.digests
     }
 
+    pub(super) fn versions_digest(&self) -> u128 {
+        self.digests.iter().fold(0, |all, bucket| all ^ bucket)
+    }
+
     pub fn record(&self, id: NoteId) -> Option<&Record> {
         self.records.get(&id).map(AsRef::as_ref)
     }
@@ -134,7 +158,7 @@ impl Index {
     }
 
     /// Of the vault.
-    pub fn file_count(&self) -> usize {
+    pub(super) fn file_count(&self) -> usize {
         self.records.len() - self.files_within(Some(SHARED_ROOT)).len()
     }
 
@@ -233,6 +257,7 @@ impl Index {
                 self.displaced.remove(&id)
             };
             self.due.insert(id);
+            self.check_proof(id);
         }
     }
 
@@ -246,17 +271,28 @@ impl Index {
         if self.record(id).is_some_and(|old| record.as_ref().is_none_or(|new| new.path != old.path)) {
             self.reconsider = self.reconsider.max(Reconsider::Obstructed);
         }
-        if let Some(old) = self.records.remove(&id)
-            && self.file_at(old.path.as_str()) == Some(id)
-        {
-            self.files.remove(&old.path);
+        if let Some(old) = self.records.remove(&id) {
+            self.files_digest = self.files_digest.wrapping_sub(file_digest(&old.path, old.stat));
+            if self.file_at(old.path.as_str()) == Some(id) {
+                self.files.remove(&old.path);
+            }
         }
         if let Some(record) = record {
+            self.files_digest = self.files_digest.wrapping_add(file_digest(&record.path, record.stat));
             self.files.insert(record.path.clone(), id);
             self.records.insert(id, Box::new(record));
         }
         self.check_orphan(id);
         self.due.insert(id);
+        self.check_proof(id);
+    }
+
+    fn check_proof(&mut self, id: NoteId) {
+        if self.is_current(id) && self.record(id).is_none_or(Record::is_proven_by_dates) {
+            self.unproven.remove(&id)
+        } else {
+            self.unproven.insert(id)
+        };
     }
 
     fn check_orphan(&mut self, id: NoteId) {
@@ -267,6 +303,16 @@ impl Index {
             self.orphans.remove(&id)
         };
     }
+}
+
+/// The same for the same files in any order.
+pub(super) fn files_digest(files: &[(NotePath, Stat)]) -> u128 {
+    files.iter().map(|(path, stat)| file_digest(path, *stat)).fold(0, u128::wrapping_add)
+}
+
+fn file_digest(path: &NotePath, stat: Stat) -> u128 {
+    let parts = [xxh3_64(path.as_str().as_bytes()), stat.size, stat.modified.cast_unsigned(), stat.stamp];
+    xxh3_128(parts.map(u64::to_le_bytes).as_flattened())
 }
 
 /// Every device derives the same name.

@@ -4,6 +4,7 @@ mod cache;
 mod canvas_texts;
 mod documents;
 mod index;
+mod lazy_index;
 mod marker;
 mod prepared;
 mod scrub;
@@ -17,6 +18,7 @@ use anyhow::{Context, Result};
 use self::cache::Cache;
 pub use self::canvas_texts::is_canvas;
 pub use self::index::{BUCKETS, Index, Reconsider, suffixed};
+use self::lazy_index::LazyIndex;
 pub use self::prepared::{Fresh, Prepared, WORTH_THREADS, session_mention};
 use super::events::Event;
 use super::timers::{Timer, Timers};
@@ -38,7 +40,7 @@ pub struct Core {
     pub store: Store,
     pub blobs: Blobs,
     pub ledger: Ledger,
-    pub index: Index,
+    pub index: LazyIndex,
     pub timers: Timers,
     roster: Roster,
     cache: Cache,
@@ -70,10 +72,10 @@ impl Core {
         Self {
             disk,
             world,
+            index: LazyIndex::empty(store.clone()),
             store,
             blobs,
             ledger: Ledger::default(),
-            index: Index::default(),
             timers: Timers::default(),
             roster: Roster::default(),
             cache: Cache::default(),
@@ -87,11 +89,10 @@ impl Core {
     /// Forgets whatever the store does not hold. Events of earlier commits are still told.
     pub fn reload(&mut self) -> Result<()> {
         (self.ledger, self.roster) = (self.store.ledger()?, self.store.roster()?);
-        let (summaries, records) = self.store.summaries_and_records()?;
-        self.index = Index::new(summaries, records);
+        self.index = LazyIndex::open(self.store.clone())?;
         self.saved_ledger = self.ledger.clone();
         (self.cache, self.unsaved, self.timers, self.wanted_blobs) = Default::default();
-        for id in self.index.due.clone() {
+        for id in Vec::from_iter(self.index.due_notes()) {
             self.note_wanted_blob(id);
         }
         Ok(())
@@ -107,8 +108,9 @@ impl Core {
         }
         batch.purged = self.ledger.purges != self.saved_ledger.purges;
         batch.ledger = (self.ledger != self.saved_ledger).then(|| self.ledger.clone());
+        batch.at_rest = self.index.take_new_rest();
         let is_durable = changes_folder || !batch.notes.is_empty() || batch.intents.is_some() || batch.roster.is_some();
-        if is_durable || batch.ledger.is_some() || !batch.records.is_empty() {
+        if is_durable || batch.ledger.is_some() || batch.at_rest.is_some() || !batch.records.is_empty() {
             self.store.commit(&batch, is_durable).context("cannot write brain's store")?;
         }
         if let Some(ledger) = batch.ledger {

@@ -112,7 +112,8 @@ impl Reader {
             self.failed.insert(path.clone(), Outlook::NeedsUser);
         } else if before.is_some() {
             // What has arrived for the note meanwhile can now be written.
-            core.index.due.extend(core.index.claimants(path));
+            let claimants = core.index.claimants(path);
+            core.index.due.extend(claimants);
         }
         is_held
     }

@@ -27,6 +27,7 @@ use super::reconcile::Reconciler;
 use super::timers::Timer;
 use super::withheld;
 use crate::note::{NoteId, NotePath};
+use crate::vault::Listing;
 
 /// Where a scan looks. Whatever an earlier one left waiting is looked at too.
 #[derive(Clone, Copy)]
@@ -56,12 +57,18 @@ pub struct Scan<'a> {
     pub brake: &'a mut Brake,
     pub reconciler: &'a mut Reconciler,
     pub missing: &'a mut Missing,
+    /// One that this scan has made already.
+    pub whole_listing: Option<Listing>,
 }
 
 impl Scan<'_> {
     pub fn take_in(&mut self) -> Result<()> {
+        if self.finds_all_as_left()? {
+            return Ok(());
+        }
+        self.core.index.read()?;
         // With no peer to send a damaged note again, its file starts a new one.
-        if !self.core.index.orphans.is_empty() && self.core.peers().is_empty() {
+        if self.core.index.has_orphans() && self.core.peers().is_empty() {
             self.core.drop_orphans();
             self.reader.has_scanned = false;
         }

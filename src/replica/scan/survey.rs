@@ -9,11 +9,11 @@ use super::batches::Batches;
 use super::modes::{self, Sighting};
 use crate::note::{NoteId, NotePath};
 use crate::parallel;
-use crate::replica::core::{Index, Reconsider};
+use crate::replica::core::{Core, Index, Reconsider};
 use crate::replica::events::Event;
 use crate::replica::read::{Found, is_trusted};
-use crate::store::Record;
-use crate::vault::Stat;
+use crate::store::{BrakeLog, Record};
+use crate::vault::{Listing, Stat};
 
 /// From this many files on, they are compared with their records on every core.
 const WORTH_THREADS: usize = 2000;
@@ -73,9 +73,38 @@ impl Scan<'_> {
         Ok(survey)
     }
 
+    /// Whether the store was left at rest and no file has been touched since. The index stays unread then.
+    pub(super) fn finds_all_as_left(&mut self) -> Result<bool> {
+        let Core { index, ledger, .. } = &*self.core;
+        let is_brake_idle = !self.brake.is_on() && ledger.brake == BrakeLog::default();
+        if !index.is_unread() || !is_brake_idle || !ledger.reads_modes {
+            return Ok(false);
+        }
+        self.core.disk.reload_filter()?;
+        let mut listing = self.list(None)?;
+        let is_as_left = self.core.index.take_if_as_left(&mut listing.files);
+        // Any other scan goes on with all of this listing, whatever its scope.
+        (self.reader.has_scanned, self.whole_listing) = (is_as_left, Some(listing));
+        Ok(is_as_left)
+    }
+
+    /// Also reports what the listing has passed over.
+    fn list(&mut self, place: Option<&NotePath>) -> Result<Listing> {
+        let mut listing = self.core.disk.list(place).context("cannot list the vault's folder")?;
+        self.reader.forget_skipped_within(place.map(NotePath::as_str));
+        for skipped in &listing.skipped {
+            self.reader.skip(skipped.path.clone(), skipped.reason.clone());
+        }
+        if !listing.gitignores.is_empty() {
+            self.core.tell(Event::GitignoresSeen(std::mem::take(&mut listing.gitignores)));
+        }
+        Ok(listing)
+    }
+
     fn list_suspects(&mut self) -> Result<Suspects> {
         let mut hinted = self.reader.take_left_over();
-        let filter_changed = self.core.disk.reload_filter()?;
+        // A listing must be judged by the filter that it was made with.
+        let filter_changed = self.whole_listing.is_none() && self.core.disk.reload_filter()?;
         let places = match self.scope.paths().filter(|_| self.reader.has_scanned && !filter_changed) {
             Some(paths) => {
                 hinted.extend(paths.iter().cloned());
@@ -89,17 +118,10 @@ impl Scan<'_> {
         };
         let mut suspects = Suspects::default();
         for place in places {
-            let listing = self.core.disk.list(place).context("cannot list the vault's folder")?;
+            let listing = self.whole_listing.take().map_or_else(|| self.list(place), Ok)?;
             let place = place.map(NotePath::as_str);
-            self.reader.forget_skipped_within(place);
-            for skipped in listing.skipped {
-                suspects.unknown.insert(skipped.path.clone());
-                self.reader.skip(skipped.path, skipped.reason);
-            }
-            if !listing.gitignores.is_empty() {
-                self.core.tell(Event::GitignoresSeen(Vec::from_iter(listing.gitignores)));
-            }
-            let index = &self.core.index;
+            suspects.unknown.extend(listing.skipped.into_iter().map(|skipped| skipped.path));
+            let index = self.core.index.read()?;
             let untouched = parallel::map(&listing.files, WORTH_THREADS, |(path, stat)| {
                 untouched_note(index, path, *stat).filter(|_| !hinted.contains(path))
             });
@@ -156,5 +178,5 @@ impl Scan<'_> {
 fn untouched_note(index: &Index, path: &NotePath, stat: Stat) -> Option<NoteId> {
     let id = index.file_at(path.as_str())?;
     let record = index.record(id)?;
-    (record.stat == stat && record.trusted && !record.caveats.unwatched).then_some(id)
+    (record.stat == stat && record.is_proven_by_dates()).then_some(id)
 }
