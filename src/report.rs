@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conflict::ConflictKind;
 use crate::note::NotePath;
+use crate::platform::local_zone;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -258,7 +259,7 @@ pub struct FileEntry {
 
 /// A time as people and models read it: absolute, to the second, in this machine's zone.
 pub fn local_time(time: Timestamp) -> String {
-    let zoned = time.to_zoned_datetime(jiff::tz::TimeZone::system());
+    let zoned = time.to_zoned_datetime(local_zone());
     zoned.strftime("%Y-%m-%d %H:%M:%S %:z").to_string()
 }
 

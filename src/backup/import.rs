@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::repository::{Repository, WHOLE_VAULT_DEADLINE};
 use crate::git::TreeEntry;
+use crate::platform::local_zone;
 
 /// Marks the commits that an export made.
 pub const EMAIL: &str = "export@brain.invalid";
@@ -95,7 +96,7 @@ pub fn signed_name(device: &str) -> String {
 }
 
 fn signature(device: &str, time: Timestamp) -> String {
-    let zone = time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%z").to_string();
+    let zone = time.to_zoned_datetime(local_zone()).strftime("%z").to_string();
     format!("{} <{EMAIL}> {} {}", signed_name(device), time.as_second().max(0), &zone[..5])
 }
 

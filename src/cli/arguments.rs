@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -14,6 +13,7 @@ use crate::agents::{self, AGENTS, Agent};
 use crate::net::{NetworkMode, NetworkSettings};
 use crate::note::NotePath;
 use crate::paths::{real_path, with_home};
+use crate::platform::local_zone;
 use crate::replica::Moment;
 use crate::store::Catalog;
 use crate::vault::{Folder, SharedFolder};
@@ -103,7 +103,7 @@ pub fn file(context: &Context, typed: &str) -> Result<NotePath> {
 
 /// An id from `brain log`, a date or time (local unless it has an offset), or a span such as `2h ago`.
 pub fn moment(typed: &str) -> Result<Moment, String> {
-    let local = |time: civil::DateTime| time.to_zoned_datetime(TimeZone::system()).ok().map(|zoned| zoned.timestamp());
+    let local = |time: civil::DateTime| time.to_zoned_datetime(local_zone()).ok().map(|zoned| zoned.timestamp());
     // A time covers all of its last unit, so the time that `brain log` prints finds that version.
     let through = |time: Timestamp| time.as_millisecond() + if typed.contains('.') { 0 } else { 999 };
     let squeezed = typed.replacen(" +", "+", 1).replacen(" -", "-", 1);

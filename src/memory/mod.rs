@@ -32,9 +32,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, ZonedDateTime};
 
 pub use self::briefing::{Considered, Start, Verdict, given, on_prompt, on_session_start};
 pub use self::capturing::{
@@ -56,6 +55,7 @@ pub use self::searching::meaning::Urgency;
 pub use self::settings::{MemorySettings, is_tagged_as_some_profile};
 use crate::home::Home;
 use crate::note::NotePath;
+use crate::platform::local_zone;
 use crate::vault::{Folder, Stat};
 use crate::{choices, secrets};
 
@@ -244,11 +244,11 @@ fn content_hash(bytes: &[u8]) -> i64 {
 }
 
 fn today() -> Date {
-    ZonedDateTime::now().date()
+    local_date(Timestamp::now())
 }
 
 fn local_date(time: Timestamp) -> Date {
-    time.to_zoned_datetime(TimeZone::system()).date()
+    time.to_zoned_datetime(local_zone()).date()
 }
 
 fn modified_on(nanoseconds: i64) -> Date {

@@ -2,7 +2,10 @@
 
 use std::env::consts::OS;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use jiff::tz::TimeZone;
 
 /// What tells this installation of the system from any other. Empty where nothing does.
 pub fn machine_id() -> Vec<u8> {
@@ -47,6 +50,17 @@ pub fn expect_a_short_run() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_TOP_PAD, 4 << 20);
     }
+}
+
+/// The user's time zone.
+pub fn local_zone() -> TimeZone {
+    /// jiff first lists all of the system's zones, which takes a hook a tenth of its time.
+    static READ_DIRECTLY: LazyLock<Option<TimeZone>> = LazyLock::new(|| {
+        let named = std::env::var_os("TZ").map(|name| Path::new("/usr/share/zoneinfo").join(name));
+        TimeZone::tzif("Local", &std::fs::read(named.unwrap_or("/etc/localtime".into())).ok()?).ok()
+    });
+    // A daemon must notice that the laptop has travelled.
+    (cfg!(unix) && is_short_run()).then(|| READ_DIRECTLY.clone()).flatten().unwrap_or_else(TimeZone::system)
 }
 
 /// Lets all other work go first. On Linux that holds for this thread and those that it starts from now on.

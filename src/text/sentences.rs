@@ -14,9 +14,10 @@ pub fn split(text: &str) -> impl Iterator<Item = (usize, &str)> {
 pub fn split_typed(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         // Only these bytes start a line end or a stop, and looking at bytes is several times quicker.
-        let places =
-            text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'\n' | b'.' | b'!' | b'?' | 0xe3 | 0xef));
-        let letters = places.filter_map(|(at, _)| Some((at, text[at..].chars().next()?)));
+        let may_end = |byte: &u8| matches!(byte, b'\n' | b'.' | b'!' | b'?' | 0xe3 | 0xef);
+        let place_from = |from: usize| Some(from + text.as_bytes()[from..].iter().position(may_end)?);
+        let places = std::iter::successors(place_from(0), |at| place_from(at + 1));
+        let letters = places.filter_map(|at| Some((at, text[at..].chars().next()?)));
         let ends = letters.map(|(at, letter)| (at, letter, at + letter.len_utf8()));
         let mut stops = ends.filter(|&(_, letter, _)| letter == '\n' || is_stop(letter) || is_full_width_stop(letter));
         let stop =

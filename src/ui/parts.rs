@@ -1,12 +1,12 @@
 //! What several screens show.
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use maud::{Markup, html};
 
 use super::visit::{FOCUS, PageVisit, link};
 use crate::note::NotePath;
+use crate::platform::local_zone;
 use crate::report::{Action, WrittenBy, local_time};
 use crate::wording::diff::Piece;
 use crate::wording::{printable, writer};
@@ -26,7 +26,7 @@ pub fn empty(title: &str, advice: &str) -> Markup {
 }
 
 pub fn day_of(time: Timestamp) -> Date {
-    time.to_zoned_datetime(TimeZone::system()).date()
+    time.to_zoned_datetime(local_zone()).date()
 }
 
 pub fn day(date: Date) -> String {
@@ -39,7 +39,7 @@ pub fn day(date: Date) -> String {
 }
 
 pub fn clock(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%H:%M").to_string()
+    time.to_zoned_datetime(local_zone()).strftime("%H:%M").to_string()
 }
 
 pub fn when(time: Timestamp) -> Markup {

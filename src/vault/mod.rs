@@ -69,6 +69,16 @@ impl Stat {
         self.modified / 1_000_000
     }
 
+    /// Whether a later save is sure to change this date, so that the file need not be read again while it stands.
+    pub fn is_settled_at(self, now: Millis) -> bool {
+        /// FAT counts in steps of two seconds.
+        const COARSE_STEP: u64 = 2500;
+        /// A disk that gives parts of a millisecond takes them from a clock that ticks every 16 ms or sooner.
+        const FINE_STEP: u64 = 200;
+        let step = if self.modified % 1_000_000 == 0 { COARSE_STEP } else { FINE_STEP };
+        now.abs_diff(self.modified_millis()) > step
+    }
+
     /// What follows a file through renames, where the disk offers that. Two files may share one by chance.
     pub fn file_id(self) -> Option<u64> {
         Some(self.stamp >> 32).filter(|id| *id != 0)

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::compose::{appended, frontmatter, with_properties};
@@ -24,6 +23,7 @@ use crate::memory::settings::Kind;
 use crate::memory::{Memory, local_date};
 use crate::newline::usual_line_end;
 use crate::note::NotePath;
+use crate::platform::local_zone;
 use crate::secrets;
 
 const MOST_FILES: usize = 30;
@@ -238,7 +238,7 @@ fn with_pieces(note: &str, origin: &SessionOrigin, pieces: &[Piece]) -> String {
 
     let known = before.span.clone().map_or(Vec::new(), |span| vec![*span.start(), *span.end()]);
     let times = before.turns.iter().map(|turn| turn.time).chain(known).chain([first.entry.time, last.entry.time]);
-    let exact = |time: Timestamp| time.display_with_offset(TimeZone::system().to_offset(time)).to_string();
+    let exact = |time: Timestamp| time.display_with_offset(local_zone().to_offset(time)).to_string();
     let mut properties = vec![("started", times.clone().min().map(exact)), ("ended", times.clone().max().map(exact))];
     properties.extend(origin.project_note.map(|card| ("project_note", wikilink(card))));
     if let Some(clone) = origin.clone.clone().filter(|_| !origin.is_past || times.max() == Some(last.entry.time)) {

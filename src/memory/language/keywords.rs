@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::terms::{Analyzer, Form, Term, fold};
+use super::terms::{Analyzer, Form, Term, Token, UNWANTED, fold};
 use super::words;
 use crate::text::script::is_cjk;
 
@@ -22,19 +22,13 @@ pub struct Keyword {
 pub fn keywords(analyzer: &mut Analyzer, text: &str) -> Vec<Keyword> {
     static EVERYDAY: LazyLock<HashSet<Term>> =
         LazyLock::new(|| Analyzer::default().spelling(words::EVERYDAY).into_iter().collect());
-    let fillers = words::HAN_FILLERS.iter().chain(words::HAN_CHATTER);
-    let text = fillers.fold(text.to_owned(), |text, filler| text.replace(filler, " "));
+    let text = words::without_han(&words::without_han(text, words::HAN_FILLERS), words::HAN_CHATTER);
     let is_mostly_latin = text.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count() * 8 < text.len();
     let mut found: Vec<Keyword> = Vec::new();
     let mut places = std::collections::HashMap::new();
     for token in analyzer.tokens(&text) {
         let (before, spelled) = (&text[..token.at.start], &text[token.at.clone()]);
-        let says_something = match token.form {
-            Form::Word => !words::is_grammar(&fold(spelled)) && !words::is_chatter(&fold(spelled)) && spelled.len() > 1,
-            Form::HanPair => !spelled.contains(|c| words::HAN_GRAMMAR.contains(c)),
-            _ => false,
-        };
-        if !says_something {
+        if !says_something(token.form, spelled) {
             continue;
         }
         let inside_sentence = before.trim_end_matches(' ').ends_with(|c: char| c.is_alphanumeric() || c == ',');
@@ -48,6 +42,45 @@ pub fn keywords(analyzer: &mut Analyzer, text: &str) -> Vec<Keyword> {
         found[place].is_name |= is_name;
     }
     found
+}
+
+fn says_something(form: Form, spelled: &str) -> bool {
+    match form {
+        Form::Word => {
+            let folded = fold(spelled);
+            spelled.len() > 1 && !words::is_grammar(&folded) && !words::is_chatter(&folded)
+        }
+        Form::HanPair => !spelled.contains(|c| words::HAN_GRAMMAR.contains(c)),
+        _ => false,
+    }
+}
+
+/// The keywords of one text, to look for in long ones. That is far quicker than to list those of the long ones.
+pub struct Sought {
+    terms: HashSet<Term>,
+    reader: Analyzer,
+}
+
+impl Sought {
+    pub fn of(text: &str) -> Self {
+        let mut analyzer = Analyzer::default();
+        Self { terms: terms(&mut analyzer, text), reader: analyzer.narrowed() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// How many of them are keywords of this text too.
+    pub fn count_in(&mut self, text: &str) -> usize {
+        let mut found = HashSet::new();
+        self.reader.scan(text, &mut |Token { term, form, at }| {
+            if term != UNWANTED && self.terms.contains(&term) && says_something(form, &text[at]) {
+                found.insert(term);
+            }
+        });
+        found.len()
+    }
 }
 
 pub fn terms(analyzer: &mut Analyzer, text: &str) -> HashSet<Term> {

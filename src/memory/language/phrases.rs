@@ -12,31 +12,46 @@ pub const BREAK: &str = " , ";
 
 /// Lower-case words with one space between them. Lists are matched against this.
 pub fn plain(text: &str) -> String {
-    let letters: Vec<char> = text.chars().flat_map(char::to_lowercase).collect();
-    let mut spaced = String::with_capacity(text.len());
-    for (at, &letter) in letters.iter().enumerate() {
-        let (before, after) = (letters[at.saturating_sub(1)], letters.get(at + 1).copied().unwrap_or(' '));
-        let is_inside = [before, after].iter().all(|&c| c.is_alphanumeric() && !is_cjk(c));
+    let lower = text.to_lowercase();
+    let (mut spaced, mut letters) = (String::with_capacity(lower.len()), lower.chars().peekable());
+    let end_word = |spaced: &mut String| spaced.extend((!spaced.is_empty() && !spaced.ends_with(' ')).then_some(' '));
+    let mut last = letters.peek().copied().unwrap_or_default();
+    while let Some(letter) = letters.next() {
+        let before = std::mem::replace(&mut last, letter);
+        if letter.is_ascii_alphanumeric() && before.is_ascii() {
+            spaced.push(letter);
+            continue;
+        }
+        let after = letters.peek().copied().unwrap_or(' ');
+        let is_inside = || [before, after].iter().all(|&c| c.is_alphanumeric() && !is_cjk(c));
+        let is_dash = letter == '-' && before == ' ' && after == ' ';
         match letter {
             'ё' => spaced.push('е'),
-            '\'' | '’' if is_inside => spaced.push('\''),
-            '-' | '.' | ':' if is_inside => spaced.push(letter),
-            ',' | ';' | ':' | '—' | '–' | '，' | '；' | '：' => spaced.push_str(BREAK),
-            '-' if before == ' ' && after == ' ' => spaced.push_str(BREAK),
+            '\'' | '’' if is_inside() => spaced.push('\''),
+            '-' | '.' | ':' if is_inside() => spaced.push(letter),
+            _ if is_dash || matches!(letter, ',' | ';' | ':' | '—' | '–' | '，' | '；' | '：') => {
+                end_word(&mut spaced);
+                spaced.push_str(BREAK.trim_start());
+            }
             _ if letter.is_alphanumeric() => {
-                spaced.extend((is_cjk(letter) != is_cjk(before)).then_some(' '));
+                if is_cjk(letter) != is_cjk(before) {
+                    end_word(&mut spaced);
+                }
                 spaced.push(letter);
             }
-            _ => spaced.push(' '),
+            _ => end_word(&mut spaced),
         }
     }
-    spaced.split_whitespace().collect::<Vec<_>>().join(" ")
+    spaced.truncate(spaced.trim_end().len());
+    spaced
 }
 
 /// The earliest of the phrases, and of those that start there the longest.
 pub fn find(text: &str, list: &str) -> Option<Range<usize>> {
     let in_word = |c: char| c != ' ' && !is_cjk(c);
-    let places = list.split('|').filter_map(|phrase| {
+    let is_ascii = text.is_ascii();
+    let possible = list.split('|').filter(|phrase| !is_ascii || phrase.is_ascii());
+    let places = possible.filter_map(|phrase| {
         let stem = phrase.trim_end_matches('*');
         // Most are absent, which `contains` tells without setting up a search.
         text.contains(stem).then(|| text.match_indices(stem))?.find_map(|(start, _)| {

@@ -13,6 +13,9 @@ use crate::text::script::{is_cjk, is_cyrillic};
 /// A hash, so that the index holds no word of a note.
 pub type Term = u32;
 
+/// Stands for each word that a narrowed analyzer does not look for.
+pub const UNWANTED: Term = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Word,
@@ -76,6 +79,11 @@ impl Analyzer {
             // Most of a text is ASCII, which is passed over by bytes.
             let gap = ascii_run(text, end, |byte| !byte.is_ascii_alphanumeric());
             let start = end + gap;
+            if let Some(at) = plain_word_at(text, start) {
+                (end, last_han) = (at.end, None);
+                self.word(text, at, emit);
+                continue;
+            }
             let Some(first) = char_at(start) else { return };
             end = start + first.len_utf8();
             let han_before = last_han.take().filter(|_| gap == 0);
@@ -115,6 +123,7 @@ impl Analyzer {
         }
     }
 
+    #[inline(always)]
     fn word(&mut self, text: &str, at: Range<usize>, emit: &mut impl FnMut(Token)) {
         let (term, beginning) = self.terms_of(&text[at.clone()]);
         emit(Token { term, form: Form::Word, at: at.clone() });
@@ -123,10 +132,15 @@ impl Analyzer {
         }
     }
 
+    #[inline(always)]
     fn terms_of(&mut self, word: &str) -> (Term, Option<Term>) {
-        if self.wanted.as_ref().is_some_and(|wanted| initials(word).is_some_and(|first| !wanted[first])) {
-            return (0, None);
+        match &self.wanted {
+            Some(wanted) if initials(word).is_some_and(|first| !wanted[first]) => (UNWANTED, None),
+            _ => self.stemmed(word),
         }
+    }
+
+    fn stemmed(&mut self, word: &str) -> (Term, Option<Term>) {
         if let Some(&terms) = self.known.get(word) {
             return terms;
         }
@@ -155,6 +169,15 @@ pub fn is_name(sentence: &str, token: &Token) -> bool {
     token.form == Form::Word && word.starts_with(char::is_alphabetic) && (is_capital || is_code || is_foreign)
 }
 
+/// An ASCII word that is no identifier and no date, as most are: it has a capital only at its start, and nothing joined on.
+#[inline(always)]
+fn plain_word_at(text: &str, start: usize) -> Option<Range<usize>> {
+    let bytes = text.as_bytes();
+    bytes.get(start).filter(|first| first.is_ascii())?;
+    let end = start + 1 + ascii_run(text, start + 1, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    matches!(bytes[end..], [b' ' | b',' | b'\n' | b':' | b'*', ..] | [b'.', b' ' | b'\n', ..]).then_some(start..end)
+}
+
 /// How many ASCII bytes of a sort follow a place.
 #[inline(always)]
 fn ascii_run(text: &str, from: usize, is_of_sort: impl Fn(u8) -> bool) -> usize {
@@ -166,7 +189,18 @@ fn ascii_run(text: &str, from: usize, is_of_sort: impl Fn(u8) -> bool) -> usize 
 }
 
 /// A number for the first two letters, which every form of a word shares. None unless they are plain ones.
+#[inline(always)]
 fn initials(word: &str) -> Option<usize> {
+    if let [first, second, ..] = *word.as_bytes()
+        && first.is_ascii_alphabetic()
+        && second.is_ascii_lowercase()
+    {
+        return Some(usize::from(first.to_ascii_lowercase() - b'a') * PLAIN_LETTERS + usize::from(second - b'a'));
+    }
+    initials_in_any_script(word)
+}
+
+fn initials_in_any_script(word: &str) -> Option<usize> {
     let number = |letter: char| {
         let (first, before) = match letter {
             'a'..='z' => ('a', 0),

@@ -41,6 +41,9 @@ pub fn reverses(text: &str) -> bool {
 pub fn set_apart(lines: &[&str]) -> Vec<bool> {
     let mut closing: Option<String> = None;
     let mut is_apart = |line: &str| {
+        if closing.is_none() && line.starts_with(char::is_alphanumeric) {
+            return false;
+        }
         let text = line.trim().replace("&lt;", "<");
         if let Some(end) = &closing {
             closing = (!text.starts_with(end) && !text.ends_with(end)).then(|| end.clone());
@@ -64,18 +67,22 @@ pub fn set_apart(lines: &[&str]) -> Vec<bool> {
 pub fn own_lines(prompt: &str) -> String {
     let lines = Vec::from_iter(prompt.lines());
     let plain = lines.iter().zip(set_apart(&lines)).filter(|(line, is_apart)| !is_apart && !line.trim().is_empty());
-    let lines = Vec::from_iter(plain.map(|(line, _)| (*line, is_prose(line))));
+    let lines = Vec::from_iter(plain.map(|(line, _)| *line));
+    if lines.len() <= FEW_LINES {
+        return lines.join("\n");
+    }
+    let lines = Vec::from_iter(lines.into_iter().map(|line| (line, is_prose(line))));
     // One such line among sentences is a path or a name that they speak of.
     let runs = lines.chunk_by(|one, next| one.1 == next.1);
-    let own = runs.filter(|run| run[0].1 || run.len() == 1 || lines.len() <= FEW_LINES);
+    let own = runs.filter(|run| run[0].1 || run.len() == 1);
     Vec::from_iter(own.flatten().map(|(line, _)| *line)).join("\n")
 }
 
 /// Whether most of a line is words of a language, and not paths, figures and marks.
 fn is_prose(line: &str) -> bool {
     let is_word = |token: &&str| {
-        let word = token.trim_matches(|c| ".,!?:;()\"'«»*".contains(c));
-        !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || "'’-".contains(c)) && word != word.to_uppercase()
+        let word = token.trim_matches(['.', ',', '!', '?', ':', ';', '(', ')', '"', '\'', '«', '»', '*']);
+        word.chars().all(|c| c.is_alphabetic() || matches!(c, '\'' | '’' | '-')) && word.contains(char::is_lowercase)
     };
     let tokens = Vec::from_iter(item_text(line).split_whitespace());
     let words = tokens.iter().copied().filter(is_word).count();

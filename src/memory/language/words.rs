@@ -1,7 +1,8 @@
 //! What search knows of English, Russian and Chinese beyond their stems.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
+
+use foldhash::{HashMap, HashSet};
 
 const GRAMMAR: &str = "a about after again all also am an and any are aren as at be because been before being both but by \
     can cannot could couldn d did didn do does doesn doing don during each either else ever for from had has hasn have haven \
@@ -120,6 +121,12 @@ pub const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+
+/// With a space in the place of each of these Chinese words.
+pub fn without_han(text: &str, words: &[&str]) -> String {
+    let words = if text.is_ascii() { &[] } else { words };
+    words.iter().fold(text.to_owned(), |text, word| text.replace(word, " "))
+}
 
 pub fn is_grammar(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| GRAMMAR.split(' ').collect());

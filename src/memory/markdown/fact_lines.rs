@@ -46,6 +46,8 @@ pub fn dated(line: &str) -> Option<(Date, &str)> {
 
 /// The words of a line that is struck through whole, by `remember` or by hand.
 pub fn superseded(line: &str) -> Option<&str> {
+    // Nearly no line has a tilde, and that is the quickest thing to learn of one.
+    memchr::memchr(b'~', line.as_bytes())?;
     let (said, after) = item_text(line).strip_prefix("~~")?.split_once("~~")?;
     let after = after.trim();
     (!said.is_empty() && (after.is_empty() || after.starts_with(SUPERSEDED) || after.starts_with(FORGOTTEN)))

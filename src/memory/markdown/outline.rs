@@ -81,6 +81,9 @@ impl<'a> Outline<'a> {
     pub fn lines(&self) -> impl Iterator<Item = Line<'a>> + use<'a> {
         let (mut open, mut in_quotation) = (None::<&str>, false);
         lines_from(self.text, self.body).map(move |(start, text)| {
+            if open.is_none() && memchr::memchr2(b'`', b'~', text.as_bytes()).is_none() {
+                return Line { start, text, fenced: false };
+            }
             let inner = text.trim_start_matches([' ', '\t', '>']).trim_end();
             let after = inner.trim_start_matches(if inner.starts_with('~') { '~' } else { '`' });
             let fence =
@@ -171,7 +174,7 @@ fn lines_from(text: &str, mut next: usize) -> impl Iterator<Item = (usize, &str)
 
 /// A line whole, or if it is long its sentences, cut further where one has no end.
 fn pieces(line: &str) -> Vec<Range<usize>> {
-    if line.chars().nth(LONGEST_BLOCK).is_none() {
+    if line.len() <= LONGEST_BLOCK || line.chars().nth(LONGEST_BLOCK).is_none() {
         return std::iter::once(0..line.len()).collect();
     }
     let mut pieces = Vec::new();

@@ -1,7 +1,6 @@
 //! How a session's note looks: its place, its name, its properties and its subject.
 
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::open_work::says_it_is_aside;
 use crate::memory::compose::{file_safe, subject_of, with_properties};
@@ -12,6 +11,7 @@ use crate::memory::local_date;
 use crate::memory::markdown::names::is_one_of;
 use crate::memory::repositories::Project;
 use crate::memory::session_notes::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
+use crate::platform::local_zone;
 use crate::text::script::{is_cjk, is_cyrillic};
 
 /// A subject with this many words of its own says enough, so the note is not renamed for one that has more.
@@ -43,7 +43,7 @@ pub fn folder_name(project: &Project) -> String {
 }
 
 pub fn heading(time: Timestamp, subject: &str) -> String {
-    format!("## {} {subject}", time.to_zoned_datetime(TimeZone::system()).strftime(HEADING_TIME))
+    format!("## {} {subject}", time.to_zoned_datetime(local_zone()).strftime(HEADING_TIME))
 }
 
 /// A plan's title, or the first line that was typed. If that is only "go on" or "run the tests", the answer's says more.

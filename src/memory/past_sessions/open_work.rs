@@ -1,9 +1,8 @@
 //! What a session was about, and what it left open. Its last turn is often only a commit or a side question.
 
-use crate::memory::language::keywords;
+use crate::memory::language::keywords::Sought;
 use crate::memory::language::phrases::{has, plain, starts};
 use crate::memory::language::script::size;
-use crate::memory::language::terms::Analyzer;
 use crate::memory::language::typed::{is_chore, is_courtesy, own_lines};
 use crate::memory::language::words::asks;
 use crate::memory::quoting::frame;
@@ -86,10 +85,8 @@ impl<'a> OpenWork<'a> {
 
     /// Whether the last turn speaks of what an earlier one left open, which may then be done.
     fn takes_up(&self, open: &str) -> bool {
-        let analyzer = &mut Analyzer::default();
-        let own = keywords::keywords(analyzer, open);
-        let later = keywords::terms(analyzer, &self.last.map(Turn::said).unwrap_or_default());
-        own.iter().filter(|word| later.contains(&word.term)).count() * 3 >= own.len()
+        let mut own = Sought::of(open);
+        own.count_in(&self.last.map(Turn::said).unwrap_or_default()) * 3 >= own.count()
     }
 }
 
@@ -109,11 +106,11 @@ fn is_aside(turn: &Turn, earlier: &[&Turn]) -> bool {
     else {
         return false;
     };
-    let analyzer = &mut Analyzer::default();
-    let own = keywords::terms(analyzer, asked);
-    let mut is_unrelated =
-        || earlier.iter().rev().take(MOST_COMPARED).all(|it| keywords::terms(analyzer, &it.said()).is_disjoint(&own));
-    says_it_is_aside(asked) || asks(asked) && !own.is_empty() && is_unrelated()
+    let is_unrelated = || {
+        let mut own = Sought::of(asked);
+        own.count() > 0 && earlier.iter().rev().take(MOST_COMPARED).all(|it| own.count_in(&it.said()) == 0)
+    };
+    says_it_is_aside(asked) || asks(asked) && is_unrelated()
 }
 
 pub fn says_it_is_aside(asked: &str) -> bool {

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use anyhow::Result;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
 use super::handoff::{self, handoff};
@@ -21,6 +20,7 @@ use crate::memory::searching::sources::{Recalled, Sources};
 use crate::memory::session_notes::Turn;
 use crate::memory::today;
 use crate::note::NotePath;
+use crate::platform::local_zone;
 
 /// Of a busy month, the newest this many are read.
 const MOST_READ: usize = 40;
@@ -178,6 +178,6 @@ fn speaks_of(analyzer: &mut Analyzer, turn: &Turn, subject: &HashSet<Term>) -> b
 }
 
 fn instants(days: &RangeInclusive<Date>) -> Result<Range<Timestamp>> {
-    let start = |day: Date| day.to_zoned_datetime(TimeZone::system()).map(|start| start.timestamp());
+    let start = |day: Date| day.to_zoned_datetime(local_zone()).map(|start| start.timestamp());
     Ok(start(*days.start())?..start(days.end().tomorrow()?)?)
 }

@@ -111,13 +111,10 @@ struct Cutter<'a> {
 
 impl Cutter<'_> {
     fn worth(&self, pieces: &[Piece]) -> f32 {
-        let mut places = Vec::from_iter(pieces.iter().flat_map(|piece| &piece.found).map(|found| found.place));
-        places.sort_unstable();
-        places.dedup();
-        places
-            .iter()
-            .map(|place| self.weights[*place] * if self.shown.contains(place) { SHOWN_ALREADY } else { 1.0 })
-            .sum()
+        let mut is_had = vec![false; self.weights.len()];
+        pieces.iter().flat_map(|piece| &piece.found).for_each(|found| is_had[found.place] = true);
+        let places = (0..is_had.len()).filter(|&place| is_had[place]);
+        places.map(|place| self.weights[place] * if self.shown.contains(&place) { SHOWN_ALREADY } else { 1.0 }).sum()
     }
 
     /// The run of pieces that fits and has most of the query. Of equals, the start, or else the first that begins with a

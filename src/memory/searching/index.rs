@@ -31,9 +31,6 @@ const SCHEMA: &str = "CREATE TABLE notes (
 /// Work is committed in batches of about this many postings, so that an interrupted build keeps its progress.
 const BATCH: usize = 200_000;
 
-/// A file this fresh may be saved again without its date changing.
-const COARSEST_CLOCK_NS: i128 = 2_000_000_000;
-
 /// In place of a file's fingerprint: read it again next time.
 const UNSETTLED: i64 = 0;
 
@@ -310,9 +307,9 @@ fn take_in(
     (path, stat, old): (&NotePath, &Stat, Option<Row>),
     run: &mut Vec<Posting>,
 ) -> Result<Row> {
-    let age = Timestamp::now().as_nanosecond() - i128::from(stat.modified);
+    let is_settled = stat.is_settled_at(Timestamp::now().as_millisecond());
     let bytes = memory.folder.read_file(path).ok();
-    let seen = if bytes.is_some() && age.abs() > COARSEST_CLOCK_NS { fingerprint(stat) } else { UNSETTLED };
+    let seen = if bytes.is_some() && is_settled { fingerprint(stat) } else { UNSETTLED };
     let bytes = bytes.unwrap_or_default();
     let content = content_hash(&bytes);
     if let Some(old) = old {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashSet};
 
 use super::gate::{Evidence, Occasion, Relevance};
-use crate::memory::language::terms::{Analyzer, Form, Term, Token, fold, is_name};
+use crate::memory::language::terms::{Analyzer, Form, Term, Token, UNWANTED, fold, is_name};
 use crate::memory::language::typed::own_lines;
 use crate::memory::language::words;
 use crate::text::sentences;
@@ -81,8 +81,7 @@ impl Query {
         for (_, sentence) in sentences::split(&text) {
             let empty =
                 Sentence { subjects: Vec::new(), asks: words::asks(sentence), is_own: own.contains(sentence.trim()) };
-            let sentence =
-                words::HAN_FILLERS.iter().fold(sentence.to_owned(), |text, filler| text.replace(filler, " "));
+            let sentence = words::without_han(sentence, words::HAN_FILLERS);
             query.add_sentence(&sentence, analyzer.tokens(&sentence), empty);
         }
         if query.terms.is_empty() {
@@ -146,8 +145,9 @@ impl Query {
         })
     }
 
+    #[inline(always)]
     pub fn place_of(&self, term: Term) -> Option<usize> {
-        self.places.get(&term).copied()
+        if term == UNWANTED { None } else { self.places.get(&term).copied() }
     }
 
     /// Whether the question has this name in it, as part of a subject.

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::memory::language::typed::own_lines;
@@ -13,6 +12,7 @@ use crate::memory::markdown::fact_lines;
 use crate::memory::markdown::outline::Outline;
 use crate::memory::quoting::frame;
 use crate::memory::repositories::{CloneState, Project};
+use crate::platform::local_zone;
 use crate::secrets::without_one_time_codes;
 
 pub struct Labels {
@@ -189,7 +189,7 @@ pub fn marked_time(line: &str) -> Option<Timestamp> {
 
 fn heading_time(line: &str) -> Option<Timestamp> {
     let time = DateTime::strptime(HEADING_TIME, line.strip_prefix("## ")?.get(..HEADING_TIME_BYTES)?).ok()?;
-    Some(time.to_zoned_datetime(TimeZone::system()).ok()?.timestamp())
+    Some(time.to_zoned_datetime(local_zone()).ok()?.timestamp())
 }
 
 impl Conversation {
@@ -273,10 +273,15 @@ fn turns(outline: &Outline) -> Vec<Turn> {
     }
     for turn in &mut turns {
         let others = [&mut turn.chosen, &mut turn.plan, &mut turn.answered].into_iter().chain(&mut turn.open_tasks);
-        turn.asked.iter_mut().chain(others).for_each(|text| *text = text.trim().to_owned());
+        turn.asked.iter_mut().chain(others).for_each(trim);
         turn.asked.retain(|asked| !asked.is_empty());
     }
     turns
+}
+
+fn trim(text: &mut String) {
+    text.truncate(text.trim_end().len());
+    text.drain(..text.len() - text.trim_start().len());
 }
 
 impl Turn {
@@ -347,7 +352,7 @@ impl Turn {
         let pieces = [(asking, asked), ("The user chose", chosen), ("Plan", plan), ("Answered", answered)];
         let said =
             pieces.into_iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("{label}: {text}"));
-        let time = self.ended.to_zoned_datetime(TimeZone::system()).strftime(HEADING_TIME).to_string();
+        let time = self.ended.to_zoned_datetime(local_zone()).strftime(HEADING_TIME).to_string();
         format!("{time}, {}", without_one_time_codes(&Vec::from_iter(said).join("\n")))
     }
 }

@@ -8,9 +8,6 @@ use crate::store::{Caveats, Record};
 use crate::text::same_lines;
 use crate::vault::Stat;
 
-/// Within this time a second save can leave a file's dates unchanged; FAT counts in steps of two seconds.
-const TOO_RECENT: Millis = 2500;
-
 pub enum Content {
     Text(String),
     Blob(BlobRef),
@@ -35,7 +32,7 @@ impl Found {
 
     /// Says that the file shows the version at `heads`.
     pub fn record(&self, heads: Heads, caveats: Caveats) -> Record {
-        let (trusted, saved) = (is_trusted(self.stat, self.read_at), self.stat.modified_millis().min(self.read_at));
+        let (trusted, saved) = (self.stat.is_settled_at(self.read_at), self.stat.modified_millis().min(self.read_at));
         Record { path: self.path.clone(), heads, hash: self.hash, stat: self.stat, trusted, saved, caveats }
     }
 
@@ -57,11 +54,6 @@ impl Found {
             None => document.changes().iter().any(|change| change.state() == Some(self.state())),
         }
     }
-}
-
-/// Whether a later save is sure to change these dates, so that the file need not be read again while they stand.
-pub fn is_trusted(stat: Stat, now: Millis) -> bool {
-    now.abs_diff(stat.modified_millis()) > TOO_RECENT.unsigned_abs()
 }
 
 /// What has happened to the files that a scan found changed. A renamed file counts as saved.

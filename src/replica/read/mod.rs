@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
 use std::mem::take;
 
-pub use self::found::{Content, FolderChanges, Found, is_trusted};
+pub use self::found::{Content, FolderChanges, Found};
 pub use self::git_merges::git_problem;
 use super::core::Core;
 use super::timers::Timer;

@@ -11,7 +11,7 @@ use crate::note::{NoteId, NotePath};
 use crate::parallel;
 use crate::replica::core::{Core, Index, Reconsider};
 use crate::replica::events::Event;
-use crate::replica::read::{Found, is_trusted};
+use crate::replica::read::Found;
 use crate::store::{BrakeLog, Record};
 use crate::vault::{Listing, Stat};
 
@@ -137,7 +137,7 @@ impl Scan<'_> {
     /// The file holds the recorded bytes, though its dates or its mode may be new.
     fn note_same_bytes(&mut self, id: NoteId, found: &Found) -> Result<()> {
         let Some(record) = self.core.index.record(id) else { return Ok(()) };
-        let (stat, trusted) = (found.stat, is_trusted(found.stat, found.read_at));
+        let (stat, trusted) = (found.stat, found.stat.is_settled_at(found.read_at));
         if (record.stat, record.trusted, record.caveats.unwatched) == (stat, trusted, false) {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use super::Writer;
 use crate::note::NoteId;
 use crate::pulse;
 use crate::replica::core::Core;
-use crate::replica::read::{Reader, is_trusted};
+use crate::replica::read::Reader;
 use crate::store::{Intent, Record};
 use crate::vault::Stat;
 
@@ -35,7 +35,7 @@ impl Writer {
             let (path, new_record) = match (intent, core.index.record(id).cloned(), expected) {
                 (Intent::Write { temporary, record }, _, expected) => {
                     let stat = core.disk.install(&temporary, &record.path, expected);
-                    let trusted = stat.as_ref().is_ok_and(|stat| is_trusted(*stat, core.now()));
+                    let trusted = stat.as_ref().is_ok_and(|stat| stat.is_settled_at(core.now()));
                     (record.path.clone(), stat.map(|stat| Some(Record { stat, trusted, ..record })))
                 }
                 (Intent::Move { to }, Some(old), _) => {
