@@ -195,3 +195,17 @@ pub trait Disk {
         None
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_in_whole_milliseconds_may_be_a_coarse_disks_and_settles_later() {
+        let saved_at = |modified| Stat { modified, ..Stat::default() };
+        let (fine, coarse) = (saved_at(10_000_000_123), saved_at(10_000_000_000));
+        let settled = |stat: Stat| [10_100, 10_300, 12_400, 12_600].map(|now| stat.is_settled_at(now));
+        assert_eq!(settled(fine), [false, true, true, true]);
+        assert_eq!(settled(coarse), [false, false, false, true]);
+    }
+}
