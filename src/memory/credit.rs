@@ -20,7 +20,7 @@ const MOST_WAITING_CALLS: usize = 16;
 /// The digest of each fact that is about to be remembered, with its session and agent. Oldest first.
 type Calls = Vec<([u8; 16], (String, String))>;
 
-/// A write that is on disk, and that the replica is yet to credit.
+/// A write that the replica is yet to credit. Reporting one that never reached the disk does no harm.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct UncreditedWrite {
     path: NotePath,
@@ -65,19 +65,22 @@ impl Memory {
 
     /// Changes a note now. A replica that is busy finds the report later.
     pub(super) fn edit(&self, path: &NotePath, change: impl FnMut(Option<&str>) -> Result<String>) -> Result<()> {
-        if let Some(write) = self.announce_and_edit(path, WhenBusy::Write, change)? {
+        if let Some(write) = self.announce_and_edit(path, WhenBusy::Write, |_| Ok(()), change)? {
             self.credit(write).ok();
         }
         Ok(())
     }
 
     /// For a write that can wait: it fails with [`TooSlow`] while the replica is busy. [`Self::credit`] must follow.
+    ///
+    /// `about_to_write` is the caller's chance to keep the write, for the case that the process ends before its credit.
     pub(super) fn edit_announced(
         &self,
         path: &NotePath,
+        about_to_write: impl Fn(&UncreditedWrite) -> Result<()>,
         change: impl FnMut(Option<&str>) -> Result<String>,
     ) -> Result<Option<UncreditedWrite>> {
-        self.announce_and_edit(path, WhenBusy::Fail, change)
+        self.announce_and_edit(path, WhenBusy::Fail, about_to_write, change)
     }
 
     /// Fails only with [`TooSlow`], and can then be tried again.
@@ -109,6 +112,7 @@ impl Memory {
         &self,
         path: &NotePath,
         when_busy: WhenBusy,
+        about_to_write: impl Fn(&UncreditedWrite) -> Result<()>,
         mut change: impl FnMut(Option<&str>) -> Result<String>,
     ) -> Result<Option<UncreditedWrite>> {
         // An edit starts over if the file changes under it, so only the last try counts.
@@ -118,6 +122,7 @@ impl Memory {
             let write = AgentWrite::Edit { old: plain(old.unwrap_or_default()), new: plain(&new), all: false };
             let is_announced = old != Some(&new) && self.announce(path, &write, when_busy)?;
             last_try = is_announced.then(|| UncreditedWrite { path: path.clone(), write });
+            last_try.iter().try_for_each(&about_to_write)?;
             Ok(new)
         })?;
         Ok(last_try)

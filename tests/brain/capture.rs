@@ -1,9 +1,12 @@
 //! Capturing turns, and distilling them.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use serde_json::json;
 
 use crate::recall::{Chat, configure, vault_of};
-use crate::rig::{Device, SHOP, files_holding, succeeded, wait_until};
+use crate::rig::{Device, Running, SHOP, files_holding, succeeded, wait_until};
 
 fn notes_in(device: &Device, folder: &str) -> Vec<String> {
     let paths = device.files().into_keys().filter(|path| path.starts_with(folder));
@@ -139,6 +142,26 @@ fn turns_that_end_beside_a_frozen_daemon_are_written_once_it_thaws_and_can_be_un
     device.run(&["undo", "--session", "two"]);
     let left = sessions(&device).concat();
     assert_eq!(["by one", "by two", "by three"].map(|answer| left.matches(answer).count()), [1, 0, 1]);
+}
+
+#[test]
+fn a_turn_is_its_sessions_though_the_hook_ends_as_soon_as_the_note_is_there() {
+    let device = vault_of(&[]);
+    let chat = Chat::new(&device, "one");
+    chat.ask("Rename the zephyr queue");
+    let stop = json!({"hook_event_name": "Stop", "session_id": "one", "cwd": device.home, "prompt_id": "p",
+        "last_assistant_message": "Renamed."});
+    let mut hook = Running(device.command(&["hook"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap());
+    hook.0.stdin.take().unwrap().write_all(stop.to_string().as_bytes()).unwrap();
+    // With no pause between looks, since the credit follows within milliseconds.
+    while sessions(&device).is_empty() && hook.0.try_wait().unwrap().is_none() {}
+    drop(hook);
+
+    chat.turn("Now drain the zephyr queue", "Drained.");
+    wait_until("both turns are written", || sessions(&device).concat().contains("Drained."));
+    assert_eq!(sessions(&device).concat().matches("Renamed.").count(), 1);
+    device.run(&["undo", "--session", "one"]);
+    assert_eq!(sessions(&device), [""; 0]);
 }
 
 #[test]

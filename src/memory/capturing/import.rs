@@ -128,7 +128,7 @@ impl Importer {
                 is_past: true,
             };
             let note = writing::find_note(&memory, &past.id, &self.device, None)?;
-            let written = patiently(|| writing::add_entries(&memory, &origin, note.clone(), &entries))?;
+            let written = patiently(|| writing::add_entries(&memory, &origin, note.clone(), &entries, |_| Ok(())))?;
             written.write.map_or(Ok(()), |write| patiently(|| memory.credit(write.clone())))?;
             register.check([&written.path])?;
         }

@@ -9,6 +9,7 @@ use super::writing::{self, SessionOrigin};
 use super::{following, state};
 use crate::deadline::TooSlow;
 use crate::home::Home;
+use crate::memory::credit::UncreditedWrite;
 use crate::memory::past_sessions::naming::rename_for_subject;
 use crate::memory::repositories::CloneState;
 use crate::memory::{Memory, distilling};
@@ -82,8 +83,13 @@ pub fn write_turns(memory: &Memory, id: &str) -> Result<Option<NotePath>> {
             clone: CloneState::at(&state.cwd),
             is_past: false,
         };
-        let added =
-            writing::add_entries(memory, &origin, writing::find_note(memory, id, origin.device, state.note)?, entries)?;
+        // A hook leaves at its deadline, also while a slow disk flushes the note. The next round then finds the turn
+        // written, and only this tells it whose write that was.
+        let keep_for_credit = |write: &UncreditedWrite| {
+            state::with_session(&memory.home, id, |state| Ok(state.uncredited.replace(write.clone()))).map(drop)
+        };
+        let note = writing::find_note(memory, id, origin.device, state.note)?;
+        let added = writing::add_entries(memory, &origin, note, entries, keep_for_credit)?;
         let uncredited = added.write.filter(|write| memory.credit(write.clone()).is_err());
         let may_rename = uncredited.is_none() && !distilling::has_distilled(memory, origin.device, id);
         let path = if may_rename { rename_for_subject(memory, &added.path, &added.before) } else { added.path };

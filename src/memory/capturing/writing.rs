@@ -112,6 +112,7 @@ pub fn add_entries(
     origin: &SessionOrigin,
     note: Option<NotePath>,
     entries: &[TurnEntry],
+    about_to_write: impl Fn(&UncreditedWrite) -> Result<()>,
 ) -> Result<Added> {
     let before = Conversation::read(&note.as_ref().map(|path| memory.text(path)).transpose()?.unwrap_or_default());
     let first = &entries[0];
@@ -136,7 +137,8 @@ pub fn add_entries(
             new_note(memory, origin, first.time, &Conversation::read(&with_pieces(&opening, origin, &pieces)).subject)?
         }
     };
-    let write = memory.edit_announced(&path, |note| Ok(with_pieces(note.unwrap_or(&opening), origin, &pieces)))?;
+    let add_pieces = |note: Option<&str>| Ok(with_pieces(note.unwrap_or(&opening), origin, &pieces));
+    let write = memory.edit_announced(&path, about_to_write, add_pieces)?;
     Ok(Added { path, before, write })
 }
 
