@@ -61,6 +61,8 @@ use crate::{choices, secrets};
 
 /// A larger file is a dump or a log, not a note.
 const LARGEST_NOTE: u64 = 4 << 20;
+/// From this many notes on, they are read on every core.
+const NOTES_WORTH_THREADS: usize = 50;
 
 pub type ScannedFiles = Arc<[(NotePath, Stat)]>;
 

@@ -18,13 +18,13 @@ use crate::memory::past_sessions::layout::{self, retitled};
 use crate::memory::past_sessions::naming::rename_for_subject;
 use crate::memory::past_sessions::register;
 use crate::memory::quoting::frame;
-use crate::memory::searching::index;
+use crate::memory::searching::index::{self, IndexedNote};
 use crate::memory::session_notes::{Conversation, LABELS, Turn};
 use crate::memory::settings::Kind;
-use crate::memory::{Memory, instructions, is_note, today};
+use crate::memory::{Memory, NOTES_WORTH_THREADS, instructions, is_note, today};
 use crate::newline::usual_line_end;
 use crate::note::NotePath;
-use crate::secrets;
+use crate::{parallel, secrets};
 
 const MOST_LISTED: usize = 10;
 
@@ -78,8 +78,8 @@ pub fn forget(memory: &Memory, words: &str, within: Option<&str>, all: bool) -> 
     notes.sort_by(|a, b| a.path.cmp(&b.path));
     notes.retain(|note| !memory.hidden.covers(&note.path));
     let (mut found, mut holders) = (Vec::new(), Vec::new());
-    for note in &notes {
-        let strikes = strikes(&memory.text(&note.path).unwrap_or_default(), note.kind, &wanted);
+    let in_note = |note: &IndexedNote| strikes(&memory.text(&note.path).unwrap_or_default(), note.kind, &wanted);
+    for (note, strikes) in notes.iter().zip(parallel::map(&notes, NOTES_WORTH_THREADS, in_note)) {
         holders.extend((!strikes.is_empty()).then_some(note));
         let describe = |strike: Strike| Forgotten { kind: strike.kind, path: note.path.clone(), text: strike.said };
         found.extend(strikes.into_iter().map(describe));
@@ -227,17 +227,25 @@ fn comparable(text: &str) -> String {
 fn strikes(text: &str, kind: Kind, wanted: &str) -> Vec<Strike> {
     let holds = |shown: &str| comparable(shown).contains(wanted);
     if kind == Kind::Captured {
-        let (session, shown) = (Conversation::read(text), Conversation::read(&secrets::mask(text)));
-        let is_holding = |turn: &&Turn| {
-            shown.turns.iter().any(|it| (it.time, it.ended) == (turn.time, turn.ended) && holds(&it.said()))
-        };
+        let shown = Conversation::read(&secrets::mask(text));
+        let holding = Vec::from_iter(shown.turns.iter().filter(|it| holds(&it.said())).map(|it| (it.time, it.ended)));
+        if holding.is_empty() {
+            return Vec::new();
+        }
+        let session = Conversation::read(text);
+        let is_holding = |turn: &&Turn| holding.contains(&(turn.time, turn.ended));
         let strike = |turn| {
             strike_turn(text, &session, turn, instructions_in(turn).find(|found| holds(&secrets::mask(&found.text))))
         };
         return session.remembered().filter(is_holding).map(strike).collect();
     }
     let is_listed = matches!(kind, Kind::Profile | Kind::Project | Kind::Summary);
-    let mut facts = items::current(&Outline::of(text));
+    let outline = Outline::of(text);
+    // Most notes have no dated line, and masking their lines would take most of the time.
+    if !is_listed && !outline.lines().any(|line| fact_lines::dated(line.text).is_some()) {
+        return Vec::new();
+    }
+    let mut facts = items::current(&outline);
     let with_date = |item: &Item| item.date().map_or(item.said.clone(), |date| format!("{date}: {}", item.said));
     facts.retain(|item| (is_listed || item.date().is_some()) && holds(&with_date(item)));
     // Else a fact could never be named whose words a longer one has too.

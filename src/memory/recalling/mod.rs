@@ -14,8 +14,9 @@ use super::searching::query::Query;
 use super::searching::sources::{Recalled, Sources};
 use super::searching::turns::TurnsWanted;
 use super::searching::{self, Occasion, background, index, passages};
-use super::{LARGEST_NOTE, Memory};
+use super::{LARGEST_NOTE, Memory, NOTES_WORTH_THREADS};
 use crate::note::NotePath;
+use crate::parallel;
 use crate::paths::did_you_mean;
 use crate::report::Skipped;
 
@@ -135,16 +136,19 @@ pub fn read(memory: &Memory, path: &NotePath) -> Result<String> {
 pub fn backlinks(memory: &Memory, to: &NotePath) -> Result<Vec<Backlink>> {
     let files = memory.files()?;
     let resolver = Resolver::new(files.iter().map(|(path, _)| path));
-    let mut backlinks = Vec::new();
-    for (path, _) in memory.notes()?.into_iter().filter(|(path, _)| path != to) {
-        let text = memory.shown_text(&path).unwrap_or_default();
+    let links_in = |path: &NotePath| {
+        let text = memory.shown_text(path).unwrap_or_default();
         let links = Markup::of(&Outline::of(&text)).links;
-        for link in links.iter().filter(|link| resolver.resolve(&path, &link.target) == Some(to)) {
-            let line = text[..link.at.start].matches('\n').count();
+        let backlink = |start: usize| {
+            let line = text[..start].matches('\n').count();
             let text = frame::abridged(text.lines().nth(line).unwrap_or(""), 200);
-            backlinks.push(Backlink { path: path.clone(), line: line + 1, text });
-        }
-    }
+            Backlink { path: path.clone(), line: line + 1, text }
+        };
+        let leading_there = links.iter().filter(|link| resolver.resolve(path, &link.target) == Some(to));
+        Vec::from_iter(leading_there.map(|link| backlink(link.at.start)))
+    };
+    let others = Vec::from_iter(memory.notes()?.into_iter().map(|(path, _)| path).filter(|path| path != to));
+    let mut backlinks = Vec::from_iter(parallel::map(&others, NOTES_WORTH_THREADS, links_in).into_iter().flatten());
     backlinks.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
     backlinks.dedup_by(|a, b| (&a.path, a.line) == (&b.path, b.line));
     Ok(backlinks)
