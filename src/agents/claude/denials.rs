@@ -44,15 +44,33 @@ fn of_rule(rule: &str, source: &Path, working: &[&Path]) -> Vec<Denial> {
         Some(rest) => rest.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or_default().trim(),
         None => "",
     };
+    // Someone on Windows who follows the advice to begin an absolute path with `//` writes `//C:/Notes`.
+    let unslashed = pattern.trim_start_matches('/');
+    if let [_, b':', b'/' | b'\\', ..] = unslashed.as_bytes() {
+        return vec![at(root, &posix_form(unslashed))];
+    }
     match pattern.as_bytes() {
         [] | [b'!', ..] => Vec::new(),
         [b'/', b'/', ..] => vec![at(root, &pattern[1..])],
         [b'/', ..] => vec![at(source, pattern), at(root, pattern)],
         [b'~', b'/', ..] => std::env::home_dir().iter().map(|home| at(home, &pattern[1..])).collect(),
-        [_, b':', b'/' | b'\\', ..] => vec![at(root, &posix_form(pattern))],
         [b'*', b'*', b'/', ..] => vec![at(root, pattern)],
         [b'.', b'/', ..] => working.iter().map(|folder| at(folder, &pattern[1..])).collect(),
         [b'.', b'.', b'/', ..] => working.iter().map(|folder| at(folder, &format!("/{pattern}"))).collect(),
         _ => working.iter().map(|folder| at(folder, &format!("**/{pattern}"))).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drive_is_understood_however_it_is_spelled() {
+        for path in ["//c/Notes/**", "C:/Notes/**", r"C:\Notes\**", "//C:/Notes/**", r"/C:\Notes/**"] {
+            let denials = of_rule(&format!("Read({path})"), Path::new("/home"), &[]);
+            let read = Vec::from_iter(denials.iter().map(|it| (it.base.as_path(), it.pattern.as_str())));
+            assert_eq!(read, [(Path::new("/"), "/c/Notes/**")], "{path}");
+        }
     }
 }
