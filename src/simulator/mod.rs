@@ -13,6 +13,7 @@ mod network;
 mod old_texts;
 mod oracle;
 mod person;
+mod purges;
 mod rare_histories;
 mod recovery;
 mod reshaping;

@@ -15,7 +15,7 @@ impl Device {
         self.refresh();
     }
 
-    fn keep(&mut self, version: usize) {
+    pub fn keep(&mut self, version: usize) {
         let [conflict] = &self.replica().conflicts().unwrap()[..] else { panic!("{:?}", self.listed()) };
         self.replica().resolve(&conflict.id, &Decision::Keep(version)).unwrap();
     }
@@ -26,7 +26,7 @@ impl Device {
         self.replica().refresh(Scope::Everything).unwrap();
     }
 
-    fn listed(&mut self) -> Vec<ConflictKind> {
+    pub fn listed(&mut self) -> Vec<ConflictKind> {
         self.replica().conflicts().unwrap().iter().map(|conflict| conflict.kind).collect()
     }
 }
@@ -252,7 +252,7 @@ fn a_late_edit_of_what_arrived_is_an_ordinary_one() {
     }
 }
 
-fn board(cards: &[&str]) -> String {
+pub fn board(cards: &[&str]) -> String {
     let nodes = Vec::from_iter(cards.iter().map(|card| serde_json::json!({"id": card, "text": card})));
     serde_json::json!({"nodes": nodes}).to_string()
 }

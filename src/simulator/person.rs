@@ -195,9 +195,14 @@ pub fn purge(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     let Some((path, text)) = rng.choice(device.files()).filter(|_| device.refresh()) else { return };
     oracle.tell(|| format!("{} purges {path}", device.number));
     // The refresh may have put another note there.
-    for text in [Some(text), device.files().remove(&path)].into_iter().flatten().collect::<BTreeSet<_>>() {
+    let texts = BTreeSet::from_iter([Some(text), device.files().remove(&path)].into_iter().flatten());
+    let outcome = device.run(|replica| Ok(replica.purge(&path)));
+    // A purge that is refused excuses nothing.
+    if matches!(outcome, Some(Err(error)) if error.to_string().contains("has an open conflict")) {
+        return oracle.tell(|| "and is refused".into());
+    }
+    for text in texts {
         let (path, file) = (Some(path.clone()), words(&text));
         oracle.record(Deed { device: device.number, path, file, purged: true, ..Deed::default() });
     }
-    device.run(|replica| replica.purge(&path));
 }

@@ -11,7 +11,7 @@ use super::disk::Fault;
 use super::network::meet;
 use crate::conflict::ConflictKind;
 use crate::note::{Author, Document, Edit, NoteId, NotePath, State, Version};
-use crate::replica::{Arrival, Event, Resume, Scope, Update};
+use crate::replica::{Arrival, Resume, Scope, Update};
 use crate::store::Ledger;
 use crate::sync::LinkSession;
 use crate::sync::wire::{self, Frame, Hello, frame::Body};
@@ -166,44 +166,6 @@ fn a_slow_mass_deletion_trips_the_brake_and_all_of_it_comes_back() {
 }
 
 #[test]
-fn a_purge_keeps_the_edit_that_a_peer_had_not_sent() {
-    let [mut desktop, mut laptop] = with_shop();
-    desktop.save("Shop.md", &format!("{SHOP}Password: hunter2\n"));
-    desktop.meet(&mut laptop);
-    laptop.save("Shop.md", &format!("{}Password: hunter2\n", SHOP.replace("tea", "coffee")));
-    desktop.save("Shop.md", SHOP);
-    desktop.refresh();
-    desktop.replica().purge(&path("Shop.md")).unwrap();
-    desktop.meet(&mut laptop);
-    for device in [&mut desktop, &mut laptop] {
-        assert_eq!(device.text("Shop.md"), SHOP.replace("tea", "coffee"));
-        let id = device.replica().notes().next().unwrap().0;
-        let history = Document::load(&device.store.document(id).unwrap()).unwrap();
-        assert!(!history.changes().iter().flat_map(|change| change.lines()).any(|line| line.contains("hunter2")));
-    }
-}
-
-#[test]
-fn a_text_that_a_peer_purged_goes_although_the_process_ends_before_the_transfer_does() {
-    let [mut desktop, mut laptop] = with_shop();
-    desktop.save("Shop.md", &format!("{SHOP}Password: hunter2\n"));
-    desktop.meet(&mut laptop);
-    laptop.save("Unsent.md", "It is hunter2 for now.\n");
-    laptop.refresh();
-    desktop.replica().purge_text(&"hunter2".to_owned().try_into().unwrap(), false).unwrap();
-    let id = desktop.replica().notes().next().unwrap().0;
-    laptop.replica().receive(&[desktop.replica().update_for(id, None).unwrap().unwrap()]).unwrap();
-    laptop.stop();
-    laptop.refresh();
-    assert!(laptop.files().values().all(|text| !text.contains("hunter2")), "{:?}", laptop.files());
-
-    // The text stays in the store until the event has been handled, and no longer.
-    let events = std::iter::from_fn(|| laptop.replica().poll());
-    assert_eq!(events.filter(|event| matches!(event, Event::TextPurged(_))).count(), 1);
-    assert_eq!(laptop.store.ledger().unwrap().texts_to_purge, []);
-}
-
-#[test]
 fn a_step_that_panics_leaves_nothing_for_the_next_commit() {
     let [mut desktop, _] = with_shop();
     let before = desktop.replica().ledger().clone();
@@ -231,55 +193,6 @@ fn what_a_cut_transfer_brought_is_written_when_its_timer_runs_out() {
 }
 
 #[test]
-fn a_purge_does_not_decide_a_property_conflict_that_it_never_saw() {
-    let [mut desktop, mut laptop, mut server] = with_shop();
-    desktop.save("Shop.md", &format!("---\nstatus: open\n---\n{SHOP}"));
-    desktop.meet(&mut server);
-    laptop.save("Shop.md", &format!("---\nstatus: shut\n---\n{SHOP}"));
-    laptop.meet(&mut server);
-    desktop.replica().purge(&path("Shop.md")).unwrap();
-    desktop.meet(&mut server);
-    let versions = desktop.replica().conflicts().unwrap().remove(0).versions;
-    assert_eq!([&*versions[0].text, &*versions[1].text], ["status: open", "status: shut"]);
-}
-
-#[test]
-fn a_listed_property_value_outlives_a_second_purge_that_never_saw_it() {
-    for [first, second] in [["open", "shut"], ["shut", "open"]] {
-        let [mut desktop, mut laptop, mut server] = with_shop();
-        desktop.save("Shop.md", &format!("---\nstatus: {first}\n---\n{SHOP}"));
-        desktop.meet(&mut server);
-        laptop.save("Shop.md", &format!("---\nstatus: {second}\n---\n{SHOP}"));
-        laptop.refresh();
-        desktop.replica().purge(&path("Shop.md")).unwrap();
-        desktop.meet(&mut server);
-        laptop.meet(&mut server);
-        desktop.replica().purge(&path("Shop.md")).unwrap();
-        desktop.meet(&mut laptop);
-        let versions = desktop.replica().conflicts().unwrap().remove(0).versions;
-        let listed = std::collections::BTreeSet::from_iter(versions.iter().map(|version| &*version.text));
-        assert_eq!(listed, ["status: open", "status: shut"].into());
-    }
-}
-
-#[test]
-fn two_purges_at_once_merge_as_two_edits_do() {
-    let [mut desktop, mut laptop] = with_shop();
-    desktop.save("Shop.md", &format!("{SHOP}Password: hunter2\n"));
-    desktop.meet(&mut laptop);
-    desktop.save("Shop.md", &SHOP.replace("nine", "ten"));
-    laptop.save("Shop.md", &format!("{}Password: hunter2\n", SHOP.replace("tea", "coffee")));
-    for device in [&mut desktop, &mut laptop] {
-        device.refresh();
-        device.replica().purge(&path("Shop.md")).unwrap();
-    }
-    (0..2).for_each(|_| desktop.meet(&mut laptop));
-    for device in [&mut desktop, &mut laptop] {
-        assert_eq!(device.text("Shop.md"), SHOP.replace("nine", "ten").replace("tea", "coffee"));
-    }
-}
-
-#[test]
 fn each_part_of_a_long_transfer_is_written_by_the_time_the_next_is_stored() {
     let [mut desktop, mut laptop] = with_shop();
     let updates = ["One.md", "Two.md"].map(|name| {
@@ -292,24 +205,6 @@ fn each_part_of_a_long_transfer_is_written_by_the_time_the_next_is_stored() {
     assert_eq!((laptop.text("One.md"), laptop.replica().pending()), ("New.\n".into(), 1));
     laptop.replica().caught_up().unwrap();
     assert_eq!(laptop.files(), desktop.files());
-}
-
-#[test]
-fn a_history_of_many_parts_is_read_whole_and_leaves_none_behind_when_purged() {
-    let [mut desktop, mut laptop] = with_shop();
-    let mut rng = Rng::with_seed(1);
-    let noise: String = (0..10_000).map(|_| format!("{:x}\n", rng.u128(..))).collect();
-    for text in [&noise, SHOP] {
-        desktop.save("Shop.md", text);
-        desktop.refresh();
-        desktop.stop();
-        desktop.meet(&mut laptop);
-        assert_eq!(laptop.text("Shop.md"), text);
-    }
-    let parts = |device: &Device| device.store.0.query_row("SELECT count(*) FROM documents", [], |row| row.get(0));
-    assert!(parts(&desktop).is_ok_and(|parts: u32| parts > 2));
-    desktop.replica().purge(&path("Shop.md")).unwrap();
-    assert_eq!(parts(&desktop), Ok(1));
 }
 
 #[test]

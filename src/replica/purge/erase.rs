@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Context, Result, ensure};
 
+use super::undecided;
 use super::unsent::reapply_unsent;
-use crate::note::{Author, Document, Edit, Hash, Meta, Mode, NoteId, NotePath, Spot, State};
+use crate::note::{Author, Document, Edit, Hash, Meta, Mode, NoteId, NotePath, Notice, Spot, State};
 use crate::replica::core::{Core, Prepared};
 use crate::replica::history::History;
 
@@ -24,6 +25,15 @@ pub fn erase_at(core: &mut Core, path: &NotePath) -> Result<usize> {
     let ended_here = core.index.notes().filter(|(_, note)| note.path == *path).map(|(id, _)| id);
     let notes = BTreeSet::from_iter(ended_here.chain(core.index.file_at(path.as_str())));
     ensure!(!notes.is_empty(), History::of(core).unknown(path));
+    // Whether such text is wanted, or is the very thing to be erased, only the user knows.
+    for id in &notes {
+        let state = core.index.state(*id).context("the note is gone")?;
+        ensure!(
+            core.document(*id)?.is_none_or(|document| undecided::of(&document, state).is_empty()),
+            "{path} has an open conflict with text that is nowhere else, so nothing was erased. \
+             Decide it first; `brain conflicts` lists it"
+        );
+    }
     with_merged_twins(core, notes).into_iter().map(|id| erase(core, id)).sum()
 }
 
@@ -39,11 +49,17 @@ pub(super) fn with_merged_twins(core: &Core, mut notes: BTreeSet<NoteId>) -> BTr
 }
 
 pub fn erase(core: &mut Core, id: NoteId) -> Result<usize> {
-    erase_removing(core, id, None)
+    erase_removing(core, id, None, Vec::new())
 }
 
 /// `purged_text` is where the history held a text that the peers are to remove from all their notes.
-pub(super) fn erase_removing(core: &mut Core, id: NoteId, purged_text: Option<Vec<Spot>>) -> Result<usize> {
+/// `still_open` is listed again in the new history.
+pub(super) fn erase_removing(
+    core: &mut Core,
+    id: NoteId,
+    purged_text: Option<Vec<Spot>>,
+    still_open: Vec<Notice>,
+) -> Result<usize> {
     let old = core.sound_document(id)?;
     let note = core.index.note(id).context("the note is gone")?.clone();
     let text = (note.state == State::Text).then(|| old.text());
@@ -56,6 +72,7 @@ pub(super) fn erase_removing(core: &mut Core, id: NoteId, purged_text: Option<Ve
     });
     let (mut new, author) = (Document::new(), core.author());
     new.edit(author, Edit { text: text.as_deref(), path: Some(&note.path), state: Some(note.state), meta })?;
+    undecided::list_again(core, &mut new, still_open)?;
     let epoch = next_epoch(note.version.epoch, author);
     replace_history(core, id, &old, Prepared::new(id, epoch, new)?)?;
     Ok(old.changes().len())

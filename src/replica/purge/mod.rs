@@ -2,6 +2,7 @@
 
 mod erase;
 mod text;
+mod undecided;
 mod unsent;
 
 use std::mem::take;

@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::erase::{erase_removing, remove_unused_blobs, with_merged_twins};
+use super::undecided;
 use crate::note::{BlobRef, Edit, Hash, Needle, NoteId, NotePath, State, WORK_ROOT};
 use crate::replica::core::Core;
 use crate::replica::read::{MAX_NOTE_BYTES, Reader};
@@ -111,7 +112,8 @@ fn purge_text_in(
         core.amend(id, edit)?;
     }
     core.write_without_waiting(id);
-    erase_removing(core, id, needle.locate(&document)).map(|_| true)
+    let still_open = undecided::of(&document, note.state).into_iter().map(|it| undecided::without(needle, it));
+    erase_removing(core, id, needle.locate(&document), still_open.collect()).map(|_| true)
 }
 
 /// A canvas or a script is text too. `None` for other bytes, which cutting would damage.

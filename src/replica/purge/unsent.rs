@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::conflict::{ConflictKind, Finder};
+use super::undecided;
+use crate::conflict::ConflictKind;
 use crate::merge::{Three, merge};
 use crate::note::{Change, Document, Edit, Meta, NoteId, Notice, State};
 use crate::replica::core::Core;
-use crate::replica::merging::listing::open_notices;
 use crate::replica::merging::record_merge;
 use crate::text::{diff, plain_lines};
 
@@ -51,10 +51,8 @@ pub fn reapply_unsent(core: &mut Core, old: &Document, target: NoteId) -> Result
         document.commit(if is_rival { &[] } else { &before }, core.author(), edit)?;
     }
     if mine.state == State::Text && document.identity()?.state == State::Text {
-        for notice in notices_to_repeat(old, &known, &their_text, &document.text()) {
-            let meta = Meta::with(|meta| meta.notices.notice = Some(notice));
-            document.edit(core.author(), Edit { meta, ..Edit::of_state(State::Text) })?;
-        }
+        let notices = notices_to_repeat(old, &known, &their_text, &document.text());
+        undecided::list_again(core, &mut document, notices)?;
     }
     if *document.heads() != before {
         core.store_document(target, document)?;
@@ -95,10 +93,7 @@ impl Texts<'_> {
 
     /// A property's second value is in no text, so the diff alone would decide its conflict unseen.
     fn with_second_values(&self, old: &Document) -> Option<String> {
-        let conflicts = old.conflicts();
-        let withheld = conflicts.iter().filter(|conflict| conflict.kind.withholds());
-        let seconds = Vec::from_iter(withheld.filter_map(|conflict| Some((conflict, conflict.versions.get(1)?))));
-        (!seconds.is_empty()).then(|| self.without_erased(&Finder::new(self.own).choosing(seconds)))
+        undecided::with_withheld_values(old).first().map(|text| self.without_erased(text))
     }
 
     fn without_erased(&self, own: &str) -> String {
@@ -120,25 +115,11 @@ fn known_part(old: &Document, new: &Document) -> Document {
     })
 }
 
-/// The unsent notices of `old` that hold lines which `text` does not show, each as a version of `text`.
+/// The unsent notices of `old`, each as a version of `text`. One that would bring an erased line back is left out.
 fn notices_to_repeat(old: &Document, known: &Document, their_text: &str, text: &str) -> Vec<Notice> {
-    let shown: HashSet<&str> = plain_lines(text).collect();
     let mut erased: HashSet<&str> = known.changes().iter().flat_map(|change| change.lines()).collect();
     plain_lines(their_text).for_each(|line| _ = erased.remove(line));
-    let mut notices = Vec::new();
-    for (change, versions) in open_notices(old).into_iter().filter(|(change, _)| !known.has(change.id)) {
-        let (merged, kind) =
-            (old.at(&[change.id]).text(), change.meta.notices.notice.as_ref().map(|notice| notice.kind));
-        let repeat = |version: String| match kind? {
-            ConflictKind::Dropped => Some(Notice { kind: kind?, text: text.to_owned(), other: Some(version) }),
-            kind => Some(Notice::new(kind, version)),
-        };
-        let versions = versions.map(|version| merge(Three::new(&merged, &version, text)).favouring_earlier());
-        let is_worth_listing = |version: &String| {
-            let hidden: Vec<&str> = plain_lines(version).filter(|line| !shown.contains(line)).collect();
-            !hidden.is_empty() && !hidden.iter().any(|line| erased.contains(line))
-        };
-        notices.extend(versions.into_iter().filter(is_worth_listing).filter_map(repeat));
-    }
-    notices
+    let unsent = undecided::notices_for(old, text).into_iter().filter(|(change, _)| !known.has(*change));
+    let is_harmless = |notice: &Notice| !undecided::hidden_lines(notice, text).iter().any(|line| erased.contains(line));
+    unsent.map(|(_, notice)| notice).filter(is_harmless).collect()
 }
