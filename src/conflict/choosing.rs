@@ -162,6 +162,12 @@ mod tests {
     }
 
     #[test]
+    fn a_line_typed_among_a_conflicts_lines_doubles_no_blank_one() {
+        let both = conflict(ConflictKind::Line, "One\n\nTwo\n\nSix\n\nTen", ["One\n\nTwo", "Six\n\nTen"]);
+        assert_eq!(chosen("One\n\nTwo\nTyped\n\nSix\n\nTen\n", &both, 0), "One\n\nTwo\nTyped\n");
+    }
+
+    #[test]
     fn of_two_equal_lines_the_disputed_one_goes() {
         let text = "Mon\n- [x] Run\n\nMon\n- [x] Run\n";
         let mut second = conflict(ConflictKind::Deleted, "", ["- [x] Run", ""]);

@@ -41,7 +41,7 @@ impl<'a> Finder<'a> {
         self.rows_by_text.get(&key(line)).map_or(&[], Vec::as_slice)
     }
 
-    /// Where each of the conflict's lines stands, or `None` if one is gone. Blank ones count only in an unbroken run.
+    /// Where each of the conflict's lines stands, or `None` if one that is not blank is gone.
     pub fn find<By>(&self, conflict: &Conflict<By>) -> Option<Vec<usize>> {
         let starts = self.unbroken_starts(conflict);
         match starts.get(conflict.repeat).or(starts.last()) {
@@ -77,9 +77,16 @@ impl<'a> Finder<'a> {
     }
 
     /// Each line in its first place after the line before, or else in its first place that is still free.
+    /// A blank one counts only right after the line before.
     fn find_apart(&self, shown: &[String]) -> Option<Vec<usize>> {
         let mut found: Vec<usize> = Vec::new();
-        for line in shown.iter().filter(|line| !is_blank(line)) {
+        for line in shown {
+            if is_blank(line) {
+                let is_gap = |row: &usize| self.lines.get(*row).is_some_and(|it| is_blank(it)) && !found.contains(row);
+                let gap = found.last().map(|row| row + 1).filter(is_gap);
+                found.extend(gap);
+                continue;
+            }
             let rows = self.rows_of(line);
             let next = rows.get(rows.partition_point(|row| Some(row) <= found.last()));
             found.push(*next.or_else(|| rows.iter().find(|row| !found.contains(row)))?);

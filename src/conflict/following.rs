@@ -39,6 +39,16 @@ impl<'a> Transition<'a> {
         rows.iter().all(is_kept).then(|| self.anchored(conflict.clone(), heirs))
     }
 
+    /// Whether two lines of the conflict that followed each other have changed places, or have another between them now.
+    pub fn has_parted<By>(&self, conflict: &Conflict<By>) -> bool {
+        let follow =
+            |text: &Finder, one: usize, next: usize| one < next && (one + 1..next).all(|row| is_blank(text.line(row)));
+        let rows =
+            self.from.find(conflict).unwrap_or_default().into_iter().filter(|&row| !is_blank(self.from.line(row)));
+        let kept = Vec::from_iter(rows.filter_map(|row| Some((row, self.heirs[row]?))));
+        kept.windows(2).any(|pair| follow(&self.from, pair[0].0, pair[1].0) && !follow(&self.to, pair[0].1, pair[1].1))
+    }
+
     /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict.
     pub fn choice<By>(&self, conflict: &Conflict<By>) -> Option<usize> {
         let rows = self.from.find(conflict)?;
@@ -78,6 +88,16 @@ mod tests {
         let moved = Transition::between(NOTE, "Meet Tom at ten\nMeet Tom at six\nTop\nEnd\n").untouched(&times());
         assert_eq!(moved.map(|conflict| conflict.above), Some(None));
         assert_eq!(Transition::between(NOTE, &NOTE.replace("six", "seven")).untouched(&times()), None);
+    }
+
+    #[test]
+    fn its_lines_are_parted_by_a_new_line_or_a_move_and_not_by_a_blank_one() {
+        let has_parted = |text: &str| Transition::between(NOTE, text).has_parted(&times());
+        assert!(has_parted(&NOTE.replace("ten\n", "ten\nAnd Ida\n")));
+        assert!(has_parted("Top\nMeet Tom at ten\nEnd\nMeet Tom at six\n"));
+        assert!(
+            !has_parted(&NOTE.replace("ten\n", "ten\n\n")) && !has_parted("Meet Tom at ten\nMeet Tom at six\nTop\n")
+        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::likeness::Bag;
 use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
-use crate::text::{Text, diff, is_fence, joined, plain_lines};
+use crate::text::{Text, diff, is_fence, joined, plain_lines, private_spans};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
 const MOVED_WORDS: usize = 3;
@@ -22,7 +22,9 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
     let closing_fence =
         first.first().filter(|line| is_fence(line)).and_then(|_| first.iter().skip(1).position(|it| is_fence(it)));
     let (mut lines, mut found, mut done) = (Vec::<&str>::new(), Vec::new(), 0);
-    for place in readings.joined_where_moved(readings.differences(&is_json)) {
+    let stretches = readings.stretches(&is_json);
+    let differences = stretches.iter().filter(|place| readings.versions(place).len() > 1).cloned().collect();
+    for place in readings.with_their_marks(readings.joined_where_moved(differences), &stretches) {
         lines.extend(&first[done..place[0].start]);
         done = place[0].end;
         let mut versions = readings.versions(&place);
@@ -97,6 +99,18 @@ fn json_lines(lines: &[&str]) -> Vec<bool> {
     lines.iter().copied().enumerate().map(is_json).collect()
 }
 
+/// For the place before each line and after the last, whether it is inside a fence or a private span.
+fn enclosed_gaps(lines: &[&str]) -> Vec<bool> {
+    let (private, mut fences, mut at) = (private_spans(&joined(lines)), Fences::default(), 0);
+    let after_lines = lines.iter().map(|line| {
+        fences.advance(line);
+        at += line.len() + 1;
+        let next_span = private.get(private.partition_point(|span| span.end <= at));
+        fences.is_open() || next_span.is_some_and(|span| span.start < at)
+    });
+    [false].into_iter().chain(after_lines).collect()
+}
+
 /// A line without its number in a list, or the padding of its cells. Readings that differ only in those are no conflict.
 fn without_layout(line: &str) -> String {
     if !is_table_row(line) {
@@ -116,7 +130,7 @@ fn filled(lines: &[&str]) -> Range<usize> {
 impl<'a> Readings<'a> {
     /// The stretches between the lines that all readings share. A blank line is too common to part two of them,
     /// and a block of JSON is valid only whole.
-    fn differences(&self, is_json: &[bool]) -> Vec<PlaceInReadings> {
+    fn stretches(&self, is_json: &[bool]) -> Vec<PlaceInReadings> {
         let keys =
             Vec::from_iter(self.0.iter().map(|lines| Vec::from_iter(lines.iter().map(|line| without_layout(line)))));
         let kept = |other: &Vec<String>| {
@@ -128,8 +142,7 @@ impl<'a> Readings<'a> {
             filled.filter_map(|row| heirs.iter().map(|heirs| heirs.get(&row).copied()).collect::<Option<Vec<_>>>());
         let (mut places, mut starts) = (Vec::new(), vec![0; keys.len()]);
         for ends in shared.chain([keys.iter().map(Vec::len).collect()]) {
-            let place: PlaceInReadings = starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect();
-            places.extend((self.versions(&place).len() > 1).then_some(place));
+            places.push(starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect());
             starts = ends.iter().map(|end| end + 1).collect();
         }
         places
@@ -146,6 +159,31 @@ impl<'a> Readings<'a> {
             joined.push(place);
         }
         joined
+    }
+
+    /// Widens each place that holds only one end of a fence or a private span. Its second version would stand on the wrong side of that.
+    fn with_their_marks(&self, places: Vec<PlaceInReadings>, stretches: &[PlaceInReadings]) -> Vec<PlaceInReadings> {
+        let enclosed = Vec::from_iter(self.0.iter().map(|lines| enclosed_gaps(lines)));
+        let is_torn_at = |place: &PlaceInReadings, edge: fn(&Range<usize>) -> usize| {
+            let mut readings = place.iter().zip(&enclosed);
+            readings.any(|(rows, enclosed)| enclosed[edge(rows)] && enclosed[rows.start..=rows.end].contains(&false))
+        };
+        let mut widened: Vec<PlaceInReadings> = Vec::new();
+        for mut place in places {
+            let mut above = stretches[..stretches.partition_point(|it| it[0].start < place[0].start)].iter().rev();
+            let mut below = stretches[stretches.partition_point(|it| it[0].end <= place[0].end)..].iter();
+            loop {
+                let neighbour = (widened.pop_if(|last| last[0].end >= place[0].start))
+                    .or_else(|| is_torn_at(&place, |rows| rows.start).then(|| above.next().cloned())?)
+                    .or_else(|| is_torn_at(&place, |rows| rows.end).then(|| below.next().cloned())?);
+                let Some(neighbour) = neighbour else { break };
+                for (own, other) in place.iter_mut().zip(neighbour) {
+                    *own = own.start.min(other.start)..own.end.max(other.end);
+                }
+            }
+            widened.push(place);
+        }
+        widened
     }
 
     fn is_move(&self, one: &PlaceInReadings, other: &PlaceInReadings) -> bool {
@@ -196,6 +234,18 @@ mod tests {
         let (text, conflicts) =
             shown(&["| a | b |\n| - | - |\n| tea | 1 |\n| jam | 2 |\n", "| a   | b |\n| --- | - |\n| jam | 2 |\n"]);
         assert_eq!((text.lines().count(), conflicts), (4, vec![vec!["| tea | 1 |".to_owned(), String::new()]]));
+    }
+
+    #[test]
+    fn each_version_stands_inside_its_own_marks() {
+        for (open, close) in [("<private>", "</private>"), ("```", "```")] {
+            let [hidden, moved] = [
+                format!("{open}\nPIN\nbuy green tea\nCode\n{close}"),
+                format!("{open}\nPIN\nCode\n{close}\nbuy green tea"),
+            ];
+            let (text, conflicts) = shown(&[&format!("Top\n\n{hidden}\n"), &format!("Top\n\n{moved}\n")]);
+            assert_eq!((text, conflicts), (format!("Top\n\n{hidden}\n\n{moved}\n"), vec![vec![hidden, moved]]));
+        }
     }
 
     #[test]

@@ -12,8 +12,9 @@ use crate::text::markdown::{is_blank, number};
 /// What the sides say about the numbers of their items.
 #[derive(Default)]
 struct Evidence {
-    /// Each number that is more than a place in a list, with the first word of its line and with the last.
-    own_numbers: HashSet<(u64, u64)>,
+    /// Each number that is more than a place in a list, with the first word of its line and with the last. A template's
+    /// lines stand in many lists, so it also has the line that its list is under, if the merged note has that.
+    own_numbers: HashSet<(u64, u64, Option<u64>)>,
     /// For each counted item, by its words: whether it is the first of its list in every side that has it.
     is_first: HashMap<u64, bool>,
 }
@@ -24,18 +25,26 @@ fn ends(body: &Body, line: &Line) -> [u64; 2] {
     [first, words.next_back().unwrap_or(first)]
 }
 
+fn parent_key(body: &Body, line: &Line) -> Option<u64> {
+    line.parent.map(|parent| body.lines[parent].key)
+}
+
 fn wording(body: &Body, line: &Line) -> u64 {
     fingerprint(body.keys(line.tokens.clone()))
 }
 
 impl Evidence {
-    fn of(bodies: &Three<Body>) -> Self {
+    fn of(bodies: &Three<Body>, merged: &Body) -> Self {
         let mut evidence = Self::default();
+        let parents = HashSet::from_iter(merged.lines.iter().filter_map(|line| parent_key(merged, line)));
         for body in Side::BOTH.map(|side| &bodies[side]) {
             for (line, number) in body.lines.iter().filter_map(|line| Some((line, line.marker.number()?))) {
                 match line.counted_from {
                     Some(first) => *evidence.is_first.entry(wording(body, line)).or_insert(true) &= number == first,
-                    None => evidence.own_numbers.extend(ends(body, line).map(|word| (number, word))),
+                    None => {
+                        let parent = parent_key(body, line).filter(|parent| parents.contains(parent));
+                        evidence.own_numbers.extend(ends(body, line).map(|word| (number, word, parent)));
+                    }
                 }
             }
         }
@@ -43,9 +52,10 @@ impl Evidence {
     }
 
     fn has_own_number(&self, body: &Body, line: &Line) -> bool {
-        ends(body, line)
-            .iter()
-            .any(|&word| line.marker.number().is_some_and(|it| self.own_numbers.contains(&(it, word))))
+        let Some(number) = line.marker.number() else { return false };
+        let is_own_under =
+            |parent| ends(body, line).iter().any(|&word| self.own_numbers.contains(&(number, word, parent)));
+        is_own_under(parent_key(body, line)) || is_own_under(None)
     }
 
     /// Two lists may follow each other with only a blank line between them.
@@ -65,7 +75,7 @@ enum Role {
 pub fn counted_anew(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<String> {
     let is_item = |line: &usize| merged.lines[*line].marker.number().is_some();
     (0..merged.lines.len()).find(is_item)?;
-    let (evidence, roles, mut changes) = (Evidence::of(bodies), roles(merged, conflicts), Vec::new());
+    let (evidence, roles, mut changes) = (Evidence::of(bodies, merged), roles(merged, conflicts), Vec::new());
     let goes_on = |one: &usize, next: &usize| {
         is_item(one)
             && is_item(next)
@@ -133,6 +143,14 @@ mod tests {
             let [base, flight, tax] = [may(0, "barber"), may(1, "flight"), may(1, "tax")];
             merges([&base, &format!("{base}{flight}"), &format!("{base}{tax}")], &format!("{base}{flight}{tax}"));
         }
+    }
+
+    #[test]
+    fn the_numbers_of_one_list_say_nothing_of_its_copy_under_another_heading() {
+        let days = |monday: &str| format!("## Mon\n{monday}## Tue\n1. wash up\n1. call home\n3. read on\n");
+        let texts =
+            ["- wash up\n- call home\n- read on\n", "1. wash up\n2. call home\n3. read on\n", "- wash up\n- read on\n"];
+        merges(texts.map(days).each_ref().map(String::as_str), &days("1. wash up\n2. read on\n"));
     }
 
     #[test]

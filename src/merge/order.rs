@@ -30,6 +30,8 @@ pub fn line_up<K: Eq + Hash>(pairings: &Sides<Pairing>, says: impl Fn(Side, usiz
     for side in Side::BOTH {
         let mut place = 0;
         for (at, origin) in pairings[side].origins.iter().enumerate() {
+            // A new item in the place of a deleted one may be that one, rewritten. It stays below what the other side put above it.
+            place += usize::from(origin.is_none() && pairings[side].heirs.get(place) == Some(&None));
             match (*origin, side) {
                 (Some(old), _) if stayed[side][old] => place = old + 1,
                 (Some(old), Side::Later) if has_moved(Side::Earlier, old) => {}

@@ -41,7 +41,9 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
                 let excerpts = bodies.as_ref().zip(lines.clone()).map(|(body, lines)| Excerpt::of_lines(body, lines));
                 match merge_words(versions, &excerpts) {
                     Some(text) => rewrite.settle(bodies, &lines, &text),
-                    None => rewrite.show_both(bodies, &lines),
+                    None if is_cut_alike(&excerpts) => rewrite.show_both(bodies, &lines),
+                    // One version has half of a sentence that was moved there. The check sets all of that apart.
+                    None => {}
                 }
             }
             [Whereabouts::At(lines), Whereabouts::Deleted] => {
@@ -54,6 +56,12 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
             _ => {}
         }
     }
+}
+
+/// Whether both sides' versions start a sentence or both do not, and the same for where they end.
+fn is_cut_alike(excerpts: &Three<Excerpt>) -> bool {
+    let edges = |it: &Excerpt| [it.tokens.start, it.tokens.end].map(|token| it.body.starts_sentence(token));
+    edges(&excerpts.earlier) == edges(&excerpts.later)
 }
 
 /// A line that one side moved, and perhaps rewrapped, and the other left as it was. In the midst of a passage it is as good
@@ -184,6 +192,40 @@ mod tests {
             merged.text.split_whitespace().eq(moved.split_whitespace()) && merged.conflicts.is_empty(),
             "{}",
             merged.text
+        );
+    }
+
+    #[test]
+    fn a_new_first_word_of_a_sentence_does_not_leave_with_the_line_that_it_ends() {
+        let [ferry, dogs] = ["- The ferry leaves at nine.\n", "- dogs travel for free.\n"];
+        let wrapped = "The ferry leaves\nat nine. Small\ndogs travel for\nfree.\n";
+        let merged = crate::merge::examples::merged([&[ferry, dogs].concat(), wrapped, &[dogs, ferry].concat()]);
+        assert!(merged.text.contains("Small\ndogs"), "{}", merged.text);
+    }
+
+    #[test]
+    fn a_rewrap_does_not_break_a_sentence_that_the_other_side_made_an_item() {
+        let texts = [
+            "Aa bb cc dd\nee. Ff gg\nhh ii.\n",
+            "Aa bb cc dd\nee.\n\n- Ff gg hh ii.\n",
+            "Aa bb cc dd\nee. Ff gg hh\nii.\n",
+        ];
+        merges(texts, texts[1]);
+    }
+
+    #[test]
+    fn a_sentence_that_was_moved_into_a_disputed_passage_is_in_its_conflict_whole() {
+        let note = |first: &str, last: &str| format!("## One\n\n{first}\n\n## Two\n\nBring some cash along.\n{last}");
+        let base =
+            note("The ferry leaves the pier\nat nine in the morning.", "\nDogs and cats travel for free on it.\n");
+        let quoted = base.replace("The ferry leaves the pier\nat", "> [!note]\n> The ferry leaves the pier at");
+        let joined =
+            note("Dogs and cats travel for\nfree on it. The ferry\nleaves the pier at nine\nin the morning.", "");
+        let merged = crate::merge::examples::merged([&base, &quoted, &joined]);
+        let versions = Vec::from_iter(merged.conflicts.iter().flat_map(|conflict| &conflict.versions));
+        assert!(
+            !versions.is_empty() && versions.iter().all(|it| it.text.contains("Dogs") == it.text.contains("free")),
+            "{versions:?}"
         );
     }
 

@@ -43,6 +43,7 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     let mut faults = miscounted(readings, &withheld);
     faults.extend(invented(readings));
     faults.extend(torn(readings, &withheld));
+    faults.extend(stranded(readings, &withheld));
     faults.extend(beheaded(readings, &withheld));
     faults.extend(written_twice(readings));
     faults.extend(misnumbered(readings));
@@ -148,6 +149,32 @@ fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
         readings.locate(invented.chain(glued(readings)), |unit| unit.key),
     ]
     .concat()
+}
+
+/// A wrapped line may end with the first words of the next sentence. If those are new, they look like an edit of that line,
+/// and must not go where the other side has moved it.
+fn stranded(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
+    let is_pair = |unit: &&Unit| unit.is_word && unit.left != 0;
+    let pairs = count(readings, withheld, |unit| is_pair(&unit).then(|| unit.phrase()));
+    let new_pairs = Sides::new(|side| {
+        let is_new = |unit: &&Unit| pairs[&unit.phrase()].inputs[side] > pairs[&unit.phrase()].inputs.base;
+        Vec::from_iter(readings.inputs[side].units.iter().filter(is_pair).filter(is_new))
+    });
+    let mut parted = Vec::new();
+    for side in Side::BOTH {
+        let edited_by_other = HashSet::from_iter(new_pairs[side.other()].iter().flat_map(|it| [it.left, it.key]));
+        let is_left_alone = |unit: &Unit| !edited_by_other.contains(&unit.left) && !edited_by_other.contains(&unit.key);
+        let gone = new_pairs[side].iter().filter(|unit| pairs[&unit.phrase()].merged == 0 && is_left_alone(unit));
+        parted
+            .extend(gone.filter(|unit| follows_a_shared_break(readings.inputs[side].body, unit)).map(|it| it.phrase()));
+    }
+    readings.locate(parted, Unit::phrase)
+}
+
+/// Whether a unit starts its line, and that line or the one above holds a part of another sentence too.
+fn follows_a_shared_break(body: &Body, unit: &Unit) -> bool {
+    let (above, own) = (&body.lines[unit.line.saturating_sub(1)].tokens, &body.lines[unit.line].tokens);
+    unit.token == own.start && (above.start + 1..own.end).any(|token| body.starts_sentence(token))
 }
 
 /// Two additions in one place that only start alike are two. If their first word counted once, one would lose its start.

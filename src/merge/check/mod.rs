@@ -153,6 +153,22 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_both_sections_have_does_not_make_them_one() {
+        let flat = |host: &str| format!("```json\n{{\"host\":\"{host}\",\"role\":\"{host}s\"}}\n```\n");
+        let laid_out = |host: &str, more: &str| {
+            format!("```json\n{{\n  \"host\": \"{host}\",\n  \"role\": \"{host}s\"{more}\n}}\n```\n")
+        };
+        let (port, note) =
+            (",\n  \"port\": \"high\"", |mail: String, news: String| format!("## Mail\n{mail}## News\n{news}"));
+        let texts = [
+            note(flat("oak"), laid_out("ash", "")),
+            note(laid_out("oak", ""), flat("ash")),
+            note(flat("oak"), laid_out("ash", port)),
+        ];
+        assert!(!passes(texts.each_ref().map(String::as_str), &note(laid_out("oak", port), flat("ash"))));
+    }
+
+    #[test]
     fn a_renamed_heading_or_a_moved_task_is_the_same_owner() {
         assert!(passes(
             ["## Todo\n- tea\n", "## Tasks\n- tea\n", "## Todo\n- tea\n- cake\n"],

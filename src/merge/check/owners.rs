@@ -255,7 +255,9 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
         let labels: HashSet<u64> = labels.map(Unit::phrase).collect();
         let mut old_phrases = HashMap::<u64, Vec<u64>>::default();
         for (unit, owner) in &judge.side.units {
-            let is_old = base.count_in_all(unit.phrase()) == 1 && side.count_in_all(unit.phrase()) == 1;
+            // That a word starts a line does not tell it from its copies.
+            let mark = if unit.is_word && unit.left == 0 { unit.key } else { unit.phrase() };
+            let is_old = base.count_in_all(mark) == 1 && side.count_in_all(mark) == 1;
             let is_name = owner.tokens.contains(&unit.token);
             old_phrases
                 .entry(owner.name)

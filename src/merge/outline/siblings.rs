@@ -66,7 +66,13 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
             // Where a line stood under its old parent says nothing about its place under this one.
             let has_say = |id: &NodeId| {
                 let node = &outline.nodes[*id];
-                node.at[side].is_some() && (!outline.is_old(*id) || node.placed_by.is_none_or(|placer| placer == side))
+                let Some(line) = node.at[side] else { return false };
+                // The other side may have moved this parent above the line, while this side moved it away.
+                let is_left_behind = node.parent != outline.parent_in(side, line)
+                    && node.parent.is_some_and(|it| {
+                        outline.is_old(it) && outline.nodes[it].at[side].is_some() && !outline.has_stayed[side][it]
+                    });
+                !outline.is_old(*id) || node.placed_by.map_or(!is_left_behind, |placer| placer == side)
             };
             let mut sequence = Vec::from_iter(members.iter().copied().filter(has_say));
             sequence.sort_by_key(|&id| outline.nodes[id].at[side]);
@@ -244,6 +250,22 @@ mod tests {
         ];
         merges(texts, "One\n\nTwo\n\nSix\n\n- a\n- b\n- c\n");
         merges(["- a\n- b\n- c\n", "- b\n- c\n- a\n", "- a\n- new\n- b\n- c\n"], "- new\n- b\n- c\n- a\n");
+    }
+
+    #[test]
+    fn a_paragraph_that_gained_a_moved_item_goes_with_its_section_whole() {
+        let note = |sections: [&str; 3]| sections.map(|it| format!("## {it}\n\n")).concat() + "## End\n";
+        let (trips, fares) = (
+            "Trips\n\nOne is long.\n\nTwo is short.\n\nSix is dull.",
+            "Fares\n\nAll tickets are sold\non board for cash.",
+        );
+        let list = "List\n\n1. The ferry leaves at nine from the old pier.\n2. Dogs travel free.";
+        let joined = "Fares\n\nThe ferry leaves at nine\nfrom the old pier.\nAll tickets are sold\non board for cash.";
+        let rest = "List\n\n1. Dogs travel free.";
+        merges(
+            [&note([trips, list, fares]), &note([trips, rest, joined]), &note([fares, trips, list])],
+            &note([joined, trips, rest]),
+        );
     }
 
     #[test]

@@ -200,6 +200,14 @@ mod tests {
     }
 
     #[test]
+    fn a_row_that_was_rewritten_stays_below_a_new_one() {
+        let [base, rewritten, added] =
+            ["Host,Role/oak,mail/ash,news", "Host,Role/oak,mail/elm,chat", "Host,Role/oak,mail/fir,dns/ash,news"]
+                .map(table);
+        merges([&base, &rewritten, &added], &table("Host,Role/oak,mail/fir,dns/elm,chat"));
+    }
+
+    #[test]
     fn a_figure_does_not_pass_to_another_empty_column() {
         let [base, march, figure] = ["Who,Jan,Feb/Ida,,3", "Who,Feb,Mar/Ida,3,", "Who,Jan,Feb/Ida,400,3"].map(table);
         let both = table("Who,Jan,Feb,Mar/Ida,400,3,");

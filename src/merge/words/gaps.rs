@@ -13,6 +13,8 @@ struct Gap<'a> {
     kind: GapKind,
     /// The marks of the line that it starts, if it starts one.
     marker: Option<LineMarker<'a>>,
+    /// The line of the next token has a bullet, an indent or quote marks.
+    is_in_marked_line: bool,
 }
 
 impl<'a> Excerpt<'_, 'a> {
@@ -23,7 +25,12 @@ impl<'a> Excerpt<'_, 'a> {
         let text = &self.body.text[start..end];
         let line = (token < self.tokens.end).then(|| &self.body.lines[self.body.tokens[token].line]);
         let marker = line.filter(|line| line.start >= start).map(|line| line.marker);
-        Gap { text, kind: self.body.gap_kind(token), marker }
+        Gap {
+            text,
+            kind: self.body.gap_kind(token),
+            marker,
+            is_in_marked_line: line.is_some_and(|line| line.marker.len() > 0),
+        }
     }
 }
 
@@ -124,9 +131,14 @@ impl<'a> WordWriter<'_, '_, 'a> {
         }
         Side::BOTH.into_iter().for_each(|side| self.reshaping[side].note(gaps.base, gaps[side]));
         let is_rewrapped = |gap: Gap| gaps.base.kind.is_soft() && gap.kind.is_soft() && gap.kind != gaps.base.kind;
-        if self.both_rewrap && is_rewrapped(gaps.later) {
-            gaps.later = gaps.base;
-        }
+        // A line that one side breaks off would lack the marks that the other has given its words.
+        let is_marked_by = |side: Side| gaps[side].is_in_marked_line && !gaps.base.is_in_marked_line;
+        let gives_way = Sides::new(|side| {
+            (self.both_rewrap && side == Side::Later)
+                || (is_marked_by(side.other()) && gaps[side].kind == GapKind::Wrap)
+        });
+        let undone = Side::BOTH.map(|side| (gives_way[side] && is_rewrapped(gaps[side])).then_some(side));
+        undone.into_iter().flatten().for_each(|side| gaps[side] = gaps.base);
         if let Some(text) = gaps.map(|gap| gap.text).one_sided() {
             return Some(text.to_owned());
         }

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use crate::conflict::{Answer, Conflict, Finder, Transition, side_by_side};
-use crate::merge::{self, Merged, Side, Sides};
+use crate::merge::{self, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::is_blank;
 
@@ -53,18 +53,25 @@ pub fn before_rival_answers(base: &NoteReading, sides: &Sides<NoteReading>) -> S
 pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading>, author: Author) -> NoteReading {
     let open = unanswered(base, sides);
     let merged = merge::merge(Sides::new(|side| sides[side].text.as_str()).with_base(ancestor));
-    let (in_base, disturbed) = (base.ids(), disturbed(&open, sides, &merged));
-    // One that the ancestor shows too misleads nobody.
-    let reopened = Sides::new(|side| {
-        Vec::from_iter(disturbed[side].iter().copied().filter(|it| !in_base.contains(&conflict_id(it))))
-    });
-    let NoteReading { text, conflicts: new } = match reopened.earlier.is_empty() && reopened.later.is_empty() {
-        true => NoteReading {
-            conflicts: merged.conflicts.into_iter().map(|it| it.credited(author)).collect(),
-            text: merged.text,
-        },
-        false => merge_each_version(ancestor, sides, &reopened, author),
-    };
+    let conflicts = merged.conflicts.into_iter().map(|it| it.credited(author)).collect();
+    let (mut merged, mut reopened, in_base) =
+        (NoteReading { text: merged.text, conflicts }, Older::default(), base.ids());
+    // Merging the versions of one conflict may change the lines of the next, as when a table is padded anew.
+    loop {
+        let (disturbed, count) = (disturbed(&open, sides, &merged), reopened.earlier.len() + reopened.later.len());
+        for side in Side::BOTH {
+            // One that the ancestor shows too misleads nobody.
+            let is_reopened = |it: &&Conflict<_>| {
+                reopened[side].contains(it) || (disturbed[side].contains(it) && !in_base.contains(&conflict_id(it)))
+            };
+            reopened[side] = open[side].iter().copied().filter(is_reopened).collect();
+        }
+        if reopened.earlier.len() + reopened.later.len() == count {
+            break;
+        }
+        merged = merge_each_version(ancestor, sides, &reopened, author);
+    }
+    let NoteReading { text, conflicts: new } = merged;
     let mut conflicts = Vec::new();
     for side in Side::BOTH.into_iter().filter(|&side| !open[side].is_empty()) {
         let transition = Transition::between(&sides[side].text, &text);
@@ -96,7 +103,7 @@ fn unanswered<'a>(base: &NoteReading, sides: &'a Sides<NoteReading>) -> Older<'a
 }
 
 /// Those of which the merge has changed or disputed a line, or into which it has put one.
-fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &Merged) -> Older<'a> {
+fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &NoteReading) -> Older<'a> {
     Sides::new(|side| {
         if open[side].is_empty() {
             return Vec::new();
@@ -106,7 +113,7 @@ fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &Merged) 
         let disputed: HashSet<usize> = rows.filter(|&row| !is_blank(transition.to.line(row))).collect();
         let is_disturbed = |conflict: &&Conflict<ChangeId>| {
             let rows = transition.untouched(conflict).map(|followed| transition.to.find(&followed).unwrap_or_default());
-            rows.is_none_or(|rows| rows.iter().any(|row| disputed.contains(row)))
+            rows.is_none_or(|rows| rows.iter().any(|row| disputed.contains(row))) || transition.has_parted(conflict)
         };
         open[side].iter().copied().filter(is_disturbed).collect()
     })
@@ -126,8 +133,8 @@ fn decided_each_way<'a>(text: &str, conflicts: &[&'a Conflict<ChangeId>]) -> Vec
 
 fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older, author: Author) -> NoteReading {
     let ways = Sides::new(|side| decided_each_way(&sides[side].text, &older[side]));
-    let pairs = (0..ways.earlier.len().max(ways.later.len()))
-        .map(|way| Sides::new(|side| &ways[side][way.min(ways[side].len() - 1)]));
+    // Every pair, since a version that both sides list is undone by a merge with any other.
+    let pairs = ways.earlier.iter().flat_map(|earlier| ways.later.iter().map(move |later| Sides { earlier, later }));
     let merges = Vec::from_iter(
         pairs.map(|pair| (pair, merge::merge(Sides::new(|side| pair[side].0.as_str()).with_base(ancestor)))),
     );
@@ -156,4 +163,24 @@ fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older,
     let conflicts =
         differences.into_iter().map(|it| it.credited(credit)).chain(apart.map(|it| it.credited(author))).collect();
     NoteReading { text, conflicts }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conflict::ConflictKind;
+
+    #[test]
+    fn a_version_that_the_ancestor_has_and_both_sides_list_stays() {
+        let save = ChangeId([0; 32]);
+        let disputed = |hours: [&str; 2]| {
+            let versions = hours.map(|hour| (save, hour.to_owned()));
+            let conflicts = vec![Conflict::new(ConflictKind::Line, &hours.join("\n"), versions)];
+            NoteReading { text: format!("Opens at\n{}\n", hours.join("\n")), conflicts }
+        };
+        let sides = Sides { earlier: disputed(["ten", "six"]), later: disputed(["six", "noon"]) };
+        let older = Sides::new(|side| Vec::from_iter(&sides[side].conflicts));
+        let merged = merge_each_version("Opens at\nsix\n", &sides, &older, &|_, _| save);
+        assert_eq!(merged.text, "Opens at\nten\nnoon\nsix\n");
+    }
 }

@@ -78,6 +78,25 @@ fn two_devices_that_choose_different_versions_lose_neither() {
 }
 
 #[test]
+fn a_disputed_row_stays_listed_when_another_conflict_has_its_table_padded_anew() {
+    let table = |rows: &[&str]| rows.iter().map(|row| format!("| {} |\n", row.replace(',', " | "))).collect::<String>();
+    let (head, last) = (["Who,Due", "---,---"], "Leo Sand,some more");
+    let note = |rows: &[&str]| table(&[&head, rows, &[last]].concat());
+    let with_column = table(&[
+        "Who,Town,Due",
+        "---,---,---",
+        "Ida Berg,Lund,fifty",
+        "Tom Lind,Umeå,all of it",
+        "Leo Sand,Kalmar,some more",
+    ]);
+    let padded = table(&["Who     ,Due      ", "--------,---------", "Ida Berg,fifty    ", "Tom Lind,all of it", last]);
+    let [base, edited] = ["Ida Berg,fifty", "Ida Berg,forty"].map(|ida| note(&[ida, "Tom Lind,all of it"]));
+    let document = merged(&base, &[&[&note(&[])], &[&edited], &[&with_column], &[&padded]]);
+    let is_listed = |name: &str| document.conflicts().iter().any(|it| it.versions[0].text.contains(name));
+    assert!(is_listed("Ida") && is_listed("Tom"), "{}", document.text());
+}
+
+#[test]
 fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
     let note = |top: &str, hour: &str, end: &str| format!("{top}\n\nOpens at {hour}.\n\n{end}\n");
     let mut document =

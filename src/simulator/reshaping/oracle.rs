@@ -170,7 +170,8 @@ fn order_holds(base: &Note, sides: &[Side], shown: &Shown, listed: &BTreeSet<Str
         let agrees = |version: Option<&Sentence>| {
             [old, Some(sentence)].iter().any(|it| it.map(|it| &it.words) == version.map(|it| &it.words))
         };
-        let is_calm = versions.into_iter().all(agrees) && !sentence.words.iter().any(|word| listed.contains(word));
+        let mut its_words = [sentence].into_iter().chain(old).flat_map(|it| &it.words);
+        let is_calm = versions.into_iter().all(agrees) && !its_words.any(|word| listed.contains(word));
         let is_new =
             old.is_none_or(|old| old.words != sentence.words) && !own_words(&sentence.words.join(" ")).is_empty();
         let is_whole = || all.windows(sentence.words.len()).any(|run| run.iter().eq(&sentence.words));
