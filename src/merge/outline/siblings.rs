@@ -91,7 +91,7 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
     fn in_order(mut self, members: &[NodeId]) -> Vec<NodeId> {
         let unmoved_blocks: HashSet<usize> =
             members.iter().filter(|&&id| self.placer(id).is_none()).map(|&id| self.blocks[id]).collect();
-        Side::BOTH.into_iter().for_each(|side| self.hang_runs(side, &unmoved_blocks));
+        Side::BOTH.into_iter().for_each(|side| self.hang_runs(side, members, &unmoved_blocks));
         let (mut order, mut written) = (Vec::new(), HashSet::default());
         self.write_hook(Hook::Top, &mut order, &mut written);
         for &id in members.iter().filter(|&&id| self.outline.is_old(id)) {
@@ -123,7 +123,7 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         }
     }
 
-    fn hang_runs(&mut self, side: Side, unmoved_blocks: &HashSet<usize>) {
+    fn hang_runs(&mut self, side: Side, members: &[NodeId], unmoved_blocks: &HashSet<usize>) {
         let (outline, other) = (self.outline, side.other());
         let is_tight = |id: NodeId| outline.lines_of(id)[side].is_some_and(|line| line.is_tight);
         let is_placed = |id: &NodeId| self.placed[side].contains_key(id);
@@ -132,6 +132,12 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         let next_in_other: HashMap<&NodeId, &NodeId> = frame_in_other.clone().zip(frame_in_other.skip(1)).collect();
         let was_taken = |id: &NodeId| self.placer(*id) == Some(other);
         let left_with_block = |id: &NodeId| was_taken(id) && !unmoved_blocks.contains(&self.blocks[*id]);
+        // A new line in the place of a deleted one may be that one, rewritten. It keeps its place among the other side's.
+        let deleted_after = |above: Option<NodeId>| {
+            let next = *members.get(members.partition_point(|&id| Some(id) <= above))?;
+            (outline.is_old(next) && outline.nodes[next].at[side].is_none() && self.placer(next).is_none())
+                .then_some(next)
+        };
 
         let (sequence, mut start, mut hung) = (&self.sequences[side], 0usize, Vec::new());
         for run in sequence.chunk_by(|one, next| is_placed(one) && is_placed(next)) {
@@ -153,6 +159,12 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
                         if clings_below && !(clings_above && above.is_some()) && left_with_block(&below) =>
                     {
                         Hook::Before(below)
+                    }
+                    (above, _)
+                        if !outline.is_old(run[0])
+                            && let Some(deleted) = deleted_after(above) =>
+                    {
+                        Hook::Before(deleted)
                     }
                     (above, _) => above.map_or(Hook::Top, Hook::BelowPlaceOf),
                 };
@@ -265,6 +277,14 @@ mod tests {
         merges(
             [&note([trips, list, fares]), &note([trips, rest, joined]), &note([fares, trips, list])],
             &note([joined, trips, rest]),
+        );
+    }
+
+    #[test]
+    fn a_line_in_the_place_of_a_deleted_one_stays_below_what_was_put_above_that() {
+        merges(
+            ["- a\n- old\n", "- a\n- [ ] call Ann\n- buy tea\n", "- a\n- new\n- old\n"],
+            "- a\n- new\n- [ ] call Ann\n- buy tea\n",
         );
     }
 
