@@ -55,7 +55,7 @@ pub use self::searching::meaning::Urgency;
 pub use self::settings::{MemorySettings, is_tagged_as_some_profile};
 use crate::home::Home;
 use crate::note::NotePath;
-use crate::platform::local_zone;
+use crate::platform::local_date;
 use crate::vault::{Folder, Stat};
 use crate::{choices, secrets};
 
@@ -247,10 +247,6 @@ fn content_hash(bytes: &[u8]) -> i64 {
 
 fn today() -> Date {
     local_date(Timestamp::now())
-}
-
-fn local_date(time: Timestamp) -> Date {
-    time.to_zoned_datetime(local_zone()).date()
 }
 
 fn modified_on(nanoseconds: i64) -> Date {

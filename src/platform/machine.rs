@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 /// What tells this installation of the system from any other. Empty where nothing does.
@@ -61,6 +63,10 @@ pub fn local_zone() -> TimeZone {
     });
     // A daemon must notice that the laptop has travelled.
     (cfg!(unix) && is_short_run()).then(|| READ_DIRECTLY.clone()).flatten().unwrap_or_else(TimeZone::system)
+}
+
+pub fn local_date(time: Timestamp) -> Date {
+    time.to_zoned_datetime(local_zone()).date()
 }
 
 /// Lets all other work go first. On Linux that holds for this thread and those that it starts from now on.

@@ -4,10 +4,11 @@ use anyhow::Result;
 use jiff::{ToSpan, ZonedDateTime};
 use maud::{Markup, html};
 
-use super::parts::{action, day, day_of, form, note_link, sentence, when, who};
+use super::parts::{action, day, form, note_link, sentence, when, who};
 use super::visit::{Fields, Outcome, PageVisit, link};
 use crate::node::requests::Sight;
 use crate::node::{Patience, requests};
+use crate::platform::local_date;
 use crate::replica::Resume;
 use crate::report::{PeerStatus, Status, counted};
 use crate::store::Catalog;
@@ -180,7 +181,7 @@ fn activity(visit: &PageVisit) -> Result<Markup> {
     let (today, mut counts) = (ZonedDateTime::now().date(), [0usize; DAYS]);
     let days = Vec::from_iter(today.series((-1).day()).take(DAYS));
     for file in Catalog::open(visit.home())?.changed_since(0)? {
-        let changed = day_of(file.time);
+        let changed = local_date(file.time);
         days.iter().position(|day| *day == changed).into_iter().for_each(|at| counts[at] += 1);
     }
     let most = counts.into_iter().max().unwrap_or(0).max(1);

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::parts::{day, day_of, empty, focus_on, form, note_link, paged, when};
+use super::parts::{day, empty, focus_on, form, note_link, paged, when};
 use super::trial;
 use super::visit::{Fields, Outcome, PageVisit, Undo};
 use crate::memory::Memory;
 use crate::memory::facts::forget::{self, Row};
 use crate::memory::facts::{self, forgotten};
 use crate::memory::past_sessions::register;
+use crate::platform::local_date;
 
 const ON_A_PAGE: usize = 20;
 const NOTES_READ: usize = 40;
@@ -78,7 +79,7 @@ fn standing(visit: &PageVisit, memory: &Memory) -> Result<Markup> {
         } @else {
             ul.rows.card {
                 @for (at, it) in instructions.iter().enumerate() {
-                    @let source = html! { (it.project.as_deref().unwrap_or("Everywhere")) " · " (day(day_of(it.time))) " · " };
+                    @let source = html! { (it.project.as_deref().unwrap_or("Everywhere")) " · " (day(local_date(it.time))) " · " };
                     (row(at, &it.text, it.path.as_str(), Some(it.project.as_deref().unwrap_or_default()), source))
                 }
             }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::visit::{FOCUS, PageVisit, link};
 use crate::note::NotePath;
-use crate::platform::local_zone;
+use crate::platform::{local_date, local_zone};
 use crate::report::{Action, WrittenBy, local_time};
 use crate::wording::diff::Piece;
 use crate::wording::{printable, writer};
@@ -25,10 +25,6 @@ pub fn empty(title: &str, advice: &str) -> Markup {
     html! { .empty { p.title { (title) } p { (sentence(advice)) } } }
 }
 
-pub fn day_of(time: Timestamp) -> Date {
-    time.to_zoned_datetime(local_zone()).date()
-}
-
 pub fn day(date: Date) -> String {
     let today = ZonedDateTime::now().date();
     match date {
@@ -43,7 +39,7 @@ pub fn clock(time: Timestamp) -> String {
 }
 
 pub fn when(time: Timestamp) -> Markup {
-    html! { time datetime=(time) title=(local_time(time)) { (day(day_of(time))) " " (clock(time)) } }
+    html! { time datetime=(time) title=(local_time(time)) { (day(local_date(time))) " " (clock(time)) } }
 }
 
 pub fn note_link(path: &str) -> Markup {

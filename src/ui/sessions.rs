@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::parts::{clock, day, day_of, empty, paged, tabs};
+use super::parts::{clock, day, empty, paged, tabs};
 use super::visit::{PageVisit, link};
 use crate::memory::past_sessions::register;
 use crate::memory::searching::naming::notes_holding;
+use crate::platform::local_date;
 
 const ON_A_PAGE: usize = 40;
 /// The latest projects. Each session's row leads to its own.
@@ -40,8 +41,8 @@ pub fn show(visit: &PageVisit) -> Result<Markup> {
         } @else if shown.is_empty() {
             (empty("No session is captured", "`brain setup claude` captures them from now on, and `brain import claude` brings in past ones"))
         }
-        @for of_a_day in shown.chunk_by(|one, next| day_of(one.ended) == day_of(next.ended)) {
-            h2 { (day(day_of(of_a_day[0].ended))) }
+        @for of_a_day in shown.chunk_by(|one, next| local_date(one.ended) == local_date(next.ended)) {
+            h2 { (day(local_date(of_a_day[0].ended))) }
             ul.rows.card {
                 @for it in of_a_day {
                     li {

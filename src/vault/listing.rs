@@ -91,7 +91,7 @@ impl Folder {
             if !is_wanted(&path) && entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 continue;
             }
-            let is_twin = spelled != path.name() && {
+            let is_twin = !path.as_str().ends_with(spelled) && {
                 let composed = fs::symlink_metadata(real.join(path.name())).ok().map(|metadata| stat_of(&metadata));
                 let own = entry.metadata().ok().map(|metadata| stat_of(&metadata));
                 (composed.is_some() && composed != own) || !respelled.insert(path.clone())

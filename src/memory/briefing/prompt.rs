@@ -59,11 +59,8 @@ pub fn answer(home: &Home, session: &Session, typed: &str, room: usize) -> Resul
         return Ok(None);
     }
     let (left_by_start, context) = state::with_session(home, session.id, |state| {
-        let has_begun = std::mem::replace(&mut state.has_begun, true);
-        Ok((
-            state.first_prompt_room.take(),
-            Context { has_begun, own_note: state.note.clone(), compacted: state.compacted },
-        ))
+        let context = Context { has_begun: state.has_begun, own_note: state.note.clone(), compacted: state.compacted };
+        Ok((state.first_prompt_room, context))
     })?;
     let is_unattended = session.steps.contains(&Step::Unattended) && !context.has_begun;
     let hint = (session.captured && !is_unattended && hint::may_hold_wish(typed)).then_some(hint::HINT);
@@ -74,6 +71,11 @@ pub fn answer(home: &Home, session: &Session, typed: &str, room: usize) -> Resul
         .min(left_by_start.unwrap_or(room))
         .saturating_sub(hint.map_or(0, |it| it.len() + 1));
     let trial = recall_for(&memory, typed, session, &context, budget, deadline)?;
+    // A prompt that was given something has noted this already, in the same write.
+    state::with_session(home, session.id, |state| {
+        state.begin();
+        Ok(())
+    })?;
     let given = Vec::from_iter([trial.given.as_str()].into_iter().filter(|it| !it.is_empty()).chain(hint)).join("\n");
     Ok(Some(Trial { given, ..trial }))
 }
@@ -158,6 +160,7 @@ fn recall_for(
     }
 
     let compose = |state: &mut SessionState| {
+        state.begin();
         let mut frame = Frame::new(RECALLED, budget);
         add_instructions(&mut frame, state, &instructions, budget / 2);
         let for_projects = if passages.is_empty() && of_that_time.rows.is_empty() { budget } else { budget * 2 / 5 };

@@ -1,5 +1,6 @@
 //! Quotes the notes that hold whatever the prompt says, and nothing that the session has been given before.
 
+use crate::memory::Memory;
 use crate::memory::capturing::state::SessionState;
 use crate::memory::markdown::outline::Outline;
 use crate::memory::past_sessions::register::Standing;
@@ -8,7 +9,7 @@ use crate::memory::quoting::frame::{self, Frame, Quotation};
 use crate::memory::searching::index::IndexedNote;
 use crate::memory::searching::passages::{self, Part};
 use crate::memory::searching::sources::Sources;
-use crate::memory::{Memory, local_date};
+use crate::platform::local_date;
 
 pub const MOST_PROJECTS: usize = 2;
 const LEFT_OUT: &str = "more lines are in the note.";

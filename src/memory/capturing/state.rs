@@ -55,6 +55,11 @@ pub struct SessionState {
 }
 
 impl SessionState {
+    /// Its first prompt has been searched for.
+    pub fn begin(&mut self) {
+        (self.has_begun, self.first_prompt_room) = (true, None);
+    }
+
     pub fn has_work(&self) -> bool {
         !self.turns.ready.is_empty() || self.uncredited.is_some()
     }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::memory::Memory;
 use crate::memory::compose::{appended, frontmatter, with_properties};
 use crate::memory::continuing::links;
 use crate::memory::credit::UncreditedWrite;
@@ -20,10 +21,9 @@ use crate::memory::quoting::frame;
 use crate::memory::repositories::{Checkout, CloneState, Project};
 use crate::memory::session_notes::{self, Conversation, LABELS, Labels, SCRIPTED, Speaker, Turn};
 use crate::memory::settings::Kind;
-use crate::memory::{Memory, local_date};
 use crate::newline::usual_line_end;
 use crate::note::NotePath;
-use crate::platform::local_zone;
+use crate::platform::{local_date, local_zone};
 use crate::secrets;
 
 const MOST_FILES: usize = 30;

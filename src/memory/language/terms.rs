@@ -1,5 +1,6 @@
 //! Turns text into search terms: stems by script, Han characters singly and in pairs, identifiers whole and split.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -38,9 +39,11 @@ pub struct Token {
 #[derive(Clone, Default)]
 pub struct Analyzer {
     known: HashMap<Box<str>, (Term, Option<Term>)>,
-    /// If set, a word that begins otherwise is not worth stemming.
-    wanted: Option<Box<[bool; PLAIN_LETTERS * PLAIN_LETTERS]>>,
+    /// If set, a word that begins otherwise is not worth stemming. For each two [`initials`], a bit for each third letter.
+    wanted: Option<Box<[u32; PLAIN_LETTERS * PLAIN_LETTERS]>>,
 }
+
+const ANY_LETTER: u32 = u32::MAX;
 
 /// The Latin letters, the digits and the Russian letters.
 const PLAIN_LETTERS: usize = 26 + 10 + 32;
@@ -48,14 +51,18 @@ const PLAIN_LETTERS: usize = 26 + 10 + 32;
 impl Analyzer {
     /// From now on it tells apart only the forms of the words that it has seen so far, and reads far faster.
     pub fn narrowed(mut self) -> Self {
-        let mut wanted = Box::new([false; _]);
-        self.known
-            .keys()
-            .filter_map(|word| initials(words::regular_form(&fold(word))))
-            .for_each(|it| wanted[it] = true);
-        let related = words::irregular_groups()
-            .filter(|forms| forms.clone().next().and_then(initials).is_some_and(|first| wanted[first]));
-        Vec::from_iter(related.flatten().filter_map(initials)).into_iter().for_each(|it| wanted[it] = true);
+        let mut wanted = Box::new([0; _]);
+        for folded in self.known.keys().map(|word| fold(word)) {
+            let word = words::regular_form(&folded);
+            // The forms of a word may differ in the last letter of its stem, as "use" and "using" do.
+            let third = if stem(word).len() > 3 { third_letter(word) } else { ANY_LETTER };
+            initials(word).into_iter().for_each(|first| wanted[first] |= third);
+        }
+        let is_wanted = |word: &str| initials(word).is_some_and(|first| wanted[first] & third_letter(word) != 0);
+        let related = words::irregular_groups().filter(|forms| forms.clone().next().is_some_and(is_wanted));
+        for form in Vec::from_iter(related.flatten()) {
+            initials(form).into_iter().for_each(|first| wanted[first] |= third_letter(form));
+        }
         self.wanted = Some(wanted);
         self
     }
@@ -135,7 +142,9 @@ impl Analyzer {
     #[inline(always)]
     fn terms_of(&mut self, word: &str) -> (Term, Option<Term>) {
         match &self.wanted {
-            Some(wanted) if initials(word).is_some_and(|first| !wanted[first]) => (UNWANTED, None),
+            Some(wanted) if initials(word).is_some_and(|first| wanted[first] & third_letter(word) == 0) => {
+                (UNWANTED, None)
+            }
             _ => self.stemmed(word),
         }
     }
@@ -146,17 +155,19 @@ impl Analyzer {
         }
         let folded = fold(word);
         let regular = words::regular_form(&folded);
-        let russian = regular.starts_with(is_cyrillic);
-        let stem = Stemmer::create(if russian { Algorithm::Russian } else { Algorithm::English }).stem(regular);
         // A stemmer cuts names and borrowed words unevenly. Their first letters still agree.
         let beginning = regular
             .char_indices()
             .nth(4)
             .filter(|_| regular.starts_with(char::is_alphabetic) && !words::is_grammar(regular));
-        let terms = (hash(&stem), beginning.map(|(at, last)| !hash(&regular[..at + last.len_utf8()])));
+        let terms = (hash(&stem(regular)), beginning.map(|(at, last)| !hash(&regular[..at + last.len_utf8()])));
         self.known.insert(word.into(), terms);
         terms
     }
+}
+
+fn stem(folded: &str) -> Cow<'_, str> {
+    Stemmer::create(if folded.starts_with(is_cyrillic) { Algorithm::Russian } else { Algorithm::English }).stem(folded)
 }
 
 /// Whether a word of a sentence is written as a name or as code: with a capital that no sentence needs, as a part of an
@@ -198,6 +209,15 @@ fn initials(word: &str) -> Option<usize> {
         return Some(usize::from(first.to_ascii_lowercase() - b'a') * PLAIN_LETTERS + usize::from(second - b'a'));
     }
     initials_in_any_script(word)
+}
+
+/// Its bit, if that is a Latin letter which folding leaves in its place.
+#[inline(always)]
+fn third_letter(word: &str) -> u32 {
+    match *word.as_bytes() {
+        [_, _, third, ..] if third.is_ascii_lowercase() => 1 << (third - b'a'),
+        _ => ANY_LETTER,
+    }
 }
 
 fn initials_in_any_script(word: &str) -> Option<usize> {
@@ -308,6 +328,9 @@ mod tests {
         for (query, text) in [
             ("deploying", "Deployed"),
             ("buy", "bought"),
+            ("usefulness", "using"),
+            ("ageing", "aging"),
+            ("resume", "RESUME"),
             ("went", "goes"),
             ("going", "went"),
             ("марку корма", "корм марки"),

@@ -26,6 +26,12 @@ const CHATTER: &str = "ok okay yes yeah yep sure nope please thanks thank hi hel
     теперь сейчас готово стоп подожди попробуй скажи расскажи подскажи напомни помнишь знаешь решили договорились хочу нужно надо \
     можно можешь сделай сделать делай покажи помоги раз";
 
+/// Words that speak of an earlier conversation itself. They are rare in one, and so would outweigh its subject.
+const OF_PAST_TALK: &str = "conversation conversations discuss discussed discussing discussion discussions mention mentioned \
+    talk talked talking told asked summarize summarise summary recap \
+    разговор разговоре разговорах обсуждали обсудили говорил говорила говорили упоминал упоминала упоминали спрашивал спрашивала \
+    подытожь резюмируй";
+
 /// A sentence that begins with one of these asks for something known, with a question mark or without.
 const ASKING: &str = "what where when which who whom whose why how did does is are was were remind recall tell \
     что где когда куда откуда кто чей почему зачем как какой какая какое какие какую каком сколько напомни вспомни расскажи подскажи";
@@ -90,8 +96,10 @@ pub const HAN_FILLERS: &[&str] = &[
 
 /// These count in ranking, since they are also parts of words, but they name no subject.
 pub const HAN_GRAMMAR: &str = "的了是在和与有我你他她它这那个把被对从就都也还要会能请给着过么";
-pub const HAN_CHATTER: &[&str] =
-    &["继续", "可以", "关于", "决定", "记得", "知道", "现在", "应该", "需要", "时候", "使用", "再试", "一次"];
+pub const HAN_CHATTER: &[&str] = &[
+    "继续", "可以", "关于", "决定", "记得", "知道", "现在", "应该", "需要", "时候", "使用", "再试", "一次", "讨论",
+    "提到", "聊过", "说过", "总结",
+];
 
 /// The forms that a stemmer cannot join, each group under its first word.
 const IRREGULAR: &str = "become became,begin began begun,break broke broken,bring brought,build built,buy bought,\
@@ -134,7 +142,8 @@ pub fn is_grammar(word: &str) -> bool {
 }
 
 pub fn is_chatter(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| CHATTER.split(' ').collect());
+    static WORDS: LazyLock<HashSet<&str>> =
+        LazyLock::new(|| CHATTER.split(' ').chain(OF_PAST_TALK.split(' ')).collect());
     WORDS.contains(word)
 }
 

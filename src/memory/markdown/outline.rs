@@ -166,9 +166,11 @@ pub fn date_in(text: &str) -> Option<Date> {
 }
 
 fn lines_from(text: &str, mut next: usize) -> impl Iterator<Item = (usize, &str)> {
-    text[next..].split_inclusive('\n').map(move |line| {
-        next += line.len();
-        (next - line.len(), line.trim_end_matches(['\r', '\n']))
+    std::iter::from_fn(move || {
+        let (start, rest) = (next, text.get(next..).filter(|rest| !rest.is_empty())?);
+        let length = memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len());
+        next += length + 1;
+        Some((start, rest[..length].trim_end_matches('\r')))
     })
 }
 

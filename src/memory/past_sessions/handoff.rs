@@ -6,10 +6,10 @@ use jiff::SignedDuration;
 
 use super::open_work::OpenWork;
 use super::register::{Listed, SessionRegister};
-use crate::memory::local_date;
 use crate::memory::quoting::frame;
 use crate::memory::repositories::Checkout;
 use crate::memory::searching::sources::{Recalled, Sources};
+use crate::platform::local_date;
 
 /// How far back to look for this worktree's or branch's session.
 pub const MOST_SESSIONS: usize = 50;

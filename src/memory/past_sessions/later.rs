@@ -13,7 +13,7 @@ use crate::memory::quoting::frame;
 use crate::memory::repositories::{Project, is_same_place};
 use crate::memory::searching::index::{IndexSnapshot, IndexedNote, TurnLookup};
 use crate::memory::searching::sources::Recalled;
-use crate::memory::session_notes::{Conversation, Turn};
+use crate::memory::session_notes::{Skimmed, Turn};
 
 /// A word is rare if at most this many turns have it.
 const RARE: usize = 4;
@@ -71,7 +71,7 @@ fn later_turn<'a>(
     (time, text): &(Timestamp, String),
 ) -> Option<LaterTurn<'a>> {
     let mut own = keywords(analyzer, text.split_once(": ").map_or(text, |(_, said)| said));
-    own.retain(|keyword| !keyword.everyday);
+    own.retain(|keyword| !keyword.is_everyday());
     own.sort_by_key(|keyword| !keyword.is_name);
     own.truncate(MOST_KEYWORDS);
     let terms = Vec::from_iter(own.iter().map(|keyword| keyword.term));
@@ -94,9 +94,9 @@ fn later_turn<'a>(
     let mut scored = Vec::from_iter(scored);
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.time.cmp(&a.1.time)));
     scored.into_iter().take(MOST_NOTES_READ).find_map(|(_, indexed, note, number)| {
-        let mut session = Conversation::read(&note.shown_text(memory)?);
-        let is_found = number < session.turns.len() && is_same_place(session.project.as_ref(), project);
-        is_found.then(|| LaterTurn { note, turn: session.turns.swap_remove(number), reverses: indexed.reverses })
+        let text = note.shown_text(memory)?;
+        let session = Some(Skimmed::of(&text)).filter(|it| is_same_place(it.project().as_ref(), project))?;
+        Some(LaterTurn { note, turn: session.turn(number)?, reverses: indexed.reverses })
     })
 }
 

@@ -7,10 +7,10 @@ use crate::memory::compose::{file_safe, subject_of, with_properties};
 use crate::memory::language::keywords::keywords;
 use crate::memory::language::terms::Analyzer;
 use crate::memory::language::typed::{is_bare_command, set_apart};
-use crate::memory::local_date;
 use crate::memory::markdown::names::is_one_of;
 use crate::memory::repositories::Project;
 use crate::memory::session_notes::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
+use crate::platform::local_date;
 use crate::platform::local_zone;
 use crate::text::script::{is_cjk, is_cyrillic};
 
@@ -65,7 +65,7 @@ fn past_pastes(typed: &str) -> &str {
 
 /// How many of its words set it apart from other requests.
 fn own_words(analyzer: &mut Analyzer, subject: &str) -> usize {
-    let own = keywords(analyzer, subject).into_iter().filter(|keyword| !keyword.everyday);
+    let own = keywords(analyzer, subject).into_iter().filter(|keyword| !keyword.is_everyday());
     own.map(|keyword| if keyword.is_pair { 1 } else { 2 }).sum::<usize>() / 2
 }
 

@@ -56,7 +56,7 @@ pub fn projects_named(register: &SessionRegister, query: &Query, aliases: &[Vec<
     for project in register.projects()?.into_iter().flatten() {
         let is_named = project.names().any(|name| {
             // Whoever says "the app" or "the tests" seldom means a repository of that name.
-            let is_distinct = keywords(analyzer, name).iter().any(|keyword| !keyword.everyday);
+            let is_distinct = keywords(analyzer, name).iter().any(|keyword| !keyword.is_everyday());
             let spelling = analyzer.spelling(name);
             is_distinct && query.mentions(&spelling) || aliases.contains(&spelling)
         });

@@ -32,7 +32,7 @@ use super::language::terms::Analyzer;
 use super::markdown::links::{Markup, Resolver};
 use super::markdown::outline::Outline;
 use super::repositories::Project;
-use super::session_notes::Conversation;
+use super::session_notes::Skimmed;
 use super::settings::Kind;
 use super::{Memory, today};
 
@@ -42,6 +42,8 @@ const SPARE_CANDIDATES: usize = 10;
 const SPARE_BYTES: usize = 400_000;
 /// A spare one is not read if it would not get in even with this many times the score that the index gives it.
 const MOST_LIFT: f32 = 2.5;
+/// The best few notes are read for a prompt even if they cannot say enough, so that the page can show what was nearest.
+const ALWAYS_READ: usize = 2;
 const MOST_ROUTING_ROWS: usize = 3;
 /// A curated note goes before a conversation if it has this share of what the conversation has of the question.
 const AS_GOOD: f32 = 0.7;
@@ -123,20 +125,33 @@ pub fn rank<'a>(
             continue;
         }
         let note = &notes[place];
+        // Its words alone can bring it before the model, unless it has a routing row, a date or a vector.
+        let is_judged_by_words = wanted.occasion != Occasion::Search
+            && note.turns.is_empty()
+            && !rows.contains_key(&place)
+            && days.is_none()
+            && nearness.is_none();
+        if is_judged_by_words && rank >= ALWAYS_READ && !scorer.may_say_enough(snapshot, place) {
+            continue;
+        }
         let Some(text) = note.shown_text(memory) else { continue };
         bytes_read += if note.turns.is_empty() { text.len() } else { 0 };
         let row = rows.get(&place).map_or("", |(_, row)| row);
         let outline = LazyCell::new(|| Outline::of(&text));
         let near = nearness.as_ref().map_or(Vec::new(), |nearness| nearness.within(note, &outline));
-        let session = note.kind.is_conversation().then(|| Conversation::read(&text));
-        let passages = match session.as_ref().filter(|session| note.kind == Kind::Captured && !session.turns.is_empty())
-        {
+        let session = note.kind.is_conversation().then(|| Skimmed::of(&text));
+        let (passages, best) = match session.as_ref().filter(|it| note.kind == Kind::Captured && it.has_turns()) {
             Some(session) => {
                 let blocks = if near.is_empty() { Vec::new() } else { outline.blocks() };
                 turns.passages(analyzer, (place, note), session, (&near, &blocks))
             }
-            None => scorer.passages(analyzer, note, &outline, row, &near),
+            None => {
+                let passages = scorer.passages(analyzer, note, &outline, row, &near);
+                let best = passages.iter().map(|passage| passage.score).fold(0.0, f32::max);
+                (passages, best)
+            }
         };
+        let project = session.and_then(|session| session.project());
         drop(outline);
         if passages.is_empty() {
             continue;
@@ -149,9 +164,8 @@ pub fn rank<'a>(
             _ if !rows.is_empty() && memory.settings.is_routing_note(note.path.as_str()) => 0.4,
             _ => 1.0,
         };
-        let score = (scores[place] + passages.iter().map(|passage| passage.score).fold(0.0, f32::max)) * standing;
+        let score = (scores[place] + best) * standing;
         let is_of_the_days = days.as_ref().zip(date_of(note)).map(|(days, date)| days.contains(&date));
-        let project = session.and_then(|session| session.project);
         hits.push(Hit { note, score, text, passages, project, is_of_the_days, near: Near::nearest(&near).cloned() });
     }
     if nearness.is_some() {

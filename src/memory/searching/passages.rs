@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::gate::Relevance;
-use super::index::IndexedNote;
+use super::index::{IndexSnapshot, IndexedNote};
 use super::query::{Presence, Query, Vocabulary};
 use super::{fields, fusion};
 use crate::memory::language::script::Script;
@@ -116,6 +116,13 @@ impl Scorer<'_> {
             matches.words += usize::from(matches!(token.form, Form::Word | Form::Han));
         });
         matches
+    }
+
+    /// Whether a note would be worth a prompt's space if all that it has of the query stood in its name.
+    pub fn may_say_enough(&self, snapshot: &IndexSnapshot, place: usize) -> bool {
+        let has = |holders: &Vec<(usize, u32)>| holders.iter().any(|(note, _)| *note == place);
+        let presence = snapshot.holders.iter().map(|it| if has(it) { Presence::Name } else { Presence::Absent });
+        self.query.relevance(&self.vocabulary, &Vec::from_iter(presence), None).enough
     }
 
     /// As a passage of the usual length.

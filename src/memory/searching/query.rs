@@ -1,10 +1,9 @@
 //! What a question asks for, and how much of that a passage has.
 
-use std::sync::LazyLock;
-
 use foldhash::{HashMap, HashSet};
 
 use super::gate::{Evidence, Occasion, Relevance};
+use crate::memory::language::keywords::is_everyday;
 use crate::memory::language::terms::{Analyzer, Form, Term, Token, UNWANTED, fold, is_name};
 use crate::memory::language::typed::own_lines;
 use crate::memory::language::words;
@@ -94,8 +93,6 @@ impl Query {
     }
 
     fn add_sentence(&mut self, text: &str, mut tokens: Vec<Token>, empty: Sentence) {
-        static EVERYDAY: LazyLock<HashSet<Term>> =
-            LazyLock::new(|| Analyzer::default().spelling(words::EVERYDAY).into_iter().collect());
         tokens.retain(|token| token.form != Form::Word || !words::is_grammar(&fold(&text[token.at.clone()])));
         let places: Vec<usize> = tokens.iter().map(|token| self.add_term(token)).collect();
         for (token, place) in tokens.iter().zip(&places) {
@@ -126,7 +123,7 @@ impl Query {
                     wider: over(&[Form::Variant, Form::HanPair]),
                     beginning: over(&[Form::Beginning]).pop(),
                     han: token.form == Form::Han,
-                    everyday: EVERYDAY.contains(&token.term) || han_everyday.contains(&token.at.start),
+                    everyday: is_everyday(token.term) || han_everyday.contains(&token.at.start),
                     is_name: is_name(text, token),
                 });
             }

@@ -18,8 +18,9 @@ use crate::memory::searching::index::IndexedNote;
 use crate::memory::searching::passages::Passage;
 use crate::memory::searching::query::Query;
 use crate::memory::settings::Kind;
-use crate::memory::{Memory, local_date, modified_on};
+use crate::memory::{Memory, modified_on};
 use crate::note::NotePath;
+use crate::platform::local_date;
 use crate::report::ListedConflict;
 use crate::store::Catalog;
 

@@ -16,14 +16,14 @@ use super::index::{IndexSnapshot, IndexedNote};
 use super::passages::{Near, Part, Passage, Scorer, idf, saturate};
 use super::query::{Presence, Vocabulary};
 use crate::memory::language::terms::Analyzer;
-use crate::memory::local_date;
 use crate::memory::markdown::outline::Block;
-use crate::memory::session_notes::{Conversation, Turn};
+use crate::memory::session_notes::{Skimmed, Turn};
+use crate::platform::local_date;
 
 /// A term of the query is in the session's date or in its project's name.
 const DATE_OR_PROJECT: f32 = 3.6;
 /// The session was on a day that the query names.
-const ON_THE_DAY: f32 = 4.0;
+const ON_THE_DAY: f32 = 7.0;
 /// For a word that only steers a conversation.
 const CHATTER: f32 = 0.5;
 const IN_TURN: Weights = Weights { all: 0.2, typed: 0.1 };
@@ -31,8 +31,12 @@ const IN_TURN: Weights = Weights { all: 0.2, typed: 0.1 };
 const IN_SESSION_BY_NOTES: Weights = Weights { all: 0.4, typed: 0.35 };
 const IN_SESSION_BY_TURNS: Weights = Weights { all: 0.2, typed: 0.4 };
 const IN_WINDOW: f32 = 0.3;
-const NEAR_PAIR: f32 = 0.15;
-const ADJACENT_PAIR: f32 = 0.6;
+const NEAR_PAIR: f32 = 0.45;
+const ADJACENT_PAIR: f32 = 1.3;
+/// In a chat of short turns a subject goes on into the next one. After a longer turn than `SHORT_TURN` that counts less.
+const NEXT_TURN: f32 = 1.7;
+/// What reading a turn adds is about twice what the index gave it.
+const ON_READING: f32 = 3.0;
 
 /// For the BM25 of all the words, and for that of the user's own.
 struct Weights {
@@ -50,6 +54,10 @@ impl Weights {
 const WINDOW: usize = 60;
 const NEAR: usize = 8;
 const ADJACENT: usize = 2;
+const SHORT_TURN: f32 = 100.0;
+/// Each session's best turn is read, and of all their other turns the most promising, up to this length together.
+const FURTHER_READING: usize = 5_000;
+
 const TURNS_READ_IN_A_NOTE: usize = 4;
 
 /// What a search wants of captured turns.
@@ -78,6 +86,14 @@ struct Indexed {
     whole: f32,
     /// Each turn's number and score, the best first.
     turns: Vec<(usize, f32)>,
+    /// How many of them after the first are read.
+    further: usize,
+}
+
+impl Indexed {
+    fn score_of(&self, number: usize) -> f32 {
+        self.turns.iter().find(|(known, _)| *known == number).map_or(0.0, |(_, score)| *score)
+    }
 }
 
 impl<'a> TurnScorer<'a> {
@@ -139,7 +155,7 @@ impl<'a> TurnScorer<'a> {
         let mut sessions: HashMap<usize, Indexed> = wholes
             .into_iter()
             .map(|(place, whole)| {
-                (place, Indexed { whole: whole * wanted.occasion.weight_of_session(), turns: Vec::new() })
+                (place, Indexed { whole: whole * wanted.occasion.weight_of_session(), ..Indexed::default() })
             })
             .collect();
         for ((place, number), score) in by_turn {
@@ -149,51 +165,48 @@ impl<'a> TurnScorer<'a> {
         }
         // Of two turns that match alike, the later one stands.
         sessions.values_mut().for_each(|it| it.turns.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0))));
+        plan_reading(&mut sessions, notes);
         let all_words = notes.iter().map(|note| note.length as f32).sum();
         Self { scorer, wanted, weights, vocabulary: Vocabulary::new(terms.map(in_turns), turns, all_words), sessions }
     }
 
     /// For each session that has any of the terms: its own score, and that with what its best turn is likely to add.
     pub fn scores(&self) -> impl Iterator<Item = (usize, f32, f32)> {
-        /// What reading a turn adds is about as much again as the index gave it.
-        const ON_READING: f32 = 2.0;
         let best = |session: &Indexed| session.turns.first().map_or(0.0, |(_, score)| score * ON_READING);
         self.sessions.iter().map(move |(place, session)| (*place, session.whole, session.whole + best(session)))
     }
 
-    /// Excerpts of the best turns, the best first. `near` are the note's stretches that have vectors, among its `blocks`.
+    /// Excerpts of the best turns, the best first, and what they add to the session's score. `near` are the note's stretches
+    /// that have vectors, among its `blocks`.
     pub fn passages(
         &self,
         analyzer: &mut Analyzer,
         (place, note): (usize, &IndexedNote),
-        session: &Conversation,
+        session: &Skimmed,
         (near, blocks): (&[Near], &[Block]),
-    ) -> Vec<Passage> {
-        let turn_of = |near: &Near| {
-            let start = blocks.get(near.blocks.start)?.at.start;
-            session.turns.iter().position(|turn| turn.at.contains(&start))
-        };
+    ) -> (Vec<Passage>, f32) {
+        let turn_of = |near: &Near| session.number_at(blocks.get(near.blocks.start)?.at.start);
         let is_wanted = |turn: &Turn| !turn.is_forgotten() && !self.wanted.is_in_context(note, turn.time);
-        let worded = self.sessions.get(&place).map_or(&[][..], |session| &session.turns);
-        let mut chosen = Vec::from_iter(worded.iter().copied().take(TURNS_READ_IN_A_NOTE));
+        let unworded = Indexed::default();
+        let indexed = self.sessions.get(&place).unwrap_or(&unworded);
+        let mut chosen = Vec::from_iter(indexed.turns.iter().take(1 + indexed.further).map(|(number, _)| *number));
         // With no word in any turn it was found by its date, its project or its meaning.
-        let other = Near::nearest(near).and_then(turn_of).or(session
-            .turns
-            .iter()
-            .position(is_wanted)
-            .filter(|_| worded.is_empty()));
-        if let Some(number) = other.filter(|number| chosen.iter().all(|(known, _)| known != number)) {
-            chosen.push(worded.iter().copied().find(|(known, _)| *known == number).unwrap_or((number, 0.0)));
-        }
-        let passage = |(number, indexed): (usize, f32)| {
-            let turn = session.turns.get(number).filter(|turn| is_wanted(turn))?;
+        let first_wanted = || indexed.turns.is_empty().then(|| session.turns().position(|turn| is_wanted(&turn)))?;
+        let other = Near::nearest(near).and_then(turn_of).or_else(first_wanted);
+        chosen.extend(other.filter(|number| !chosen.contains(number)));
+
+        let (mut passages, mut best) = (Vec::new(), 0.0_f32);
+        for (number, turn) in chosen.into_iter().filter_map(|it| Some((it, session.turn(it).filter(is_wanted)?))) {
             let closeness =
                 near.iter().filter(|it| turn_of(it) == Some(number)).map(|it| it.closeness).reduce(f32::max);
-            Some(self.passage(analyzer, turn, indexed, closeness))
-        };
-        let mut passages = Vec::from_iter(chosen.into_iter().filter_map(passage));
+            let passage = self.passage(analyzer, &turn, indexed.score_of(number), closeness);
+            let shortness = note.turns.get(number).map_or(0.0, |it| (SHORT_TURN / f32::from(it.words)).min(1.0));
+            let next_turn = NEXT_TURN * shortness * indexed.score_of(number + 1);
+            best = best.max(passage.score + next_turn * self.wanted.occasion.weight_of_session());
+            passages.push(passage);
+        }
         passages.sort_by(|a, b| b.with_meaning().total_cmp(&a.with_meaning()));
-        passages
+        (passages, best)
     }
 
     fn passage(&self, analyzer: &mut Analyzer, turn: &Turn, indexed: f32, closeness: Option<f32>) -> Passage {
@@ -237,6 +250,24 @@ impl<'a> TurnScorer<'a> {
             pairs.iter().map(|&[a, b]| self.weights[a].min(self.weights[b])).sum()
         };
         IN_WINDOW * best_window + NEAR_PAIR * weigh(near) + ADJACENT_PAIR * weigh(adjacent)
+    }
+}
+
+/// Spends [`FURTHER_READING`], so that a search among long turns takes no longer than one among short ones.
+fn plan_reading(sessions: &mut HashMap<usize, Indexed>, notes: &[IndexedNote]) {
+    let mut further = Vec::new();
+    for (&place, session) in sessions.iter() {
+        let turns = session.turns.iter().take(TURNS_READ_IN_A_NOTE).skip(1);
+        further.extend(turns.map(|&(number, score)| (session.whole + score * ON_READING, place, number)));
+    }
+    further.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1, b.2).cmp(&(a.1, a.2))));
+    let mut words = 0;
+    for (_, place, number) in further {
+        words += usize::from(notes[place].turns[number].words);
+        if words > FURTHER_READING {
+            break;
+        }
+        sessions.entry(place).or_default().further += 1;
     }
 }
 

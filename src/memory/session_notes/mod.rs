@@ -1,15 +1,15 @@
 //! Reads a session's note, of this release or of 0.1, and as the user may have edited it.
 
-use std::mem::take;
+mod skimmed;
+
 use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use serde::{Deserialize, Serialize};
 
+pub use self::skimmed::Skimmed;
 use crate::memory::language::typed::own_lines;
-use crate::memory::markdown::fact_lines;
-use crate::memory::markdown::outline::Outline;
 use crate::memory::quoting::frame;
 use crate::memory::repositories::{CloneState, Project};
 use crate::platform::local_zone;
@@ -194,12 +194,10 @@ fn heading_time(line: &str) -> Option<Timestamp> {
 
 impl Conversation {
     pub fn read(text: &str) -> Self {
-        let outline = Outline::of(text);
+        let skimmed = Skimmed::of(text);
+        let outline = &skimmed.outline;
         let value = |key| outline.value(key).map(str::to_owned);
         let time = |key| outline.value(key)?.parse::<Timestamp>().ok();
-        let (device, folder) = (value("device").unwrap_or_default(), value("folder"));
-        // Release 0.1 took the user's home for a project, which is named as the account is.
-        let project = value("project").filter(|name| folder.is_some() || Some(name) != value("owner").as_ref());
         let clone = CloneState {
             branch: value("branch"),
             commit: value("commit"),
@@ -210,14 +208,8 @@ impl Conversation {
             session: value("session").unwrap_or_default(),
             agent: value("agent").unwrap_or_else(crate::note::agent_of_release_0_1),
             subject: value("subject").unwrap_or_default(),
-            project: project.map(|name| Project {
-                name,
-                remote: value("repository"),
-                first_commit: value("first_commit"),
-                folder,
-                device: device.clone(),
-            }),
-            device,
+            project: skimmed.project(),
+            device: value("device").unwrap_or_default(),
             worktree: value("worktree"),
             continues: value("continued_session")
                 .zip(time("continued_until"))
@@ -225,7 +217,7 @@ impl Conversation {
             clone: (clone != CloneState::default()).then_some(clone),
             span: time("started").zip(time("ended")).map(|(started, ended)| started..=ended),
             labels: text.lines().find_map(|line| LABELS.iter().find(|labels| labels.section(line).is_some())),
-            turns: turns(&outline),
+            turns: skimmed.turns().collect(),
         }
     }
 
@@ -239,72 +231,7 @@ impl Conversation {
     }
 }
 
-fn turns(outline: &Outline) -> Vec<Turn> {
-    let speaker = if outline.value(SCRIPTED.0) == Some(SCRIPTED.1) { Speaker::Script } else { Speaker::Person };
-    // What the user has written above the first turn counts with that one.
-    let (mut turns, mut above) = (Vec::<Turn>::new(), String::new());
-    let (mut section, mut is_marked) = (Section::Answered, false);
-    for line in outline.lines() {
-        if let Some(time) = heading_time(line.text) {
-            let (at, heading) = (line.start..line.start, line.text.to_owned());
-            turns.push(Turn { at, heading, time, ended: time, speaker, beside: take(&mut above), ..Turn::default() });
-            (section, is_marked) = (Section::Answered, false);
-        }
-        let Some(turn) = turns.last_mut() else {
-            above.extend(line.heading().is_none_or(|(level, _)| level > 1).then(|| format!("{}\n", line.text)));
-            continue;
-        };
-        turn.at.end = line.end();
-        if let Some(time) = marked_time(line.text) {
-            (turn.time, turn.ended, is_marked) = (if is_marked { turn.time } else { time }, time, true);
-        } else if let Some(next) = section_of(line.text) {
-            section = next;
-            turn.begin(section);
-            turn.beside.extend(line.text.split_once("** ").map(|(_, files)| format!("{files}\n")));
-        } else if let Some(quoted) = line.text.strip_prefix('>') {
-            let (said, kept) = match fact_lines::superseded(line.text) {
-                Some(struck) => (struck, &mut turn.struck),
-                None => (quoted, turn.text_of(section)),
-            };
-            kept.extend([said.strip_prefix(' ').unwrap_or(said), "\n"]);
-        } else if !is_captured_line(line.text) && fact_lines::superseded(line.text).is_none() {
-            turn.beside.extend([line.text, "\n"]);
-        }
-    }
-    for turn in &mut turns {
-        let others = [&mut turn.chosen, &mut turn.plan, &mut turn.answered].into_iter().chain(&mut turn.open_tasks);
-        turn.asked.iter_mut().chain(others).for_each(trim);
-        turn.asked.retain(|asked| !asked.is_empty());
-    }
-    turns
-}
-
-fn trim(text: &mut String) {
-    text.truncate(text.trim_end().len());
-    text.drain(..text.len() - text.trim_start().len());
-}
-
 impl Turn {
-    fn begin(&mut self, section: Section) {
-        match section {
-            Section::Asked => self.asked.push(String::new()),
-            Section::Scheduled => (self.speaker, self.asked) = (Speaker::Schedule, vec![String::new()]),
-            Section::OpenTasks => self.open_tasks = Some(String::new()),
-            Section::Files => self.has_files = true,
-            Section::Chose | Section::Plan | Section::Answered => {}
-        }
-    }
-
-    fn text_of(&mut self, section: Section) -> &mut String {
-        match (section, self.asked.last_mut(), &mut self.open_tasks) {
-            (Section::Asked | Section::Scheduled, Some(asked), _) => asked,
-            (Section::OpenTasks, _, Some(tasks)) => tasks,
-            (Section::Chose, ..) => &mut self.chosen,
-            (Section::Plan, ..) => &mut self.plan,
-            _ => &mut self.answered,
-        }
-    }
-
     pub fn is_forgotten(&self) -> bool {
         self.asked.is_empty() && self.answered.is_empty() && self.chosen.is_empty() && self.plan.is_empty()
     }
