@@ -224,6 +224,23 @@ fn a_buffer_that_is_saved_hours_after_the_arrivals_stands_and_they_can_be_brough
 }
 
 #[test]
+fn a_second_stale_save_does_not_decide_what_the_first_has_listed() {
+    let [mut desktop, mut laptop] = with_shop();
+    let note = |owner: &str, more: &str| format!("---\nowner: {owner}\n---\n{SHOP}{more}");
+    laptop.save("Shop.md", &note("Ida", "Closes at six.\n"));
+    laptop.refresh();
+    assert!(meet([&mut laptop, &mut desktop]));
+    desktop.type_in(&note("Tom", ""));
+    desktop.meet(&mut laptop);
+    laptop.save("Shop.md", &(laptop.text("Shop.md") + "Takes cards.\n"));
+    laptop.meet(&mut desktop);
+    desktop.save("Shop.md", &note("Tom", "").replace("tea", "coffee"));
+    desktop.meet(&mut laptop);
+    let listed = format!("{:?}", laptop.replica().conflicts().unwrap());
+    assert!(["Ida", "Closes", "cards"].iter().all(|word| listed.contains(word)), "{listed}");
+}
+
+#[test]
 fn taking_only_the_arrival_away_is_a_deletion_unless_nobody_could_have_read_it() {
     for (pause, text, listed) in
         [(0, tasks(1), vec![ConflictKind::Rescue]), (2500, tasks(0), vec![]), (60_000, tasks(0), vec![])]

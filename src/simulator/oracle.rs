@@ -219,6 +219,11 @@ impl Oracle {
         self.note_of.get(word).is_some_and(|note| self.uprooted.contains(note))
     }
 
+    /// Whether someone saved a text of this word's note whose ancestor nothing shows.
+    fn has_lost_its_ancestor(&self, word: &String) -> bool {
+        self.is_uprooted(word) || self.unplaced.iter().any(|it| self.note_of.get(it) == self.note_of.get(word))
+    }
+
     /// No invented word, no broken frontmatter, and no line twice unless a conflict shows it.
     pub fn check_shape(&self, device: &mut Device) {
         let files = device.files();
@@ -318,8 +323,8 @@ impl Oracle {
                     let is_displaced = (self.displaced.get(word))
                         .is_some_and(|since| listed.contains(word) || self.may_be_overruled(word, *since));
                     // With no ancestor left, nothing shows which of two values is the newer.
-                    let is_displaced =
-                        is_displaced || (self.is_uprooted(word) && listed.contains(word) && self.is_value(word));
+                    let is_displaced = is_displaced
+                        || (self.has_lost_its_ancestor(word) && listed.contains(word) && self.is_value(word));
                     let left_both_rows = self.thinned.get(word).is_some_and(|times| *times > 1);
                     assert!(
                         is_displaced || left_both_rows || self.overwritten.contains(word),

@@ -58,6 +58,16 @@ pub fn notices_answered(document: &Document, before: &str, saved: &str, result: 
     answered.map(|(change, _)| change.id).collect()
 }
 
+/// The same for a stale save. Its author has seen no notice, so it answers none. Its own notice holds `before`, and takes the
+/// place of those that have no word beyond that.
+pub fn notices_superseded(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
+    let (touched, held) = (notices_answered(document, before, saved, result), Bag::of(before));
+    let is_held = |texts: &[String; 2]| texts.iter().all(|text| Bag::of(text).missing_from(&held) == 0);
+    let superseded =
+        open_notices(document).into_iter().filter(|(it, texts)| touched.contains(&it.id) && is_held(texts));
+    superseded.map(|(change, _)| change.id).collect()
+}
+
 fn has_dropped_lines_again([with_arrival, saved]: &[String; 2], note: &str) -> bool {
     let ([dropped, _], standing) =
         (diff::differing_lines(with_arrival, saved), HashSet::<&str>::from_iter(plain_lines(note)));

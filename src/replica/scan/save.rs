@@ -101,6 +101,10 @@ fn new_text(
     let on_disk = record.caveats.text.as_deref().unwrap_or(&shown);
     let JudgedSave { verdict, replaced } = judge_save(core, document, record, on_disk, found)?;
     let merged = merge(Three::new(on_disk, &shown, if let Verdict::Rescued(both) = &verdict { both } else { saved }));
+    let answered = match verdict {
+        Verdict::Stands => listing::notices_answered(base, on_disk, saved, &merged.text),
+        Verdict::Rescued(_) | Verdict::Dropped(_) => listing::notices_superseded(base, on_disk, saved, &merged.text),
+    };
     let notice = match verdict {
         Verdict::Rescued(_) => Some(Notice::new(ConflictKind::Rescue, saved.to_owned())),
         Verdict::Dropped(both) => {
@@ -111,7 +115,7 @@ fn new_text(
     let is_news = merged.text != shown || notice.is_some();
     let meta = Meta::with(|meta| {
         meta.notices.notice = notice;
-        meta.notices.settles = listing::notices_answered(base, on_disk, saved, &merged.text);
+        meta.notices.settles = answered;
         meta.merging.grafts = !same_lines(&merged.text, saved);
     });
     Ok(Some(NewText { is_news, text: merged.text, meta, replaced }))
