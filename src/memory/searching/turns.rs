@@ -1,7 +1,8 @@
 //! Scores captured sessions by their turns. A session is many subjects in one note, and only one turn answers.
 //!
 //! The index gives each turn's BM25, for all of it and for the user's own words. The best few of a note are then read,
-//! and gain by how close together they have the query's words. The weights were fitted on public conversations.
+//! and gain by how close together they have the query's words. The weights were fitted on public conversations:
+//! docs/performance.md says how.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -21,22 +22,23 @@ use crate::memory::session_notes::{Skimmed, Turn};
 use crate::platform::local_date;
 
 /// A term of the query is in the session's date or in its project's name.
-const DATE_OR_PROJECT: f32 = 3.6;
+const DATE_OR_PROJECT: f32 = 1.45;
 /// The session was on a day that the query names.
-const ON_THE_DAY: f32 = 7.0;
+const ON_THE_DAY: f32 = 11.8;
 /// For a word that only steers a conversation.
 const CHATTER: f32 = 0.5;
-const IN_TURN: Weights = Weights { all: 0.2, typed: 0.1 };
+const IN_TURN: Weights = Weights { all: 0.14, typed: 0.39 };
 /// A term counts in a whole session twice: by its rarity among notes, and by its rarity among turns.
-const IN_SESSION_BY_NOTES: Weights = Weights { all: 0.4, typed: 0.35 };
-const IN_SESSION_BY_TURNS: Weights = Weights { all: 0.2, typed: 0.4 };
-const IN_WINDOW: f32 = 0.3;
-const NEAR_PAIR: f32 = 0.45;
-const ADJACENT_PAIR: f32 = 1.3;
+const IN_SESSION_BY_NOTES: Weights = Weights { all: 0.24, typed: 0.18 };
+const IN_SESSION_BY_TURNS: Weights = Weights { all: 0.05, typed: 0.13 };
+const IN_WINDOW: f32 = 0.32;
+const IN_SENTENCE: f32 = 0.37;
+const NEAR_PAIR: f32 = 0.4;
+const ADJACENT_PAIR: f32 = 1.63;
 /// In a chat of short turns a subject goes on into the next one. After a longer turn than `SHORT_TURN` that counts less.
-const NEXT_TURN: f32 = 1.7;
-/// What reading a turn adds is about twice what the index gave it.
-const ON_READING: f32 = 3.0;
+const NEXT_TURN: f32 = 0.93;
+/// A turn's score after reading is about this many times what the index gave it.
+const ON_READING: f32 = 3.5;
 
 /// For the BM25 of all the words, and for that of the user's own.
 struct Weights {
@@ -84,15 +86,24 @@ pub struct TurnScorer<'a> {
 #[derive(Default)]
 struct Indexed {
     whole: f32,
-    /// Each turn's number and score, the best first.
-    turns: Vec<(usize, f32)>,
+    /// Those that have any of the terms, the best first.
+    turns: Vec<Worded>,
     /// How many of them after the first are read.
     further: usize,
 }
 
-impl Indexed {
-    fn score_of(&self, number: usize) -> f32 {
-        self.turns.iter().find(|(known, _)| *known == number).map_or(0.0, |(_, score)| *score)
+/// What the index says of one turn.
+#[derive(Clone, Copy, Default)]
+struct Worded {
+    number: usize,
+    score: f32,
+    /// What the next turn adds. It counts for the session, and not for which turn is quoted.
+    from_next: f32,
+}
+
+impl Worded {
+    fn foreseen(&self) -> f32 {
+        self.score * ON_READING + self.from_next
     }
 }
 
@@ -124,7 +135,8 @@ impl<'a> TurnScorer<'a> {
             |count: u32, length: u16, all: f32| saturate(count as f32, f32::from(length) * turns as f32 / all.max(1.0));
         let of_note = |count: u32, length: f32, all: f32| saturate(count as f32, length * sessions / all.max(1.0));
 
-        let (mut wholes, mut by_turn) = (HashMap::<usize, f32>::default(), HashMap::<(usize, usize), f32>::default());
+        let (mut wholes, mut by_turn) =
+            (HashMap::<usize, f32>::default(), HashMap::<(usize, usize), (f32, f32)>::default());
         for term in terms.clone() {
             for in_note in snapshot.in_sessions[term].chunk_by(|one, next| one.note == next.note) {
                 let (place, mut counts) = (in_note[0].note, (0, 0));
@@ -137,9 +149,9 @@ impl<'a> TurnScorer<'a> {
                         continue;
                     };
                     counts = (counts.0 + holding.count, counts.1 + holding.typed);
-                    let own = IN_TURN
-                        .of(of_turn(holding.count, turn.words, words), of_turn(holding.typed, turn.typed, typed));
-                    *by_turn.entry((place, number)).or_default() += weights[term] * own;
+                    let (all, by_user) = by_turn.entry((place, number)).or_default();
+                    *all += weights[term] * of_turn(holding.count, turn.words, words);
+                    *by_user += weights[term] * of_turn(holding.typed, turn.typed, typed);
                 }
                 let (own_words, own_typed) = notes[place].words_in_turns();
                 let (all, by_user) = (of_note(counts.0, own_words, words), of_note(counts.1, own_typed, typed));
@@ -158,13 +170,22 @@ impl<'a> TurnScorer<'a> {
                 (place, Indexed { whole: whole * wanted.occasion.weight_of_session(), ..Indexed::default() })
             })
             .collect();
-        for ((place, number), score) in by_turn {
-            if !wanted.is_in_context(&notes[place], notes[place].turns[number].time) {
-                sessions.entry(place).or_default().turns.push((number, score));
+        for (&(place, number), &(all, by_user)) in &by_turn {
+            let turn = notes[place].turns[number];
+            if !wanted.is_in_context(&notes[place], turn.time) {
+                let next = by_turn.get(&(place, number + 1)).map_or(0.0, |(all, _)| *all);
+                let shortness = (SHORT_TURN / f32::from(turn.words)).min(1.0);
+                let from_next = NEXT_TURN * shortness * next * wanted.occasion.weight_of_session();
+                sessions.entry(place).or_default().turns.push(Worded {
+                    number,
+                    score: IN_TURN.of(all, by_user),
+                    from_next,
+                });
             }
         }
         // Of two turns that match alike, the later one stands.
-        sessions.values_mut().for_each(|it| it.turns.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0))));
+        let best_first = |a: &Worded, b: &Worded| b.score.total_cmp(&a.score).then(b.number.cmp(&a.number));
+        sessions.values_mut().for_each(|it| it.turns.sort_by(best_first));
         plan_reading(&mut sessions, notes);
         let all_words = notes.iter().map(|note| note.length as f32).sum();
         Self { scorer, wanted, weights, vocabulary: Vocabulary::new(terms.map(in_turns), turns, all_words), sessions }
@@ -172,7 +193,9 @@ impl<'a> TurnScorer<'a> {
 
     /// For each session that has any of the terms: its own score, and that with what its best turn is likely to add.
     pub fn scores(&self) -> impl Iterator<Item = (usize, f32, f32)> {
-        let best = |session: &Indexed| session.turns.first().map_or(0.0, |(_, score)| score * ON_READING);
+        let best = |session: &Indexed| {
+            session.turns.iter().take(TURNS_READ_IN_A_NOTE).map(Worded::foreseen).fold(0.0, f32::max)
+        };
         self.sessions.iter().map(move |(place, session)| (*place, session.whole, session.whole + best(session)))
     }
 
@@ -189,7 +212,7 @@ impl<'a> TurnScorer<'a> {
         let is_wanted = |turn: &Turn| !turn.is_forgotten() && !self.wanted.is_in_context(note, turn.time);
         let unworded = Indexed::default();
         let indexed = self.sessions.get(&place).unwrap_or(&unworded);
-        let mut chosen = Vec::from_iter(indexed.turns.iter().take(1 + indexed.further).map(|(number, _)| *number));
+        let mut chosen = Vec::from_iter(indexed.turns.iter().take(1 + indexed.further).map(|turn| turn.number));
         // With no word in any turn it was found by its date, its project or its meaning.
         let first_wanted = || indexed.turns.is_empty().then(|| session.turns().position(|turn| is_wanted(&turn)))?;
         let other = Near::nearest(near).and_then(turn_of).or_else(first_wanted);
@@ -199,10 +222,9 @@ impl<'a> TurnScorer<'a> {
         for (number, turn) in chosen.into_iter().filter_map(|it| Some((it, session.turn(it).filter(is_wanted)?))) {
             let closeness =
                 near.iter().filter(|it| turn_of(it) == Some(number)).map(|it| it.closeness).reduce(f32::max);
-            let passage = self.passage(analyzer, &turn, indexed.score_of(number), closeness);
-            let shortness = note.turns.get(number).map_or(0.0, |it| (SHORT_TURN / f32::from(it.words)).min(1.0));
-            let next_turn = NEXT_TURN * shortness * indexed.score_of(number + 1);
-            best = best.max(passage.score + next_turn * self.wanted.occasion.weight_of_session());
+            let worded = indexed.turns.iter().copied().find(|it| it.number == number).unwrap_or_default();
+            let passage = self.passage(analyzer, &turn, worded.score, closeness);
+            best = best.max(passage.score + worded.from_next);
             passages.push(passage);
         }
         passages.sort_by(|a, b| b.with_meaning().total_cmp(&a.with_meaning()));
@@ -217,7 +239,7 @@ impl<'a> TurnScorer<'a> {
         shown.into_iter().for_each(|place| presence[place] = Presence::Text);
         Passage {
             parts: vec![Part { text, follows: false, answers: true }],
-            score: indexed + self.togetherness(pieces.all()),
+            score: indexed + self.togetherness(&pieces),
             relevance: self.scorer.query.relevance_of_turn(
                 &self.vocabulary,
                 &presence,
@@ -228,10 +250,14 @@ impl<'a> TurnScorer<'a> {
         }
     }
 
-    /// For the most that one window has of the query, for its words that stand near each other, and for those that follow
-    /// each other as they do in the query.
-    fn togetherness<'p>(&self, pieces: impl Iterator<Item = &'p Piece<'p>>) -> f32 {
-        let found = Vec::from_iter(pieces.flat_map(|piece| &piece.found));
+    /// For the most that one window and one sentence have of the query, for its words that stand near each other, and for
+    /// those that follow each other as they do in the query.
+    fn togetherness(&self, pieces: &TurnPieces) -> f32 {
+        let found = Vec::from_iter(pieces.all().flat_map(|piece| &piece.found));
+        let in_sentence = |piece: &Piece| -> f32 {
+            BTreeSet::from_iter(piece.found.iter().map(|it| it.place)).into_iter().map(|it| self.weights[it]).sum()
+        };
+        let best_sentence = pieces.all().map(in_sentence).fold(0.0, f32::max);
         let (mut near, mut adjacent, mut best_window) = (BTreeSet::new(), BTreeSet::new(), 0.0_f32);
         for (at, first) in found.iter().enumerate() {
             let mut in_window = Vec::new();
@@ -249,7 +275,10 @@ impl<'a> TurnScorer<'a> {
         let weigh = |pairs: BTreeSet<[usize; 2]>| -> f32 {
             pairs.iter().map(|&[a, b]| self.weights[a].min(self.weights[b])).sum()
         };
-        IN_WINDOW * best_window + NEAR_PAIR * weigh(near) + ADJACENT_PAIR * weigh(adjacent)
+        IN_WINDOW * best_window
+            + IN_SENTENCE * best_sentence
+            + NEAR_PAIR * weigh(near)
+            + ADJACENT_PAIR * weigh(adjacent)
     }
 }
 
@@ -258,7 +287,7 @@ fn plan_reading(sessions: &mut HashMap<usize, Indexed>, notes: &[IndexedNote]) {
     let mut further = Vec::new();
     for (&place, session) in sessions.iter() {
         let turns = session.turns.iter().take(TURNS_READ_IN_A_NOTE).skip(1);
-        further.extend(turns.map(|&(number, score)| (session.whole + score * ON_READING, place, number)));
+        further.extend(turns.map(|turn| (session.whole + turn.foreseen(), place, turn.number)));
     }
     further.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then((b.1, b.2).cmp(&(a.1, a.2))));
     let mut words = 0;
