@@ -17,10 +17,8 @@ struct Readings<'a>(Vec<Vec<&'a str>>);
 
 /// Each version is credited to the number of the first reading that has it. `older` are the conflicts that led to this.
 pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec<Conflict<usize>>) {
-    let readings = Readings(texts.iter().map(|text| plain_lines(text).collect()).collect());
+    let readings = Readings::of(texts);
     let (first, is_json) = (&readings.0[0], json_lines(&readings.0[0]));
-    let closing_fence =
-        first.first().filter(|line| is_fence(line)).and_then(|_| first.iter().skip(1).position(|it| is_fence(it)));
     let (mut lines, mut found, mut done) = (Vec::<&str>::new(), Vec::new(), 0);
     let stretches = readings.stretches(&is_json);
     let differences = stretches.iter().filter(|place| readings.versions(place).len() > 1).cloned().collect();
@@ -39,7 +37,7 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
         };
         let kind = match &versions[..] {
             [_, (_, [])] => ConflictKind::Deleted,
-            _ if closing_fence.is_some_and(|fence| place[0].end <= fence + 1) => ConflictKind::Property,
+            _ if closing_fence(first).is_some_and(|fence| place[0].end <= fence) => ConflictKind::Property,
             _ if !place[0].is_empty() && !is_json[place[0].clone()].contains(&false) || is_fullest_table() => {
                 ConflictKind::Block
             }
@@ -85,6 +83,12 @@ fn show<'a>(
     rows
 }
 
+/// The row of the dashes that end the properties.
+fn closing_fence(lines: &[&str]) -> Option<usize> {
+    lines.first().filter(|line| is_fence(line))?;
+    (1..lines.len()).find(|&row| is_fence(lines[row]))
+}
+
 /// Which lines are inside a fence that holds JSON.
 fn json_lines(lines: &[&str]) -> Vec<bool> {
     let (mut fences, mut holds_json) = (Fences::default(), false);
@@ -128,6 +132,16 @@ fn filled(lines: &[&str]) -> Range<usize> {
 }
 
 impl<'a> Readings<'a> {
+    /// If one has properties, each gets the dashes around them. They would otherwise be a version, and show in the text.
+    fn of(texts: &[&'a str]) -> Self {
+        let mut readings = Vec::from_iter(texts.iter().map(|text| Vec::from_iter(plain_lines(text))));
+        let dashes = readings.iter().find_map(|lines| Some([*lines.first()?, lines[closing_fence(lines)?]]));
+        for lines in readings.iter_mut().filter(|lines| closing_fence(lines).is_none()) {
+            lines.splice(..0, dashes.into_iter().flatten());
+        }
+        Self(readings)
+    }
+
     /// The stretches between the lines that all readings share. A blank line is too common to part two of them,
     /// and a block of JSON is valid only whole.
     fn stretches(&self, is_json: &[bool]) -> Vec<PlaceInReadings> {
@@ -227,6 +241,15 @@ mod tests {
         let (text, conflicts) = shown(&["six\r\nand\r\ntea\r\n", "ten\r\nand\r\ntea\r\n", "six\r\nand\r\n"]);
         assert_eq!(text, "six\r\nten\r\nand\r\ntea\r\n");
         assert_eq!(conflicts, [["six", "ten"], ["tea", ""]]);
+    }
+
+    #[test]
+    fn a_reading_without_properties_puts_no_dashes_into_the_text() {
+        let (text, conflicts) = shown(&["Shop\n", "---\n---\nShop\n", "---\nstatus: open\n---\nShop\n"]);
+        assert_eq!(
+            (&*text, conflicts),
+            ("---\nstatus: open\n---\nShop\n", vec![vec!["status: open".to_owned(), String::new()]])
+        );
     }
 
     #[test]
