@@ -241,6 +241,24 @@ fn a_second_stale_save_does_not_decide_what_the_first_has_listed() {
 }
 
 #[test]
+fn typing_on_in_a_line_whose_conflict_has_yet_to_be_written_leaves_it_listed() {
+    let [mut desktop, mut laptop, mut server] = with_shop();
+    let note = |line: &str| format!("{SHOP}- call {line}\n");
+    desktop.save("Shop.md", &note("the bank about loans today"));
+    [&mut laptop, &mut server].into_iter().for_each(|other| desktop.meet(other));
+    laptop.save("Shop.md", &note("the about loans today"));
+    server.save("Shop.md", &note("the bank on loans today"));
+    laptop.meet(&mut server);
+    desktop.clock.advance(20_000);
+    assert!(meet([&mut laptop, &mut desktop]));
+    desktop.type_in(&(note("the bank about loans today") + "- buy stamps\n"));
+    desktop.type_in(&(note("the bank about loans") + "- buy stamps\n"));
+    desktop.meet(&mut laptop);
+    let (text, listed) = (laptop.text("Shop.md"), format!("{:?}", laptop.replica().conflicts().unwrap()));
+    assert!(text.matches("- call").count() == 2 && listed.contains("bank on loans"), "{text}{listed}");
+}
+
+#[test]
 fn taking_only_the_arrival_away_is_a_deletion_unless_nobody_could_have_read_it() {
     for (pause, text, listed) in
         [(0, tasks(1), vec![ConflictKind::Rescue]), (2500, tasks(0), vec![]), (60_000, tasks(0), vec![])]

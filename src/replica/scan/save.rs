@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use anyhow::Result;
 
 use super::unseen::{JudgedSave, Verdict, judge_canvas, judge_save};
-use crate::conflict::ConflictKind;
+use crate::conflict::{ConflictKind, Finder, Transition};
 use crate::merge::{Three, merge};
 use crate::note::{Author, Damaged, Document, Edit, Meta, NoteId, Notice, State};
 use crate::parallel;
@@ -110,7 +110,11 @@ fn new_text(
         Verdict::Dropped(both) => {
             Some(Notice { kind: ConflictKind::Dropped, text: saved.to_owned(), other: Some(both) })
         }
-        Verdict::Stands => merged.is_disputed().then(|| Notice::new(ConflictKind::Join, saved.to_owned())),
+        Verdict::Stands => {
+            let is_disputed =
+                merged.is_disputed() || (on_disk != shown && edits_an_unseen_conflict(base, on_disk, &merged.text));
+            is_disputed.then(|| Notice::new(ConflictKind::Join, saved.to_owned()))
+        }
     };
     let is_news = merged.text != shown || notice.is_some();
     let meta = Meta::with(|meta| {
@@ -119,6 +123,13 @@ fn new_text(
         meta.merging.grafts = !same_lines(&merged.text, saved);
     });
     Ok(Some(NewText { is_news, text: merged.text, meta, replaced }))
+}
+
+/// An edit of a conflict's line answers it, but not if the file had yet to show that conflict. The place then stays listed.
+fn edits_an_unseen_conflict(base: &Document, on_disk: &str, merged: &str) -> bool {
+    let (shown, seen) = (base.text(), Finder::new(on_disk));
+    let edit = Transition::between(&shown, merged);
+    base.conflicts().iter().any(|conflict| seen.find(conflict).is_none() && edit.untouched(conflict).is_none())
 }
 
 /// What a saved canvas becomes and the notice that lists it, if the save may have dropped what had arrived.
