@@ -105,7 +105,13 @@ fn neither_an_uninstall_nor_a_wiped_folder_deletes_anything_elsewhere() {
     laptop.run(&["setup", "claude", "--uninstall"]);
     assert!(laptop.home.join(SKILL).exists() && !laptop.home.join(".claude/.brain").exists());
     laptop.run(&["setup", "claude", "--share"]);
-    fs::remove_dir_all(laptop.home.join(".claude")).unwrap();
+    let folder = laptop.home.join(".claude");
+    if cfg!(windows) {
+        // Under wine a watched folder lingers after it is deleted, and `remove_dir_all` tries for ever.
+        read_tree(&folder).keys().for_each(|file| fs::remove_file(folder.join(file)).unwrap());
+    } else {
+        fs::remove_dir_all(folder).unwrap();
+    }
     wait_until("the laptop says so", || laptop.run(&["status"]).contains("was emptied or replaced"));
     desktop.run(&["sync", "--once"]);
     laptop.run(&["setup", "claude", "--share"]);
