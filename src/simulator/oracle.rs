@@ -8,6 +8,7 @@ use yaml_rust2::YamlLoader;
 
 use super::buffer::Buffer;
 use super::device::Device;
+use crate::conflict::ConflictKind;
 use crate::note::NotePath;
 use crate::report::ListedConflict;
 
@@ -314,6 +315,8 @@ impl Oracle {
         self.check_shape(&mut devices[0]);
         let present: Words = files.values().flat_map(|text| words(text)).collect();
         let listed: Words = conflicts.iter().flat_map(listed_words).collect();
+        let dropped: Words =
+            conflicts.iter().filter(|it| it.kind == ConflictKind::Dropped).flat_map(listed_words).collect();
         files.iter().for_each(|(path, text)| self.check_places(path, text, &listed));
         let deletions: BTreeMap<&String, &Done> =
             self.done.iter().flat_map(|done| done.deed.deleted.iter().map(move |word| (word, done))).collect();
@@ -335,7 +338,10 @@ impl Oracle {
                     // A version of a file that lost to another is set aside as a copy, which replacing it leaves alone.
                     let is_copy =
                         files.iter().any(|(path, text)| path.name().contains(" (") && *text == format!("\0{word}"));
-                    let is_shown = listed.contains(word) || self.seen_in_conflict.contains(word);
+                    // A late save from an old buffer stands, and the newer form of its line is what is listed.
+                    let lines = files.values().flat_map(|text| text.lines()).filter(|line| line.contains(word));
+                    let is_line_listed = lines.filter_map(line_name).any(|name| dropped.contains(&name));
+                    let is_shown = listed.contains(word) || is_line_listed || self.seen_in_conflict.contains(word);
                     assert!(
                         is_copy || is_shown || self.may_return(word, deletion),
                         "{word} was deleted and is back: {files:#?}"
