@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::mem::swap;
 use std::sync::Arc;
 
 use super::ancestor::with_twin_edits;
@@ -39,8 +40,15 @@ fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
     for next in 1..saves.len() {
         let heads = Sides { earlier: &saves[..next], later: &saves[next..=next] };
         let base = read(document, &document.last_shared(heads.earlier, heads.later), depth);
-        let sides = Sides { earlier: merged, later: read(document, heads.later, depth) };
-        merged = merge_sides(document, own_saves(document, heads), &base, &sides);
+        let mut sides = Sides { earlier: merged, later: read(document, heads.later, depth) };
+        let mut own = own_saves(document, heads);
+        // A third device may have merged the first saves of these two already, and their lines must stand as they did there.
+        let parted_at = |side: Side| own[side].first().map(|save| (save.time, save.id));
+        if parted_at(Side::Later) < parted_at(Side::Earlier) {
+            swap(&mut sides.earlier, &mut sides.later);
+            swap(&mut own.earlier, &mut own.later);
+        }
+        merged = merge_sides(document, own, &base, &sides);
     }
     show_latest_values(document, &mut merged);
     merged

@@ -97,6 +97,17 @@ fn a_disputed_row_stays_listed_when_another_conflict_has_its_table_padded_anew()
 }
 
 #[test]
+fn two_additions_keep_the_order_in_which_a_third_device_has_saved_them() {
+    let mut document = merged("Top\n", &[&["Top\n- buy green tea\n"], &["Top\n- call the bank\n"]]);
+    let (tea, bank, heads) = (document.last_saves()[0].id, document.last_saves()[1].id, document.heads().clone());
+    save(&mut document, &[bank], "---\ntags: [bank]\n---\nTop\n- call the bank\n");
+    save(&mut document, &[tea], "Top\n- buy black tea\n");
+    save(&mut document, &heads, "The top\n- buy green tea\n- call the bank\n");
+    record_merge(&mut document).unwrap();
+    assert_eq!(document.text(), "---\ntags: [bank]\n---\nThe top\n- buy black tea\n- call the bank\n");
+}
+
+#[test]
 fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
     let note = |top: &str, hour: &str, end: &str| format!("{top}\n\nOpens at {hour}.\n\n{end}\n");
     let mut document =
