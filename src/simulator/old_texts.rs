@@ -252,7 +252,9 @@ fn typing_on_in_a_line_whose_conflict_has_yet_to_be_written_leaves_it_listed() {
     desktop.clock.advance(20_000);
     assert!(meet([&mut laptop, &mut desktop]));
     desktop.type_in(&(note("the bank about loans today") + "- buy stamps\n"));
-    desktop.type_in(&(note("the bank about loans") + "- buy stamps\n"));
+    for line in ["the bank about loans", "the bank about debts"] {
+        desktop.type_in(&(note(line) + "- buy stamps\n"));
+    }
     desktop.meet(&mut laptop);
     let (text, listed) = (laptop.text("Shop.md"), format!("{:?}", laptop.replica().conflicts().unwrap()));
     assert!(text.matches("- call").count() == 2 && listed.contains("bank on loans"), "{text}{listed}");

@@ -58,8 +58,8 @@ pub fn notices_answered(document: &Document, before: &str, saved: &str, result: 
     answered.map(|(change, _)| change.id).collect()
 }
 
-/// The same for a stale save. Its author has seen no notice, so it answers none. Its own notice holds `before`, and takes the
-/// place of those that have no word beyond that.
+/// The same for a save from an old buffer, or in a file that is behind. Its author may have seen nothing of a notice, so
+/// one ends only if it has no word beyond `before`. The author saw that, or the save's own notice holds it.
 pub fn notices_superseded(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
     let (touched, held) = (notices_answered(document, before, saved, result), Bag::of(before));
     let is_held = |texts: &[String; 2]| texts.iter().all(|text| Bag::of(text).missing_from(&held) == 0);

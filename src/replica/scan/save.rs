@@ -102,8 +102,8 @@ fn new_text(
     let JudgedSave { verdict, replaced } = judge_save(core, document, record, on_disk, found)?;
     let merged = merge(Three::new(on_disk, &shown, if let Verdict::Rescued(both) = &verdict { both } else { saved }));
     let answered = match verdict {
-        Verdict::Stands => listing::notices_answered(base, on_disk, saved, &merged.text),
-        Verdict::Rescued(_) | Verdict::Dropped(_) => listing::notices_superseded(base, on_disk, saved, &merged.text),
+        Verdict::Stands if on_disk == shown => listing::notices_answered(base, on_disk, saved, &merged.text),
+        _ => listing::notices_superseded(base, on_disk, saved, &merged.text),
     };
     let notice = match verdict {
         Verdict::Rescued(_) => Some(Notice::new(ConflictKind::Rescue, saved.to_owned())),
