@@ -95,6 +95,17 @@ impl MergedOutline<'_, '_> {
         neighbours
     }
 
+    /// The last new heading that a side has put among the lines under a bullet or a lead-in. What follows those lines is under it.
+    fn heading_put_among_children(&self, side: Side, id: NodeId) -> Option<NodeId> {
+        let (base, body) = (&self.versions.bodies.base, &self.versions.bodies[side]);
+        let stayed = |line: NodeId| self.nodes[line].at[side].filter(|_| self.has_stayed[side][line]);
+        let own = stayed(id).filter(|_| !base.lines[id].kind.is_heading())?;
+        let last = stayed(base.family(id).end - 1)?;
+        let heading =
+            body.ancestors(last).find(|&line| body.lines[line].kind.is_heading()).filter(|&line| line > own)?;
+        Some(self.node_of[side][heading]).filter(|&heading| !self.is_old(heading))
+    }
+
     /// The parent that `side` gave a line, unless the other side has given the lines around it another without moving them.
     /// It does that by putting a heading above them, for one, or by taking a fence from around them.
     fn parent_among_neighbours(&self, side: Side, line: usize, neighbours: OldNeighbours) -> Option<NodeId> {
@@ -103,7 +114,9 @@ impl MergedOutline<'_, '_> {
             let id = id.filter(|&id| self.has_stayed[other][id])?;
             Some(self.parent_in(other, self.nodes[id].at[other]?)).filter(|parent| *parent != own)
         };
-        let (above, below) = (regrouped(neighbours.above), regrouped(neighbours.below));
+        let begun_above = neighbours.above.and_then(|above| self.heading_put_among_children(other, above));
+        let (above, below) =
+            (begun_above.map(Some).or_else(|| regrouped(neighbours.above)), regrouped(neighbours.below));
         let is_orphaned = own.is_some_and(|own| self.is_old(own) && self.nodes[own].at[other].is_none());
         if is_orphaned {
             return above.or(below).unwrap_or(own);
@@ -152,6 +165,15 @@ mod tests {
     fn headings_that_each_side_put_among_old_lines_keep_their_places() {
         let texts = ["- one\n- two\n- six\n", "- one\n- two\n## Late\n- six\n", "- one\n## Soon\n- two\n- six\n"];
         merges(texts, "- one\n## Soon\n- two\n## Late\n- six\n");
+    }
+
+    #[test]
+    fn what_follows_a_list_stays_below_a_heading_that_was_put_into_it() {
+        let base = "# Day\nTo do\n- buy tea\n- get jam\n";
+        let parted = "# Day\n\n## Soon\nTo do\n- buy tea\n\n## Late\n- get jam\n";
+        for added in ["\n## Done\n- cook oats\n", "\nIt rained all day.\n"] {
+            merges([base, parted, &format!("{base}{added}")], &format!("{parted}{added}"));
+        }
     }
 
     #[test]

@@ -289,6 +289,13 @@ mod tests {
     }
 
     #[test]
+    fn a_new_line_stays_below_an_edited_one_that_has_got_a_look_alike_above_it() {
+        let (base, edited) =
+            ("- Ann buys milk for the shop\n", "- Bob buys milk for the shop\n- Ann sells milk for the shop\n");
+        merges([base, edited, &format!("{base}- call Tom\n")], &format!("{edited}- call Tom\n"));
+    }
+
+    #[test]
     fn a_schedule_stays_with_its_card() {
         let texts = ["Peru::Lima\n", "Peru::Lima\nLaos::Vientiane\n", "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\n"];
         merges(texts, "Peru::Lima\n<!--SR:!2026-03-04,1,230-->\nLaos::Vientiane\n");

@@ -100,7 +100,9 @@ impl Matcher<'_, '_> {
             // Backwards, so that no chain holds two links of one sentence.
             for position in (middle.saturating_sub(reach)..new.len().min(middle + reach)).rev() {
                 if let Some(weight) = self.weight_as_edit(&words, &new_words[position]) {
-                    links.push(ChainLink { position, weight });
+                    // Of two lines from one template that are equally near, the one that starts alike is the edit.
+                    let starts_alike = self.old.tokens[sentence.start].key == self.new.tokens[new[position].start].key;
+                    links.push(ChainLink { position, weight: weight + usize::from(starts_alike) });
                     linked.push(Hunk { old: sentence.clone(), new: new[position].clone() });
                 }
             }
