@@ -10,8 +10,7 @@ use crate::memory::language::typed::{is_bare_command, set_apart};
 use crate::memory::markdown::names::is_one_of;
 use crate::memory::repositories::Project;
 use crate::memory::session_notes::{Conversation, HEADING_TIME, LABELS, Labels, Speaker, Turn};
-use crate::platform::local_date;
-use crate::platform::local_zone;
+use crate::platform::{local_date, local_zone};
 use crate::text::script::{is_cjk, is_cyrillic};
 
 /// A subject with this many words of its own says enough, so the note is not renamed for one that has more.

@@ -282,7 +282,7 @@ impl<'a> TurnScorer<'a> {
     }
 }
 
-/// Spends [`FURTHER_READING`], so that a search among long turns takes no longer than one among short ones.
+/// Spends [`FURTHER_READING`], which bounds what long turns cost beyond each session's best.
 fn plan_reading(sessions: &mut HashMap<usize, Indexed>, notes: &[IndexedNote]) {
     let mut further = Vec::new();
     for (&place, session) in sessions.iter() {

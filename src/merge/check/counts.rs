@@ -42,12 +42,18 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     let withheld = units(&Body::parse(&withheld), |_| true);
     let mut faults = miscounted(readings, &withheld);
     faults.extend(invented(readings));
-    faults.extend(torn(readings, &withheld));
-    faults.extend(stranded(readings, &withheld));
+    let pairs = count(readings, &withheld, |unit| is_pair(unit).then(|| unit.phrase()));
+    faults.extend(torn(readings, &pairs));
+    faults.extend(stranded(readings, &pairs));
     faults.extend(beheaded(readings, &withheld));
     faults.extend(written_twice(readings));
     faults.extend(misnumbered(readings));
     faults
+}
+
+/// Whether it is a word that follows another in its sentence.
+fn is_pair(unit: &Unit) -> bool {
+    unit.is_word && unit.left != 0
 }
 
 /// `withheld` are the units that only a conflict holds.
@@ -120,9 +126,7 @@ fn invented(readings: &Readings) -> Vec<Fault> {
 }
 
 /// Two words that all three texts have in a row stay so, and two that follow each other in a line do so in a side.
-fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
-    let is_pair = |unit: &Unit| unit.is_word && unit.left != 0;
-    let pairs = count(readings, withheld, |unit| is_pair(unit).then(|| unit.phrase()));
+fn torn(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
     let is_parted = |unit: &&Unit| {
         let count = pairs[&unit.phrase()];
         count.merged == 0 && count.inputs == Three::new(1, 1, 1)
@@ -153,12 +157,10 @@ fn torn(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
 
 /// A wrapped line may end with the first words of the next sentence. If those are new, they look like an edit of that line,
 /// and must not go where the other side has moved it.
-fn stranded(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
-    let is_pair = |unit: &&Unit| unit.is_word && unit.left != 0;
-    let pairs = count(readings, withheld, |unit| is_pair(&unit).then(|| unit.phrase()));
+fn stranded(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
     let new_pairs = Sides::new(|side| {
         let is_new = |unit: &&Unit| pairs[&unit.phrase()].inputs[side] > pairs[&unit.phrase()].inputs.base;
-        Vec::from_iter(readings.inputs[side].units.iter().filter(is_pair).filter(is_new))
+        Vec::from_iter(readings.inputs[side].units.iter().filter(|unit| is_pair(unit)).filter(is_new))
     });
     let mut parted = Vec::new();
     for side in Side::BOTH {

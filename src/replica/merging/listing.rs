@@ -1,5 +1,6 @@
 //! The open conflicts of one document, whatever their cause.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -44,6 +45,10 @@ pub fn open_notices<'d>(document: &'d Document) -> Vec<(&'d Arc<Change>, [String
 /// The notices whose place a save has edited. `result` is the note after the save: while that still shows some line in
 /// both its forms, an edit of another of the notice's lines is no answer.
 pub fn notices_answered(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
+    answered_with_texts(document, before, saved, result).into_iter().map(|(change, _)| change).collect()
+}
+
+fn answered_with_texts(document: &Document, before: &str, saved: &str, result: &str) -> Vec<(ChangeId, [String; 2])> {
     let notices = open_notices(document);
     let [removed, _] = if notices.is_empty() { Default::default() } else { diff::differing_lines(before, saved) };
     let touched = |[one, other]: &[String; 2]| {
@@ -54,18 +59,17 @@ pub fn notices_answered(document: &Document, before: &str, saved: &str, result: 
         Some(Notice { kind: ConflictKind::Dropped, .. }) => has_dropped_lines_again(texts, result),
         _ => touched(texts) && !shows_a_line_both_ways(texts, result),
     };
-    let answered = notices.iter().filter(|(change, texts)| is_answered(change, texts));
-    answered.map(|(change, _)| change.id).collect()
+    let answered = notices.into_iter().filter(|(change, texts)| is_answered(change, texts));
+    answered.map(|(change, texts)| (change.id, texts)).collect()
 }
 
 /// The same for a save from an old buffer, or in a file that is behind. Its author may have seen nothing of a notice, so
 /// one ends only if it has no word beyond `before`. The author saw that, or the save's own notice holds it.
 pub fn notices_superseded(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
-    let (touched, held) = (notices_answered(document, before, saved, result), Bag::of(before));
+    let held = LazyCell::new(|| Bag::of(before));
     let is_held = |texts: &[String; 2]| texts.iter().all(|text| Bag::of(text).missing_from(&held) == 0);
-    let superseded =
-        open_notices(document).into_iter().filter(|(it, texts)| touched.contains(&it.id) && is_held(texts));
-    superseded.map(|(change, _)| change.id).collect()
+    let answered = answered_with_texts(document, before, saved, result).into_iter();
+    answered.filter(|(_, texts)| is_held(texts)).map(|(change, _)| change).collect()
 }
 
 fn has_dropped_lines_again([with_arrival, saved]: &[String; 2], note: &str) -> bool {

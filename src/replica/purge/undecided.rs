@@ -19,7 +19,7 @@ pub fn of(document: &Document, state: State) -> Vec<Notice> {
         State::Text => {
             let text = document.text();
             let values = with_withheld_values(document).into_iter().map(|it| Notice::new(ConflictKind::Join, it));
-            let notices = notices_for(document, &text).into_iter().map(|(_, notice)| notice);
+            let notices = notices_for(document, &text, |_| true);
             values.chain(notices).filter(|notice| !hidden_lines(notice, &text).is_empty()).collect()
         }
         State::Blob(_) => {
@@ -41,10 +41,10 @@ pub fn with_withheld_values(document: &Document) -> Vec<String> {
     (1..most_versions).map(with_version).collect()
 }
 
-/// Each version of each open notice, with the change that holds it, as it would be offered for a note that reads `text`.
-pub fn notices_for(document: &Document, text: &str) -> Vec<(ChangeId, Notice)> {
+/// Each version of each open notice whose change `is_wanted`, as it would be offered for a note that reads `text`.
+pub fn notices_for(document: &Document, text: &str, is_wanted: impl Fn(ChangeId) -> bool) -> Vec<Notice> {
     let mut notices = Vec::new();
-    for (change, versions) in open_notices(document) {
+    for (change, versions) in open_notices(document).into_iter().filter(|(change, _)| is_wanted(change.id)) {
         let Some(Notice { kind, .. }) = change.meta.notices.notice else { continue };
         let merged = document.at(&[change.id]).text();
         for version in versions {
@@ -53,7 +53,7 @@ pub fn notices_for(document: &Document, text: &str) -> Vec<(ChangeId, Notice)> {
                 ConflictKind::Dropped => Notice { kind, text: text.to_owned(), other: Some(version) },
                 _ => Notice::new(kind, version),
             };
-            notices.push((change.id, notice));
+            notices.push(notice);
         }
     }
     notices

@@ -119,7 +119,7 @@ fn known_part(old: &Document, new: &Document) -> Document {
 fn notices_to_repeat(old: &Document, known: &Document, their_text: &str, text: &str) -> Vec<Notice> {
     let mut erased: HashSet<&str> = known.changes().iter().flat_map(|change| change.lines()).collect();
     plain_lines(their_text).for_each(|line| _ = erased.remove(line));
-    let unsent = undecided::notices_for(old, text).into_iter().filter(|(change, _)| !known.has(*change));
+    let unsent = undecided::notices_for(old, text, |change| !known.has(change));
     let is_harmless = |notice: &Notice| !undecided::hidden_lines(notice, text).iter().any(|line| erased.contains(line));
-    unsent.map(|(_, notice)| notice).filter(is_harmless).collect()
+    unsent.into_iter().filter(is_harmless).collect()
 }
