@@ -36,6 +36,12 @@ impl Pairing {
         }
     }
 
+    /// Parts these old and new items from whatever they are paired with.
+    pub fn set_free(&mut self, items: &Hunk) {
+        let origins = Vec::from_iter(self.origins[items.new.clone()].iter().flatten().copied());
+        items.old.clone().chain(origins).for_each(|old| self.unpair(old));
+    }
+
     pub fn everything(&self) -> Hunk {
         Hunk { old: 0..self.heirs.len(), new: 0..self.origins.len() }
     }

@@ -230,6 +230,19 @@ mod tests {
     }
 
     #[test]
+    fn a_sentence_that_was_moved_into_a_paragraph_does_not_land_inside_a_rewrapped_one() {
+        let note = |text: &str, items: &str| {
+            format!("The ferry leaves the pier\n{text}\nsold on board.\n\n## Notes\n\n- Bring cash.\n{items}")
+        };
+        let dogs = "- Dogs and cats travel for free on it.\n";
+        let base = note("at nine.\nTickets for it are", dogs);
+        let wrapped = note("at nine. Tickets\nfor it are", &dogs.replace("cats", "birds"));
+        let moved = note("at nine.\nDogs and cats travel\nfor free on it.\nTickets for it are", "");
+        let merged = crate::merge::examples::merged([&base, &wrapped, &moved]);
+        assert_eq!(merged.text.matches("are\n").count(), merged.text.matches("are\nsold").count(), "{}", merged.text);
+    }
+
+    #[test]
     fn what_was_only_rewrapped_is_deleted() {
         merges([&format!("Top\n\n{FERRY}"), &format!("Top\n\n{}", FERRY.replace(". ", ".\n")), "Top\n"], "Top\n");
     }

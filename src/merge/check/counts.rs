@@ -132,8 +132,7 @@ fn torn(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
         count.merged == 0 && count.inputs == Three::new(1, 1, 1)
     };
     let inputs = readings.inputs.as_ref().into_array().into_iter().flat_map(|reading| &reading.units);
-    let parted: HashSet<u64> =
-        inputs.filter(|unit| is_pair(unit) && unit.is_joined).filter(is_parted).map(Unit::phrase).collect();
+    let parted: HashSet<u64> = inputs.filter(|unit| is_pair(unit)).filter(is_parted).map(Unit::phrase).collect();
     let is_invented = |unit: &&Unit| {
         let count = pairs[&unit.phrase()].inputs;
         count.earlier + count.later == 0

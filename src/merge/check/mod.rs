@@ -153,6 +153,18 @@ mod tests {
     }
 
     #[test]
+    fn a_row_that_no_side_changed_keeps_its_columns() {
+        let [narrow, wide] = ["| Host | Role |\n|---|---|\n", "| Host | Town | Role |\n|---|---|---|\n"];
+        let [oak, ash] = ["| oak | our mail |\n", "| ash | old news |\n"];
+        let texts = [
+            format!("{narrow}{oak}\n{narrow}{ash}"),
+            format!("{narrow}{ash}"),
+            format!("{wide}| oak | | our mail |\n\n{narrow}{ash}"),
+        ];
+        assert!(!passes(texts.each_ref().map(String::as_str), &format!("{wide}{ash}")));
+    }
+
+    #[test]
     fn a_key_that_both_sections_have_does_not_make_them_one() {
         let flat = |host: &str| format!("```json\n{{\"host\":\"{host}\",\"role\":\"{host}s\"}}\n```\n");
         let laid_out = |host: &str, more: &str| {

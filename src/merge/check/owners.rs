@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Fault;
 use super::reading::{Reading, Readings, Unit};
-use crate::merge::body::{Body, Kind, fingerprint};
+use crate::merge::body::{Body, Kind, Line, fingerprint};
 use crate::merge::three::{Side, Three};
 
 /// So many old words under a new name make it a renaming, whatever else was deleted.
@@ -51,8 +51,8 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         }
         let (inputs, merged) =
             (readings.inputs.as_ref().map(|it| Owned::new(it, kind)), Owned::new(&readings.merged, kind));
-        if kind == Heading {
-            faults.extend(readings.locate(dragged_phrases(readings, &inputs, &merged), Unit::phrase));
+        if matches!(kind, Heading | Column) {
+            faults.extend(readings.locate(dragged_phrases(readings, kind, &inputs, &merged), Unit::phrase));
         }
         for side in Side::BOTH {
             let lines = Judge::new(readings, kind, &inputs.base, &inputs[side], &merged).misplaced_lines();
@@ -66,11 +66,18 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
     faults
 }
 
-/// The phrases that both sides have under one heading, and the merge under another although that heading still stands.
-/// They have gone along with a neighbour that one side moved.
-fn dragged_phrases(readings: &Readings, inputs: &Three<Owned>, merged: &Owned) -> Vec<u64> {
-    let headings = merged.reading.body.lines.iter().filter(|line| line.kind.is_heading());
-    let standing = HashSet::from_iter(headings.map(|line| line.key));
+/// The phrases that both sides have under one heading or column header, and the merge under another although that one
+/// still stands. They have gone along with a neighbour that one side moved, or have got the header of another table.
+fn dragged_phrases(readings: &Readings, kind: OwnerKind, inputs: &Three<Owned>, merged: &Owned) -> Vec<u64> {
+    let body = merged.reading.body;
+    let names = |(at, line): (usize, &Line)| match (kind, line.kind) {
+        (OwnerKind::Heading, Kind::Heading(_)) => vec![line.key],
+        (OwnerKind::Column, Kind::TableHead) => {
+            cells(body, at).into_iter().map(|it| fingerprint(body.keys(it))).collect()
+        }
+        _ => Vec::new(),
+    };
+    let standing = HashSet::from_iter(body.lines.iter().enumerate().flat_map(names));
     let in_merge = merged.units.iter().filter(|(unit, _)| !readings.is_listed[unit.line]);
     let in_merge = HashMap::from_iter(in_merge.map(|(unit, owner)| (unit.phrase(), owner.name)));
     let is_dragged = |(unit, owner): &&(&Unit, TextOwner)| {

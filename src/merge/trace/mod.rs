@@ -1,9 +1,10 @@
 //! Finds what became of each line and word of the ancestor in one side's text. What is not certain stays untraced.
 //!
-//! Equal lines are paired first (`lines`), then the words of the lines that are left (`sentences`). From both follow the
-//! [`Group`]s: which lines turned into which (`groups`).
+//! Equal lines are paired first (`lines`), then the words of the lines that are left (`sentences`). A table's header then
+//! follows its rows (`headers`). From all that follow the [`Group`]s: which lines turned into which (`groups`).
 
 mod groups;
+mod headers;
 mod lines;
 mod sentences;
 
@@ -57,6 +58,7 @@ impl Trace {
             tokens.pair_all(old.lines[line].tokens.clone(), new.lines[heir].tokens.clone());
         }
         sentences::pair_words(old, new, &changed, &mut tokens);
+        headers::follow_rows(old, new, &mut equal_lines, &mut tokens);
         groups::of(old, new, &equal_lines, tokens)
     }
 
