@@ -39,7 +39,8 @@ fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
     let mut merged = read(document, &saves[..1], depth);
     for next in 1..saves.len() {
         let heads = Sides { earlier: &saves[..next], later: &saves[next..=next] };
-        let base = read(document, &document.last_shared(heads.earlier, heads.later), depth);
+        let shared = document.last_shared(heads.earlier, heads.later);
+        let base = read(document, &shared, depth);
         let mut sides = Sides { earlier: merged, later: read(document, heads.later, depth) };
         let mut own = own_saves(document, heads);
         // A third device may have merged the first saves of these two already, and their lines must stand as they did there.
@@ -48,7 +49,7 @@ fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
             swap(&mut sides.earlier, &mut sides.later);
             swap(&mut own.earlier, &mut own.later);
         }
-        merged = merge_sides(document, own, &base, &sides);
+        merged = merge_sides(document, own, (&shared, &base), &sides);
     }
     show_latest_values(document, &mut merged);
     merged
@@ -99,11 +100,12 @@ fn own_saves<'a>(document: &'a Document, heads: Sides<&[ChangeId]>) -> Sides<Vec
 fn merge_sides(
     document: &Document,
     saves: Sides<Vec<&Change>>,
-    base: &NoteReading,
+    (shared, base): (&[ChangeId], &NoteReading),
     sides: &Sides<NoteReading>,
 ) -> NoteReading {
     let texts = Sides::new(|side| sides[side].text.as_str());
-    let ancestor = with_twin_edits(document, &saves, older_conflicts::before_rival_answers(base, sides), texts);
+    let undecided = older_conflicts::before_rival_answers(base, sides);
+    let ancestor = with_twin_edits(document, &saves, (shared, &undecided), texts);
     let authors = Sides::new(|side| {
         LazyCell::new({
             let saves = &saves[side];

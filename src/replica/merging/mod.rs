@@ -7,5 +7,6 @@ pub mod listing;
 mod older_conflicts;
 #[cfg(test)]
 mod tests;
+mod twin_edits;
 
 pub use fold::{record_as, record_merge};

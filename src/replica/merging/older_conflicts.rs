@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use crate::conflict::{Answer, Conflict, Finder, Transition, side_by_side};
-use crate::merge::{self, Side, Sides};
+use crate::merge::{self, Merged, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::is_blank;
 
@@ -142,8 +142,12 @@ fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older,
     let is_apart = |conflict: &Conflict<Side>| {
         merges.iter().all(|(_, merged)| merged.conflicts.iter().any(|other| other.versions == conflict.versions))
     };
+    // An edit that merges with one version, and not with a deletion, is no version of its own beside that merge.
+    let is_clean = |merged: &Merged| merged.conflicts.iter().all(is_apart);
+    let merges_cleanly = |side: Side, text: &str| merges.iter().any(|(pair, it)| pair[side].0 == text && is_clean(it));
     let readings = merges.iter().flat_map(|(pair, merged)| {
-        Side::BOTH.map(|side| (merged.favouring(side, |it| !is_apart(it)), side, &pair[side].1))
+        let sides = Side::BOTH.into_iter().filter(|&side| is_clean(merged) || !merges_cleanly(side, &pair[side].0));
+        sides.map(|side| (merged.favouring(side, |it| !is_apart(it)), side, &pair[side].1))
     });
     let readings = Vec::from_iter(readings);
 
@@ -181,6 +185,6 @@ mod tests {
         let sides = Sides { earlier: disputed(["ten", "six"]), later: disputed(["six", "noon"]) };
         let older = Sides::new(|side| Vec::from_iter(&sides[side].conflicts));
         let merged = merge_each_version("Opens at\nsix\n", &sides, &older, &|_, _| save);
-        assert_eq!(merged.text, "Opens at\nten\nnoon\nsix\n");
+        assert_eq!(merged.text, "Opens at\nten\nsix\nnoon\n");
     }
 }

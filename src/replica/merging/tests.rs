@@ -62,6 +62,21 @@ fn a_line_that_two_devices_edited_and_a_third_deleted_is_one_conflict() {
 }
 
 #[test]
+fn two_edits_that_merge_are_one_version_against_a_deletion() {
+    for (form, rest) in
+        [("---\ntags: [{}]\nday: 1\n---\n", "---\nday: 1\n---\n"), ("Top\nBuy {} today.\nEnd\n", "Top\nEnd\n")]
+    {
+        let [base, first, last, both] =
+            ["tea, jam, figs", "oats, tea, jam, figs", "tea, jam, figs, rye", "oats, tea, jam, figs, rye"]
+                .map(|items| form.replace("{}", items));
+        for sides in [[&*first, &last, rest], [&first, rest, &last], [rest, &first, &last]] {
+            let document = merged(&base, &[&[sides[0]], &[sides[1]], &[sides[2]]]);
+            assert_eq!((document.text(), choices(&document)), (both.clone(), vec![vec![both.clone(), rest.into()]]));
+        }
+    }
+}
+
+#[test]
 fn two_devices_that_choose_different_versions_lose_neither() {
     for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n"] {
         let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| form.replace("{}", hour));
@@ -126,6 +141,65 @@ fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
 fn a_line_that_both_devices_added_and_one_then_edited_stands_once() {
     let [milk, oat] = ["# Shop\n- call the dairy\n", "# Shop\n- call the baker\n"];
     assert_eq!(merged("# Shop\n", &[&[milk], &[milk, oat]]).text(), oat);
+}
+
+#[test]
+fn a_line_that_both_devices_added_is_edited_after_both_have_heard_of_a_like_one() {
+    let list =
+        |names: &[&str]| names.iter().fold("# Shop\n".to_owned(), |all, it| format!("{all}- {it} buys the milk\n"));
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &list(&[]));
+    let like = save(&mut document, &[root], &list(&["Ida"]));
+    let twins = [(); 2].map(|()| save(&mut document, &[root], &list(&["Tom"])));
+    let (both, edited) = (list(&["Ida", "Tom"]), list(&["Ida", "Tom still"]));
+    save(&mut document, &[like, twins[0]], &edited);
+    save(&mut document, &[like, twins[1]], &both.replace("Shop", "Shops"));
+    record_merge(&mut document).unwrap();
+    assert_eq!(document.text(), edited.replace("Shop", "Shops"));
+}
+
+#[test]
+fn two_new_blocks_with_lines_in_common_stay_whole_however_they_were_saved() {
+    for blocks in [
+        ["2026-03-02 Bread\n    Food  3 EUR\n    Assets:Cash", "2026-03-02 Bus\n    Travel  2 EUR\n    Assets:Cash"],
+        ["START\nBasic\nPeru\nBack: Lima\nEND", "START\nBasic\nLaos\nBack: Vientiane\nEND"],
+        ["> [!todo]\n> Oak\n> Due soon", "> [!todo]\n> Elm\n> Due soon"],
+        ["<details>\n\nOak failed.\n\n</details>", "<details>\n\nBuy elm.\n\n</details>"],
+        ["```sh\nset -e\nmake build\n```", "```sh\nset -e\nmake deploy\n```"],
+        ["## Meeting\nWith: Ann\nRoom: 3", "## Meeting\nWith: Bob\nRoom: 3"],
+        [
+            "| Flag | Use |\n|---|---|\n| path | a vault |\n| all | more |",
+            "| Flag | Use |\n|---|---|\n| path | a vault |\n| yes | no |",
+        ],
+    ] {
+        let note = |block: &str| format!("# Log\n\n{block}\n");
+        let both = note(&blocks.join("\n\n"));
+        let [mine, yours] = blocks.map(note);
+        let retitled = |text: &str| text.replace("Log", "My log");
+        assert_eq!(merged("# Log\n", &[&[&mine, &retitled(&mine)], &[&yours]]).text(), retitled(&both));
+
+        let saved_line_by_line =
+            [&mine, &yours].map(|text| Vec::from_iter(text.match_indices('\n').skip(2).map(|(end, _)| &text[..=end])));
+        assert_eq!(merged("# Log\n", &saved_line_by_line.each_ref().map(Vec::as_slice)).text(), both);
+    }
+}
+
+#[test]
+fn a_form_that_both_devices_inserted_and_then_filled_in_stands_twice() {
+    let form = |with: &str, room: &str| format!("\n## Meeting\nWith:{with}\nRoom:{room}\n");
+    let [empty, ann, bob] = [("", ""), (" Ann", " 3"), (" Bob", "")].map(|(with, room)| form(with, room));
+    let [empty, mine, yours] = [&empty, &ann, &bob].map(|form| format!("# Log\n{form}"));
+    assert_eq!(merged("# Log\n", &[&[&empty, &mine], &[&empty, &yours]]).text(), format!("# Log\n{ann}{bob}"));
+}
+
+#[test]
+fn a_line_that_two_entries_had_in_common_is_edited_in_one() {
+    let [bread, bus] = ["Bread\n    Food  3 EUR", "Bus\n    Travel  2 EUR"]
+        .map(|start| format!("\n2026-03-02 {start}\n    Assets:Cash\n"));
+    let by_card = bread.replace("Cash", "Card");
+    let note = |entries: &str| format!("# Log\n{entries}");
+    let document = merged(&note(""), &[&[&note(&bread), &note(&by_card)], &[&note(&bus)]]);
+    assert_eq!(document.text(), note(&(by_card + &bus)));
 }
 
 #[test]
