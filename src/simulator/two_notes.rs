@@ -1,6 +1,7 @@
 //! Single histories in which a merge has to do with more than the text of one note.
 
 use super::device::Device;
+use super::pair;
 use super::stories::{SHOP, path, with_shop};
 use crate::conflict::ConflictKind;
 use crate::replica::{Decision, Moment, Past};
@@ -43,6 +44,47 @@ fn an_edit_of_a_dozen_words_goes_along_unless_a_third_note_has_them_too() {
     assert_eq!((device.text("Shed.md"), conflict.versions[2].carries_to.as_deref()), (ROOF.into(), Some("Shed.md")));
     device.replica().resolve(&conflict.id, &Decision::Keep(3)).unwrap();
     assert_eq!((device.text("Shed.md"), device.text("Inbox.md")), (edited, "# Inbox\n".into()));
+}
+
+#[test]
+fn an_edit_goes_along_to_the_place_of_text_that_left_with_an_edit_of_its_own() {
+    const GATE: &str = "Our garden gate needs two new hinges and some green paint before next winter.\n";
+    let note = |text: &str| format!("# Jobs\n\nFor the weekend.\n\n{text}").trim_end().to_owned() + "\n";
+    let [roof, gate, empty] = [ROOF, GATE, ""].map(note);
+    let [mended_roof, mended_gate] = [roof.replace("west", "north"), gate.replace("green", "blue")];
+    // Notes are looked at in the order of their ids, so one of these has the edit that must wait come first.
+    for [first, second] in [["A.md", "B.md"], ["B.md", "A.md"]] {
+        let filed = [(first, &*empty), (second, &roof), ("C.md", &gate)];
+        let mut device =
+            after(&[(first, &roof), (second, &gate)], [&filed, &[(first, &mended_roof), (second, &mended_gate)]]);
+        assert_eq!(device.replica().conflicts().unwrap(), []);
+        assert_eq!([first, second, "C.md"].map(|name| device.text(name)), [&*empty, &mended_roof, &mended_gate]);
+    }
+}
+
+#[test]
+fn a_note_that_was_merged_into_two_others_stands_once() {
+    let days = ["Walked the dog.\n", "Paid the rent.\n", "Called the bank.\n"];
+    // Which note takes in which follows from their ids, so each device gets each part.
+    for [renamer, third, second] in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let mut devices = with_shop::<5>();
+        let meet = |devices: &mut [Device], one, other| {
+            let [one, other] = pair(devices, one, other);
+            one.meet(other);
+        };
+        (0..3).for_each(|device| devices[device].save("Daily.md", days[device]));
+        meet(&mut devices, renamer, 3);
+        meet(&mut devices, third, 4);
+        let file = devices[renamer].disk.contents().files.remove(&path("Daily.md")).unwrap();
+        devices[renamer].disk.contents().files.insert(path("Walks.md"), file);
+        devices[renamer].refresh();
+        meet(&mut devices, third, 3);
+        meet(&mut devices, second, 4);
+        meet(&mut devices, renamer, 3);
+        (0..10).for_each(|turn| meet(&mut devices, turn % 5, (turn + 1) % 5));
+        let all: String = devices[0].files().into_values().collect();
+        assert_eq!(days.map(|day| all.matches(day).count()), [1; 3], "{all}");
+    }
 }
 
 #[test]

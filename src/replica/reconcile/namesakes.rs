@@ -49,8 +49,9 @@ pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>>
         .changes()
         .iter()
         .filter_map(|change| if let Some(State::Merged(other)) = change.state() { Some(other) } else { None });
+    let targets = BTreeSet::from_iter(marks.filter(|other| *other < id));
     let mut changed = Vec::new();
-    for target in marks.filter(|other| *other < id).collect::<BTreeSet<_>>() {
+    for &target in &targets {
         if core.index.epoch(target) > 0 {
             reapply_unsent(core, &own, target)?;
             erase(core, id)?;
@@ -62,6 +63,7 @@ pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>>
             changed.push(target);
         }
     }
+    changed.extend(unite(core, &targets)?);
     // The file stays where it is, and an editor that has it open never sees it go.
     if let Some(record) = core.index.record(id).cloned()
         && core.index.record(into).is_none()
@@ -72,6 +74,22 @@ pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>>
         changed.push(into);
     }
     Ok(changed)
+}
+
+/// Notes that have taken in the same one become one too, or its text would stand in each. They need not share a name:
+/// one of them may have been renamed meanwhile. Returns those that were marked as merged.
+fn unite(core: &mut Core, targets: &BTreeSet<NoteId>) -> Result<Vec<NoteId>> {
+    let merged_into =
+        |id: &NoteId| if let Some(State::Merged(into)) = core.index.state(*id) { Some(into) } else { None };
+    let holders = targets.iter().filter_map(|target| std::iter::successors(Some(*target), merged_into).last());
+    let is_open =
+        |id: &NoteId| core.index.note(*id).is_some_and(|note| note.state.is_alive() && note.version.epoch == 0);
+    let mut holders = BTreeSet::from_iter(holders.filter(is_open));
+    let Some(lowest) = holders.pop_first() else { return Ok(Vec::new()) };
+    holders
+        .into_iter()
+        .map(|higher| core.amend(higher, Edit::of_state(State::Merged(lowest))).map(|_| higher))
+        .collect()
 }
 
 fn are_one_note(core: &mut Core, path: &NotePath, one_id: NoteId, other_id: NoteId) -> Result<bool> {
