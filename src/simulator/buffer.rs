@@ -126,8 +126,8 @@ impl Buffer {
 
     pub fn doubled(&self) -> Words {
         let mut names = HashSet::new();
-        let repeats = self.lines.iter().filter(|line| line_name(line).is_some_and(|name| !names.insert(name)));
-        repeats.flat_map(|line| self.rows_of(line)).collect()
+        let repeats = self.lines.iter().filter(|line| !names.insert(line_name(line).unwrap_or((*line).clone())));
+        repeats.flat_map(|line| if line_name(line).is_some() { self.rows_of(line) } else { words(line) }).collect()
     }
 
     fn edit_property(&mut self, oracle: &mut Oracle, rng: &mut Rng) -> Words {

@@ -224,6 +224,23 @@ fn a_buffer_that_is_saved_hours_after_the_arrivals_stands_and_they_can_be_brough
 }
 
 #[test]
+fn bringing_back_what_a_late_save_dropped_doubles_no_line_that_both_changed() {
+    let [mut desktop, mut laptop] = with_shop();
+    let note = |hour: &str, more: &str| format!("{SHOP}\nCloses at {hour} on every day.\n\n## Notes\n{more}");
+    laptop.save("Shop.md", &note("five", ""));
+    laptop.meet(&mut desktop);
+    desktop.save("Shop.md", &note("six", ""));
+    desktop.meet(&mut laptop);
+    laptop.save("Shop.md", &note("ten", "Takes cards.\n"));
+    laptop.meet(&mut desktop);
+    desktop.save("Shop.md", &note("noon", ""));
+    desktop.meet(&mut laptop);
+    assert_eq!(laptop.listed(), [ConflictKind::Dropped]);
+    laptop.keep(1);
+    assert_eq!(laptop.text("Shop.md"), note("ten", "Takes cards.\n"));
+}
+
+#[test]
 fn a_second_stale_save_does_not_decide_what_the_first_has_listed() {
     let [mut desktop, mut laptop] = with_shop();
     let note = |owner: &str, more: &str| format!("---\nowner: {owner}\n---\n{SHOP}{more}");

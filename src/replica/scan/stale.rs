@@ -5,7 +5,7 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use crate::merge::{Three, merge};
+use crate::merge::{Merged, Three, merge};
 use crate::note::telling_lines;
 use crate::text::likeness::Bag;
 use crate::text::markdown::{is_list_item, is_table_row, says_something, split_marker};
@@ -88,19 +88,20 @@ pub fn drops_arrivals(older: &str, arrived: &str, saved: &str) -> bool {
 }
 
 /// The text to keep and list if `saved`, an edit of `older`, may have undone some of `arrived` unseen.
-pub fn rescue(older: &str, arrived: &str, saved: &str) -> Option<String> {
+pub fn rescue(older: &str, arrived: &str, saved: &str) -> Option<Merged> {
     if same_lines(older, arrived) || is_plain_deletion(older, arrived, saved) || is_another_text(older, saved) {
         return None;
     }
     let corrections = corrections(older, arrived, saved);
     let both = merge(Three::new(older, &corrected(arrived, corrections.iter().filter(|it| it.is_sure)), saved));
+    let as_saved = || Merged { text: saved.to_owned(), conflicts: Vec::new() };
     if same_lines(&both.text, saved) {
-        return both.is_disputed().then(|| saved.to_owned());
+        return both.is_disputed().then(as_saved);
     }
     // What looks like a correction stands as one only if nothing else shows that the save is stale.
     let only_corrects = corrections.iter().any(|it| !it.is_sure)
         && same_lines(&merge(Three::new(older, &corrected(arrived, corrections.iter()), saved)).text, saved);
-    Some(if only_corrects { saved.to_owned() } else { both.text })
+    Some(if only_corrects { as_saved() } else { both })
 }
 
 /// Whether the save only takes back what arrived in one place, or removes one passage with any arrival inside it.
@@ -218,7 +219,7 @@ mod tests {
     /// What is kept and listed when a file that held these texts is saved over.
     fn read(held: &[&str], saved: &str) -> Option<String> {
         let held: Vec<String> = held.iter().map(|text| (*text).to_owned()).collect();
-        rescue(&held[origin(&held, |_| false, saved).likely], held.last().unwrap(), saved)
+        rescue(&held[origin(&held, |_| false, saved).likely], held.last().unwrap(), saved).map(|both| both.text)
     }
 
     #[test]

@@ -121,13 +121,14 @@ pub(super) fn judge_save(
             Verdict::Rescued(on_disk.to_owned())
         }
         None => Verdict::Stands,
-        Some(both) if delay < Delay::Long => Verdict::Rescued(both),
+        Some(both) if delay < Delay::Long => Verdict::Rescued(both.text),
         // By now a correction of what arrived is an ordinary edit.
-        Some(both) if same_lines(&both, saved) => Verdict::Stands,
+        Some(both) if same_lines(&both.text, saved) => Verdict::Stands,
         Some(both) if agents.seen(&found.path)?.iter().any(|seen| stale::drops_arrivals(older, on_disk, seen)) => {
-            Verdict::Rescued(both)
+            Verdict::Rescued(both.text)
         }
-        Some(both) => Verdict::Dropped(both),
+        // The save is the other answer. With both versions of a passage in this one, choosing it would leave that doubled.
+        Some(both) => Verdict::Dropped(both.favouring_earlier()),
     };
     // The next save of this editor will prove as much again, so older versions cannot be mistaken for its own.
     Ok(JudgedSave { verdict, replaced: still_held(&replaced[..origin.proven]) })
