@@ -178,9 +178,12 @@ fn two_new_blocks_with_lines_in_common_stay_whole_however_they_were_saved() {
         let retitled = |text: &str| text.replace("Log", "My log");
         assert_eq!(merged("# Log\n", &[&[&mine, &retitled(&mine)], &[&yours]]).text(), retitled(&both));
 
-        let saved_line_by_line =
-            [&mine, &yours].map(|text| Vec::from_iter(text.match_indices('\n').skip(2).map(|(end, _)| &text[..=end])));
-        assert_eq!(merged("# Log\n", &saved_line_by_line.each_ref().map(Vec::as_slice)).text(), both);
+        let saved_word_by_word = [&mine, &yours].map(|text| {
+            let ends = text.match_indices([' ', '\n']).skip(3);
+            Vec::from_iter(ends.map(|(end, _)| format!("{}\n", &text[..end])))
+        });
+        let saves = saved_word_by_word.each_ref().map(|texts| Vec::from_iter(texts.iter().map(String::as_str)));
+        assert_eq!(merged("# Log\n", &[&saves[0], &saves[1]]).text(), both);
     }
 }
 

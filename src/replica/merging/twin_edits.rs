@@ -6,7 +6,8 @@ use std::collections::{HashMap, HashSet};
 use crate::merge::{Side, Sides, Three, merge};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{says_something, without_number};
+use crate::text::markdown::{says_something, split_marker, without_number};
+use crate::text::script::is_han;
 use crate::text::{Text, joined, plain_lines};
 
 /// A line as it counts here: without its line end, and without its number in a list.
@@ -34,7 +35,8 @@ pub fn advanced(
 ) -> String {
     let last = &Sides::new(|side| keys(last_texts[side]));
     let disturbed = Sides::new(|side| disturbed_lines(&versions[side], last_texts[side]));
-    let is_disturbed = |line: &&String| Side::BOTH.iter().any(|&side| disturbed[side].contains(*line));
+    let is_disturbed =
+        |line: &&String| Side::BOTH.iter().any(|&side| disturbed[side].contains(*line)) && !is_mere_opening(line, last);
     let chance = LazyCell::new(|| equal_by_chance(Sides::new(|side| versions[side].as_str()).with_base(base)));
     let (in_base, in_version) = (keys(base), Sides::new(|side| keys(&versions[side])));
     // A line that the other side has too is a line of its own, and no new form of a twin.
@@ -45,9 +47,7 @@ pub fn advanced(
             !last[side].contains(line) && (!words([line]).survives_in(&new_words[side]) || has_deleted(side, line))
         })
     };
-    let is_new = |line: &String| {
-        !(says_something(line) && (in_base.contains(line) || is_taken_back(line) || chance.contains(line)))
-    };
+    let is_new = |line: &String| !(says_something(line) && (in_base.contains(line) || is_taken_back(line)));
     let stays = |line: &String| {
         says_something(line)
             && [&in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
@@ -64,9 +64,13 @@ pub fn advanced(
         let from_here = other_hunks[other_hunks.partition_point(|it| it.old.end < hunk.old.start)..].iter();
         let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
         let written_there: HashSet<&String> = beside.clone().flat_map(|it| &other_keys[it.new.clone()]).collect();
-        let twins = Vec::from_iter(
+        let mut twins = Vec::from_iter(
             hunk.new.clone().filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])),
         );
+        // Spares most merges a second one.
+        if twins.iter().any(|&row| is_disturbed(&&new_keys[row])) {
+            twins.retain(|&row| !(says_something(new[row]) && chance.contains(&new_keys[row])));
+        }
         let [removed, written] = [(Vec::from_iter(hunk.old.clone()), &old_keys), (twins.clone(), &new_keys)]
             .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
         // Unless both made this very edit, the twin is at most an addition.
@@ -99,11 +103,20 @@ fn disturbed_lines(version: &str, last: &str) -> HashSet<String> {
     };
     let (was, is) = (line_above_each(version, keys(last)), line_above_each(last, keys(version)));
     let has_kept_its_place = |line: &String| was.get(line).is_some_and(|above| is.get(line) == Some(above));
-    // Two people who each fill in a copy of one form have not edited one line.
-    let is_filled_in =
-        |line: &String| line.trim_end_matches([' ', '*']).ends_with([':', '：']) && last.contains(line.trim_end());
-    let is_disturbed = |line: &String| says_something(line) && !has_kept_its_place(line) && !is_filled_in(line);
-    keys(version).into_iter().filter(is_disturbed).collect()
+    keys(version).into_iter().filter(|line| says_something(line) && !has_kept_its_place(line)).collect()
+}
+
+/// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was
+/// saved before each side typed on. Two people who go on from there have not edited one line.
+fn is_mere_opening(line: &str, last: &Sides<HashSet<String>>) -> bool {
+    const OPENING_WORDS: usize = 2;
+    let start = line.trim_end();
+    // Two Han characters make about one word.
+    let words = split_marker(start).1.split_whitespace().map(|word| (word.matches(is_han).count() / 2).max(1));
+    let is_field = start.trim_end_matches('*').ends_with([':', '：']);
+    let is_half_typed =
+        words.sum::<usize>() <= OPENING_WORDS && Side::BOTH.iter().all(|&side| !last[side].contains(line));
+    (is_field || is_half_typed) && Side::BOTH.iter().all(|&side| last[side].iter().any(|own| own.starts_with(start)))
 }
 
 /// The lines that a merge of two saves would keep once for each, as it does the `Assets:Cash` of two ledger entries.
