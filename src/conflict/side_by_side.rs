@@ -1,11 +1,12 @@
 //! Makes one text of several readings of a note, with a conflict wherever they differ.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::likeness::Bag;
 use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
-use crate::text::{Text, diff, is_fence, joined, plain_lines, private_spans};
+use crate::text::{Text, diff, frontmatter, is_fence, joined, plain_lines, private_spans};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
 const MOVED_WORDS: usize = 3;
@@ -17,7 +18,8 @@ struct Readings<'a>(Vec<Vec<&'a str>>);
 
 /// Each version is credited to the number of the first reading that has it. `older` are the conflicts that led to this.
 pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec<Conflict<usize>>) {
-    let readings = Readings::of(texts);
+    let in_order = with_properties_in_one_order(texts);
+    let readings = Readings::of(&in_order);
     let (first, is_json) = (&readings.0[0], json_lines(&readings.0[0]));
     let (mut lines, mut found, mut done) = (Vec::<&str>::new(), Vec::new(), 0);
     let stretches = readings.stretches(&is_json);
@@ -60,6 +62,31 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
     };
     let conflicts = found.into_iter().map(anchored).collect();
     (text, conflicts)
+}
+
+/// A property that two readings have in different places would otherwise be two conflicts, and show twice.
+fn with_properties_in_one_order(texts: &[&str]) -> Vec<String> {
+    let mut order = Vec::<String>::new();
+    let in_order = |text: &&str| {
+        let (mut text, mut next) = (Text::parse(text), 0);
+        let mut counts = HashMap::<String, usize>::new();
+        let mut name = |property: &str| {
+            let count = counts.entry(frontmatter::key(property).to_owned()).or_default();
+            *count += 1;
+            format!("{count} {}", frontmatter::key(property))
+        };
+        let mut named = Vec::from_iter(text.properties.drain(..).map(|property| (name(&property), property)));
+        for (name, _) in &named {
+            let place = order.iter().position(|known| known == name).unwrap_or_else(|| {
+                order.insert(next, name.clone());
+                next
+            });
+            next = place + 1;
+        }
+        named.sort_by_cached_key(|(name, _)| order.iter().position(|known| known == name));
+        Text { properties: named.into_iter().map(|(_, property)| property).collect(), ..text }.render()
+    };
+    texts.iter().map(in_order).collect()
 }
 
 /// Writes the versions in place of the first reading's `own` lines, between the blank ones that it has. Returns their rows.
@@ -133,7 +160,7 @@ fn filled(lines: &[&str]) -> Range<usize> {
 
 impl<'a> Readings<'a> {
     /// If one has properties, each gets the dashes around them. They would otherwise be a version, and show in the text.
-    fn of(texts: &[&'a str]) -> Self {
+    fn of(texts: &'a [String]) -> Self {
         let mut readings = Vec::from_iter(texts.iter().map(|text| Vec::from_iter(plain_lines(text))));
         let dashes = readings.iter().find_map(|lines| Some([*lines.first()?, lines[closing_fence(lines)?]]));
         for lines in readings.iter_mut().filter(|lines| closing_fence(lines).is_none()) {
@@ -250,6 +277,13 @@ mod tests {
             (&*text, conflicts),
             ("---\nstatus: open\n---\nShop\n", vec![vec!["status: open".to_owned(), String::new()]])
         );
+    }
+
+    #[test]
+    fn a_property_that_two_readings_have_in_two_places_shows_once() {
+        let (text, conflicts) = shown(&["---\ntags: [a, b]\nday: 1\n---\n", "---\nday: 1\ntags: [b]\n---\n"]);
+        assert_eq!(text, "---\ntags: [a, b]\nday: 1\n---\n");
+        assert_eq!(conflicts, [["tags: [a, b]", "tags: [b]"]]);
     }
 
     #[test]

@@ -46,6 +46,7 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     faults.extend(torn(readings, &pairs));
     faults.extend(stranded(readings, &pairs));
     faults.extend(beheaded(readings, &withheld));
+    faults.extend(vanished(readings));
     faults.extend(written_twice(readings));
     faults.extend(misnumbered(readings));
     faults
@@ -218,6 +219,37 @@ fn glued(readings: &Readings) -> Vec<u64> {
 /// Whether a text has the unit after its left neighbour, if only across a line break or a cell's bar.
 fn has_in_a_row(body: &Body, unit: &Unit) -> bool {
     body.tokens.windows(2).any(|pair| (pair[0].key, pair[1].key) == (unit.left, unit.key))
+}
+
+/// Of two equal lines each side may have deleted another, and then both go. They deleted the same one if both still have
+/// the line beside a neighbour that it has only once.
+fn vanished(readings: &Readings) -> Vec<Fault> {
+    // A line's own key has its number, wherever a conflict keeps the list from counting up.
+    let keys = |body: &Body| Vec::from_iter(body.lines.iter().map(|line| fingerprint(body.keys(line.tokens.clone()))));
+    let (inputs, merged) = (readings.inputs.as_ref().map(|it| keys(it.body)), keys(readings.merged.body));
+    let mut counts = HashMap::<u64, Count>::default();
+    for side in Side::BOTH {
+        inputs[side].iter().for_each(|key| counts.entry(*key).or_default().inputs[side] += 1);
+    }
+    merged.iter().for_each(|key| counts.entry(*key).or_default().merged += 1);
+    counts.retain(|_, count| count.merged < count.inputs.earlier.min(count.inputs.later));
+    let places = |keys: &[u64]| {
+        let mut places = HashMap::<[u64; 2], Vec<usize>>::default();
+        for (line, pair) in
+            keys.windows(2).enumerate().filter(|(_, pair)| pair.iter().any(|it| counts.contains_key(it)))
+        {
+            places.entry([pair[0], pair[1]]).or_default().extend([line, line + 1]);
+        }
+        places
+    };
+    let (in_inputs, in_merge) = (inputs.as_ref().map(|keys| places(keys)), places(&merged));
+    let only_place = |pair| in_inputs.as_ref().map(|places| places.get(pair).filter(|lines| lines.len() == 2).cloned());
+    in_inputs
+        .base
+        .keys()
+        .filter(|pair| !in_merge.contains_key(*pair))
+        .filter_map(|pair| only_place(pair).transpose())
+        .collect()
 }
 
 /// Both sides added nearly the same long text, and the merge has both.

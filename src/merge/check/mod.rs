@@ -92,6 +92,15 @@ mod tests {
     }
 
     #[test]
+    fn a_copy_of_a_line_that_both_sides_kept_is_not_lost() {
+        let days = |monday: &str, tuesday: &str| format!("## Mon\n{monday}- swim\n## Tue\n{tuesday}- read\n");
+        let [base, first, second, none] = [("- run\n", "- run\n"), ("- run\n", ""), ("", "- run\n"), ("", "")]
+            .map(|(monday, tuesday)| days(monday, tuesday));
+        assert!(passes([&base, &first, &second], &none));
+        assert!(!passes([&base, &first, &first.replace("Tue", "Wed")], &none.replace("Tue", "Wed")));
+    }
+
+    #[test]
     fn code_ticks_and_ids_are_tokens_too() {
         let code = |lines: &str| format!("```\n{lines}\n```\n");
         assert!(!passes([&code("a()"), &code("a()\nb()"), &code("c()\na()")], &code("c()\na()\nb(")));

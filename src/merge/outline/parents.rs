@@ -147,6 +147,15 @@ mod tests {
     }
 
     #[test]
+    fn a_section_that_both_added_stands_once_below_a_heading_that_one_added() {
+        for intro in ["", "Jobs\n"] {
+            let note = |heading: &str, end: &str| format!("# Home\n{intro}- dust\n{heading}- mop\n{end}");
+            let both = note("## Floors\n", "## Yard\n- rake the leaves\n");
+            merges([&note("", ""), &note("", "## Yard\n- rake the leaves\n"), &both], &both);
+        }
+    }
+
+    #[test]
     fn a_new_line_does_not_follow_a_sibling_to_another_heading() {
         let texts = ["## Todo\n- one\n## Done\n", "## Todo\n## Done\n- one\n", "## Todo\n- one\n- two\n## Done\n"];
         merges(texts, "## Todo\n- two\n## Done\n- one\n");

@@ -5,6 +5,7 @@ mod ancestor;
 mod fold;
 pub mod listing;
 mod older_conflicts;
+mod sequel;
 #[cfg(test)]
 mod tests;
 mod twin_edits;

@@ -159,6 +159,14 @@ fn a_line_that_both_devices_added_is_edited_after_both_have_heard_of_a_like_one(
 }
 
 #[test]
+fn a_line_that_both_devices_added_stands_once_when_one_puts_a_heading_above_it() {
+    for line in ["- call the dairy\n", "Call the dairy.\n"] {
+        let [added, titled] = ["", "## Calls\n"].map(|heading| format!("# Shop\n{heading}{line}"));
+        assert_eq!(merged("# Shop\n", &[&[&added], &[&added, &titled]]).text(), titled);
+    }
+}
+
+#[test]
 fn two_new_blocks_with_lines_in_common_stay_whole_however_they_were_saved() {
     for blocks in [
         ["2026-03-02 Bread\n    Food  3 EUR\n    Assets:Cash", "2026-03-02 Bus\n    Travel  2 EUR\n    Assets:Cash"],

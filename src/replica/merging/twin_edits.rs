@@ -3,11 +3,11 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
+use super::sequel::Sequel;
 use crate::merge::{Side, Sides, Three, merge};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{says_something, split_marker, without_number};
-use crate::text::script::is_han;
+use crate::text::markdown::{says_something, without_number};
 use crate::text::{Text, joined, plain_lines};
 
 /// A line as it counts here: without its line end, and without its number in a list.
@@ -24,53 +24,61 @@ pub fn words<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Bag {
     Bag::of(&lines.into_iter().fold(String::new(), |text, line| text + "\n" + line.as_ref()))
 }
 
-/// `base` with the edits that both `versions` have, and that a side has since changed or moved. The merge sees the others
-/// for itself, and knows better what has grown around them. An edit that a side has taken back is left out: it cannot
-/// do that for the other.
+/// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
+/// What is only the common start of two blocks is left out too.
 pub fn advanced(
     base: &str,
     versions: &Sides<String>,
     last_texts: Sides<&str>,
     has_deleted: impl Fn(Side, &str) -> bool,
 ) -> String {
-    let last = &Sides::new(|side| keys(last_texts[side]));
-    let disturbed = Sides::new(|side| disturbed_lines(&versions[side], last_texts[side]));
-    let is_disturbed =
-        |line: &&String| Side::BOTH.iter().any(|&side| disturbed[side].contains(*line)) && !is_mere_opening(line, last);
-    let chance = LazyCell::new(|| equal_by_chance(Sides::new(|side| versions[side].as_str()).with_base(base)));
-    let (in_base, in_version) = (keys(base), Sides::new(|side| keys(&versions[side])));
+    let (last, in_base) = (&Sides::new(|side| keys(last_texts[side])), keys(base));
+    let (sequel, in_version) =
+        (Sequel::new(&in_base, versions, last_texts, last), Sides::new(|side| keys(&versions[side])));
     // A line that the other side has too is a line of its own, and no new form of a twin.
-    let new_words =
-        Sides::new(|side| words(last[side].difference(&in_base).filter(|it| !last[side.other()].contains(*it))));
-    let is_taken_back = |line: &str| {
-        Side::BOTH.iter().any(|&side| {
-            !last[side].contains(line) && (!words([line]).survives_in(&new_words[side]) || has_deleted(side, line))
-        })
+    let written_since =
+        |side: Side| last[side].difference(&in_version[side]).filter(move |it| !last[side.other()].contains(*it));
+    let new_words = Sides::new(|side| {
+        // An old line that is back may be half of a twin that was split. By itself it only undoes the edit.
+        let only_undoes = written_since(side).all(|line| in_base.contains(line));
+        words(written_since(side).filter(|_| !only_undoes))
+    });
+    let is_taken_back = |line: &String| {
+        let is_gone = |side: &Side| !words([line]).survives_in(&new_words[*side]) || has_deleted(*side, line);
+        says_something(line) && Side::BOTH.iter().filter(|&&side| !last[side].contains(line)).any(is_gone)
     };
-    let is_new = |line: &String| !(says_something(line) && (in_base.contains(line) || is_taken_back(line)));
+    let [old, new, other] = [base, &versions.earlier, &versions.later].map(|text| Vec::from_iter(plain_lines(text)));
+    let [old_keys, new_keys, other_keys] =
+        [&old, &new, &other].map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
+    let (hunks, other_hunks) = (diff::hunks(&old_keys, &new_keys), diff::hunks(&old_keys, &other_keys));
+
+    // Where both saved the very same text, no line has to be told from one that is equal by chance.
+    let holds_whole = |hunk: &Hunk| {
+        let written = Vec::from_iter(new_keys[hunk.new.clone()].iter().filter(|line| !in_base.contains(*line)));
+        !sequel.starts_two_blocks(&written) && !written.into_iter().any(is_taken_back)
+    };
+    if new == other && hunks.iter().all(holds_whole) {
+        return in_style_of(base, &new);
+    }
+
+    let chance = LazyCell::new(|| equal_by_chance(Sides::new(|side| versions[side].as_str()).with_base(base)));
+    let is_twin = |line: &String| {
+        !(says_something(line) && (in_base.contains(line) || is_taken_back(line) || chance.contains(line)))
+    };
     let stays = |line: &String| {
         says_something(line)
             && [&in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
     };
     let changes = Changes::of(&in_base, &in_version, last);
-
-    let [old, new, other] = [base, &versions.earlier, &versions.later].map(|text| Vec::from_iter(plain_lines(text)));
-    let [old_keys, new_keys, other_keys] =
-        [&old, &new, &other].map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
-    let other_hunks = diff::hunks(&old_keys, &other_keys);
     let (mut lines, mut done) = (Vec::<&str>::new(), 0);
-    for hunk in diff::hunks(&old_keys, &new_keys) {
+    for hunk in hunks {
         // Only in the same place: a template's line may have been changed alike in two of its copies.
         let from_here = other_hunks[other_hunks.partition_point(|it| it.old.end < hunk.old.start)..].iter();
         let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
         let written_there: HashSet<&String> = beside.clone().flat_map(|it| &other_keys[it.new.clone()]).collect();
-        let mut twins = Vec::from_iter(
-            hunk.new.clone().filter(|&row| written_there.contains(&new_keys[row]) && is_new(&new_keys[row])),
+        let twins = Vec::from_iter(
+            hunk.new.clone().filter(|&row| written_there.contains(&new_keys[row]) && is_twin(&new_keys[row])),
         );
-        // Spares most merges a second one.
-        if twins.iter().any(|&row| is_disturbed(&&new_keys[row])) {
-            twins.retain(|&row| !(says_something(new[row]) && chance.contains(&new_keys[row])));
-        }
         let [removed, written] = [(Vec::from_iter(hunk.old.clone()), &old_keys), (twins.clone(), &new_keys)]
             .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
         // Unless both made this very edit, the twin is at most an addition.
@@ -78,45 +86,20 @@ pub fn advanced(
             |other: &Hunk| other.old == hunk.old && other_keys[other.new.clone()] == new_keys[hunk.new.clone()];
         let replaces = beside.clone().any(is_same_edit) && !removed.iter().any(|line| stays(line));
         let replaced = if replaces { &removed[..] } else { &[] };
-        if written.iter().any(is_disturbed) && !changes.is_reshaping(replaced, &removed, &written) {
+        if written.iter().any(|line| says_something(line))
+            && !sequel.starts_two_blocks(&written)
+            && !changes.is_reshaping(replaced, &removed, &written)
+        {
             lines.extend(&old[done..if replaces { hunk.old.start } else { hunk.old.end }]);
             lines.extend(twins.iter().map(|&row| new[row]));
             done = hunk.old.end;
         }
     }
-    let plain = joined(lines.iter().chain(&old[done..]));
-    if lines.is_empty() {
-        base.to_owned()
-    } else {
-        Text { style: Text::parse(base).style, ..Text::parse(&plain) }.render()
-    }
+    if lines.is_empty() { base.to_owned() } else { in_style_of(base, &[&lines, &old[done..]].concat()) }
 }
 
-/// The lines of `version` that `last` no longer has, or has below another of the lines that both have.
-fn disturbed_lines(version: &str, last: &str) -> HashSet<String> {
-    let line_above_each = |text: &str, other: HashSet<String>| {
-        let mut seen = HashSet::new();
-        let is_landmark = |line: &String| says_something(line) && other.contains(line) && seen.insert(line.clone());
-        let lines = Vec::from_iter(plain_lines(text).map(key).filter(is_landmark));
-        let above = [String::new()].into_iter().chain(lines.clone());
-        HashMap::<String, String>::from_iter(lines.into_iter().zip(above))
-    };
-    let (was, is) = (line_above_each(version, keys(last)), line_above_each(last, keys(version)));
-    let has_kept_its_place = |line: &String| was.get(line).is_some_and(|above| is.get(line) == Some(above));
-    keys(version).into_iter().filter(|line| says_something(line) && !has_kept_its_place(line)).collect()
-}
-
-/// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was
-/// saved before each side typed on. Two people who go on from there have not edited one line.
-fn is_mere_opening(line: &str, last: &Sides<HashSet<String>>) -> bool {
-    const OPENING_WORDS: usize = 2;
-    let start = line.trim_end();
-    // Two Han characters make about one word.
-    let words = split_marker(start).1.split_whitespace().map(|word| (word.matches(is_han).count() / 2).max(1));
-    let is_field = start.trim_end_matches('*').ends_with([':', '：']);
-    let is_half_typed =
-        words.sum::<usize>() <= OPENING_WORDS && Side::BOTH.iter().all(|&side| !last[side].contains(line));
-    (is_field || is_half_typed) && Side::BOTH.iter().all(|&side| last[side].iter().any(|own| own.starts_with(start)))
+fn in_style_of(model: &str, lines: &[&str]) -> String {
+    Text { style: Text::parse(model).style, ..Text::parse(&joined(lines)) }.render()
 }
 
 /// The lines that a merge of two saves would keep once for each, as it does the `Assets:Cash` of two ledger entries.

@@ -1,0 +1,82 @@
+//! Tells from what each side did next whether lines that two saves have in common are one text, or the start of two.
+//!
+//! An editor saves every few seconds. Two flashcards that are being typed on two devices are equal up to their first word.
+
+use std::collections::{HashMap, HashSet};
+
+use super::twin_edits::{key, keys};
+use crate::merge::{Side, Sides};
+use crate::text::markdown::{heading_level, is_blank, is_list_item, says_something, split_marker};
+use crate::text::plain_lines;
+use crate::text::script::is_han;
+
+/// What became of the lines of one save on each side. Lines are given by their keys.
+pub struct Sequel<'a> {
+    last: &'a Sides<HashSet<String>>,
+    disturbed: Sides<HashSet<String>>,
+    written_beside: Sides<HashSet<String>>,
+}
+
+impl<'a> Sequel<'a> {
+    pub fn new(
+        base: &HashSet<String>,
+        versions: &Sides<String>,
+        last_texts: Sides<&str>,
+        last: &'a Sides<HashSet<String>>,
+    ) -> Self {
+        Self {
+            last,
+            disturbed: Sides::new(|side| disturbed_lines(&versions[side], last_texts[side])),
+            written_beside: Sides::new(|side| runs_with_own_lines(base, last_texts[side], &last[side.other()])),
+        }
+    }
+
+    /// Whether both sides have only written on at these lines. The merge can then tell by what it finds around them.
+    /// It cannot for a line that was changed or moved, and it takes two equal items for one anyway.
+    pub fn starts_two_blocks(&self, lines: &[&String]) -> bool {
+        let is_one = |line: &&String| {
+            let is_item = is_list_item(line) && says_something(line);
+            (is_item || Side::BOTH.iter().any(|&side| self.disturbed[side].contains(*line)))
+                && !is_mere_opening(line, self.last)
+        };
+        let has_gone_on =
+            |side: Side, line: &String| self.written_beside[side].contains(line) || !self.last[side].contains(line);
+        Side::BOTH.iter().all(|&side| lines.iter().any(|line| has_gone_on(side, line))) && !lines.iter().any(is_one)
+    }
+}
+
+/// The lines of each run of new ones in `own` that has a line which `other` lacks.
+fn runs_with_own_lines(base: &HashSet<String>, own: &str, other: &HashSet<String>) -> HashSet<String> {
+    let lines = Vec::from_iter(plain_lines(own).filter(|line| !is_blank(line)).map(key));
+    let runs = lines.split(|line| base.contains(line));
+    runs.filter(|run| run.iter().any(|line| !other.contains(line))).flatten().cloned().collect()
+}
+
+/// The lines of `version` that `last` no longer has, or has below a new heading or another of the lines that both have.
+fn disturbed_lines(version: &str, last: &str) -> HashSet<String> {
+    let line_above_each = |text: &str, other: HashSet<String>| {
+        let mut seen = HashSet::new();
+        let is_landmark = |line: &String| {
+            says_something(line) && (other.contains(line) || heading_level(line).is_some()) && seen.insert(line.clone())
+        };
+        let lines = Vec::from_iter(plain_lines(text).map(key).filter(is_landmark));
+        let above = [String::new()].into_iter().chain(lines.clone());
+        HashMap::<String, String>::from_iter(lines.into_iter().zip(above))
+    };
+    let (was, is) = (line_above_each(version, keys(last)), line_above_each(last, keys(version)));
+    let has_kept_its_place = |line: &String| was.get(line).is_some_and(|above| is.get(line) == Some(above));
+    keys(version).into_iter().filter(|line| says_something(line) && !has_kept_its_place(line)).collect()
+}
+
+/// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was
+/// saved before each side typed on. Two people who go on from there have not edited one line.
+fn is_mere_opening(line: &str, last: &Sides<HashSet<String>>) -> bool {
+    const OPENING_WORDS: usize = 2;
+    let start = line.trim_end();
+    // Two Han characters make about one word.
+    let words = split_marker(start).1.split_whitespace().map(|word| (word.matches(is_han).count() / 2).max(1));
+    let is_field = start.trim_end_matches('*').ends_with([':', '：']);
+    let is_half_typed =
+        words.sum::<usize>() <= OPENING_WORDS && Side::BOTH.iter().all(|&side| !last[side].contains(line));
+    (is_field || is_half_typed) && Side::BOTH.iter().all(|&side| last[side].iter().any(|own| own.starts_with(start)))
+}
