@@ -55,7 +55,7 @@ fn parse(property: &str) -> Option<Yaml> {
     YamlLoader::load_from_str(&format!("{property}\n")).ok()?.pop().filter(Yaml::is_hash)
 }
 
-fn value(property: &str) -> Option<Yaml> {
+pub fn value(property: &str) -> Option<Yaml> {
     let mut entries = parse(property)?.into_hash()?.into_iter();
     entries.next().filter(|_| entries.next().is_none()).map(|(_, value)| value)
 }

@@ -4,7 +4,8 @@ use super::{LineNode, MergedOutline, NodeId};
 use crate::merge::body::Kind;
 use crate::merge::three::{Side, Sides};
 
-/// The nearest siblings of a line, above and below, that stood beside it in the ancestor and that the other side has too.
+/// The nearest siblings of a line, above and below, that stood beside it in the ancestor and that the other side has not
+/// deleted or taken to another parent.
 #[derive(Clone, Copy, Default)]
 struct OldNeighbours {
     above: Option<NodeId>,
@@ -78,7 +79,13 @@ impl MergedOutline<'_, '_> {
             let id = self.node_of[side][line];
             let is_shared = self.is_old(id) && self.nodes[id].at[side.other()].is_some();
             let is_content = !matches!(body.lines[line].kind, Kind::Closer | Kind::Delimiter);
-            (is_shared && is_content && self.parent_in(side, line) == self.parent_in_base(id)).then_some(id)
+            let has_left = || {
+                let (other, theirs) = (side.other(), self.nodes[id].at[side.other()]);
+                !self.has_stayed[other][id]
+                    && theirs.is_some_and(|it| self.parent_in(other, it) != self.parent_in_base(id))
+            };
+            (is_shared && is_content && self.parent_in(side, line) == self.parent_in_base(id) && !has_left())
+                .then_some(id)
         };
         let mut neighbours = vec![OldNeighbours::default(); body.lines.len()];
         for siblings in body.children() {
@@ -153,6 +160,12 @@ mod tests {
             let both = note("## Floors\n", "## Yard\n- rake the leaves\n");
             merges([&note("", ""), &note("", "## Yard\n- rake the leaves\n"), &both], &both);
         }
+    }
+
+    #[test]
+    fn a_new_last_item_stays_last_when_the_one_above_it_is_moved_over_a_new_heading() {
+        let [base, moved] = ["To do\n- dust\n- mop\n- rake\n", "To do\n\n- rake\n## House\n- dust\n- mop\n"];
+        merges([base, moved, &format!("{base}- sweep\n")], &format!("{moved}- sweep\n"));
     }
 
     #[test]

@@ -12,6 +12,7 @@ use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::{self, Side, Sides};
 use crate::note::{Change, ChangeId, Damaged, Document};
 use crate::parallel;
+use crate::text::property;
 
 /// How often an ancestor that is a merge with no record is merged in turn. Further back the weave's text must do.
 const MAX_DEPTH: usize = 3;
@@ -68,16 +69,28 @@ fn by_first_own_save(document: &Document, saves: &[ChangeId]) -> Vec<ChangeId> {
     saves.into_iter().map(|(_, save)| save).collect()
 }
 
-/// Of the values that a property was given, the one that was set last shows, whichever side that is.
+/// Of the values that a property was given, the one that was set last shows, whichever side that is. But an edit outlives
+/// a deletion, so no value does that only lacks some items of another.
 fn show_latest_values(document: &Document, NoteReading { text, conflicts }: &mut NoteReading) {
     for conflict in conflicts.iter_mut().filter(|conflict| conflict.kind == ConflictKind::Property) {
         let shown = conflict.versions[0].clone();
-        conflict.versions.sort_by_key(|answer| Reverse(document.change(answer.by).map(|save| save.time)));
+        let all = Vec::from_iter(conflict.versions.iter().map(|answer| answer.text.clone()));
+        conflict.versions.sort_by_cached_key(|answer| {
+            let is_remnant = all.iter().any(|other| is_part_of_list(&answer.text, other));
+            (is_remnant, Reverse(document.change(answer.by).map(|save| save.time)))
+        });
         if conflict.versions[0] != shown {
             *text = Finder::new(text).choosing([(&*conflict, &conflict.versions[0])]);
             conflict.shown = conflict.versions[0].text.lines().map(str::to_owned).collect();
         }
     }
+}
+
+/// Whether a property is missing, or is the list `whole` without some of its items.
+fn is_part_of_list(part: &str, whole: &str) -> bool {
+    let [own, all] = [part, whole].map(|text| property::value(text)?.into_vec());
+    part.is_empty()
+        || own.zip(all).is_some_and(|(own, all)| own.len() < all.len() && own.iter().all(|it| all.contains(it)))
 }
 
 fn read(document: &Document, heads: &[ChangeId], depth: usize) -> NoteReading {

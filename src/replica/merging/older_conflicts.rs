@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use crate::conflict::{Answer, Conflict, Finder, Transition, side_by_side};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition, side_by_side};
 use crate::merge::{self, Merged, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::is_blank;
@@ -146,7 +146,9 @@ fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older,
     let is_clean = |merged: &Merged| merged.conflicts.iter().all(is_apart);
     let merges_cleanly = |side: Side, text: &str| merges.iter().any(|(pair, it)| pair[side].0 == text && is_clean(it));
     let readings = merges.iter().flat_map(|(pair, merged)| {
-        let sides = Side::BOTH.into_iter().filter(|&side| is_clean(merged) || !merges_cleanly(side, &pair[side].0));
+        let is_deletion =
+            !is_clean(merged) && merged.conflicts.iter().all(|it| is_apart(it) || it.kind == ConflictKind::Deleted);
+        let sides = Side::BOTH.into_iter().filter(move |&side| !(is_deletion && merges_cleanly(side, &pair[side].0)));
         sides.map(|side| (merged.favouring(side, |it| !is_apart(it)), side, &pair[side].1))
     });
     let readings = Vec::from_iter(readings);
@@ -172,7 +174,6 @@ fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older,
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::conflict::ConflictKind;
 
     #[test]
     fn a_version_that_the_ancestor_has_and_both_sides_list_stays() {
@@ -185,6 +186,6 @@ mod tests {
         let sides = Sides { earlier: disputed(["ten", "six"]), later: disputed(["six", "noon"]) };
         let older = Sides::new(|side| Vec::from_iter(&sides[side].conflicts));
         let merged = merge_each_version("Opens at\nsix\n", &sides, &older, &|_, _| save);
-        assert_eq!(merged.text, "Opens at\nten\nsix\nnoon\n");
+        assert_eq!(merged.text, "Opens at\nten\nnoon\nsix\n");
     }
 }

@@ -77,6 +77,19 @@ fn two_edits_that_merge_are_one_version_against_a_deletion() {
 }
 
 #[test]
+fn a_list_that_was_edited_against_its_deletion_shows_with_what_a_third_device_added() {
+    let note = |tags: &str| format!("---\n{tags}day: 1\n---\n");
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note(""));
+    let tagged = save(&mut document, &[root], &note("tags: [tea]\n"));
+    for (parent, tags) in [(tagged, "tags: [tea, jam]\n"), (tagged, ""), (root, "tags: [rye]\n")] {
+        save(&mut document, &[parent], &note(tags));
+    }
+    record_merge(&mut document).unwrap();
+    assert_eq!((document.text(), document.conflicts().len()), (note("tags: [tea, jam, rye]\n"), 1));
+}
+
+#[test]
 fn two_devices_that_choose_different_versions_lose_neither() {
     for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n"] {
         let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| form.replace("{}", hour));
