@@ -102,15 +102,16 @@ impl MergedOutline<'_, '_> {
         neighbours
     }
 
-    /// The last new heading that a side has put among the lines under a bullet or a lead-in. What follows those lines is under it.
-    fn heading_put_among_children(&self, side: Side, id: NodeId) -> Option<NodeId> {
+    /// The last new heading that a side has put among the lines under a bullet or a lead-in, above this `depth` in the text.
+    /// What the other side wrote at that depth is under it.
+    fn heading_put_among_children(&self, side: Side, id: NodeId, depth: usize) -> Option<NodeId> {
         let (base, body) = (&self.versions.bodies.base, &self.versions.bodies[side]);
         let stayed = |line: NodeId| self.nodes[line].at[side].filter(|_| self.has_stayed[side][line]);
         let own = stayed(id).filter(|_| !base.lines[id].kind.is_heading())?;
-        let last = stayed(base.family(id).end - 1)?;
+        let last = base.family(id).rev().find_map(stayed)?;
         let heading =
             body.ancestors(last).find(|&line| body.lines[line].kind.is_heading()).filter(|&line| line > own)?;
-        Some(self.node_of[side][heading]).filter(|&heading| !self.is_old(heading))
+        Some(self.node_of[side][heading]).filter(|&id| !self.is_old(id) && self.depth_in_text[side][heading] < depth)
     }
 
     /// The parent that `side` gave a line, unless the other side has given the lines around it another without moving them.
@@ -121,7 +122,8 @@ impl MergedOutline<'_, '_> {
             let id = id.filter(|&id| self.has_stayed[other][id])?;
             Some(self.parent_in(other, self.nodes[id].at[other]?)).filter(|parent| *parent != own)
         };
-        let begun_above = neighbours.above.and_then(|above| self.heading_put_among_children(other, above));
+        let depth = self.depth_in_text[side][line];
+        let begun_above = neighbours.above.and_then(|above| self.heading_put_among_children(other, above, depth));
         let (above, below) =
             (begun_above.map(Some).or_else(|| regrouped(neighbours.above)), regrouped(neighbours.below));
         let is_orphaned = own.is_some_and(|own| self.is_old(own) && self.nodes[own].at[other].is_none());
@@ -166,6 +168,14 @@ mod tests {
     fn a_new_last_item_stays_last_when_the_one_above_it_is_moved_over_a_new_heading() {
         let [base, moved] = ["To do\n- dust\n- mop\n- rake\n", "To do\n\n- rake\n## House\n- dust\n- mop\n"];
         merges([base, moved, &format!("{base}- sweep\n")], &format!("{moved}- sweep\n"));
+    }
+
+    #[test]
+    fn two_headings_in_one_list_keep_their_order_when_its_last_item_is_deleted() {
+        let note =
+            |first: &str, second: &str, last: &str| format!("# Day\nTo do\n{first}- dust\n{second}- mop\n{last}");
+        let texts = [note("", "", "- rake\n"), note("## Soon\n", "", ""), note("", "## Late\n", "- rake\n")];
+        merges(texts.each_ref().map(String::as_str), &note("## Soon\n", "## Late\n", ""));
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub fn with_twin_edits(
         return base.to_owned();
     }
     let pairs = twin_saves(saves, &keys(base), &Sides::new(|side| keys(last[side])));
-    pairs.into_iter().take(MAX_PAIRS).fold(base.to_owned(), |ancestor, (earlier, later)| {
+    pairs.into_iter().fold(base.to_owned(), |ancestor, (earlier, later)| {
         let places = Sides { earlier, later };
         let since = Sides::new(|side| LaterSaves::new(document, &saves[side][places[side] + 1..]));
         let versions = Sides::new(|side| caught_up(document, saves[side][places[side]].id, shared, base));
@@ -41,8 +41,7 @@ fn caught_up(document: &Document, save: ChangeId, shared: &[ChangeId], base: &st
         return own;
     }
     let older = document.at(&document.last_shared(&[save], shared)).text();
-    let merged = merge(Three::new(&older, base, &own));
-    if merged.conflicts.is_empty() { merged.text } else { own }
+    merge(Three::new(&older, base, &own)).favouring_earlier()
 }
 
 /// The saves of one side after a twin edit, each with its lines once those have been needed.
@@ -68,12 +67,13 @@ impl<'a> LaterSaves<'a> {
     }
 }
 
-/// The pairs of saves that first wrote the same new line. Those whose line a side has changed since come first.
+/// The pairs of saves that first wrote the same new line, oldest first. Where there are too many, those count whose line a
+/// side has changed since, and then the latest, which hold most of what the others wrote.
 fn twin_saves(
     saves: &Sides<Vec<&Change>>,
     base: &HashSet<String>,
     last: &Sides<HashSet<String>>,
-) -> Vec<(usize, usize)> {
+) -> BTreeSet<(usize, usize)> {
     let writers = Sides::new(|side| {
         let latest_first = saves[side].iter().enumerate().rev();
         HashMap::<_, _>::from_iter(latest_first.flat_map(|(at, save)| save.lines().map(move |line| (key(line), at))))
@@ -85,8 +85,9 @@ fn twin_saves(
         .filter(|(line, _)| says_something(line) && !line.contains("![") && !base.contains(*line));
     let is_unchanged = |line: &String| Side::BOTH.iter().all(|&side| last[side].contains(line));
     let pairs = BTreeSet::from_iter(
-        twins.filter_map(|(line, &earlier)| Some((is_unchanged(line), earlier, *writers.later.get(line)?))),
+        twins.filter_map(|(line, &earlier)| Some((!is_unchanged(line), earlier, *writers.later.get(line)?))),
     );
     let mut seen = HashSet::new();
-    pairs.into_iter().map(|(_, earlier, later)| (earlier, later)).filter(|pair| seen.insert(*pair)).collect()
+    let best_first = pairs.into_iter().rev().map(|(_, earlier, later)| (earlier, later));
+    best_first.filter(|pair| seen.insert(*pair)).take(MAX_PAIRS).collect()
 }

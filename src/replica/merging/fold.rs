@@ -117,8 +117,8 @@ fn merge_sides(
     sides: &Sides<NoteReading>,
 ) -> NoteReading {
     let texts = Sides::new(|side| sides[side].text.as_str());
-    let undecided = older_conflicts::before_rival_answers(base, sides);
-    let ancestor = with_twin_edits(document, &saves, (shared, &undecided), texts);
+    let ancestor = with_twin_edits(document, &saves, (shared, &base.text), texts);
+    let ancestor = older_conflicts::before_rival_answers(ancestor, base, sides);
     let authors = Sides::new(|side| {
         LazyCell::new({
             let saves = &saves[side];

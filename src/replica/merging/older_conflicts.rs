@@ -31,13 +31,13 @@ type Older<'a> = Sides<Vec<&'a Conflict<ChangeId>>>;
 /// The ancestor's text, with each place that the sides have decided in two ways as it read before its conflict.
 ///
 /// From a text that shows both versions, each side's choice deletes the other's, and a merge would delete both.
-pub fn before_rival_answers(base: &NoteReading, sides: &Sides<NoteReading>) -> String {
+pub fn before_rival_answers(ancestor: String, base: &NoteReading, sides: &Sides<NoteReading>) -> String {
     let open = Sides::new(|side| sides[side].ids());
     let is_closed =
         |conflict: &&Conflict<_>| Side::BOTH.iter().all(|&side| !open[side].contains(&conflict_id(conflict)));
     let closed = Vec::from_iter(base.conflicts.iter().filter(is_closed));
     if closed.is_empty() {
-        return base.text.clone();
+        return ancestor;
     }
     let transitions = Sides::new(|side| Transition::between(&base.text, &sides[side].text));
     let are_rivals = |conflict: &&Conflict<_>| {
@@ -46,7 +46,7 @@ pub fn before_rival_answers(base: &NoteReading, sides: &Sides<NoteReading>) -> S
     };
     let rivals = closed.into_iter().filter(are_rivals);
     let undone = Vec::from_iter(rivals.map(|it| (it, Answer::new(it.versions[0].by, &it.was))));
-    Finder::new(&base.text).choosing(undone.iter().map(|(conflict, was)| (*conflict, was)))
+    Finder::new(&ancestor).choosing(undone.iter().map(|(conflict, was)| (*conflict, was)))
 }
 
 /// The merge of two sides, with its own conflicts and the older ones that neither side has answered.

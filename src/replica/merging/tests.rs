@@ -106,6 +106,20 @@ fn two_devices_that_choose_different_versions_lose_neither() {
 }
 
 #[test]
+fn two_devices_that_save_one_text_and_then_choose_different_versions_lose_neither() {
+    let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| format!("Top\n\nOpens at {hour}.\n\nEnd\n"));
+    let mut document = merged(&nine, &[&[&six], &[&ten]]);
+    let (heads, with_task) = (document.heads().clone(), |text: &str| format!("{text}- buy green tea\n"));
+    let undecided = with_task(&document.text());
+    for chosen in [&six, &ten] {
+        let twin = save(&mut document, &heads, &undecided);
+        save(&mut document, &[twin], &with_task(chosen));
+    }
+    record_merge(&mut document).unwrap();
+    assert_eq!(choices(&document), [[with_task(&six), with_task(&ten)]]);
+}
+
+#[test]
 fn a_disputed_row_stays_listed_when_another_conflict_has_its_table_padded_anew() {
     let table = |rows: &[&str]| rows.iter().map(|row| format!("| {} |\n", row.replace(',', " | "))).collect::<String>();
     let (head, last) = (["Who,Due", "---,---"], "Leo Sand,some more");
@@ -176,6 +190,17 @@ fn a_line_that_both_devices_added_stands_once_when_one_puts_a_heading_above_it()
     for line in ["- call the dairy\n", "Call the dairy.\n"] {
         let [added, titled] = ["", "## Calls\n"].map(|heading| format!("# Shop\n{heading}{line}"));
         assert_eq!(merged("# Shop\n", &[&[&added], &[&added, &titled]]).text(), titled);
+    }
+}
+
+#[test]
+fn the_last_of_many_lines_that_both_devices_added_is_edited_by_one() {
+    let names = ["Ida", "Tom", "Leo", "Mia", "Sam", "Ada"];
+    let list = |count: usize| names[..count].iter().map(|name| format!("- ask {name} now\n")).collect::<String>();
+    for count in 2..=names.len() {
+        let (lists, edited) = (Vec::from_iter((1..=count).map(list)), list(count).trim_end().to_owned() + " please\n");
+        let alike = Vec::from_iter(lists.iter().map(String::as_str));
+        assert_eq!(merged("", &[&alike, &[&alike[..], &[&edited]].concat()]).text(), edited);
     }
 }
 
