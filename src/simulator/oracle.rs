@@ -176,6 +176,10 @@ impl Oracle {
             let listed: Words = device.replica().conflicts().unwrap().iter().flat_map(listed_words).collect();
             self.seen_in_conflict.extend(&back & &listed);
         }
+        // Saving the very bytes that a merge wrote chooses no order for two lines that were added in one place.
+        if before == after {
+            return;
+        }
         let [before, after] = [before, after].map(line_names);
         let [was, is] = [(&before, &after), (&after, &before)]
             .map(|(own, other)| Vec::from_iter(own.iter().filter(|it| other.contains(it))));

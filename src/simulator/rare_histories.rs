@@ -67,6 +67,23 @@ fn a_line_that_two_devices_added_is_moved_by_one() {
 }
 
 #[test]
+fn a_line_that_two_devices_added_comes_back_edited_from_an_old_buffer() {
+    const OTHER: &str = "feed that grey cat; buy some fresh milk; call the old bank; mend our garden gate";
+    const EDITED: &str = "buy some fresh milk; call the old bank; mend our garden gate; post two short letters";
+    let steps = [
+        Save(0, ADDED),
+        Save(1, ADDED),
+        Meet(0, 2),
+        Save(2, START),
+        Meet(0, 2),
+        Save(2, OTHER),
+        Meet(0, 2),
+        Save(0, EDITED),
+    ];
+    ends_as(&steps, EDITED);
+}
+
+#[test]
 fn a_line_that_two_devices_added_outlives_its_deletion_by_one() {
     ends_as(&[Save(0, ADDED), Save(1, ADDED), Save(0, START)], ADDED);
 }

@@ -207,7 +207,12 @@ impl<'a> LineWriter<'_, '_, 'a> {
                 .flat_map(|side| [places[side].0.map(|it| it + 1), places[side].1].map(|it| in_list(side, it?)));
             return gaps.flatten().min_by_key(|it| it.len()).unwrap_or_default();
         }
+        let leads_in = upper.kind == Kind::Plain && outline.nodes[below].parent == Some(above);
         let chosen = match (outline.is_old(above), outline.is_old(below)) {
+            // A list that has lost its first items stays as close to its lead-in as it was.
+            _ if leads_in && !go_together => {
+                own(Sides::new(|side| after[side].filter(|_| places[side].1.is_some()))).next()
+            }
             _ if go_together => all.min_by_key(|it| it.len()),
             (true, false) if is_prose => own(before).next().or(own(after).next()),
             (false, true) if is_prose => own(after).next().or(own(before).next()),
@@ -232,6 +237,15 @@ mod tests {
     fn a_new_item_takes_the_new_style_of_its_list() {
         merges(["* a\n* b\n", "- a\n- b\n", "* x\n* a\n* b\n* y\n"], "- x\n- a\n- b\n- y\n");
         merges(["- a\n- b\n", "1. a\n2. b\n", "- a\n- x\n- b\n"], "1. a\n2. x\n3. b\n");
+    }
+
+    #[test]
+    fn a_new_item_stays_with_its_lead_in_when_the_rest_of_its_list_is_deleted() {
+        for lead_in in ["To do\n", "To do:\n\n"] {
+            let note = |items: &str| format!("{lead_in}{items}\n## End\n");
+            let emptied = note("").replace("\n\n\n", "\n\n");
+            merges([&note("- dust\n"), &emptied, &note("- dust\n- mop\n")], &note("- mop\n"));
+        }
     }
 
     #[test]

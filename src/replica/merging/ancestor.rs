@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::twin_edits::{advanced, key, keys, words};
+use super::twin_edits::{LineFate, advanced, key, keys, words};
 use crate::merge::{Side, Sides, Three, merge};
 use crate::note::{Change, ChangeId, Document};
 use crate::text::markdown::says_something;
@@ -29,7 +29,7 @@ pub fn with_twin_edits(
         let places = Sides { earlier, later };
         let since = Sides::new(|side| LaterSaves::new(document, &saves[side][places[side] + 1..]));
         let versions = Sides::new(|side| caught_up(document, saves[side][places[side]].id, shared, base));
-        advanced(&ancestor, &versions, last, |side, line| since[side].deleted(line))
+        advanced(&ancestor, &versions, last, |side, line| since[side].fate(line))
     })
 }
 
@@ -44,7 +44,7 @@ fn caught_up(document: &Document, save: ChangeId, shared: &[ChangeId], base: &st
     merge(Three::new(&older, base, &own)).favouring_earlier()
 }
 
-/// The saves of one side after a twin edit, each with its lines once those have been needed.
+/// The saves of one side after a twin edit, each with the lines that it ended once those have been needed.
 struct LaterSaves<'a> {
     document: &'a Document,
     saves: Vec<(&'a Change, OnceCell<HashSet<String>>)>,
@@ -55,15 +55,21 @@ impl<'a> LaterSaves<'a> {
         Self { document, saves: saves.iter().map(|save| (*save, OnceCell::new())).collect() }
     }
 
-    /// Whether the save that took the line out wrote nothing like it. A like line from a later save is then a new one.
-    fn deleted(&self, line: &str) -> bool {
-        let first_without = self.saves.partition_point(|(save, lines)| {
-            lines.get_or_init(|| keys(&self.document.at(&[save.id]).text())).contains(line)
-        });
-        self.saves.get(first_without).is_some_and(|(save, _)| {
-            !words([line]).survives_in(&words(save.lines()))
-                && keys(&self.document.at(&save.parents).text()).contains(line)
-        })
+    /// Follows a line from save to save. Many small edits may leave little of it, and a like line that is written after
+    /// its deletion is a new one.
+    fn fate(&self, line: &str) -> LineFate {
+        let (mut form, mut is_deleted) = (line.to_owned(), false);
+        for (save, ended) in &self.saves {
+            let ends_it = ended.get_or_init(|| self.document.lines_ended_by(save).map(key).collect()).contains(&form);
+            // A save from an old buffer has a notice. It may hold the line from before its deletion.
+            if ends_it || (is_deleted && save.meta.notices.notice.is_some()) {
+                let old = words([&form]);
+                is_deleted = !old.survives_in(&words(save.lines()));
+                let heirs = save.lines().map(|new| (words([new]), new)).filter(|(new, _)| old.survives_in(new));
+                form = heirs.max_by_key(|(new, _)| old.likeness(new)).map_or(form, |(_, new)| key(new));
+            }
+        }
+        if is_deleted { LineFate::Deleted } else { LineFate::LastSeenAs(form) }
     }
 }
 

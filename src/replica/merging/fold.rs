@@ -4,7 +4,6 @@ use std::cell::LazyCell;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::mem::swap;
-use std::sync::Arc;
 
 use super::ancestor::with_twin_edits;
 use super::older_conflicts::{self, NoteReading};
@@ -36,7 +35,7 @@ pub fn record_as(version: u32, document: &mut Document, saves: &[ChangeId]) -> R
 }
 
 fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
-    let saves = by_first_own_save(document, saves);
+    let saves = in_merging_order(document, saves);
     let mut merged = read(document, &saves[..1], depth);
     for next in 1..saves.len() {
         let heads = Sides { earlier: &saves[..next], later: &saves[next..=next] };
@@ -56,15 +55,19 @@ fn fold(document: &Document, saves: &[ChangeId], depth: usize) -> NoteReading {
     merged
 }
 
-/// In the order in which the sides parted from the others. By their last saves, the lines that two devices added in one
-/// place would change places whenever one of them typed on.
-fn by_first_own_save(document: &Document, saves: &[ChangeId]) -> Vec<ChangeId> {
+/// First the save that has seen most of what the others have, since it may hold the order of their lines already. Then
+/// in the order in which the sides parted. By their last saves, the lines that two devices added in one place would
+/// change places whenever one of them typed on.
+fn in_merging_order(document: &Document, saves: &[ChangeId]) -> Vec<ChangeId> {
     let seen = Vec::from_iter(saves.iter().map(|save| document.ancestors(&[*save])));
-    let is_own =
-        |change: &&Arc<Change>| change.is_save() && seen.iter().filter(|seen| seen.contains(&change.id)).count() == 1;
-    let own = Vec::from_iter(document.changes().iter().filter(is_own));
-    let first = |seen: &HashSet<ChangeId>| own.iter().find(|it| seen.contains(&it.id)).map(|it| (it.time, it.id));
-    let mut saves = Vec::from_iter(seen.iter().map(first).zip(saves.iter().copied()));
+    let seers = |change: &Change| seen.iter().filter(|seen| seen.contains(&change.id)).count();
+    let all = document.changes().iter().filter(|change| change.is_save());
+    let (own, shared): (Vec<_>, Vec<_>) = all.partition(|change| seers(change) == 1);
+    let rank = |seen: &HashSet<ChangeId>| {
+        let first_own = own.iter().find(|it| seen.contains(&it.id)).map(|it| (it.time, it.id));
+        (Reverse(shared.iter().filter(|it| seen.contains(&it.id)).count()), first_own)
+    };
+    let mut saves = Vec::from_iter(seen.iter().map(rank).zip(saves.iter().copied()));
     saves.sort_unstable();
     saves.into_iter().map(|(_, save)| save).collect()
 }

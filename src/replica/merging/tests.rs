@@ -150,6 +150,22 @@ fn two_additions_keep_the_order_in_which_a_third_device_has_saved_them() {
 }
 
 #[test]
+fn two_additions_keep_their_saved_order_though_one_device_has_heard_of_an_older_edit() {
+    let note = |top: &str, middle: &str, items: &[&str]| format!("{top}\n\n{middle}\n\n{}", items.concat());
+    let [tea, bank] = ["- buy green tea\n", "- call the bank\n"];
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note("Top", "Jobs", &[]));
+    let [older, first, second] =
+        [note("The top", "Jobs", &[]), note("Top", "Jobs", &[tea]), note("Top", "Jobs", &[bank])]
+            .map(|text| save(&mut document, &[root], &text));
+    save(&mut document, &[first], &note("Top", "Our jobs", &[tea]));
+    save(&mut document, &[older, second], &note("The very top", "Jobs", &[bank]));
+    save(&mut document, &[older, first, second], &note("The top", "Jobs", &[tea, bank, "- rest\n"]));
+    record_merge(&mut document).unwrap();
+    assert_eq!(document.text(), note("The very top", "Our jobs", &[tea, bank, "- rest\n"]));
+}
+
+#[test]
 fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
     let note = |top: &str, hour: &str, end: &str| format!("{top}\n\nOpens at {hour}.\n\n{end}\n");
     let mut document =
@@ -202,6 +218,15 @@ fn the_last_of_many_lines_that_both_devices_added_is_edited_by_one() {
         let alike = Vec::from_iter(lists.iter().map(String::as_str));
         assert_eq!(merged("", &[&alike, &[&alike[..], &[&edited]].concat()]).text(), edited);
     }
+}
+
+#[test]
+fn a_line_that_both_devices_added_is_followed_through_edits_that_leave_little_of_it() {
+    let lines =
+        ["call the old bank today", "call the new bank today", "call our new bank today", "call our new baker soon"];
+    let texts = lines.map(|line| format!("# Shop\n- {line}\n"));
+    let saves = texts.each_ref().map(String::as_str);
+    assert_eq!(merged("# Shop\n", &[&saves[..1], &saves]).text(), saves[3]);
 }
 
 #[test]

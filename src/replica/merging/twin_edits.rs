@@ -24,13 +24,20 @@ pub fn words<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Bag {
     Bag::of(&lines.into_iter().fold(String::new(), |text, line| text + "\n" + line.as_ref()))
 }
 
+/// What a side's saves show of a line that its last text no longer has.
+pub enum LineFate {
+    /// A merge or a rewrap may have changed it further.
+    LastSeenAs(String),
+    Deleted,
+}
+
 /// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
 /// What is only the common start of two blocks is left out too.
 pub fn advanced(
     base: &str,
     versions: &Sides<String>,
     last_texts: Sides<&str>,
-    has_deleted: impl Fn(Side, &str) -> bool,
+    fate: impl Fn(Side, &str) -> LineFate,
 ) -> String {
     let (last, in_base) = (&Sides::new(|side| keys(last_texts[side])), keys(base));
     let (sequel, in_version) =
@@ -43,8 +50,15 @@ pub fn advanced(
         let only_undoes = written_since(side).all(|line| in_base.contains(line));
         words(written_since(side).filter(|_| !only_undoes))
     });
+    let is_own_new_line = |side: Side, line: &String| {
+        last[side].contains(line) && !last[side.other()].contains(line) && !in_base.contains(line)
+    };
     let is_taken_back = |line: &String| {
-        let is_gone = |side: &Side| !words([line]).survives_in(&new_words[*side]) || has_deleted(*side, line);
+        let is_gone = |side: &Side| match fate(*side, line) {
+            LineFate::Deleted => true,
+            LineFate::LastSeenAs(form) if is_own_new_line(*side, &form) => false,
+            LineFate::LastSeenAs(_) => !words([line]).survives_in(&new_words[*side]),
+        };
         says_something(line) && Side::BOTH.iter().filter(|&&side| !last[side].contains(line)).any(is_gone)
     };
     let [old, new, other] = [base, &versions.earlier, &versions.later].map(|text| Vec::from_iter(plain_lines(text)));
@@ -156,7 +170,7 @@ mod tests {
             base,
             &Sides { earlier: earlier.into(), later: later.into() },
             Sides { earlier: last[0], later: last[1] },
-            |_, _| false,
+            |_, line| LineFate::LastSeenAs(line.to_owned()),
         )
     }
 

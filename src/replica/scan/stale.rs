@@ -96,7 +96,7 @@ pub fn rescue(older: &str, arrived: &str, saved: &str) -> Option<Merged> {
     let both = merge(Three::new(older, &corrected(arrived, corrections.iter().filter(|it| it.is_sure)), saved));
     let as_saved = || Merged { text: saved.to_owned(), conflicts: Vec::new() };
     if same_lines(&both.text, saved) {
-        return both.is_disputed().then(as_saved);
+        return (!both.conflicts.is_empty()).then(as_saved);
     }
     // What looks like a correction stands as one only if nothing else shows that the save is stale.
     let only_corrects = corrections.iter().any(|it| !it.is_sure)
@@ -253,6 +253,12 @@ mod tests {
             let kept = read(&held.each_ref().map(String::as_str), &loaded.replace("nine", "ten"));
             assert_eq!(kept, Some(held[4].replace("nine", "ten")));
         }
+    }
+
+    #[test]
+    fn a_save_that_brings_back_a_deleted_heading_with_a_new_line_is_listed() {
+        let (old, saved) = (format!("{DAY}## Later\n"), format!("{DAY}## Later\n- Buy milk\n"));
+        assert_eq!(read(&[&old, DAY], &saved), Some(saved));
     }
 
     #[test]
