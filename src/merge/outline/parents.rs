@@ -133,7 +133,10 @@ impl MergedOutline<'_, '_> {
         let kind_of = |parent: Option<NodeId>| parent.map(|parent| self.any_line(parent).kind);
         let is_led_in = |parent| kind_of(parent) == Some(Kind::Plain) && self.line(side, line).kind == Kind::Item;
         let is_section = |parent| kind_of(parent).is_none_or(Kind::is_heading);
+        let cannot_hold = |parent| matches!((kind_of(parent), self.line(side, line).kind), (Some(Kind::Heading(level)), Kind::Heading(own)) if own <= level);
         match (above, below) {
+            // A section follows one of its own level, and its depth in the text says where.
+            (Some(parent), _) if cannot_hold(parent) => own,
             (Some(parent), _) if Some(parent) == below || is_led_in(parent) => parent,
             // The bullet above may only have been indented or outdented.
             (Some(parent), _) if is_section(parent) && (is_section(own) || is_led_in(own)) => parent,
@@ -176,6 +179,13 @@ mod tests {
             |first: &str, second: &str, last: &str| format!("# Day\nTo do\n{first}- dust\n{second}- mop\n{last}");
         let texts = [note("", "", "- rake\n"), note("## Soon\n", "", ""), note("", "## Late\n", "- rake\n")];
         merges(texts.each_ref().map(String::as_str), &note("## Soon\n", "## Late\n", ""));
+    }
+
+    #[test]
+    fn a_new_last_section_stays_last_where_both_sides_put_a_heading_in_one_place() {
+        let note = |headings: &str, end: &str| format!("# Day\nTo do\n- dust\n{headings}- mop\n{end}");
+        let [soon, late, done] = ["## Soon\n- shop\n", "## Late\n- cook\n", "## Done\n- rake\n"];
+        merges([&note("", ""), &note(soon, ""), &note(late, done)], &note(&[soon, late].concat(), done));
     }
 
     #[test]

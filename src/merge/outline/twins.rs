@@ -35,10 +35,7 @@ impl MergedOutline<'_, '_> {
         let new = Sides::new(|side| {
             let mut children = HashMap::<_, Vec<usize>>::default();
             for (line, &id) in self.node_of[side].iter().enumerate().filter(|(_, id)| !self.is_old(**id)) {
-                // A section is placed under a heading of the other side's only to follow the lines that it followed.
-                let is_heading = self.line(side, line).kind.is_heading();
-                let parent = if is_heading { self.parent_in(side, line) } else { self.nodes[id].parent };
-                children.entry(parent).or_default().push(line);
+                children.entry(self.nodes[id].parent).or_default().push(line);
             }
             children
         });

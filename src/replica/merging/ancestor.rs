@@ -25,23 +25,26 @@ pub fn with_twin_edits(
         return base.to_owned();
     }
     let pairs = twin_saves(saves, &keys(base), &Sides::new(|side| keys(last[side])));
-    pairs.into_iter().fold(base.to_owned(), |ancestor, (earlier, later)| {
-        let places = Sides { earlier, later };
+    let (mut ancestor, mut taken_in) = (base.to_owned(), Sides::<Vec<ChangeId>>::default());
+    for places in pairs.into_iter().map(|(earlier, later)| Sides { earlier, later }) {
+        let versions = Sides::new(|side| {
+            let save = saves[side][places[side]].id;
+            let (mut text, seen) = (document.at(&[save]).text(), document.ancestors(&[save]));
+            // What the ancestor has from saves that this one had not heard of would read as deleted by it.
+            let catch_up = |text: &str, from: &str, to: &str| merge(Three::new(from, to, text)).favouring_earlier();
+            if !shared.iter().all(|it| seen.contains(it)) {
+                text = catch_up(&text, &document.at(&document.last_shared(&[save], shared)).text(), base);
+            }
+            if !taken_in[side].iter().all(|it| seen.contains(it)) {
+                text = catch_up(&text, base, &ancestor);
+            }
+            taken_in[side].push(save);
+            text
+        });
         let since = Sides::new(|side| LaterSaves::new(document, &saves[side][places[side] + 1..]));
-        let versions = Sides::new(|side| caught_up(document, saves[side][places[side]].id, shared, base));
-        advanced(&ancestor, &versions, last, |side, line| since[side].fate(line))
-    })
-}
-
-/// The text of a save, with what the ancestor has gained from a third device that this save had not heard from.
-/// Without that, those lines would read as deleted by the save, or as turned into its new ones.
-fn caught_up(document: &Document, save: ChangeId, shared: &[ChangeId], base: &str) -> String {
-    let (own, seen) = (document.at(&[save]).text(), document.ancestors(&[save]));
-    if shared.iter().all(|it| seen.contains(it)) {
-        return own;
+        ancestor = advanced(&ancestor, &versions, last, |side, line| since[side].fate(line));
     }
-    let older = document.at(&document.last_shared(&[save], shared)).text();
-    merge(Three::new(&older, base, &own)).favouring_earlier()
+    ancestor
 }
 
 /// The saves of one side after a twin edit, each with the lines that it ended once those have been needed.

@@ -230,6 +230,20 @@ fn a_line_that_both_devices_added_is_followed_through_edits_that_leave_little_of
 }
 
 #[test]
+fn two_lines_that_each_reached_both_sides_by_another_device_stand_once() {
+    let note = |top: &str, end: &str| format!("# Shop\n{top}\n## Later\n{end}");
+    let [milk, oat, bank] = ["- buy some milk\n", "- buy some oat milk\n", "- call the bank\n"];
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note("", ""));
+    let [first, second] =
+        [note(milk, ""), note("", bank)].map(|text| [(); 2].map(|()| save(&mut document, &[root], &text)));
+    save(&mut document, &[first[0], second[0]], &note(oat, bank));
+    save(&mut document, &[first[1], second[1]], &note(milk, bank).replace("Later", "Soon"));
+    record_merge(&mut document).unwrap();
+    assert_eq!(document.text(), note(oat, bank).replace("Later", "Soon"));
+}
+
+#[test]
 fn two_new_blocks_with_lines_in_common_stay_whole_however_they_were_saved() {
     for blocks in [
         ["2026-03-02 Bread\n    Food  3 EUR\n    Assets:Cash", "2026-03-02 Bus\n    Travel  2 EUR\n    Assets:Cash"],

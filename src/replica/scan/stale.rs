@@ -5,11 +5,12 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
-use crate::merge::{Merged, Three, merge};
+use crate::conflict::ConflictKind;
+use crate::merge::{Merged, Side, Three, merge};
 use crate::note::telling_lines;
 use crate::text::likeness::Bag;
 use crate::text::markdown::{is_list_item, is_table_row, says_something, split_marker};
-use crate::text::{diff, plain_lines, same_lines, words};
+use crate::text::{Text, diff, plain_lines, same_lines, words};
 
 /// A save that would take more comparisons of lines than this corrects nothing, so both sides are kept.
 const MAX_PAIRS: usize = 2500;
@@ -102,6 +103,13 @@ pub fn rescue(older: &str, arrived: &str, saved: &str) -> Option<Merged> {
     let only_corrects = corrections.iter().any(|it| !it.is_sure)
         && same_lines(&merge(Three::new(older, &corrected(arrived, corrections.iter()), saved)).text, saved);
     Some(if only_corrects { as_saved() } else { both })
+}
+
+/// The rescued text. Where the editor's own version is forgotten, a property that it had loaded seems to be set by the
+/// save. The value that arrived then shows, if one of the `held` texts had the other.
+pub fn with_newer_values(both: &Merged, held: &[String]) -> String {
+    let was_held = |value: &str| held.iter().any(|text| Text::parse(text).properties.iter().any(|it| it == value));
+    both.favouring(Side::Earlier, |it| it.kind == ConflictKind::Property && was_held(&it.versions[0].text))
 }
 
 /// Whether the save only takes back what arrived in one place, or removes one passage with any arrival inside it.
@@ -259,6 +267,14 @@ mod tests {
     fn a_save_that_brings_back_a_deleted_heading_with_a_new_line_is_listed() {
         let (old, saved) = (format!("{DAY}## Later\n"), format!("{DAY}## Later\n- Buy milk\n"));
         assert_eq!(read(&[&old, DAY], &saved), Some(saved));
+    }
+
+    #[test]
+    fn a_value_that_the_editor_had_only_loaded_gives_way_to_the_one_that_arrived() {
+        let note = |status: &str, more: &str| format!("---\nstatus: {status}\n---\n{DAY}{more}");
+        let held = [DAY.to_owned(), note("open", "Rain.\n"), note("done", "Rain.\n")];
+        let both = rescue(DAY, &held[2], &note("open", "").replace("nine", "ten")).unwrap();
+        assert_eq!(with_newer_values(&both, &held), held[2].replace("nine", "ten"));
     }
 
     #[test]

@@ -121,7 +121,7 @@ pub(super) fn judge_save(
             Verdict::Rescued(on_disk.to_owned())
         }
         None => Verdict::Stands,
-        Some(both) if delay < Delay::Long => Verdict::Rescued(both.text),
+        Some(both) if delay < Delay::Long => Verdict::Rescued(stale::with_newer_values(&both, &held)),
         // By now a correction of what arrived is an ordinary edit.
         Some(both) if same_lines(&both.text, saved) => Verdict::Stands,
         Some(both) if agents.seen(&found.path)?.iter().any(|seen| stale::drops_arrivals(older, on_disk, seen)) => {
