@@ -40,7 +40,7 @@ struct MergedOutline<'v, 'a> {
     node_of: Sides<Vec<NodeId>>,
     /// For each line of the ancestor, whether it is among those that kept their order in a side's whole text.
     has_stayed: Sides<&'v [bool]>,
-    /// For each line of a side, one more than the nearest line of the ancestor that stayed, at or above it.
+    /// For each line of a side, one more than the nearest line of the ancestor that stayed in both sides, at or above it.
     depth_in_text: Sides<Vec<usize>>,
 }
 
@@ -83,7 +83,8 @@ impl<'v, 'a> MergedOutline<'v, 'a> {
         let depth_in_text = Sides::new(|side| {
             let mut depth = 0;
             let depth_of = |&id: &NodeId| {
-                depth = if has_stayed[side].get(id) == Some(&true) { id + 1 } else { depth };
+                let is_landmark = Side::BOTH.iter().all(|&side| has_stayed[side].get(id) == Some(&true));
+                depth = if is_landmark { id + 1 } else { depth };
                 depth
             };
             node_of[side].iter().map(depth_of).collect()

@@ -91,7 +91,7 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
     fn in_order(mut self, members: &[NodeId]) -> Vec<NodeId> {
         let unmoved_blocks: HashSet<usize> =
             members.iter().filter(|&&id| self.placer(id).is_none()).map(|&id| self.blocks[id]).collect();
-        Side::BOTH.into_iter().for_each(|side| self.hang_runs(side, members, &unmoved_blocks));
+        self.hang(&Sides::new(|side| self.hooks(side, members, &unmoved_blocks)));
         let (mut order, mut written) = (Vec::new(), HashSet::default());
         self.write_hook(Hook::Top, &mut order, &mut written);
         for &id in members.iter().filter(|&&id| self.outline.is_old(id)) {
@@ -123,7 +123,8 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         }
     }
 
-    fn hang_runs(&mut self, side: Side, members: &[NodeId], unmoved_blocks: &HashSet<usize>) {
+    /// Where a side would hang each line that it wrote or moved.
+    fn hooks(&self, side: Side, members: &[NodeId], unmoved_blocks: &HashSet<usize>) -> Vec<(NodeId, Hook)> {
         let (outline, other) = (self.outline, side.other());
         let is_tight = |id: NodeId| outline.lines_of(id)[side].is_some_and(|line| line.is_tight);
         let is_placed = |id: &NodeId| self.placed[side].contains_key(id);
@@ -168,15 +169,24 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
                     }
                     (above, _) => above.map_or(Hook::Top, Hook::BelowPlaceOf),
                 };
-                let is_own = |id: &&NodeId| !outline.is_old(**id) || self.placer(**id) == Some(side);
-                hung.extend(paragraph.iter().filter(is_own).map(|&id| (hook, id)));
+                hung.extend(paragraph.iter().map(|&id| (id, hook)));
             }
         }
-        // A line that both sides added in different places stands where the earlier side put it.
-        let earlier_hooks: HashMap<NodeId, Hook> =
-            self.runs.iter().flat_map(|(hook, runs)| runs.earlier.iter().map(|id| (*id, *hook))).collect();
-        for (hook, id) in hung.into_iter().filter(|(hook, id)| earlier_hooks.get(id).is_none_or(|it| it == hook)) {
-            self.runs.entry(hook).or_default()[side].push(id);
+        hung
+    }
+
+    /// A line that the sides put in different places stands where its placer did, or the earlier side if it is new.
+    /// One that they put in one place is in both runs, and so keeps what each has before and after it.
+    fn hang(&mut self, hooks: &Sides<Vec<(NodeId, Hook)>>) {
+        let mut chosen = HashMap::default();
+        for side in Side::BOTH {
+            let has_say = |(id, _): &&(NodeId, Hook)| !self.outline.is_old(*id) || self.placer(*id) == Some(side);
+            hooks[side].iter().filter(has_say).for_each(|(id, hook)| _ = chosen.entry(*id).or_insert(*hook));
+        }
+        for side in Side::BOTH {
+            for (id, hook) in hooks[side].iter().filter(|(id, hook)| chosen.get(id) == Some(hook)) {
+                self.runs.entry(*hook).or_default()[side].push(*id);
+            }
         }
     }
 
@@ -208,10 +218,24 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
                 line.map(|line| self.outline.depth_in_text[side][line])
             };
             let own = runs[side].chunk_by(|one, next| depth(one) == depth(next));
-            parts.extend(own.map(|part| ((depth(&part[0]), self.rank(side, part)), part)));
+            parts.extend(
+                own.map(|part| ((depth(&part[0]), self.heads_old_lines(side, part), self.rank(side, part)), part)),
+            );
         }
         parts.sort_by_key(|(order, _)| *order);
         parts.into_iter().flat_map(|(_, part)| part).copied().collect()
+    }
+
+    /// Of two new headings in one place, the one that has got the old lines below them must be the lower.
+    fn heads_old_lines(&self, side: Side, run: &[NodeId]) -> bool {
+        let (outline, id) = (self.outline, run[run.len() - 1]);
+        let heading =
+            outline.nodes[id].at[side].filter(|_| !outline.is_old(id) && outline.any_line(id).kind.is_heading());
+        let mut lines = heading.into_iter().flat_map(|line| outline.versions.bodies[side].family(line));
+        lines.any(|line| {
+            let child = outline.node_of[side][line];
+            outline.is_old(child) && outline.nodes[child].parent == Some(id) && outline.nodes[child].placed_by.is_none()
+        })
     }
 
     /// Lines that go on with the block above come first, and lines that lead into the block below come last.
@@ -242,6 +266,29 @@ fn placed_lines(outline: &MergedOutline, side: Side, sequence: &[NodeId]) -> Has
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::merges;
+
+    #[test]
+    fn a_new_item_stays_above_one_that_was_rewritten_below_a_deleted_one() {
+        let [dust, mop, rewritten] = ["- dust the top shelf\n", "- mop both front rooms\n", "- mop our new hall\n"];
+        let texts = [format!("{dust}{mop}"), rewritten.into(), format!("{dust}- cook\n{mop}")];
+        merges(texts.each_ref().map(String::as_str), &format!("- cook\n{rewritten}"));
+    }
+
+    #[test]
+    fn of_two_headings_in_one_place_the_lower_has_the_old_lines() {
+        let note = |top: &str, end: &str| format!("# Day\nTo do\n{top}- dust\n- mop\n{end}");
+        let [soon, late] = ["\n## Soon\n- shop\n", "## Late\n- cook\n"];
+        let merged = crate::merge::examples::merged([&note("", ""), &note(soon, "- rake\n"), &note(late, "")]);
+        assert!(merged.text.ends_with("- dust\n- mop\n- rake\n") && merged.conflicts.is_empty(), "{}", merged.text);
+    }
+
+    #[test]
+    fn a_new_item_stays_below_one_that_both_sides_moved_alike() {
+        let moved = "- dust\n- rake\n- shop\n- mop\n";
+        let added = format!("{moved}- cook\n");
+        merges(["- dust\n- mop\n- rake\n- shop\n", moved, &added], &added);
+        merges(["- dust\n- mop\n- rake\n- shop\n", &added, moved], &added);
+    }
 
     #[test]
     fn runs_in_one_gap_stay_whole_and_the_earlier_comes_first() {

@@ -201,6 +201,16 @@ impl Grouping<'_, '_> {
         (follows && (precedes || has_stayed(above))) || (precedes && has_stayed(Some(old.end)))
     }
 
+    /// Which of the `old` paragraphs starts with the same word as `new`, if just one does.
+    fn only_kin(&self, old: &[Range<usize>], new: &Range<usize>) -> Option<usize> {
+        let first_word = |body: &Body, lines: &Range<usize>| {
+            body.tokens[body.tokens_of(lines.clone())].iter().find(|token| token.is_word).map(|token| token.key)
+        };
+        let word = first_word(self.new, new)?;
+        let mut kin = (0..old.len()).filter(|&at| first_word(self.old, &old[at]) == Some(word));
+        kin.next().filter(|_| kin.next().is_none())
+    }
+
     /// How many of the `old` paragraphs were deleted above `new`, if they have left their blank lines behind.
     fn emptied(&self, old: &[Range<usize>], new: &Range<usize>) -> usize {
         let blanks = |body: &Body, lines: &Range<usize>| body.spacing_above(lines.start).matches('\n').count();
@@ -219,8 +229,8 @@ impl Grouping<'_, '_> {
             }
             let (old, new) = (paragraphs(self.old, opening.old.clone()), paragraphs(self.new, opening.new));
             let has_stayed = opening.old.start.checked_sub(1).is_none_or(|above| self.has_stayed[above]);
-            let (skipped, count) =
-                if old.len() == new.len() { (0, old.len()) } else { (self.emptied(&old, &new[0]), 1) };
+            let deleted_above = || self.only_kin(&old, &new[0]).unwrap_or_else(|| self.emptied(&old, &new[0]));
+            let (skipped, count) = if old.len() == new.len() { (0, old.len()) } else { (deleted_above(), 1) };
             for (old, new) in old.into_iter().skip(skipped).zip(new).take(count) {
                 let (was, is) = (&self.old.lines[old.start], &self.new.lines[new.start]);
                 let is_alike =
