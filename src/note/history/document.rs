@@ -10,7 +10,7 @@ use super::weave::view::NewLines;
 use crate::note::save::edit::ops_for;
 use crate::note::{
     Author, BlobRef, Change, ChangeId, Damaged, Declined, DeviceTag, Edit, Format, Hash, Heads, Identity, Meta, Mode,
-    NotePath, State,
+    NoteId, NotePath, State,
 };
 use crate::text::line_end::split_end;
 use crate::text::words::one_sided;
@@ -257,6 +257,13 @@ impl Document {
                 && kept.insert(change.id)
         });
         Self::from_ordered(changes).expect("a change names only what its ancestors wrote")
+    }
+
+    /// The notes that this one has been marked as merged into.
+    pub fn merge_targets(&self) -> impl Iterator<Item = NoteId> {
+        self.changes
+            .iter()
+            .filter_map(|change| if let Some(State::Merged(into)) = change.state() { Some(into) } else { None })
     }
 
     /// The note as it would be had it never been merged into its twin.

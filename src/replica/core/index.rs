@@ -127,6 +127,11 @@ impl Index {
         self.note(id).map(|note| note.state)
     }
 
+    /// The note itself, or the one that it has been merged into, by however many steps.
+    pub fn final_home(&self, id: NoteId) -> NoteId {
+        if let Some(State::Merged(into)) = self.state(id) { self.final_home(into) } else { id }
+    }
+
     /// 0 for a note that was never purged, or is not here.
     pub fn epoch(&self, id: NoteId) -> u64 {
         self.note(id).map_or(0, |note| note.version.epoch)

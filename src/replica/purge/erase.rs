@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::{Context, Result, ensure};
 
 use super::undecided;
+use super::unmerge::take_out_of_namesakes;
 use super::unsent::reapply_unsent;
 use crate::note::{Author, Document, Edit, Hash, Meta, Mode, NoteId, NotePath, Notice, Spot, State};
 use crate::replica::core::{Core, Prepared};
@@ -92,6 +93,9 @@ pub fn replace_history(core: &mut Core, id: NoteId, old: &Document, new: Prepare
         _ => id,
     };
     reapply_unsent(core, &old.unmerged(), target)?;
+    if !matches!(core.index.state(id), Some(State::Merged(_))) {
+        take_out_of_namesakes(core, old)?;
+    }
     if !mode.is_unset() {
         core.amend(id, Edit { meta: Meta::with(|meta| meta.outside_text.mode = mode), ..Edit::default() })?;
     }

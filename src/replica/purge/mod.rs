@@ -3,6 +3,7 @@
 mod erase;
 mod text;
 mod undecided;
+mod unmerge;
 mod unsent;
 
 use std::mem::take;

@@ -45,11 +45,7 @@ pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>>
     }
     let own = document.unmerged();
     // Two devices may each have merged it into another note.
-    let marks = document
-        .changes()
-        .iter()
-        .filter_map(|change| if let Some(State::Merged(other)) = change.state() { Some(other) } else { None });
-    let targets = BTreeSet::from_iter(marks.filter(|other| *other < id));
+    let targets = BTreeSet::from_iter(document.merge_targets().filter(|other| *other < id));
     let mut changed = Vec::new();
     for &target in &targets {
         if core.index.epoch(target) > 0 {
@@ -79,9 +75,7 @@ pub fn forward(core: &mut Core, id: NoteId, into: NoteId) -> Result<Vec<NoteId>>
 /// Notes that have taken in the same one become one too, or its text would stand in each. They need not share a name:
 /// one of them may have been renamed meanwhile. Returns those that were marked as merged.
 fn unite(core: &mut Core, targets: &BTreeSet<NoteId>) -> Result<Vec<NoteId>> {
-    let merged_into =
-        |id: &NoteId| if let Some(State::Merged(into)) = core.index.state(*id) { Some(into) } else { None };
-    let holders = targets.iter().filter_map(|target| std::iter::successors(Some(*target), merged_into).last());
+    let holders = targets.iter().map(|target| core.index.final_home(*target));
     let is_open =
         |id: &NoteId| core.index.note(*id).is_some_and(|note| note.state.is_alive() && note.version.epoch == 0);
     let mut holders = BTreeSet::from_iter(holders.filter(is_open));

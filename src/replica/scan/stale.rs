@@ -28,8 +28,16 @@ pub struct Origin {
 pub fn origin(held: &[String], gap_follows: impl Fn(usize) -> bool, saved: &str) -> Origin {
     let newest = newest_seen(held, saved);
     let proven = newest.checked_sub(1).filter(|&previous| gap_follows(previous)).unwrap_or(newest);
-    let safe = (proven..held.len()).filter(|&at| !drops_arrivals(&held[proven], &held[at], saved));
+    // A forgotten version may be closer than any that is held. A later one will not do if it lacks an old line of the save.
+    let is_past_it = |at: usize| (proven..at).any(&gap_follows) && has_old_line_beyond(&held[proven], &held[at], saved);
+    let safe = (proven..held.len()).filter(|&at| !drops_arrivals(&held[proven], &held[at], saved) && !is_past_it(at));
     Origin { proven, likely: safe.min_by_key(|&at| distance(&held[at], saved)).unwrap_or(proven) }
+}
+
+/// Whether `saved` has a line of `older` that `newer` no longer has.
+fn has_old_line_beyond(older: &str, newer: &str, saved: &str) -> bool {
+    let [older, newer, saved] = [older, newer, saved].map(telling_lines);
+    older.intersection(&saved).any(|line| !newer.contains(line))
 }
 
 /// In lines, then in places: an edit of a line that has just moved is one place, and not a second move.
@@ -275,6 +283,12 @@ mod tests {
         let held = [DAY.to_owned(), note("open", "Rain.\n"), note("done", "Rain.\n")];
         let both = rescue(DAY, &held[2], &note("open", "").replace("nine", "ten")).unwrap();
         assert_eq!(with_newer_values(&both, &held), held[2].replace("nine", "ten"));
+    }
+
+    #[test]
+    fn a_line_that_was_deleted_after_a_forgotten_version_is_not_taken_for_a_new_one() {
+        let held = ["Old news.\n", "One.\nTwo.\n", "One.\nTwo.\nThree.\n"].map(|end| format!("{DAY}{end}"));
+        assert_eq!(origin(&held, |at| at == 0, &format!("{DAY}Old news.\nOne.\nTwo.\nMine.\n")).likely, 0);
     }
 
     #[test]
