@@ -275,8 +275,10 @@ impl Oracle {
             "{path} has words of {notes:?}: {text:?}"
         );
 
+        // A line that stands twice has no one place. Whether it may is for `check_shape` to say.
+        let doubled = Buffer::read(text).doubled();
         let is_excused = |name: &String| {
-            [&self.moved, &self.contested, &self.unplaced, &self.accepted_twice, listed]
+            [&doubled, &self.moved, &self.contested, &self.unplaced, &self.accepted_twice, listed]
                 .iter()
                 .any(|it| it.contains(name))
         };
@@ -345,7 +347,11 @@ impl Oracle {
                     // A late save from an old buffer stands, and the newer form of its line is what is listed.
                     let lines = files.values().flat_map(|text| text.lines()).filter(|line| line.contains(word));
                     let is_line_listed = lines.filter_map(line_name).any(|name| dropped.contains(&name));
-                    let is_shown = listed.contains(word) || is_line_listed || self.seen_in_conflict.contains(word);
+                    // A purge turns a conflict that shows both forms of a line into plain text.
+                    let was_listed = self.was_purged(&words(word))
+                        && files.values().any(|text| Buffer::read(text).doubled().contains(word));
+                    let is_shown =
+                        listed.contains(word) || is_line_listed || was_listed || self.seen_in_conflict.contains(word);
                     assert!(
                         is_copy || is_shown || self.may_return(word, deletion),
                         "{word} was deleted and is back: {files:#?}"

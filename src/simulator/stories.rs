@@ -113,6 +113,23 @@ fn a_download_is_stored_once_it_has_finished() {
 }
 
 #[test]
+fn a_file_that_is_renamed_after_a_kill_kept_it_from_being_removed_is_still_its_note() {
+    for step in 0..20 {
+        let [mut desktop, mut laptop, mut server] = with_shop();
+        laptop.disk.contents().files.clear();
+        server.save("Shop.md", &SHOP.replace("tea", "coffee"));
+        desktop.disk.arm(Fault::Kill, step);
+        laptop.clock.advance(20_000);
+        meet([&mut laptop, &mut desktop]);
+        desktop.disk.disarm();
+        let Some(file) = desktop.disk.contents().files.remove(&path("Shop.md")) else { continue };
+        desktop.disk.contents().files.insert(path("Store.md"), file);
+        (0..2).for_each(|_| desktop.meet(&mut server));
+        assert_eq!(Vec::from_iter(server.files().into_values()), [SHOP.replace("tea", "coffee")], "step {step}");
+    }
+}
+
+#[test]
 fn every_fault_at_every_step_of_a_sync_heals() {
     for (fault, step) in
         [Fault::Kill, Fault::Error, Fault::Full].into_iter().flat_map(|fault| (0..45).map(move |step| (fault, step)))

@@ -104,7 +104,8 @@ impl Brake {
 
     /// Counts the deletions and spoilt saves among changes that go ahead.
     pub fn count_losses(&self, core: &mut Core, changes: &FolderChanges) {
-        let vanished = changes.deleted.iter().map(|id| (*id, Harm::Vanished));
+        let is_alive = |id: &&NoteId| core.index.state(**id).is_some_and(State::is_alive);
+        let vanished = changes.deleted.iter().filter(is_alive).map(|id| (*id, Harm::Vanished));
         let spoilt = changes.saved.iter().filter_map(|(id, _)| Some((*id, *changes.spoilt.get(id)?)));
         let loss =
             |(note, harm)| Some(Loss { time: core.now(), note, heads: core.index.record(note)?.heads.clone(), harm });

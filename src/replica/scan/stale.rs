@@ -153,6 +153,10 @@ fn corrected<'a>(arrived: &str, corrections: impl Iterator<Item = &'a Correction
 }
 
 fn corrections<'a>(older: &str, arrived: &'a str, saved: &'a str) -> Vec<Correction<'a>> {
+    // A line of a list or a map is no value by itself: `tags: [a]` in the place of `tags:` would break the property.
+    let properties = Text::parse(arrived).properties;
+    let in_blocks =
+        HashSet::<&str>::from_iter(properties.iter().filter(|it| it.contains('\n')).flat_map(|it| it.lines()));
     let older: Vec<&str> = plain_lines(older).collect();
     let [arrived, saved] = [arrived, saved].map(|text| plain_lines(text).collect::<Vec<_>>());
     let [in_older, in_arrived, in_saved] =
@@ -165,7 +169,7 @@ fn corrections<'a>(older: &str, arrived: &'a str, saved: &'a str) -> Vec<Correct
             says_something(line) && !in_older.contains(line) && !elsewhere.contains(line)
         };
         let mut typed: Vec<&str> = saved[hunk.new].iter().copied().filter(|line| is_new(line, &in_arrived)).collect();
-        for at in hunk.old.filter(|&at| is_new(arrived[at], &in_saved)) {
+        for at in hunk.old.filter(|&at| is_new(arrived[at], &in_saved) && !in_blocks.contains(arrived[at])) {
             let Some(their) = theirs.iter().find(|their| their.new.contains(&at)) else { continue };
             pairs += typed.len() + their.old.len();
             if pairs > MAX_PAIRS {
@@ -289,6 +293,14 @@ mod tests {
     fn a_line_that_was_deleted_after_a_forgotten_version_is_not_taken_for_a_new_one() {
         let held = ["Old news.\n", "One.\nTwo.\n", "One.\nTwo.\nThree.\n"].map(|end| format!("{DAY}{end}"));
         assert_eq!(origin(&held, |at| at == 0, &format!("{DAY}Old news.\nOne.\nTwo.\nMine.\n")).likely, 0);
+    }
+
+    #[test]
+    fn a_list_in_one_line_is_no_correction_of_the_key_of_a_list_that_arrived() {
+        let [arrived, saved] =
+            ["tags:\n  - tea\n  - jam", "tags: [tea]"].map(|tags| format!("---\n{tags}\n---\n{DAY}"));
+        let kept = read(&[DAY, &arrived], &saved.replace("nine", "ten")).unwrap();
+        assert_eq!(kept, arrived.replace("nine", "ten"));
     }
 
     #[test]

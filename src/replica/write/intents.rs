@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Writer;
-use crate::note::NoteId;
+use crate::note::{NoteId, State};
 use crate::pulse;
 use crate::replica::core::Core;
 use crate::replica::read::Reader;
@@ -77,6 +77,8 @@ impl Writer {
                     }
                 }
                 Intent::Move { to } if has_left => core.edit_record(*id, |record| record.path = to.clone()),
+                // The user may have moved the file before it could be removed. The scan finds that out.
+                Intent::Remove if core.index.state(*id) == Some(State::Gone) => {}
                 Intent::Remove if has_left => core.set_record(*id, None),
                 Intent::Move { .. } | Intent::Remove => {}
             }
