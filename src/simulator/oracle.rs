@@ -94,7 +94,7 @@ pub struct Oracle {
     orders: Vec<Vec<String>>,
     /// The lines that someone moved, or moved another past.
     moved: Words,
-    /// Deleted words that a conflict showed again, to someone who then saved the note.
+    /// Deleted words that a conflict showed again, to someone who then saved or purged the note.
     seen_in_conflict: Words,
     narrate: bool,
 }
@@ -150,7 +150,9 @@ impl Oracle {
             if old.deed.purged && (is_same_note || old.deed.path == new.deed.path) {
                 self.uprooted.extend(new.note.clone());
             }
-            for (key, value) in new.deed.values.iter().filter(|_| is_same_note) {
+            let may_be_one =
+                || old.note.as_ref().zip(new.note.as_ref()).is_some_and(|(old, new)| self.have_met(old, new));
+            for (key, value) in Vec::from_iter(new.deed.values.iter().filter(|_| is_same_note || may_be_one())) {
                 let rivals = old.deed.values.get(key).into_iter().flat_map(|other| other.union(value));
                 rivals.for_each(|word| _ = self.displaced.entry(word.clone()).or_insert(self.done.len() + 1));
             }
@@ -169,13 +171,18 @@ impl Oracle {
         self.uprooted.extend(note);
     }
 
-    pub fn saved(&mut self, device: &mut Device, before: &str, after: &str) {
+    /// Someone goes on with this text, whatever deleted words a conflict has brought back into it.
+    pub fn accept_listed(&mut self, device: &mut Device, text: &str) {
         let is_back = |word: &String| self.done.iter().any(|done| done.deed.deleted.contains(word));
-        let back = Words::from_iter(words(after).into_iter().filter(is_back));
+        let back = Words::from_iter(words(text).into_iter().filter(is_back));
         if !back.is_empty() {
             let listed: Words = device.replica().conflicts().unwrap().iter().flat_map(listed_words).collect();
             self.seen_in_conflict.extend(&back & &listed);
         }
+    }
+
+    pub fn saved(&mut self, device: &mut Device, before: &str, after: &str) {
+        self.accept_listed(device, after);
         // Saving the very bytes that a merge wrote chooses no order for two lines that were added in one place.
         if before == after {
             return;
@@ -214,6 +221,15 @@ impl Oracle {
 
     pub fn was_purged(&self, words: &Words) -> bool {
         self.note_with(words).is_some_and(|note| self.purged.contains(note))
+    }
+
+    /// Two notes that were taken in at one path may be one.
+    fn have_met(&self, one: &NotePath, other: &NotePath) -> bool {
+        let [one, other] = [one, other].map(|note| {
+            let deeds = self.done.iter().filter(|it| it.note.as_ref() == Some(note));
+            BTreeSet::from_iter(deeds.filter_map(|it| it.deed.path.as_ref()))
+        });
+        !one.is_disjoint(&other)
     }
 
     fn is_value(&self, word: &String) -> bool {
@@ -262,14 +278,7 @@ impl Oracle {
             words.iter().filter(|word| !listed.contains(*word)).filter_map(|word| self.note_of.get(word)),
         );
         let is_traceable = !words.iter().any(|word| self.is_uprooted(word) || self.unplaced.contains(word));
-        // Two notes that were taken in at one path may be one.
-        let paths = |note: &NotePath| {
-            BTreeSet::from_iter(
-                self.done.iter().filter(|it| it.note.as_ref() == Some(note)).filter_map(|it| it.deed.path.as_ref()),
-            )
-        };
-        let has_met_another =
-            |note: &&NotePath| notes.iter().any(|other| other != note && !paths(note).is_disjoint(&paths(other)));
+        let has_met_another = |note: &&NotePath| notes.iter().any(|other| other != note && self.have_met(note, other));
         assert!(
             notes.len() < 2 || notes.iter().all(has_met_another) || !is_traceable,
             "{path} has words of {notes:?}: {text:?}"
@@ -347,11 +356,7 @@ impl Oracle {
                     // A late save from an old buffer stands, and the newer form of its line is what is listed.
                     let lines = files.values().flat_map(|text| text.lines()).filter(|line| line.contains(word));
                     let is_line_listed = lines.filter_map(line_name).any(|name| dropped.contains(&name));
-                    // A purge turns a conflict that shows both forms of a line into plain text.
-                    let was_listed = self.was_purged(&words(word))
-                        && files.values().any(|text| Buffer::read(text).doubled().contains(word));
-                    let is_shown =
-                        listed.contains(word) || is_line_listed || was_listed || self.seen_in_conflict.contains(word);
+                    let is_shown = listed.contains(word) || is_line_listed || self.seen_in_conflict.contains(word);
                     assert!(
                         is_copy || is_shown || self.may_return(word, deletion),
                         "{word} was deleted and is back: {files:#?}"

@@ -20,7 +20,7 @@ const MAX_PAIRS: usize = 2500;
 pub struct Origin {
     /// The newest that its author has certainly seen.
     pub proven: usize,
-    /// That one, or a later one that the save is closer to and drops nothing of.
+    /// That one, or a later one that the save is closer to, drops nothing of and brings nothing back to.
     pub likely: usize,
 }
 
@@ -28,14 +28,16 @@ pub struct Origin {
 pub fn origin(held: &[String], gap_follows: impl Fn(usize) -> bool, saved: &str) -> Origin {
     let newest = newest_seen(held, saved);
     let proven = newest.checked_sub(1).filter(|&previous| gap_follows(previous)).unwrap_or(newest);
-    // A forgotten version may be closer than any that is held. A later one will not do if it lacks an old line of the save.
-    let is_past_it = |at: usize| (proven..at).any(&gap_follows) && has_old_line_beyond(&held[proven], &held[at], saved);
-    let safe = (proven..held.len()).filter(|&at| !drops_arrivals(&held[proven], &held[at], saved) && !is_past_it(at));
+    let is_safe = |at: &usize| {
+        let [older, newer] = [proven, *at].map(|at| &held[at]);
+        !drops_arrivals(older, newer, saved) && !brings_back_lines(older, newer, saved)
+    };
+    let safe = (proven..held.len()).filter(is_safe);
     Origin { proven, likely: safe.min_by_key(|&at| distance(&held[at], saved)).unwrap_or(proven) }
 }
 
 /// Whether `saved` has a line of `older` that `newer` no longer has.
-fn has_old_line_beyond(older: &str, newer: &str, saved: &str) -> bool {
+fn brings_back_lines(older: &str, newer: &str, saved: &str) -> bool {
     let [older, newer, saved] = [older, newer, saved].map(telling_lines);
     older.intersection(&saved).any(|line| !newer.contains(line))
 }
@@ -301,6 +303,14 @@ mod tests {
             ["tags:\n  - tea\n  - jam", "tags: [tea]"].map(|tags| format!("---\n{tags}\n---\n{DAY}"));
         let kept = read(&[DAY, &arrived], &saved.replace("nine", "ten")).unwrap();
         assert_eq!(kept, arrived.replace("nine", "ten"));
+    }
+
+    #[test]
+    fn an_edit_of_a_line_that_came_and_went_does_not_bring_back_another() {
+        let held = ["Old news here.\n", "Old news here.\nBuy some milk.\n", "Buy some milk.\n", ""]
+            .map(|end| format!("{DAY}{end}"));
+        let kept = read(&held.each_ref().map(String::as_str), &held[1].replace("milk", "oats"));
+        assert_eq!(kept, Some(format!("{DAY}Buy some oats.\n")));
     }
 
     #[test]
