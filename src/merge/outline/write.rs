@@ -190,8 +190,12 @@ impl<'a> LineWriter<'_, '_, 'a> {
         let own = |spacings: Sides<Option<&'a str>>| [spacings.earlier, spacings.later].into_iter().flatten();
         let all = own(after).chain(own(before));
         let (upper, lower) = (outline.any_line(above), outline.any_line(below));
-        let is_list = |kind: Kind| kind == Kind::Item || kind.is_in_table();
-        let go_together = (is_list(lower.kind) && (is_list(upper.kind) || upper.marker.width() > lower.marker.width()))
+        let goes_on_with_list = match lower.kind {
+            Kind::Item => upper.kind == Kind::Item || upper.marker.width() > lower.marker.width(),
+            Kind::Row | Kind::Delimiter => upper.kind.is_in_table(),
+            _ => false,
+        };
+        let go_together = goes_on_with_list
             || matches!(lower.kind, Kind::Closer | Kind::Tag)
             || matches!(upper.kind, Kind::Opener(_) | Kind::Callout)
             || lower.is_code;
@@ -246,6 +250,12 @@ mod tests {
             let emptied = note("").replace("\n\n\n", "\n\n");
             merges([&note("- dust\n"), &emptied, &note("- dust\n- mop\n")], &note("- mop\n"));
         }
+    }
+
+    #[test]
+    fn two_tables_stay_apart_when_the_heading_between_them_is_deleted() {
+        let note = |row: &str, heading: &str| format!("| a |\n|---|\n| tea |\n{row}\n{heading}| b |\n|---|\n| oak |\n");
+        merges([&note("", "## Trees\n\n"), &note("", ""), &note("| jam |\n", "## Trees\n\n")], &note("| jam |\n", ""));
     }
 
     #[test]
