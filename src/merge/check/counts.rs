@@ -44,6 +44,7 @@ pub fn faults(readings: &Readings, conflicts: &[Conflict<Side>]) -> Vec<Fault> {
     faults.extend(invented(readings));
     let pairs = count(readings, &withheld, |unit| is_pair(unit).then(|| unit.phrase()));
     faults.extend(torn(readings, &pairs));
+    faults.extend(cut_off(readings));
     faults.extend(stranded(readings, &pairs));
     faults.extend(beheaded(readings, &withheld));
     faults.extend(vanished(readings));
@@ -153,6 +154,19 @@ fn torn(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
         readings.locate(invented.chain(glued(readings)), |unit| unit.key),
     ]
     .concat()
+}
+
+/// An old word that starts a sentence in the merge, and in neither side, has had something put into the midst of its own.
+fn cut_off(readings: &Readings) -> Vec<Fault> {
+    let starts_line = |unit: &Unit| readings.merged.body.lines[unit.line].tokens.start == unit.token;
+    let starts = count(readings, &[], |unit| (unit.is_word && unit.left == 0).then_some(unit.key));
+    let is_new_start = |unit: &&Unit| {
+        let is_unique = || readings.inputs.as_ref().into_array().iter().all(|it| it.count_in_all(unit.key) == 1);
+        starts.get(&unit.key).is_some_and(|it| it.inputs == Three::default()) && is_unique()
+    };
+    let first_words =
+        readings.merged.units.iter().filter(|it| it.left == 0 && starts_line(it) && !readings.is_listed[it.line]);
+    readings.locate(first_words.filter(is_new_start).map(|unit| unit.key), |unit| unit.key)
 }
 
 /// A wrapped line may end with the first words of the next sentence. If those are new, they look like an edit of that line,

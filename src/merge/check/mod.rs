@@ -119,6 +119,12 @@ mod tests {
     }
 
     #[test]
+    fn an_item_in_the_midst_of_a_sentence_fails_also_where_a_word_was_deleted() {
+        let texts = ["aa bb xx cc dd\n", "aa bb\nxx cc dd\n", "aa bb cc dd\n\n- ee\n"];
+        assert!(passes(texts, "aa bb\ncc dd\n\n- ee\n") && !passes(texts, "aa bb\n- ee\n\ncc dd\n"));
+    }
+
+    #[test]
     fn an_order_that_neither_side_has_fails() {
         let texts = ["- aa\n- bb\n- cc\n", "- bb\n- aa\n- cc\n", "- aa\n- cc\n- bb\n"];
         assert!(passes(texts, "- bb\n- aa\n- cc\n") && !passes(texts, "- cc\n- bb\n- aa\n"));
