@@ -88,6 +88,31 @@ fn a_note_that_was_merged_into_two_others_stands_once() {
 }
 
 #[test]
+fn a_renamed_note_does_not_stand_beside_the_namesake_that_arrives_with_its_text() {
+    // Which note takes in which follows from their ids, so each device gets each part.
+    for [renamer, writer] in [[0, 1], [1, 0]] {
+        let mut devices = with_shop::<3>();
+        devices[renamer].save("Daily.md", "Walked the dog.\n");
+        devices[writer].save("Daily.md", "Paid the rent.\n");
+        for other in [renamer, writer] {
+            let [other, merger] = pair(&mut devices, other, 2);
+            other.meet(merger);
+        }
+        let [renamer, merger] = pair(&mut devices, renamer, 2);
+        let file = renamer.disk.contents().files.remove(&path("Daily.md")).unwrap();
+        renamer.disk.contents().files.insert(path("Walks.md"), file);
+        renamer.refresh();
+        let living = merger.replica().notes().filter(|(_, note)| note.state.is_alive()).map(|(id, _)| id);
+        let updates =
+            Vec::from_iter(living).into_iter().filter_map(|id| merger.replica().update_for(id, None).unwrap());
+        renamer.replica().receive(&Vec::from_iter(updates)).unwrap();
+        renamer.refresh();
+        let all: String = renamer.files().into_values().collect();
+        assert_eq!(["dog", "rent"].map(|word| all.matches(word).count()), [1, 1], "{all}");
+    }
+}
+
+#[test]
 fn a_line_that_was_cleared_out_of_every_note_has_not_moved_to_a_new_one() {
     let note = |title: &str, line: &str| format!("# {title}\n\n{line}");
     let saves: [&[_]; 2] = [

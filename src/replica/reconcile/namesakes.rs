@@ -24,7 +24,7 @@ pub fn merge_namesakes(core: &mut Core, id: NoteId) -> Result<Vec<NoteId>> {
     let Some(path) = core.index.note(id).map(|note| note.path.clone()) else { return Ok(Vec::new()) };
     let mut rivals = core.index.claimants(&path);
     rivals.retain(|id| core.index.note(*id).is_some_and(|note| note.born.is_none() && note.version.epoch == 0));
-    let mut merged = Vec::new();
+    let mut merged = mark_those_taken_in(core, id, &path)?;
     for (at, &higher) in rivals.iter().enumerate().skip(1) {
         for &lower in &rivals[..at] {
             if !merged.contains(&lower) && are_one_note(core, &path, lower, higher)? {
@@ -32,6 +32,22 @@ pub fn merge_namesakes(core: &mut Core, id: NoteId) -> Result<Vec<NoteId>> {
                 merged.push(higher);
                 break;
             }
+        }
+    }
+    Ok(merged)
+}
+
+/// A note can arrive with a namesake's history in it, and the link be cut before that namesake's mark does. If the
+/// namesake has been renamed here, nothing else would make the two one. Returns those that were marked as merged.
+fn mark_those_taken_in(core: &mut Core, id: NoteId, path: &NotePath) -> Result<Vec<NoteId>> {
+    let mut renamed = core.index.departed_from(path);
+    renamed.retain(|other| *other > id && core.index.state(*other).is_some_and(State::is_alive));
+    let mut merged = Vec::new();
+    for other in renamed {
+        let (Some(whole), Some(part)) = (core.document(id)?, core.document(other)?) else { continue };
+        if part.changes().first().is_some_and(|creation| whole.has(creation.id)) {
+            core.amend(other, Edit::of_state(State::Merged(id)))?;
+            merged.push(other);
         }
     }
     Ok(merged)
