@@ -57,6 +57,11 @@ impl Bag {
         self.0.len() - self.shared(other)
     }
 
+    /// However often each stands.
+    pub fn has_only_words_of(&self, other: &Self) -> bool {
+        self.0.iter().all(|word| other.0.binary_search(word).is_ok())
+    }
+
     /// Without headings, which notes made from one template share, unless there is nothing else.
     pub fn of_note(text: &str) -> Self {
         let bag = Self::of(&text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n"));

@@ -9,7 +9,9 @@ use std::collections::HashSet;
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition, side_by_side};
 use crate::merge::{self, Merged, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
-use crate::text::markdown::is_blank;
+use crate::text::likeness::Bag;
+use crate::text::markdown::{is_blank, without_number};
+use crate::text::{joined, plain_lines};
 
 /// A version of a note.
 pub struct NoteReading {
@@ -20,6 +22,13 @@ pub struct NoteReading {
 impl NoteReading {
     fn ids(&self) -> HashSet<Hash> {
         self.conflicts.iter().map(conflict_id).collect()
+    }
+
+    /// Whether each word of `text` is here or listed, unless one of the `older` texts had it and it may have been deleted.
+    fn holds_words_of(&self, text: &str, older: [&str; 2]) -> bool {
+        let listed = self.conflicts.iter().flat_map(|conflict| &conflict.versions).map(|answer| answer.text.as_str());
+        let all = Vec::from_iter(older.into_iter().chain([self.text.as_str()]).chain(listed));
+        Bag::of(&joined(plain_lines(text).map(without_number))).has_only_words_of(&Bag::of(&all.join("\n")))
     }
 }
 
@@ -53,7 +62,8 @@ pub fn before_rival_answers(ancestor: String, base: &NoteReading, sides: &Sides<
 pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading>, author: Author) -> NoteReading {
     let open = unanswered(base, sides);
     let merged = merge::merge(Sides::new(|side| sides[side].text.as_str()).with_base(ancestor));
-    let conflicts = merged.conflicts.into_iter().map(|it| it.credited(author)).collect();
+    let (as_shown, conflicts) =
+        (merged.text.clone(), merged.conflicts.into_iter().map(|it| it.credited(author)).collect());
     let (mut merged, mut reopened, in_base) =
         (NoteReading { text: merged.text, conflicts }, Older::default(), base.ids());
     // Merging the versions of one conflict may change the lines of the next, as when a table is padded anew.
@@ -69,7 +79,11 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
         if reopened.earlier.len() + reopened.later.len() == count {
             break;
         }
-        merged = merge_each_version(ancestor, sides, &reopened, author);
+        merged = merge_each_version(ancestor, sides, &reopened, author, None);
+        // Conflicts that overlap cannot be decided one by one, and a version may then be in no reading.
+        if Side::BOTH.iter().any(|&side| !merged.holds_words_of(&sides[side].text, [ancestor, &base.text])) {
+            merged = merge_each_version(ancestor, sides, &reopened, author, Some(&as_shown));
+        }
     }
     let NoteReading { text, conflicts: new } = merged;
     let mut conflicts = Vec::new();
@@ -131,7 +145,14 @@ fn decided_each_way<'a>(text: &str, conflicts: &[&'a Conflict<ChangeId>]) -> Vec
     (0..ways).map(decided).collect()
 }
 
-fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older, author: Author) -> NoteReading {
+/// `further` is one more reading of the note, to be set beside those that the versions give.
+fn merge_each_version(
+    ancestor: &str,
+    sides: &Sides<NoteReading>,
+    older: &Older,
+    author: Author,
+    further: Option<&str>,
+) -> NoteReading {
     let ways = Sides::new(|side| decided_each_way(&sides[side].text, &older[side]));
     // Every pair, since a version that both sides list is undone by a merge with any other.
     let pairs = ways.earlier.iter().flat_map(|earlier| ways.later.iter().map(move |later| Sides { earlier, later }));
@@ -151,7 +172,8 @@ fn merge_each_version(ancestor: &str, sides: &Sides<NoteReading>, older: &Older,
         let sides = Side::BOTH.into_iter().filter(move |&side| !(is_deletion && merges_cleanly(side, &pair[side].0)));
         sides.map(|side| (merged.favouring(side, |it| !is_apart(it)), side, &pair[side].1))
     });
-    let readings = Vec::from_iter(readings);
+    let further = further.map(|text| (text.to_owned(), Side::Earlier, &ways.earlier[0].1));
+    let readings = Vec::from_iter(readings.chain(further));
 
     let reopened = [&older.earlier[..], &older.later].concat();
     let (text, differences) = side_by_side(&Vec::from_iter(readings.iter().map(|(text, ..)| text.as_str())), &reopened);
@@ -185,7 +207,7 @@ mod tests {
         };
         let sides = Sides { earlier: disputed(["ten", "six"]), later: disputed(["six", "noon"]) };
         let older = Sides::new(|side| Vec::from_iter(&sides[side].conflicts));
-        let merged = merge_each_version("Opens at\nsix\n", &sides, &older, &|_, _| save);
+        let merged = merge_each_version("Opens at\nsix\n", &sides, &older, &|_, _| save, None);
         assert_eq!(merged.text, "Opens at\nten\nnoon\nsix\n");
     }
 }

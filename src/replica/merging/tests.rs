@@ -120,6 +120,26 @@ fn two_devices_that_save_one_text_and_then_choose_different_versions_lose_neithe
 }
 
 #[test]
+fn a_version_that_two_conflicts_share_outlives_a_further_edit_of_their_line() {
+    let note = |line: &str| format!("# Log\n- call the bank\n- {line}\n- rest\n");
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note("buy some green tea today"));
+    let [more, black, much] = ["buy some more green tea today", "buy some black tea today", "buy much green tea today"]
+        .map(|line| save(&mut document, &[root], &note(line)));
+    for (pair, top) in [([more, black], "# My log"), ([black, much], "# Log\n\nIntro")] {
+        let mut met = document.at(&pair).into_owned();
+        record_merge(&mut met).unwrap();
+        let (heads, text) = (met.heads().clone(), met.text());
+        document.add(met.changes().to_vec()).unwrap();
+        save(&mut document, &heads, &text.replace("# Log", top));
+    }
+    save(&mut document, &[root], &note("buy some green jam today"));
+    record_merge(&mut document).unwrap();
+    let text = document.text();
+    assert!(["more", "black", "much", "jam"].iter().all(|word| text.contains(word)), "{text}");
+}
+
+#[test]
 fn a_disputed_row_stays_listed_when_another_conflict_has_its_table_padded_anew() {
     let table = |rows: &[&str]| rows.iter().map(|row| format!("| {} |\n", row.replace(',', " | "))).collect::<String>();
     let (head, last) = (["Who,Due", "---,---"], "Leo Sand,some more");
