@@ -9,10 +9,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::twin_edits::{LineFate, advanced, key, keys, words};
 use crate::merge::{Side, Sides, Three, merge};
 use crate::note::{Change, ChangeId, Document};
+use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
 
 /// Each pair of saves that is looked at costs two replays and a merge.
 const MAX_PAIRS: usize = 4;
+/// In a save that wrote more lines than this, the new form of an old one is not sought.
+const MAX_HEIRS: usize = 200;
 
 /// `base` is the text at `shared`, the last saves that both sides have seen.
 pub fn with_twin_edits(
@@ -47,10 +50,28 @@ pub fn with_twin_edits(
     ancestor
 }
 
-/// The saves of one side after a twin edit, each with the lines that it ended once those have been needed.
+/// The saves of one side after a twin edit, each with what it changed once that has been needed.
 struct LaterSaves<'a> {
     document: &'a Document,
-    saves: Vec<(&'a Change, OnceCell<HashSet<String>>)>,
+    saves: Vec<(&'a Change, OnceCell<ChangedLines<'a>>)>,
+}
+
+struct ChangedLines<'a> {
+    ended: HashSet<String>,
+    all_words: Bag,
+    /// Empty for a save of more than [`MAX_HEIRS`] lines.
+    written: Vec<(Bag, &'a str)>,
+}
+
+impl<'a> ChangedLines<'a> {
+    fn of(document: &'a Document, save: &'a Change) -> Self {
+        let is_small = save.lines().nth(MAX_HEIRS).is_none();
+        Self {
+            ended: document.lines_ended_by(save).map(key).collect(),
+            all_words: words(save.lines()),
+            written: save.lines().filter(|_| is_small).map(|line| (words([line]), line)).collect(),
+        }
+    }
 }
 
 impl<'a> LaterSaves<'a> {
@@ -62,13 +83,13 @@ impl<'a> LaterSaves<'a> {
     /// its deletion is a new one.
     fn fate(&self, line: &str) -> LineFate {
         let (mut form, mut is_deleted) = (line.to_owned(), false);
-        for (save, ended) in &self.saves {
-            let ends_it = ended.get_or_init(|| self.document.lines_ended_by(save).map(key).collect()).contains(&form);
+        for (save, changed) in &self.saves {
+            let changed = changed.get_or_init(|| ChangedLines::of(self.document, save));
             // A save from an old buffer has a notice. It may hold the line from before its deletion.
-            if ends_it || (is_deleted && save.meta.notices.notice.is_some()) {
+            if changed.ended.contains(&form) || (is_deleted && save.meta.notices.notice.is_some()) {
                 let old = words([&form]);
-                is_deleted = !old.survives_in(&words(save.lines()));
-                let heirs = save.lines().map(|new| (words([new]), new)).filter(|(new, _)| old.survives_in(new));
+                is_deleted = !old.survives_in(&changed.all_words);
+                let heirs = changed.written.iter().filter(|(new, _)| old.survives_in(new));
                 form = heirs.max_by_key(|(new, _)| old.likeness(new)).map_or(form, |(_, new)| key(new));
             }
         }
