@@ -40,76 +40,102 @@ pub fn advanced(
     fate: impl Fn(Side, &str) -> LineFate,
 ) -> String {
     let (last, in_base) = (&Sides::new(|side| keys(last_texts[side])), keys(base));
-    let (sequel, in_version) =
-        (Sequel::new(&in_base, versions, last_texts, last), Sides::new(|side| keys(&versions[side])));
-    // A line that the other side has too is a line of its own, and no new form of a twin.
-    let written_since =
-        |side: Side| last[side].difference(&in_version[side]).filter(move |it| !last[side.other()].contains(*it));
+    let in_version = Sides::new(|side| keys(&versions[side]));
     let new_words = Sides::new(|side| {
+        // A line that the other side has too is a line of its own, and no new form of a twin.
+        let written_since = last[side].difference(&in_version[side]).filter(|it| !last[side.other()].contains(*it));
         // An old line that is back may be half of a twin that was split. By itself it only undoes the edit.
-        let only_undoes = written_since(side).all(|line| in_base.contains(line));
-        words(written_since(side).filter(|_| !only_undoes))
+        let only_undoes = written_since.clone().all(|line| in_base.contains(line));
+        words(written_since.filter(|_| !only_undoes))
     });
-    let is_own_new_line = |side: Side, line: &String| {
-        last[side].contains(line) && !last[side.other()].contains(line) && !in_base.contains(line)
-    };
-    let is_taken_back = |line: &String| {
-        let is_gone = |side: &Side| match fate(*side, line) {
+    let sequel = Sequel::new(&in_base, versions, last_texts, last);
+    let texts = Sides::new(|side| versions[side].as_str()).with_base(base);
+    let lines = texts.map(|text| Vec::from_iter(plain_lines(text)));
+    let keys = lines.as_ref().map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
+    let hunks = Sides::new(|side| diff::hunks(&keys.base, &keys[side]));
+    let twins = TwinSaves { texts, lines, keys, hunks, in_base, in_version, last, new_words, sequel, fate: &fate };
+    if twins.are_one_text() { in_style_of(base, &twins.lines.earlier) } else { twins.base_with_common_lines() }
+}
+
+/// A save of each side, their ancestor, and what the sides have done since.
+struct TwinSaves<'a> {
+    texts: Three<&'a str>,
+    lines: Three<Vec<&'a str>>,
+    keys: Three<Vec<String>>,
+    hunks: Sides<Vec<Hunk>>,
+    in_base: HashSet<String>,
+    in_version: Sides<HashSet<String>>,
+    last: &'a Sides<HashSet<String>>,
+    /// Of the lines that a side has written since its save.
+    new_words: Sides<Bag>,
+    sequel: Sequel<'a>,
+    fate: &'a dyn Fn(Side, &str) -> LineFate,
+}
+
+impl TwinSaves<'_> {
+    fn is_taken_back(&self, line: &String) -> bool {
+        let Self { last, in_base, .. } = self;
+        let is_own_new_line = |side: Side, line: &String| {
+            last[side].contains(line) && !last[side.other()].contains(line) && !in_base.contains(line)
+        };
+        let is_gone = |side: &Side| match (self.fate)(*side, line) {
             LineFate::Deleted => true,
             LineFate::LastSeenAs(form) if is_own_new_line(*side, &form) => false,
-            LineFate::LastSeenAs(_) => !words([line]).survives_in(&new_words[*side]),
+            LineFate::LastSeenAs(_) => !words([line]).survives_in(&self.new_words[*side]),
         };
         says_something(line) && Side::BOTH.iter().filter(|&&side| !last[side].contains(line)).any(is_gone)
-    };
-    let [old, new, other] = [base, &versions.earlier, &versions.later].map(|text| Vec::from_iter(plain_lines(text)));
-    let [old_keys, new_keys, other_keys] =
-        [&old, &new, &other].map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
-    let (hunks, other_hunks) = (diff::hunks(&old_keys, &new_keys), diff::hunks(&old_keys, &other_keys));
-
-    // Where both saved the very same text, no line has to be told from one that is equal by chance.
-    let holds_whole = |hunk: &Hunk| {
-        let written = Vec::from_iter(new_keys[hunk.new.clone()].iter().filter(|line| !in_base.contains(*line)));
-        !sequel.starts_two_blocks(&written) && !written.into_iter().any(is_taken_back)
-    };
-    if new == other && hunks.iter().all(holds_whole) {
-        return in_style_of(base, &new);
     }
 
-    let chance = LazyCell::new(|| equal_by_chance(Sides::new(|side| versions[side].as_str()).with_base(base)));
-    let is_twin = |line: &String| {
-        !(says_something(line) && (in_base.contains(line) || is_taken_back(line) || chance.contains(line)))
-    };
-    let stays = |line: &String| {
-        says_something(line)
-            && [&in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
-    };
-    let changes = Changes::of(&in_base, &in_version, last);
-    let (mut lines, mut done) = (Vec::<&str>::new(), 0);
-    for hunk in hunks {
-        // Only in the same place: a template's line may have been changed alike in two of its copies.
-        let from_here = other_hunks[other_hunks.partition_point(|it| it.old.end < hunk.old.start)..].iter();
-        let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
-        let written_there: HashSet<&String> = beside.clone().flat_map(|it| &other_keys[it.new.clone()]).collect();
-        let twins = Vec::from_iter(
-            hunk.new.clone().filter(|&row| written_there.contains(&new_keys[row]) && is_twin(&new_keys[row])),
-        );
-        let [removed, written] = [(Vec::from_iter(hunk.old.clone()), &old_keys), (twins.clone(), &new_keys)]
-            .map(|(rows, keys)| Vec::from_iter(rows.iter().map(|&row| &keys[row])));
-        // Unless both made this very edit, the twin is at most an addition.
-        let is_same_edit =
-            |other: &Hunk| other.old == hunk.old && other_keys[other.new.clone()] == new_keys[hunk.new.clone()];
-        let replaces = beside.clone().any(is_same_edit) && !removed.iter().any(|line| stays(line));
-        let replaced = if replaces { &removed[..] } else { &[] };
-        if written.iter().any(|line| says_something(line))
-            && !sequel.starts_two_blocks(&written)
-            && !changes.is_reshaping(replaced, &removed, &written)
-        {
-            lines.extend(&old[done..if replaces { hunk.old.start } else { hunk.old.end }]);
-            lines.extend(twins.iter().map(|&row| new[row]));
-            done = hunk.old.end;
+    /// Whether both saved the very same text, and all of it holds. No line then has to be told from one that is equal by chance.
+    fn are_one_text(&self) -> bool {
+        let holds = |hunk: &Hunk| {
+            let written = self.keys.earlier[hunk.new.clone()].iter().filter(|line| !self.in_base.contains(*line));
+            let written = Vec::from_iter(written);
+            !self.sequel.starts_two_blocks(&written) && !written.into_iter().any(|line| self.is_taken_back(line))
+        };
+        self.lines.earlier == self.lines.later && self.hunks.earlier.iter().all(holds)
+    }
+
+    fn base_with_common_lines(&self) -> String {
+        let Self { texts, lines, keys, hunks, in_base, in_version, last, .. } = self;
+        let chance = LazyCell::new(|| equal_by_chance(*texts));
+        let is_twin = |line: &String| {
+            !(says_something(line) && (in_base.contains(line) || self.is_taken_back(line) || chance.contains(line)))
+        };
+        let stays = |line: &String| {
+            says_something(line)
+                && [in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
+        };
+        let changes = Changes::of(in_base, in_version, last);
+        let (mut advanced, mut done) = (Vec::<&str>::new(), 0);
+        for hunk in &hunks.earlier {
+            // Only in the same place: a template's line may have been changed alike in two of its copies.
+            let from_here = hunks.later[hunks.later.partition_point(|it| it.old.end < hunk.old.start)..].iter();
+            let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
+            let written_there: HashSet<&String> = beside.clone().flat_map(|it| &keys.later[it.new.clone()]).collect();
+            let is_common = |row: &usize| written_there.contains(&keys.earlier[*row]) && is_twin(&keys.earlier[*row]);
+            let twins = Vec::from_iter(hunk.new.clone().filter(is_common));
+            let removed = Vec::from_iter(&keys.base[hunk.old.clone()]);
+            let written = Vec::from_iter(twins.iter().map(|&row| &keys.earlier[row]));
+            // Unless both made this very edit, the twin is at most an addition.
+            let is_same_edit =
+                |other: &Hunk| other.old == hunk.old && keys.later[other.new.clone()] == keys.earlier[hunk.new.clone()];
+            let replaces = beside.clone().any(is_same_edit) && !removed.iter().any(|line| stays(line));
+            let replaced = if replaces { &removed[..] } else { &[] };
+            if written.iter().any(|line| says_something(line))
+                && !self.sequel.starts_two_blocks(&written)
+                && !changes.is_reshaping(replaced, &removed, &written)
+            {
+                advanced.extend(&lines.base[done..if replaces { hunk.old.start } else { hunk.old.end }]);
+                advanced.extend(twins.iter().map(|&row| lines.earlier[row]));
+                done = hunk.old.end;
+            }
         }
+        if advanced.is_empty() {
+            return texts.base.to_owned();
+        }
+        in_style_of(texts.base, &[&advanced, &lines.base[done..]].concat())
     }
-    if lines.is_empty() { base.to_owned() } else { in_style_of(base, &[&lines, &old[done..]].concat()) }
 }
 
 fn in_style_of(model: &str, lines: &[&str]) -> String {
