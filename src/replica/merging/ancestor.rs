@@ -6,7 +6,8 @@
 use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::twin_edits::{LineFate, advanced, key, keys, words};
+use super::line_keys::{key, keys, words};
+use super::twin_edits::{LineFate, advanced};
 use crate::merge::{Side, Sides, Three, merge};
 use crate::note::{Change, ChangeId, Document};
 use crate::text::likeness::Bag;

@@ -3,6 +3,7 @@
 
 mod ancestor;
 mod fold;
+mod line_keys;
 pub mod listing;
 mod older_conflicts;
 mod sequel;

@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::twin_edits::{key, keys};
+use super::line_keys::{key, keys};
 use crate::merge::{Side, Sides};
 use crate::text::markdown::{heading_level, is_blank, is_list_item, says_something, split_marker};
 use crate::text::plain_lines;

@@ -3,26 +3,13 @@
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
+use super::line_keys::{key, keys, words};
 use super::sequel::Sequel;
 use crate::merge::{Side, Sides, Three, merge};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{says_something, without_number};
+use crate::text::markdown::says_something;
 use crate::text::{Text, joined, plain_lines};
-
-/// A line as it counts here: without its line end, and without its number in a list.
-pub fn key(line: &str) -> String {
-    without_number(plain_lines(line).next().unwrap_or_default())
-}
-
-pub fn keys(text: &str) -> HashSet<String> {
-    plain_lines(text).map(key).collect()
-}
-
-/// A line feed comes before each line, or the marks of whichever line led would not count.
-pub fn words<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Bag {
-    Bag::of(&lines.into_iter().fold(String::new(), |text, line| text + "\n" + line.as_ref()))
-}
 
 /// What a side's saves show of a line that its last text no longer has.
 pub enum LineFate {

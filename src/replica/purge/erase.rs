@@ -53,6 +53,12 @@ pub fn erase(core: &mut Core, id: NoteId) -> Result<usize> {
     erase_removing(core, id, None, Vec::new())
 }
 
+fn erase_keeping_conflicts(core: &mut Core, id: NoteId) -> Result<()> {
+    let (document, state) = (core.sound_document(id)?, core.index.state(id));
+    let still_open = state.map(|state| undecided::of(&document, state)).unwrap_or_default();
+    erase_removing(core, id, None, still_open).map(drop)
+}
+
 /// `purged_text` is where the history held a text that the peers are to remove from all their notes.
 /// `still_open` is listed again in the new history.
 pub(super) fn erase_removing(
@@ -94,7 +100,10 @@ pub fn replace_history(core: &mut Core, id: NoteId, old: &Document, new: Prepare
     };
     reapply_unsent(core, &old.unmerged(), target)?;
     if !matches!(core.index.state(id), Some(State::Merged(_))) {
-        take_out_of_namesakes(core, old)?;
+        let namesakes = take_out_of_namesakes(core, old)?;
+        if !namesakes.is_empty() {
+            with_merged_twins(core, namesakes).into_iter().try_for_each(|id| erase_keeping_conflicts(core, id))?;
+        }
     }
     if !mode.is_unset() {
         core.amend(id, Edit { meta: Meta::with(|meta| meta.outside_text.mode = mode), ..Edit::default() })?;

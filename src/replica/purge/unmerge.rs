@@ -6,27 +6,24 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::erase::{erase_removing, with_merged_twins};
-use super::undecided;
 use crate::merge::{Side, Three, merge};
 use crate::note::{Document, Edit, NoteId, State};
 use crate::replica::core::Core;
 use crate::replica::merging::record_merge;
 
-/// `erased` is the history that the purge has replaced.
-pub fn take_out_of_namesakes(core: &mut Core, erased: &Document) -> Result<()> {
+/// `erased` is the history that the purge has replaced. Returns the namesakes, whose own histories must be erased too.
+pub fn take_out_of_namesakes(core: &mut Core, erased: &Document) -> Result<BTreeSet<NoteId>> {
     let holders = BTreeSet::from_iter(erased.merge_targets().map(|target| core.index.final_home(target)));
+    let mut namesakes = BTreeSet::new();
     for id in holders {
         let Some(document) = core.document(id)? else { continue };
         let Some(text) = text_without(&document, erased)? else { continue };
         if core.index.state(id) == Some(State::Text) {
             core.amend(id, Edit::of_text(&text))?;
         }
-        for id in with_merged_twins(core, BTreeSet::from([id])) {
-            erase_keeping_conflicts(core, id)?;
-        }
+        namesakes.insert(id);
     }
-    Ok(())
+    Ok(namesakes)
 }
 
 /// What was edited in the other note's lines after the two became one stays. `None` unless the history is of both.
@@ -42,10 +39,4 @@ fn text_without(both: &Document, other: &Document) -> Result<Option<String>> {
     record_merge(&mut version)?;
     let joined = version.text();
     Ok(Some(merge(Three::new(&joined, &alone, &both.text())).favouring(Side::Later, |_| true)))
-}
-
-fn erase_keeping_conflicts(core: &mut Core, id: NoteId) -> Result<()> {
-    let (document, state) = (core.sound_document(id)?, core.index.state(id));
-    let still_open = state.map(|state| undecided::of(&document, state)).unwrap_or_default();
-    erase_removing(core, id, None, still_open).map(drop)
 }
