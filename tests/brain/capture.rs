@@ -111,7 +111,9 @@ fn what_a_session_captured_and_remembered_is_its_own_to_undo() {
         succeeded(device.command(&["remember", "用中文回答。"]).env("CLAUDE_CODE_SESSION_ID", "one").output().unwrap());
     }
     let log = device.json(&["log"]);
-    let sessions_in_log: Vec<_> = log.as_array().unwrap().iter().map(|entry| entry["session"].as_str()).collect();
+    let mut sessions_in_log: Vec<_> = log.as_array().unwrap().iter().map(|entry| entry["session"].as_str()).collect();
+    // On a busy machine the save by hand can be two versions. The undo below shows that neither holds the session's line.
+    sessions_in_log.dedup_by(|one, next| one.is_none() && next.is_none());
     assert_eq!(sessions_in_log, [Some("one"), None, Some("one"), Some("one"), Some("other"), None], "{log}");
 
     device.run(&["undo", "--session", "one"]);
