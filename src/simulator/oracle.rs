@@ -95,7 +95,7 @@ pub struct Oracle {
     /// The lines that someone moved, or moved another past.
     moved: Words,
     /// Deleted words that a conflict showed again, to someone who then saved or purged the note.
-    seen_in_conflict: Words,
+    pub seen_in_conflict: Words,
     narrate: bool,
 }
 
@@ -171,18 +171,18 @@ impl Oracle {
         self.uprooted.extend(note);
     }
 
-    /// Someone goes on with this text, whatever deleted words a conflict has brought back into it.
-    pub fn accept_listed(&mut self, device: &mut Device, text: &str) {
+    /// The deleted words that a conflict has brought back into this text.
+    pub fn back_in_conflict(&self, device: &mut Device, text: &str) -> Words {
         let is_back = |word: &String| self.done.iter().any(|done| done.deed.deleted.contains(word));
         let back = Words::from_iter(words(text).into_iter().filter(is_back));
-        if !back.is_empty() {
-            let listed: Words = device.replica().conflicts().unwrap().iter().flat_map(listed_words).collect();
-            self.seen_in_conflict.extend(&back & &listed);
+        if back.is_empty() {
+            return back;
         }
+        &back & &device.replica().conflicts().unwrap().iter().flat_map(listed_words).collect()
     }
 
     pub fn saved(&mut self, device: &mut Device, before: &str, after: &str) {
-        self.accept_listed(device, after);
+        self.seen_in_conflict.extend(self.back_in_conflict(device, after));
         // Saving the very bytes that a merge wrote chooses no order for two lines that were added in one place.
         if before == after {
             return;

@@ -196,13 +196,14 @@ pub fn purge(device: &mut Device, oracle: &mut Oracle, rng: &mut Rng) {
     oracle.tell(|| format!("{} purges {path}", device.number));
     // The refresh may have put another note there.
     let texts = BTreeSet::from_iter([Some(text), device.files().remove(&path)].into_iter().flatten());
-    // A purge turns a conflict whose versions all show into plain text.
-    texts.iter().for_each(|text| oracle.accept_listed(device, text));
+    let listed = Words::from_iter(texts.iter().flat_map(|text| oracle.back_in_conflict(device, text)));
     let outcome = device.run(|replica| Ok(replica.purge(&path)));
     // A purge that is refused excuses nothing.
     if matches!(outcome, Some(Err(error)) if error.to_string().contains("has an open conflict")) {
         return oracle.tell(|| "and is refused".into());
     }
+    // A purge turns a conflict whose versions all show into plain text.
+    oracle.seen_in_conflict.extend(listed);
     for text in texts {
         let (path, file) = (Some(path.clone()), words(&text));
         oracle.record(Deed { device: device.number, path, file, purged: true, ..Deed::default() });
