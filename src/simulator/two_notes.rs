@@ -164,6 +164,36 @@ fn a_passage_that_both_devices_filed_in_one_note_and_left_unlike_is_listed_there
 }
 
 #[test]
+fn a_table_that_both_devices_filed_in_one_note_and_left_unlike_is_listed_whole() {
+    let table = |rows: &[&str]| format!("| Job | Who |\n|---|---|\n| {} |\n", rows.join(" |\n| "));
+    let (was, older) = (table(&["dust | Ida", "mop | Tom", "rake | Ann"]), table(&["cook | Leo"]));
+    let (inbox, shed) = (format!("# Inbox\n\n{was}"), |new: &str| format!("# Shed\n\n{older}\n## New\n{new}"));
+    for other in [table(&["mop | Tom", "dust | Ida", "rake | Ann"]), was.replace("Tom", "Tom too")] {
+        let saves: [&[_]; 2] = [
+            &[("Inbox.md", "# Inbox\n"), ("Shed.md", &shed(&format!("\n{was}")))],
+            &[("Inbox.md", "# Inbox\n"), ("Shed.md", &shed(&format!("\n{other}")))],
+        ];
+        for (keep, kept) in [(1, &was), (2, &other)] {
+            let mut device = after(&[("Inbox.md", &inbox), ("Shed.md", &shed(""))], saves);
+            let [conflict] = &device.replica().conflicts().unwrap()[..] else { panic!("{:?}", device.files()) };
+            device.replica().resolve(&conflict.id, &Decision::Keep(keep)).unwrap();
+            assert_eq!((device.text("Shed.md"), kinds(&mut device)), (shed(&format!("\n{kept}")), vec![]));
+        }
+    }
+}
+
+#[test]
+fn a_short_line_that_both_devices_filed_in_two_places_of_one_note_is_listed() {
+    let shed = |tools: &str, seeds: &str| format!("# Shed\n\nTools.\n\n{tools}Seeds.\n\n{seeds}End.\n");
+    let (line, empty) = ("Ask Tom first.\n\n", ("Inbox.md", "# Inbox\n"));
+    let saves: [&[_]; 2] = [&[empty, ("Shed.md", &shed(line, ""))], &[empty, ("Shed.md", &shed("", line))]];
+    let mut device = after(&[("Inbox.md", "# Inbox\n\nAsk Tom first.\n"), ("Shed.md", &shed("", ""))], saves);
+    let [conflict] = &device.replica().conflicts().unwrap()[..] else { panic!("{:?}", device.files()) };
+    device.replica().resolve(&conflict.id, &Decision::Keep(1)).unwrap();
+    assert_eq!(device.text("Shed.md"), shed(line, ""));
+}
+
+#[test]
 fn like_tasks_beside_one_that_both_devices_rolled_over_are_no_conflict() {
     let today = |own: &str| format!("# Today\n- Call Anna today\n- Call {own} today\n");
     let saves: [&[_]; 2] = [

@@ -12,7 +12,7 @@ use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, State};
 use crate::replica::core::Core;
 use crate::text::likeness::Bag;
 use crate::text::markdown::{heading_level, is_list_item, is_table_row, says_something};
-use crate::text::plain_lines;
+use crate::text::{joined, plain_lines};
 
 /// Each removed line is compared with each new passage. More of either than this come from a program, not from filing by hand.
 const MAX_COMPARED: usize = 1000;
@@ -29,7 +29,7 @@ pub struct LateMerges {
 /// What the sides of a merge wrote in a note.
 struct Gained {
     passages: Vec<NewPassage>,
-    /// The lines that two sides wrote alike. One that moved here like that shows once, and has no second form.
+    /// The lines that two sides wrote alike, and that show once. One that moved here like that has no second form.
     twins: HashSet<String>,
 }
 
@@ -43,7 +43,12 @@ impl SeenBy {
     }
 }
 
-/// A paragraph, bullet, row or heading in which only one side has written.
+/// A save, and the sides that have it.
+type Writer = (ChangeId, SeenBy);
+/// For each line, the saves that wrote it.
+type Writers<'a> = HashMap<&'a str, Vec<Writer>>;
+
+/// A paragraph, bullet, table, row or heading in which only one side has written.
 struct NewPassage {
     text: String,
     words: Bag,
@@ -60,33 +65,83 @@ fn unshared_saves(document: &Document) -> Vec<(&Change, SeenBy)> {
     saves.filter(|(_, seen_by)| (seen_by.0.count_ones() as usize) < seen.len()).collect()
 }
 
-/// The lines of each paragraph, bullet, table row and heading.
+/// The lines of each paragraph, bullet, table and heading.
 fn passages<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
     let stands_alone = |line: &str| !says_something(line) || heading_level(line).is_some() || is_table_row(line);
-    lines.chunk_by(move |line, next| !stands_alone(line) && !stands_alone(next) && !is_list_item(next))
+    lines.chunk_by(move |line, next| {
+        (is_table_row(line) && is_table_row(next))
+            || (!stands_alone(line) && !stands_alone(next) && !is_list_item(next))
+    })
+}
+
+/// The lines that two sides wrote alike and that the merge shows once for each, as it does in two blocks that differ.
+struct Doubled<'a> {
+    /// For each such line, the saves whose copy has not been found yet.
+    writers: Writers<'a>,
+    last_texts: Vec<(String, SeenBy)>,
+}
+
+impl<'a> Doubled<'a> {
+    /// Takes them out of `twins`.
+    fn take(twins: &mut Writers<'a>, document: &Document, saves: &[(&Change, SeenBy)], lines: &[&str]) -> Self {
+        let count = |twin: &str| lines.iter().filter(|line| **line == twin).count();
+        let is_last = |save: &Change| document.shown_record().is_some_and(|it| it.parents.contains(&save.id));
+        let any_repeats = twins.keys().any(|twin| count(twin) > 1);
+        let last_saves = saves.iter().filter(|(save, _)| any_repeats && is_last(save));
+        let text_at = |save: &Change| joined(plain_lines(&document.at(&[save.id]).text()));
+        let last_texts = Vec::from_iter(last_saves.map(|(save, seen_by)| (text_at(save), *seen_by)));
+        let most_in_a_side =
+            |twin: &str| last_texts.iter().map(|(text, _)| text.lines().filter(|line| *line == twin).count()).max();
+        let writers = twins.extract_if(|twin, _| most_in_a_side(twin).is_some_and(|most| count(twin) > most)).collect();
+        Self { writers, last_texts }
+    }
+
+    /// The save that wrote this copy: one whose side has the passage just so, and only once.
+    fn claim(&mut self, lines: &[&str]) -> Option<Writer> {
+        let line = lines.iter().find(|line| self.writers.contains_key(**line))?;
+        let (writers, passage) = (self.writers.get_mut(*line)?, joined(lines));
+        let has_it = |(_, writer): &Writer| {
+            let mut own_texts = self.last_texts.iter().filter(|(_, side)| !side.is_concurrent_with(*writer));
+            own_texts.any(|(text, _)| text.matches(&passage).count() == 1)
+        };
+        writers.iter().position(has_it).map(|at| writers.remove(at))
+    }
 }
 
 /// Lines that are in a conflict already do not count.
 fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gained {
-    let mut writers = HashMap::<&str, Vec<(ChangeId, SeenBy)>>::new();
+    let mut writers = Writers::new();
     for (save, seen_by) in saves {
         save.lines().for_each(|line| writers.entry(line).or_default().push((save.id, *seen_by)));
     }
     let disputed = HashSet::<String>::from_iter(document.conflicts().into_iter().flat_map(|conflict| conflict.shown));
     writers.retain(|line, _| says_something(line) && !disputed.contains(*line));
-    let twins = writers.extract_if(|_, writers| writers.iter().any(|it| it.1.is_concurrent_with(writers[0].1)));
-    let twins = twins.map(|(line, _)| line.to_owned()).collect();
-    let sole_writer = |line: &str| Some(writers.get(line)?[0]);
-    let passage = |lines: &[&str]| {
-        let mut writers = lines.iter().filter_map(|line| sole_writer(line));
-        let ((save, seen_by), text) = (writers.next()?, lines.join("\n"));
-        let is_of_one_side = writers.all(|other| !other.1.is_concurrent_with(seen_by));
-        is_of_one_side.then(|| NewPassage { words: Bag::of(&text), text, save, seen_by })
-    };
-    let line_by_line = |lines: &[&str]| Vec::from_iter(lines.chunks(1).filter_map(passage));
+    let written = HashSet::<&str>::from_iter(writers.keys().copied());
+    let are_concurrent = |writers: &[Writer]| writers.iter().any(|it| it.1.is_concurrent_with(writers[0].1));
+    let mut twins = Writers::from_iter(writers.extract_if(|_, writers| are_concurrent(writers)));
     let lines = Vec::from_iter(plain_lines(text));
-    let passages = passages(&lines).flat_map(|run| passage(run).map_or_else(|| line_by_line(run), |whole| vec![whole]));
-    Gained { passages: passages.collect(), twins }
+    let mut doubled = Doubled::take(&mut twins, document, saves, &lines);
+
+    let sole_writer = |lines: &[&str]| {
+        let writers = Vec::from_iter(lines.iter().filter_map(|line| Some(writers.get(line)?[0])));
+        writers.first().copied().filter(|_| !are_concurrent(&writers))
+    };
+    let passage = |lines: &[&str], (save, seen_by): Writer| {
+        let text = lines.join("\n");
+        NewPassage { words: Bag::of(&text), text, save, seen_by }
+    };
+    let mut found = Vec::new();
+    for run in passages(&lines) {
+        let is_new = run.iter().all(|line| written.contains(line) || !says_something(line));
+        let copy = if is_new { doubled.claim(run) } else { None };
+        // Only a table that shows twice is one passage. Otherwise each new row stands for itself.
+        let owner = copy.or_else(|| sole_writer(run).filter(|_| !is_table_row(run[0])));
+        match owner {
+            Some(writer) => found.push(passage(run, writer)),
+            None => found.extend(run.chunks(1).filter_map(|line| Some(passage(line, sole_writer(line)?)))),
+        }
+    }
+    Gained { passages: found, twins: twins.into_keys().map(str::to_owned).collect() }
 }
 
 /// The lines that two sides each took out, and of which the note shows no edited form.
@@ -112,6 +167,14 @@ fn two_forms<'a>(line: &Bag, all_removed: &Bag, passages: &'a [NewPassage]) -> O
     // A short line is found by chance in any two long paragraphs.
     let has_moved = |passage: &NewPassage| passage.words.missing_from(all_removed) * 3 <= passage.words.count() * 2;
     (has_moved(one) || has_moved(other)).then_some([one, other])
+}
+
+/// Two blocks that follow each other are sought together. Line by line, a header would be found in an older table above.
+fn rows_of_both_forms(finder: &Finder, conflict: &Conflict<ChangeId>) -> Option<Vec<usize>> {
+    let forms = Vec::from_iter(conflict.versions.iter().map(|answer| answer.text.as_str()));
+    let as_blocks = Conflict::<()>::new(conflict.kind, &forms.join("\n\n"), []);
+    let is_unbroken = |rows: &Vec<usize>| rows.iter().copied().eq(rows[0]..rows[0] + as_blocks.shown.len());
+    finder.find(&as_blocks).filter(is_unbroken).or_else(|| finder.find(conflict))
 }
 
 impl LateMerges {
@@ -172,7 +235,7 @@ impl LateMerges {
             let document = core.sound_document(id)?;
             let text = document.text();
             let finder = Finder::new(&text);
-            conflicts.retain_mut(|it| finder.find(it).map(|rows| finder.anchor(it, &rows)).is_some());
+            conflicts.retain_mut(|it| rows_of_both_forms(&finder, it).map(|rows| finder.anchor(it, &rows)).is_some());
             let Some(cause) = conflicts.first().and_then(|it| document.change(it.versions[1].by)) else { continue };
             let meta = Meta::with(|meta| meta.merging.conflicts = conflicts);
             core.derive_from_view(id, cause, Edit { text: Some(&text), meta, ..Edit::default() })?;
