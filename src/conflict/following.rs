@@ -2,7 +2,7 @@
 
 use super::{Answer, Conflict, Finder};
 use crate::text::diff;
-use crate::text::markdown::{is_blank, without_number};
+use crate::text::markdown::{is_blank, is_table_row, without_number};
 
 /// How the lines of one text of a note go on in the next.
 pub struct Transition<'a> {
@@ -47,6 +47,14 @@ impl<'a> Transition<'a> {
             self.from.find(conflict).unwrap_or_default().into_iter().filter(|&row| !is_blank(self.from.line(row)));
         let kept = Vec::from_iter(rows.filter_map(|row| Some((row, self.heirs[row]?))));
         kept.windows(2).any(|pair| follow(&self.from, pair[0].0, pair[1].0) && !follow(&self.to, pair[0].1, pair[1].1))
+    }
+
+    /// Whether the conflict ends in a table, and that has got a row below. The row would belong to one version only.
+    pub fn has_grown_a_row<By>(&self, conflict: &Conflict<By>) -> bool {
+        let last = self.from.find(conflict).and_then(|rows| self.heirs[*rows.last()?]);
+        let is_row = |row: usize| self.to.lines.get(row).is_some_and(|line| is_table_row(line));
+        let shows_tables_apart = conflict.shown.iter().any(|line| is_blank(line));
+        shows_tables_apart && last.is_some_and(|last| is_row(last) && is_row(last + 1) && !self.is_taken[last + 1])
     }
 
     /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{Fences, is_blank, is_table_row, without_number};
+use crate::text::markdown::{Fences, is_blank, is_delimiter, is_table_row, without_number};
 use crate::text::{Text, diff, frontmatter, is_fence, joined, plain_lines, private_spans};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
@@ -147,7 +147,7 @@ fn without_layout(line: &str) -> String {
     if !is_table_row(line) {
         return without_number(line);
     }
-    let is_delimiter = line.chars().all(|c| "|-: ".contains(c));
+    let is_delimiter = is_delimiter(line);
     let cells = line.split('|').map(|cell| if is_delimiter { cell.replace('-', "") } else { cell.to_owned() });
     Vec::from_iter(cells.map(|cell| cell.trim().to_owned())).join("|")
 }
@@ -202,7 +202,8 @@ impl<'a> Readings<'a> {
         joined
     }
 
-    /// Widens each place that holds only one end of a fence or a private span. Its second version would stand on the wrong side of that.
+    /// Widens each place that holds only one end of a fence or a private span, since its second version would stand on
+    /// the wrong side of that, and each that holds only the top of a table.
     fn with_their_marks(&self, places: Vec<PlaceInReadings>, stretches: &[PlaceInReadings]) -> Vec<PlaceInReadings> {
         let enclosed = Vec::from_iter(self.0.iter().map(|lines| enclosed_gaps(lines)));
         let is_torn_at = |place: &PlaceInReadings, edge: fn(&Range<usize>) -> usize| {
@@ -216,7 +217,8 @@ impl<'a> Readings<'a> {
             loop {
                 let neighbour = (widened.pop_if(|last| last[0].end >= place[0].start))
                     .or_else(|| is_torn_at(&place, |rows| rows.start).then(|| above.next().cloned())?)
-                    .or_else(|| is_torn_at(&place, |rows| rows.end).then(|| below.next().cloned())?);
+                    .or_else(|| is_torn_at(&place, |rows| rows.end).then(|| below.next().cloned())?)
+                    .or_else(|| self.parts_a_header_from_its_rows(&place).then(|| below.next().cloned())?);
                 let Some(neighbour) = neighbour else { break };
                 for (own, other) in place.iter_mut().zip(neighbour) {
                     *own = own.start.min(other.start)..own.end.max(other.end);
@@ -225,6 +227,14 @@ impl<'a> Readings<'a> {
             widened.push(place);
         }
         widened
+    }
+
+    /// A header that is chosen apart from its rows may put each cell under another column.
+    fn parts_a_header_from_its_rows(&self, place: &PlaceInReadings) -> bool {
+        self.0.iter().zip(place).any(|(lines, rows)| {
+            let upwards = (rows.start + 1..=rows.end).rev().map_while(|row| lines.get(row));
+            upwards.take_while(|line| is_table_row(line)).any(|line| is_delimiter(line))
+        })
     }
 
     fn is_move(&self, one: &PlaceInReadings, other: &PlaceInReadings) -> bool {

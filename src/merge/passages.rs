@@ -82,7 +82,8 @@ fn is_only_moved(Versions { bodies, traces }: &Versions, side: Side, group: &Gro
         && traces[other].groups_in(line..line + 1).first().is_some_and(is_untouched)
 }
 
-/// The ancestor's lines that are listed as deleted by a side which has only reflowed them. That comes of a scattered passage.
+/// The ancestor's lines that are listed as deleted by a side which still has their words: it has scattered their passage, or
+/// moved them into another paragraph. Keeping the other side's version would double those words.
 pub fn falsely_deleted(
     Versions { bodies, traces }: &Versions,
     conflicts: &[Conflict<Side>],
@@ -96,11 +97,13 @@ pub fn falsely_deleted(
         let has_heirs = |line: &usize| {
             bodies.base.lines[*line].tokens.clone().any(|token| traces[side].tokens.heirs[token].is_some())
         };
-        let lines =
-            reflowed.flat_map(|group| group.old.clone()).filter(|&line| deleted.contains(bodies.base.lines[line].text));
-        base.extend(lines.filter(has_heirs));
+        let moved = traces[side].moved_sentences.iter().flat_map(|it| it.old.clone());
+        let lines = reflowed.flat_map(|group| group.old.clone()).filter(has_heirs);
+        let lines = lines.chain(moved.map(|token| bodies.base.tokens[token].line));
+        base.extend(lines.filter(|&line| deleted.contains(bodies.base.lines[line].text)));
     }
     base.sort_unstable();
+    base.dedup();
     (!base.is_empty()).then(|| Three { base, ..Three::default() })
 }
 
@@ -240,6 +243,18 @@ mod tests {
         let moved = note("at nine.\nDogs and cats travel\nfor free on it.\nTickets for it are", "");
         let merged = crate::merge::examples::merged([&base, &wrapped, &moved]);
         assert_eq!(merged.text.matches("are\n").count(), merged.text.matches("are\nsold").count(), "{}", merged.text);
+    }
+
+    #[test]
+    fn a_sentence_that_both_sides_moved_is_not_listed_as_deleted() {
+        let note = |text: &str, item: &str| format!("## Trip\n\n{text}\n\n## Notes\n\n- Bring some cash.\n{item}");
+        let merged = crate::merge::examples::merged([
+            &note("The ferry leaves at nine. Tickets\nare sold on board.", "- Dogs travel for free.\n"),
+            &note("The ferry leaves at nine.\n\nTickets are sold on board.\n\nDogs travel for free.", ""),
+            &note("The ferry leaves at nine. Dogs travel\nfor free. Tickets are sold\non board.", ""),
+        ]);
+        let [conflict] = &merged.conflicts[..] else { panic!("{:?}", merged.conflicts) };
+        assert!(conflict.versions.iter().all(|it| it.text.matches("Dogs").count() == 1), "{conflict:?}");
     }
 
     #[test]

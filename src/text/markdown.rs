@@ -81,6 +81,11 @@ pub fn is_table_row(line: &str) -> bool {
     line.trim_start().starts_with('|')
 }
 
+/// Whether a table's row is the one below its header.
+pub fn is_delimiter(row: &str) -> bool {
+    row.contains('-') && row.bytes().all(|byte| matches!(byte, b'|' | b'-' | b':' | b' ' | b'\t'))
+}
+
 /// Splits off the indent and the quote, heading, bullet and checkbox marks.
 pub fn split_marker(line: &str) -> (&str, &str) {
     let mut rest = line.trim_start_matches([' ', '\t', '>']);

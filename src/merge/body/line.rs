@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::merge::three::Three;
 use crate::text::line_end::split_end;
-use crate::text::markdown::{heading_level, is_table_row, split_marker};
+use crate::text::markdown::{heading_level, is_delimiter, is_table_row, split_marker};
 
 /// Whatever is longer before a colon is a sentence, and no field's label.
 const MAX_LABEL_WORDS: usize = 4;
@@ -218,8 +218,4 @@ pub fn names_a_day(title: &str) -> Option<&str> {
 fn is_block_id(word: &str) -> bool {
     word.strip_prefix('^')
         .is_some_and(|id| !id.is_empty() && id.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-'))
-}
-
-fn is_delimiter(row: &str) -> bool {
-    row.contains('-') && row.bytes().all(|byte| matches!(byte, b'|' | b'-' | b':' | b' ' | b'\t'))
 }

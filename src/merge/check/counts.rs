@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::Fault;
 use super::reading::{Reading, Readings, Unit, units};
 use crate::conflict::Conflict;
-use crate::merge::body::{Body, fingerprint};
+use crate::merge::body::{Body, Kind, fingerprint};
 use crate::merge::three::{Side, Sides, Three};
 
 /// Two devices do not write this many words in a row alike, unless both have one text that they each changed a little.
@@ -105,6 +105,7 @@ fn miscounted(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
         }
         shared
     });
+    let frames = frames_removed_by_both(readings);
     let is_wrong = |(key, count): &(&u64, &Count)| {
         let [left, right, sentence] =
             [&left, &right, &sentence].map(|shared| shared.get(key).copied().unwrap_or_default());
@@ -113,9 +114,33 @@ fn miscounted(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
         let is_common = readings.inputs.base.count_in_all(**key) > 1;
         let removed_alike = if is_common { left.1.max(right.1).max(sentence.1) } else { count.removed_by_both() };
         let fewest = (count.expected() - added_alike).max(count.expected().min(1));
-        count.merged < fewest || count.unlisted > (count.expected() + removed_alike).max(0)
+        let in_frames = count.expected() + frames.get(key).copied().unwrap_or(0);
+        let most = (count.expected() + removed_alike).max(in_frames.min(count.inputs.earlier.max(count.inputs.later)));
+        count.merged < fewest || count.unlisted > most.max(0)
     };
     readings.locate(suspects.iter().filter(is_wrong).map(|(key, _)| *key), |unit| unit.key)
+}
+
+/// For each key, how many copies both sides removed with one fence, rule or callout line. Such a line reads
+/// like every other of its kind, and is known by the lines around it.
+fn frames_removed_by_both(readings: &Readings) -> HashMap<u64, i32> {
+    let mut counts = HashMap::<(u64, [Option<u64>; 2]), Count>::default();
+    let mut tally = |reading: &Reading, add: &dyn Fn(&mut Count)| {
+        let lines = &reading.body.lines;
+        let is_frame = |line: usize| {
+            matches!(lines[line].kind, Kind::Callout | Kind::Opener(_) | Kind::Closer)
+                || reading.body.count_words(lines[line].tokens.clone()) == 0
+        };
+        for unit in reading.units.iter().filter(|unit| is_frame(unit.line)) {
+            let around = [unit.line.wrapping_sub(1), unit.line + 1].map(|line| Some(lines.get(line)?.key));
+            add(counts.entry((unit.key, around)).or_default());
+        }
+    };
+    tally(&readings.inputs.base, &|count| count.inputs.base += 1);
+    Side::BOTH.into_iter().for_each(|side| tally(&readings.inputs[side], &|count| count.inputs[side] += 1));
+    let mut removed = HashMap::default();
+    counts.into_iter().for_each(|((key, _), count)| *removed.entry(key).or_default() += count.removed_by_both());
+    removed
 }
 
 /// Not even a listed line may hold a word that no text has. Two words that lost the gap between them make one.
@@ -334,4 +359,19 @@ fn misnumbered(readings: &Readings) -> Vec<Fault> {
     let has_invented = unlisted.any(|number| !inputs.earlier.contains(&number) && !inputs.later.contains(&number));
     let lost = (!lost.is_empty()).then(|| fault_at(&|number, _| number.is_some_and(|it| lost.contains(&it))));
     lost.into_iter().chain(has_invented.then(|| fault_at(&|_, _| true))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::merges;
+
+    #[test]
+    fn a_block_that_both_sides_deleted_does_not_count_against_a_new_one_of_its_kind() {
+        for frame in ["> [!note]\n> {}\n", "```sh\n{}\n```\n", "%%\n{}\n%%\n", "---\n\n{}\n"] {
+            let [old, new] = ["dust the shelf", "rake all leaves"].map(|text| frame.replace("{}", text));
+            let note =
+                |house: &str, yard: &str, end: &str| format!("## House\n\n{house}## Yard\n\n{yard}## End{end}\n");
+            merges([&note(&old, "", ""), &note("", "", "s"), &note("", &new, "")], &note("", &new, "s"));
+        }
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! A record lists all of them, and so does the first save after it. Each further save lists only what it changes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::change::Change;
 use super::document::Document;
@@ -23,13 +23,13 @@ pub fn conflict_id(conflict: &Conflict<ChangeId>) -> Hash {
     hasher.finalize().into()
 }
 
-/// What these saves have listed and not closed, each as the latest word on it has it. They come oldest first.
-fn unclosed<'a>(saves: impl DoubleEndedIterator<Item = &'a Change> + Clone) -> Vec<Conflict<ChangeId>> {
-    let mut ended: HashSet<Hash> = saves.clone().flat_map(|save| &save.meta.merging.closes).copied().collect();
-    let latest_first = saves.flat_map(|save| &save.meta.merging.conflicts).rev();
-    let mut open = Vec::from_iter(latest_first.filter(|conflict| ended.insert(conflict_id(conflict))).cloned());
-    open.reverse();
-    open
+/// What these saves, oldest first, have listed and not closed. Each reads as the latest save has it, and keeps the place
+/// that the first gave it, so that an edit above one conflict does not change the order of the list.
+fn unclosed<'a>(saves: impl Iterator<Item = &'a Change> + Clone) -> Vec<Conflict<ChangeId>> {
+    let closed: HashSet<&Hash> = saves.clone().flat_map(|save| &save.meta.merging.closes).collect();
+    let listed = Vec::from_iter(saves.flat_map(|save| &save.meta.merging.conflicts).map(|it| (conflict_id(it), it)));
+    let mut latest = HashMap::<Hash, _>::from_iter(listed.iter().copied().filter(|(id, _)| !closed.contains(id)));
+    listed.iter().filter_map(|(id, _)| latest.remove(id)).cloned().collect()
 }
 
 impl Document {

@@ -116,18 +116,25 @@ fn unanswered<'a>(base: &NoteReading, sides: &'a Sides<NoteReading>) -> Older<'a
     })
 }
 
-/// Those of which the merge has changed or disputed a line, or into which it has put one.
+/// Those of which the merge has changed a line, or into which it has put one, and those that share a line with another.
 fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &NoteReading) -> Older<'a> {
+    if open.earlier.is_empty() && open.later.is_empty() {
+        return Older::default();
+    }
+    let transitions = Sides::new(|side| Transition::between(&sides[side].text, &merged.text));
+    let finder = &transitions.earlier.to;
+    let filled_rows = |conflict: &Conflict<ChangeId>| {
+        Vec::from_iter(finder.find(conflict).into_iter().flatten().filter(|&row| !is_blank(finder.line(row))))
+    };
+    let rows_now = |side: Side, conflict| transitions[side].untouched(conflict).map(|followed| filled_rows(&followed));
     Sides::new(|side| {
-        if open[side].is_empty() {
-            return Vec::new();
-        }
-        let transition = Transition::between(&sides[side].text, &merged.text);
-        let rows = merged.conflicts.iter().filter_map(|conflict| transition.to.find(conflict)).flatten();
-        let disputed: HashSet<usize> = rows.filter(|&row| !is_blank(transition.to.line(row))).collect();
-        let is_disturbed = |conflict: &&Conflict<ChangeId>| {
-            let rows = transition.untouched(conflict).map(|followed| transition.to.find(&followed).unwrap_or_default());
-            rows.is_none_or(|rows| rows.iter().any(|row| disputed.contains(row))) || transition.has_parted(conflict)
+        let of_other_side = open[side.other()].iter().filter_map(|it| rows_now(side.other(), *it));
+        let disputed: HashSet<usize> =
+            merged.conflicts.iter().map(filled_rows).chain(of_other_side).flatten().collect();
+        let is_disturbed = |conflict: &&'a Conflict<ChangeId>| {
+            rows_now(side, conflict).is_none_or(|rows| rows.iter().any(|row| disputed.contains(row)))
+                || transitions[side].has_parted(conflict)
+                || transitions[side].has_grown_a_row(conflict)
         };
         open[side].iter().copied().filter(is_disturbed).collect()
     })

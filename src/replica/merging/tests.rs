@@ -62,6 +62,54 @@ fn a_line_that_two_devices_edited_and_a_third_deleted_is_one_conflict() {
 }
 
 #[test]
+fn a_new_row_reaches_both_versions_of_a_disputed_table() {
+    let base = "| Who | Job | Day |\n|---|---|---|\n| Ida | dust | Mon |\n| Tom | mop | Tue |\n";
+    let swapped = "| Job | Who | Day |\n|---|---|---|\n| dust | Ida | Mon |\n| mop | Tom | Fri |\n";
+    let (renamed, grown) = (base.replace("Tom | mop", "Leo | cook"), format!("{base}| Ann | rake | Sun |\n"));
+    let choices = choices(&merged(base, &[&[swapped], &[&renamed], &[&grown]]));
+    assert_eq!(choices, [[format!("{swapped}| rake | Ann | Sun |\n"), format!("{renamed}| Ann | rake | Sun |\n")]]);
+}
+
+#[test]
+fn a_conflict_of_one_side_inside_a_conflict_of_the_other_becomes_one_with_it() {
+    let note = |text: &str, item: &str| format!("# Day\n\n## Trip\n\n{text}\n\n## Notes\n\n- Bring some cash.\n{item}");
+    let wrapped = "The ferry leaves at nine. Tickets\nare sold on board.";
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note(wrapped, "- Dogs travel for free.\n"));
+    let [moved, deleted, moved_otherwise] = [
+        "The ferry leaves at nine.\n\nTickets are sold on board.\n\nDogs travel for free.",
+        wrapped,
+        "The ferry leaves at nine. Dogs travel\nfor free. Tickets are sold\non board.",
+    ]
+    .map(|text| save(&mut document, &[root], &note(text, "")));
+    let devices = [deleted, moved_otherwise].map(|own| {
+        let mut device = Document::new();
+        device.add(document.at(&[moved, own]).changes().to_vec()).unwrap();
+        record_merge(&mut device).unwrap();
+        let author = Author { device: DeviceTag::default(), time: 9, actor: 9 + u64::from(own == deleted) };
+        device.edit(author, Edit { text: Some(&device.text().replace("Day", "Monday")), ..Edit::default() }).unwrap();
+        device
+    });
+    devices.iter().for_each(|device| _ = document.add(device.changes().to_vec()).unwrap());
+    record_merge(&mut document).unwrap();
+    let [choices] = &choices(&document)[..] else { panic!("{:?}", document.conflicts()) };
+    assert!(choices.iter().all(|text| text.matches("Dogs").count() <= 1), "{choices:?}");
+}
+
+#[test]
+fn an_edit_above_a_conflict_keeps_the_order_of_the_list() {
+    let note = |top: &str, hour: &str| format!("{top}\nOpens at {hour}.\n\nAnd later\n\nShuts by {hour}.\n");
+    let mut document = merged(&note("Shop", "nine"), &[&[&note("Shop", "six")], &[&note("Shop", "ten")]]);
+    let ids = |document: &Document| Vec::from_iter(document.conflicts().iter().map(conflict_id));
+    let listed = ids(&document);
+    for title in ["Shop", "Shop hours"] {
+        let (heads, text) = (document.heads().to_vec(), document.text().replace(title, &format!("{title} hours")));
+        save(&mut document, &heads, &text);
+    }
+    assert_eq!((listed.len(), &ids(&document)), (2, &listed));
+}
+
+#[test]
 fn two_edits_that_merge_are_one_version_against_a_deletion() {
     for (form, rest) in
         [("---\ntags: [{}]\nday: 1\n---\n", "---\nday: 1\n---\n"), ("Top\nBuy {} today.\nEnd\n", "Top\nEnd\n")]

@@ -152,13 +152,15 @@ impl History {
             // Nobody else touches the title, so no conflict may be about it.
             self.save(device, &before.text.replacen("# Title", "# Title.", 1))?;
             if self.shown(device).versions != before.versions {
-                return Err(told("a save elsewhere changed the conflicts", &before));
+                let after = self.shown(device).versions;
+                return Err(told(&format!("a save elsewhere changed the conflicts\nto {after:#?}"), &before));
             }
         }
         let shown = self.gather()?;
         let sides = notes.iter().zip(blocks).zip(moved).map(|((note, blocks), moved)| Side { note, blocks, moved });
         oracle::judge(&self.note, &Vec::from_iter(sides), &shown).map_err(|fault| told(&fault, &shown))?;
         self.each_version_can_be_chosen()?;
+        self.no_line_is_in_two_conflicts()?;
         let chosen = notes.swap_remove(self.writer.rng.usize(..count));
         self.agree_on(chosen)
     }
@@ -178,6 +180,14 @@ impl History {
             }
         }
         Ok(())
+    }
+
+    fn no_line_is_in_two_conflicts(&self) -> Verdict {
+        let (shown, mut disputed) = (self.shown(0), BTreeSet::new());
+        let finder = Finder::new(&shown.text);
+        let rows = self.devices[0].conflicts().into_iter().flat_map(|it| finder.find(&it).unwrap_or_default());
+        let are_apart = rows.filter(|&row| !finder.line(row).is_empty()).all(|row| disputed.insert(row));
+        are_apart.then_some(()).ok_or_else(|| told("a line is in two conflicts", &shown))
     }
 
     fn run(seed: u64) -> (Self, Verdict) {
