@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::likeness::Bag;
 use crate::text::markdown::{Fences, is_blank, is_delimiter, is_table_row, without_number};
-use crate::text::{Text, diff, frontmatter, is_fence, joined, plain_lines, private_spans};
+use crate::text::{Text, diff, frontmatter, in_style_of, is_fence, joined, plain_lines, private_spans};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
 const MOVED_WORDS: usize = 3;
@@ -53,8 +53,7 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
     }
     lines.extend(&first[done..]);
 
-    let plain = joined(&lines);
-    let text = Text { style: Text::parse(texts[0]).style, ..Text::parse(&plain) }.render();
+    let text = in_style_of(texts[0], &lines);
     let finder = Finder::new(&text);
     let anchored = |(mut conflict, rows): (Conflict<usize>, Range<usize>)| {
         finder.anchor(&mut conflict, &Vec::from_iter(rows));

@@ -18,6 +18,11 @@ pub fn joined<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
     lines.into_iter().fold(String::new(), |text, line| text + line.as_ref() + "\n")
 }
 
+/// These lines with the BOM and the line ends of `model`.
+pub fn in_style_of(model: &str, lines: &[&str]) -> String {
+    Text { style: Text::parse(model).style, ..Text::parse(&joined(lines)) }.render()
+}
+
 /// The text with no BOM and with LF after each line. An agent reads a file like this.
 pub fn plain_text(text: &str) -> String {
     joined(plain_lines(text))

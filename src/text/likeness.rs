@@ -32,12 +32,14 @@ impl Bag {
         Self(words)
     }
 
+    fn copies(&self, word: u64) -> usize {
+        self.0.partition_point(|it| *it <= word) - self.0.partition_point(|it| *it < word)
+    }
+
     fn shared(&self, other: &Self) -> usize {
         // Each line of a note may be compared with the whole of it.
         if other.0.len() > 32 * self.0.len() {
-            let copies =
-                |word: u64| other.0.partition_point(|it| *it <= word) - other.0.partition_point(|it| *it < word);
-            return self.0.chunk_by(PartialEq::eq).map(|same| same.len().min(copies(same[0]))).sum();
+            return self.0.chunk_by(PartialEq::eq).map(|same| same.len().min(other.copies(same[0]))).sum();
         }
         let (mut here, mut there, mut shared) = (0, 0, 0);
         while let (Some(one), Some(another)) = (self.0.get(here), other.0.get(there)) {
@@ -55,6 +57,12 @@ impl Bag {
     /// How many of these words `other` lacks.
     pub fn missing_from(&self, other: &Self) -> usize {
         self.0.len() - self.shared(other)
+    }
+
+    /// The words that `other` lacks. It takes little time however large `other` is.
+    pub fn without(&self, other: &Self) -> Self {
+        let surplus = self.0.chunk_by(PartialEq::eq).flat_map(|same| same.iter().skip(other.copies(same[0])));
+        Self(surplus.copied().collect())
     }
 
     /// However often each stands.

@@ -133,7 +133,10 @@ impl MergedOutline<'_, '_> {
         let kind_of = |parent: Option<NodeId>| parent.map(|parent| self.any_line(parent).kind);
         let is_led_in = |parent| kind_of(parent) == Some(Kind::Plain) && self.line(side, line).kind == Kind::Item;
         let is_section = |parent| kind_of(parent).is_none_or(Kind::is_heading);
-        let cannot_hold = |parent| matches!((kind_of(parent), self.line(side, line).kind), (Some(Kind::Heading(level)), Kind::Heading(own)) if own <= level);
+        let cannot_hold = |parent| match (kind_of(parent), self.line(side, line).kind) {
+            (Some(Kind::Heading(level)), Kind::Heading(own)) => own <= level,
+            _ => false,
+        };
         match (above, below) {
             // A section follows one of its own level, and its depth in the text says where.
             (Some(parent), _) if cannot_hold(parent) => own,

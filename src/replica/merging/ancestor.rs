@@ -28,7 +28,8 @@ pub fn with_twin_edits(
     if saves.earlier.len() + saves.later.len() <= 2 {
         return base.to_owned();
     }
-    let pairs = twin_saves(saves, &keys(base), &Sides::new(|side| keys(last[side])));
+    let in_last = Sides::new(|side| keys(last[side]));
+    let pairs = twin_saves(saves, &keys(base), &in_last);
     let (mut ancestor, mut taken_in) = (base.to_owned(), Sides::<Vec<ChangeId>>::default());
     for places in pairs.into_iter().map(|(earlier, later)| Sides { earlier, later }) {
         let versions = Sides::new(|side| {
@@ -46,7 +47,7 @@ pub fn with_twin_edits(
             text
         });
         let since = Sides::new(|side| LaterSaves::new(document, &saves[side][places[side] + 1..]));
-        ancestor = advanced(&ancestor, &versions, last, |side, line| since[side].fate(line));
+        ancestor = advanced(&ancestor, &versions, last, &in_last, |side, line| since[side].fate(line));
     }
     ancestor
 }

@@ -6,12 +6,12 @@
 
 use std::collections::HashSet;
 
+use super::line_keys::{key, words};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition, side_by_side};
 use crate::merge::{self, Merged, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
-use crate::text::likeness::Bag;
-use crate::text::markdown::{is_blank, without_number};
-use crate::text::{joined, plain_lines};
+use crate::text::markdown::is_blank;
+use crate::text::plain_lines;
 
 /// A version of a note.
 pub struct NoteReading {
@@ -24,11 +24,11 @@ impl NoteReading {
         self.conflicts.iter().map(conflict_id).collect()
     }
 
-    /// Whether each word of `text` is here or listed, unless one of the `older` texts had it and it may have been deleted.
-    fn holds_words_of(&self, text: &str, older: [&str; 2]) -> bool {
+    /// Whether each word of the sides is here or listed, unless one of the `older` texts had it and it may have been deleted.
+    fn holds_words_of(&self, sides: &Sides<Self>, older: [&str; 2]) -> bool {
         let listed = self.conflicts.iter().flat_map(|conflict| &conflict.versions).map(|answer| answer.text.as_str());
-        let all = Vec::from_iter(older.into_iter().chain([self.text.as_str()]).chain(listed));
-        Bag::of(&joined(plain_lines(text).map(without_number))).has_only_words_of(&Bag::of(&all.join("\n")))
+        let all = words(older.into_iter().chain([self.text.as_str()]).chain(listed));
+        Side::BOTH.iter().all(|&side| words(plain_lines(&sides[side].text).map(key)).has_only_words_of(&all))
     }
 }
 
@@ -81,7 +81,7 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
         }
         merged = merge_each_version(ancestor, sides, &reopened, author, None);
         // Conflicts that overlap cannot be decided one by one, and a version may then be in no reading.
-        if Side::BOTH.iter().any(|&side| !merged.holds_words_of(&sides[side].text, [ancestor, &base.text])) {
+        if !merged.holds_words_of(sides, [ancestor, &base.text]) {
             merged = merge_each_version(ancestor, sides, &reopened, author, Some(&as_shown));
         }
     }

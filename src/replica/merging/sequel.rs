@@ -4,11 +4,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::line_keys::{key, keys};
+use super::line_keys::key;
 use crate::merge::{Side, Sides};
 use crate::text::markdown::{heading_level, is_blank, is_list_item, says_something, split_marker};
 use crate::text::plain_lines;
 use crate::text::script::is_han;
+
+/// A text, and the keys of its lines.
+type KeyedText<'a> = (&'a str, &'a HashSet<String>);
 
 /// What became of the lines of one save on each side. Lines are given by their keys.
 pub struct Sequel<'a> {
@@ -21,12 +24,15 @@ impl<'a> Sequel<'a> {
     pub fn new(
         base: &HashSet<String>,
         versions: &Sides<String>,
+        in_version: &Sides<HashSet<String>>,
         last_texts: Sides<&str>,
         last: &'a Sides<HashSet<String>>,
     ) -> Self {
         Self {
             last,
-            disturbed: Sides::new(|side| disturbed_lines(&versions[side], last_texts[side])),
+            disturbed: Sides::new(|side| {
+                disturbed_lines((&versions[side], &in_version[side]), (last_texts[side], &last[side]))
+            }),
             written_beside: Sides::new(|side| runs_with_own_lines(base, last_texts[side], &last[side.other()])),
         }
     }
@@ -53,8 +59,8 @@ fn runs_with_own_lines(base: &HashSet<String>, own: &str, other: &HashSet<String
 }
 
 /// The lines of `version` that `last` no longer has, or has below a new heading or another of the lines that both have.
-fn disturbed_lines(version: &str, last: &str) -> HashSet<String> {
-    let line_above_each = |text: &str, other: HashSet<String>| {
+fn disturbed_lines((version, in_version): KeyedText, (last, in_last): KeyedText) -> HashSet<String> {
+    let line_above_each = |text: &str, other: &HashSet<String>| {
         let mut seen = HashSet::new();
         let is_landmark = |line: &String| {
             says_something(line) && (other.contains(line) || heading_level(line).is_some()) && seen.insert(line.clone())
@@ -63,9 +69,9 @@ fn disturbed_lines(version: &str, last: &str) -> HashSet<String> {
         let above = [String::new()].into_iter().chain(lines.clone());
         HashMap::<String, String>::from_iter(lines.into_iter().zip(above))
     };
-    let (was, is) = (line_above_each(version, keys(last)), line_above_each(last, keys(version)));
+    let (was, is) = (line_above_each(version, in_last), line_above_each(last, in_version));
     let has_kept_its_place = |line: &String| was.get(line).is_some_and(|above| is.get(line) == Some(above));
-    keys(version).into_iter().filter(|line| says_something(line) && !has_kept_its_place(line)).collect()
+    in_version.iter().filter(|line| says_something(line) && !has_kept_its_place(line)).cloned().collect()
 }
 
 /// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was

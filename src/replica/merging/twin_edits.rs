@@ -9,7 +9,7 @@ use crate::merge::{Side, Sides, Three, merge};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
-use crate::text::{Text, joined, plain_lines};
+use crate::text::{in_style_of, plain_lines};
 
 /// What a side's saves show of a line that its last text no longer has.
 pub enum LineFate {
@@ -19,14 +19,15 @@ pub enum LineFate {
 }
 
 /// `base` with the edits that both `versions` have, unless a side has taken one back: it cannot do so for the other.
-/// What is only the common start of two blocks is left out too.
+/// What is only the common start of two blocks is left out too. `last` are the keys of the lines of `last_texts`.
 pub fn advanced(
     base: &str,
     versions: &Sides<String>,
     last_texts: Sides<&str>,
+    last: &Sides<HashSet<String>>,
     fate: impl Fn(Side, &str) -> LineFate,
 ) -> String {
-    let (last, in_base) = (&Sides::new(|side| keys(last_texts[side])), keys(base));
+    let in_base = keys(base);
     let in_version = Sides::new(|side| keys(&versions[side]));
     let new_words = Sides::new(|side| {
         // A line that the other side has too is a line of its own, and no new form of a twin.
@@ -35,7 +36,7 @@ pub fn advanced(
         let only_undoes = written_since.clone().all(|line| in_base.contains(line));
         words(written_since.filter(|_| !only_undoes))
     });
-    let sequel = Sequel::new(&in_base, versions, last_texts, last);
+    let sequel = Sequel::new(&in_base, versions, &in_version, last_texts, last);
     let texts = Sides::new(|side| versions[side].as_str()).with_base(base);
     let lines = texts.map(|text| Vec::from_iter(plain_lines(text)));
     let keys = lines.as_ref().map(|lines| Vec::from_iter(lines.iter().map(|line| key(line))));
@@ -93,7 +94,7 @@ impl TwinSaves<'_> {
             says_something(line)
                 && [in_version, last].iter().any(|it| it.earlier.contains(line) || it.later.contains(line))
         };
-        let changes = Changes::of(in_base, in_version, last);
+        let changes = LazyCell::new(|| Changes::of(in_base, in_version, last));
         let (mut advanced, mut done) = (Vec::<&str>::new(), 0);
         for hunk in &hunks.earlier {
             // Only in the same place: a template's line may have been changed alike in two of its copies.
@@ -125,10 +126,6 @@ impl TwinSaves<'_> {
     }
 }
 
-fn in_style_of(model: &str, lines: &[&str]) -> String {
-    Text { style: Text::parse(model).style, ..Text::parse(&joined(lines)) }.render()
-}
-
 /// The lines that a merge of two saves would keep once for each, as it does the `Assets:Cash` of two ledger entries.
 fn equal_by_chance(texts: Three<&str>) -> HashSet<String> {
     let counts = |text: &str| {
@@ -142,10 +139,29 @@ fn equal_by_chance(texts: Three<&str>) -> HashSet<String> {
     in_merge.into_iter().filter(has_multiplied).map(|(line, _)| line).collect()
 }
 
+/// Lines, with all their words.
+struct LineSet<'a> {
+    lines: HashSet<&'a String>,
+    words: Bag,
+}
+
+impl<'a> LineSet<'a> {
+    fn of(lines: impl Iterator<Item = &'a String>) -> Self {
+        let lines = HashSet::from_iter(lines);
+        Self { words: words(&lines), lines }
+    }
+
+    /// How many of the words that `from` has beyond `to` are in these lines, or in those `nearby`.
+    fn accounts_for(&self, from: &[&String], to: &[&String], nearby: &[&String]) -> usize {
+        let (from, further) = (words(from), words(nearby.iter().filter(|line| !self.lines.contains(**line))));
+        from.missing_from(&words(to)).saturating_sub(from.without(&self.words).missing_from(&further))
+    }
+}
+
 /// The lines that either of two versions took out of the ancestor, and those that a side has put in.
 struct Changes<'a> {
-    removed: Vec<&'a String>,
-    added: Vec<&'a String>,
+    removed: LineSet<'a>,
+    added: LineSet<'a>,
 }
 
 impl<'a> Changes<'a> {
@@ -154,21 +170,17 @@ impl<'a> Changes<'a> {
         Sides { earlier, later }: &'a Sides<HashSet<String>>,
         last: &'a Sides<HashSet<String>>,
     ) -> Self {
-        let removed = base.iter().filter(|line| !earlier.contains(*line) || !later.contains(*line)).collect();
-        let all = HashSet::<&String>::from_iter([earlier, later, &last.earlier, &last.later].into_iter().flatten());
-        Self { removed, added: all.into_iter().filter(|line| !base.contains(*line)).collect() }
+        let removed = base.iter().filter(|line| !earlier.contains(*line) || !later.contains(*line));
+        let all = [earlier, later, &last.earlier, &last.later].into_iter().flatten();
+        Self { removed: LineSet::of(removed), added: LineSet::of(all.filter(|line| !base.contains(*line))) }
     }
 
     /// Two rewraps have equal lines by chance. The words of such a line come from others than it replaces, or those
     /// lines' words go on in others. With it the ancestor would have words twice, or lack them.
     fn is_reshaping(&self, replaced: &[&String], in_place: &[&String], twins: &[&String]) -> bool {
-        let elsewhere =
-            Vec::from_iter(self.removed.iter().chain(in_place).copied().filter(|line| !replaced.contains(line)));
-        let others = Vec::from_iter(self.added.iter().copied().filter(|line| !twins.contains(line)));
-        let missing = |lines: &[&String], from: &[&[&String]]| words(lines).missing_from(&words(from.concat()));
-        let (written, brought) =
-            (missing(twins, &[replaced]), missing(twins, &[replaced]) - missing(twins, &[replaced, &elsewhere]));
-        let going_on = missing(replaced, &[twins]) - missing(replaced, &[twins, &others]);
+        let written = words(twins).missing_from(&words(replaced));
+        let brought = self.removed.accounts_for(twins, replaced, in_place);
+        let going_on = self.added.accounts_for(replaced, twins, twins);
         // One word may be a common one.
         brought * 2 > written || going_on > 1
     }
@@ -179,12 +191,10 @@ mod tests {
     use super::*;
 
     fn ancestor(base: &str, [earlier, later]: [&str; 2], last: [&str; 2]) -> String {
-        advanced(
-            base,
-            &Sides { earlier: earlier.into(), later: later.into() },
-            Sides { earlier: last[0], later: last[1] },
-            |_, line| LineFate::LastSeenAs(line.to_owned()),
-        )
+        let (versions, last) =
+            (Sides { earlier: earlier.into(), later: later.into() }, Sides { earlier: last[0], later: last[1] });
+        let fate = |_, line: &str| LineFate::LastSeenAs(line.to_owned());
+        advanced(base, &versions, last, &Sides::new(|side| keys(last[side])), fate)
     }
 
     #[test]
