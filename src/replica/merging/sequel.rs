@@ -2,7 +2,8 @@
 //!
 //! An editor saves every few seconds. Two flashcards that are being typed on two devices are equal up to their first word.
 
-use std::collections::{HashMap, HashSet};
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::line_keys::key;
 use crate::merge::{Side, Sides};
@@ -18,6 +19,8 @@ pub struct Sequel<'a> {
     last: &'a Sides<HashSet<String>>,
     disturbed: Sides<HashSet<String>>,
     written_beside: Sides<HashSet<String>>,
+    /// The same lines as in `last`.
+    sorted: OnceCell<Sides<BTreeSet<&'a str>>>,
 }
 
 impl<'a> Sequel<'a> {
@@ -34,6 +37,7 @@ impl<'a> Sequel<'a> {
                 disturbed_lines((&versions[side], &in_version[side]), (last_texts[side], &last[side]))
             }),
             written_beside: Sides::new(|side| runs_with_own_lines(base, last_texts[side], &last[side.other()])),
+            sorted: OnceCell::new(),
         }
     }
 
@@ -43,11 +47,29 @@ impl<'a> Sequel<'a> {
         let is_one = |line: &&String| {
             let is_item = is_list_item(line) && says_something(line);
             (is_item || Side::BOTH.iter().any(|&side| self.disturbed[side].contains(*line)))
-                && !is_mere_opening(line, self.last)
+                && !self.is_mere_opening(line)
         };
         let has_gone_on =
             |side: Side, line: &String| self.written_beside[side].contains(line) || !self.last[side].contains(line);
         Side::BOTH.iter().all(|&side| lines.iter().any(|line| has_gone_on(side, line))) && !lines.iter().any(is_one)
+    }
+
+    /// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was
+    /// saved before each side typed on. Two people who go on from there have not edited one line.
+    fn is_mere_opening(&self, line: &str) -> bool {
+        const OPENING_WORDS: usize = 2;
+        let start = line.trim_end();
+        // Two Han characters make about one word.
+        let words = split_marker(start).1.split_whitespace().map(|word| (word.matches(is_han).count() / 2).max(1));
+        let is_field = start.trim_end_matches('*').ends_with([':', '：']);
+        let is_half_typed =
+            words.sum::<usize>() <= OPENING_WORDS && Side::BOTH.iter().all(|&side| !self.last[side].contains(line));
+        let goes_on_in = |side: Side| {
+            let sorted =
+                self.sorted.get_or_init(|| Sides::new(|side| self.last[side].iter().map(String::as_str).collect()));
+            sorted[side].range(start..).next().is_some_and(|own| own.starts_with(start))
+        };
+        (is_field || is_half_typed) && Side::BOTH.into_iter().all(goes_on_in)
     }
 }
 
@@ -72,17 +94,4 @@ fn disturbed_lines((version, in_version): KeyedText, (last, in_last): KeyedText)
     let (was, is) = (line_above_each(version, in_last), line_above_each(last, in_version));
     let has_kept_its_place = |line: &String| was.get(line).is_some_and(|above| is.get(line) == Some(above));
     in_version.iter().filter(|line| says_something(line) && !has_kept_its_place(line)).cloned().collect()
-}
-
-/// Whether a line is only how entries of a kind start: a form's empty field that was then filled in, or a date that was
-/// saved before each side typed on. Two people who go on from there have not edited one line.
-fn is_mere_opening(line: &str, last: &Sides<HashSet<String>>) -> bool {
-    const OPENING_WORDS: usize = 2;
-    let start = line.trim_end();
-    // Two Han characters make about one word.
-    let words = split_marker(start).1.split_whitespace().map(|word| (word.matches(is_han).count() / 2).max(1));
-    let is_field = start.trim_end_matches('*').ends_with([':', '：']);
-    let is_half_typed =
-        words.sum::<usize>() <= OPENING_WORDS && Side::BOTH.iter().all(|&side| !last[side].contains(line));
-    (is_field || is_half_typed) && Side::BOTH.iter().all(|&side| last[side].iter().any(|own| own.starts_with(start)))
 }

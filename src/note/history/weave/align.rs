@@ -11,7 +11,8 @@ use crate::text::markdown::{self, Fences, is_blank, says_something};
 pub struct Setting<'a> {
     /// The line above, unless the gap is at the top of the note.
     pub above: Option<&'a str>,
-    pub in_code: bool,
+    /// Finding that out takes a walk to the top of the note.
+    pub is_in_code: &'a dyn Fn() -> bool,
     /// Where structure does not decide, whether the new lines go after the standing ones.
     pub new_is_later: bool,
     /// Whether the new lines continue a run of their author's, which must stay whole.
@@ -32,7 +33,7 @@ pub fn align(standing: &[&str], new: &[&str], setting: Setting) -> Vec<Alignment
     let at_top = setting.above.is_none();
     let keys = [keys(standing, 0, at_top, setting.saw), keys(new, 1, at_top, &|_, _| true)];
     let mut anchors = diff::kept(&diff::fixed_hunks(&keys[0], &keys[1]), standing.len());
-    if setting.in_code && anchors.len() < standing.len().min(new.len()) {
+    if (1..standing.len().min(new.len())).contains(&anchors.len()) && (setting.is_in_code)() {
         // Two functions may share a line or two and still be two functions.
         let opening = standing.iter().zip(new).take_while(|(one, other)| one == other).count();
         let all_one_side = opening == standing.len().min(new.len());

@@ -178,15 +178,15 @@ impl Weave {
             &*unseen.find(|value| offered.contains(&*value.text)).unwrap_or(&self.values[live[0]]).text
         };
         let standing: Vec<&str> = gap.iter().map(reading).collect();
-        let above: Vec<LineIx> = [parent]
-            .into_iter()
-            .chain(self.walk(parent, false))
-            .filter_map(|slot| self.shown(slot))
-            .skip(behind)
-            .collect();
-        let text = |line: LineIx| &*self.values[self.lines[line].live[0]].text;
-        let mut fences = Fences::default();
-        above.iter().rev().for_each(|&line| fences.advance(text(line)));
+        let upwards = || {
+            let lines = [parent].into_iter().chain(self.walk(parent, false)).filter_map(|slot| self.shown(slot));
+            lines.skip(behind).map(|line| &*self.values[self.lines[line].live[0]].text)
+        };
+        let is_in_code = || {
+            let mut fences = Fences::default();
+            Vec::from_iter(upwards()).into_iter().rev().for_each(|line| fences.advance(line));
+            fences.is_open()
+        };
         let theirs = self.values[self.lines[self.slots[first].line].live[0]].turn;
         let parent_history = &self.lines[self.slots[parent].line].history;
         let placed_by = |slot: SlotIx| {
@@ -195,8 +195,8 @@ impl Weave {
         };
         let setting = Setting {
             saw: &|line, above| placed_by(gap[line]).is_some_and(|author| self.was_in_file(author, gap[above])),
-            above: above.first().map(|&line| text(line)),
-            in_code: fences.is_open(),
+            above: upwards().next(),
+            is_in_code: &is_in_code,
             new_is_later: self.time(turn) > self.time(theirs),
             continues: !parent_history.is_empty()
                 && !parent_history.iter().any(|&value| self.knows(theirs, self.values[value].turn)),
