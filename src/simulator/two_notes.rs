@@ -113,6 +113,25 @@ fn a_renamed_note_does_not_stand_beside_the_namesake_that_arrives_with_its_text(
 }
 
 #[test]
+fn a_restored_file_is_the_note_that_has_had_to_give_up_its_name_since() {
+    // Which note keeps the name may follow from their ids, so each has been in the backup.
+    for restorer in 0..2 {
+        let mut devices = with_shop::<2>();
+        devices[0].save("Untitled.md", "Walked the dog.\n");
+        devices[1].save("Untitled.md", "Paid the rent.\n");
+        devices.iter_mut().for_each(|device| assert!(device.refresh()));
+        let backup = devices[restorer].disk.back_up();
+        let [device, other] = pair(&mut devices, restorer, 1 - restorer);
+        device.save("Untitled.md", &(device.text("Untitled.md") + "And then it rained.\n"));
+        device.meet(other);
+        let files = device.files();
+        device.disk.restore(backup);
+        device.meet(other);
+        assert_eq!(device.files(), files);
+    }
+}
+
+#[test]
 fn a_line_that_was_cleared_out_of_every_note_has_not_moved_to_a_new_one() {
     let note = |title: &str, line: &str| format!("# {title}\n\n{line}");
     let saves: [&[_]; 2] = [

@@ -87,6 +87,7 @@ impl Adoption<'_> {
         for found in strays {
             let mut candidates = former.get(&found.path).cloned().unwrap_or_default();
             candidates.extend(self.named_by_suffix(&found.path));
+            candidates.extend(self.displaced_from(&found.path));
             let is_in_its_root =
                 |id: NoteId| self.core.index.note(id).is_some_and(|it| it.path.root() == found.path.root());
             let by_content_alone = by_content
@@ -131,6 +132,12 @@ impl Adoption<'_> {
         let is_free =
             self.core.index.record(id).is_none() && self.core.index.note(id).is_some_and(|it| it.state == State::Text);
         Ok(self.core.document(id)?.filter(|_| is_free))
+    }
+
+    /// The notes that want this path, and have had to give it up to another.
+    fn displaced_from(&self, path: &NotePath) -> Vec<NoteId> {
+        let index = &self.core.index;
+        index.claimants(path).into_iter().filter(|id| index.shown_path(*id).as_ref() != Some(path)).collect()
     }
 
     /// The notes that may once have shown at `path` because another had their name.
