@@ -1,8 +1,9 @@
 //! Follows conflicts from one text of a note into a later one.
 
 use super::{Answer, Conflict, Finder};
-use crate::text::diff;
-use crate::text::markdown::{is_blank, is_table_row, without_number};
+use crate::text::diff::{self, Hunk};
+use crate::text::likeness::Bag;
+use crate::text::markdown::{is_blank, is_table_row, says_something, without_number};
 
 /// How the lines of one text of a note go on in the next.
 pub struct Transition<'a> {
@@ -12,6 +13,7 @@ pub struct Transition<'a> {
     heirs: Vec<Option<usize>>,
     /// For each new row, whether it is such an heir.
     is_taken: Vec<bool>,
+    hunks: Vec<Hunk>,
 }
 
 impl<'a> Transition<'a> {
@@ -19,7 +21,8 @@ impl<'a> Transition<'a> {
         let (from, to) = (Finder::new(from), Finder::new(to));
         let [old, new] = [&from, &to].map(|text| Vec::from_iter(text.lines.iter().map(|line| without_number(line))));
         let (mut heirs, mut is_taken) = (vec![None; old.len()], vec![false; new.len()]);
-        for (old, new) in diff::kept(&diff::hunks(&old, &new), old.len()) {
+        let hunks = diff::hunks(&old, &new);
+        for (old, new) in diff::kept(&hunks, old.len()) {
             (heirs[old], is_taken[new]) = (Some(new), true);
         }
         // What the diff reads as deleted in one place and added in another has moved.
@@ -28,7 +31,7 @@ impl<'a> Transition<'a> {
         for (heir, line) in heirs.iter_mut().zip(&old).filter(|(heir, line)| heir.is_none() && !is_blank(line)) {
             *heir = free.get_mut(line.as_str()).and_then(Vec::pop).inspect(|&row| is_taken[row] = true);
         }
-        Self { from, to, heirs, is_taken }
+        Self { from, to, heirs, is_taken, hunks }
     }
 
     /// The conflict as it stands in the new text. `None` if one of its lines was changed, which is an answer to it.
@@ -57,9 +60,10 @@ impl<'a> Transition<'a> {
         shows_tables_apart && last.is_some_and(|last| is_row(last) && is_row(last + 1) && !self.is_taken[last + 1])
     }
 
-    /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict.
+    /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict,
+    /// edited or not.
     pub fn choice<By>(&self, conflict: &Conflict<By>) -> Option<usize> {
-        let rows = self.from.find(conflict)?;
+        let rows = self.from.find(conflict).filter(|rows| !rows.iter().any(|&row| self.has_edited(row, conflict)))?;
         let heirs = rows.iter().filter_map(|&row| self.heirs[row]).map(|row| self.to.line(row));
         let kept = Vec::from_iter(heirs.filter(|line| !is_blank(line)).map(without_number));
         let is_chosen = |answer: &&Answer<By>| {
@@ -70,6 +74,19 @@ impl<'a> Transition<'a> {
         let chosen =
             conflict.versions.iter().enumerate().filter(|(_, answer)| answer.carries_to.is_none() && is_chosen(answer));
         chosen.max_by_key(|(_, answer)| answer.text.len()).map(|(at, _)| at)
+    }
+
+    /// Whether a line of the conflict goes on in its place, in a form that no version has.
+    fn has_edited<By>(&self, row: usize, conflict: &Conflict<By>) -> bool {
+        /// A rewritten stretch is searched no further than this.
+        const REACH: usize = 16;
+        let (line, place) = (self.from.line(row), self.hunks.partition_point(|hunk| hunk.old.end <= row));
+        let Some(hunk) = self.hunks.get(place).filter(|_| self.heirs[row].is_none() && says_something(line)) else {
+            return false;
+        };
+        let is_offered = |new: &str| conflict.versions.iter().any(|it| it.text.lines().any(|line| line == new));
+        let mut written = hunk.new.clone().filter(|&new| !self.is_taken[new]).take(REACH).map(|new| self.to.line(new));
+        written.any(|new| Bag::of(line).resembles(&Bag::of(new)) && !is_offered(new))
     }
 
     fn anchored<By>(&self, mut conflict: Conflict<By>, mut rows: Vec<usize>) -> Conflict<By> {

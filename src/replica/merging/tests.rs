@@ -97,6 +97,19 @@ fn a_conflict_of_one_side_inside_a_conflict_of_the_other_becomes_one_with_it() {
 }
 
 #[test]
+fn an_edit_of_one_version_is_no_choice_of_the_other() {
+    let [base, replaced, edited] =
+        ["- call the old bank\n", "- buy some milk\n", "- call the bank\n"].map(|line| format!("Top\n{line}End\n"));
+    let mut document = merged(&base, &[&[&replaced], &[&edited]]);
+    let (heads, both) = (document.heads().to_vec(), document.text());
+    assert_eq!(document.conflicts().len(), 1);
+    save(&mut document, &heads, &edited);
+    save(&mut document, &heads, &both.replace("bank", "bank now"));
+    record_merge(&mut document).unwrap();
+    assert_eq!((document.text(), document.conflicts()), (edited.replace("bank", "bank now"), vec![]));
+}
+
+#[test]
 fn an_edit_above_a_conflict_keeps_the_order_of_the_list() {
     let note = |top: &str, hour: &str| format!("{top}\nOpens at {hour}.\n\nAnd later\n\nShuts by {hour}.\n");
     let mut document = merged(&note("Shop", "nine"), &[&[&note("Shop", "six")], &[&note("Shop", "ten")]]);
