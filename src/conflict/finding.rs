@@ -1,6 +1,6 @@
 //! Finds a conflict's lines in a text. Conflicts are known by their text, so an edit elsewhere does not disturb them.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Conflict;
 use crate::text::markdown::{is_blank, without_number};
@@ -48,6 +48,17 @@ impl<'a> Finder<'a> {
             Some(&start) => Some((start..start + conflict.shown.len()).collect()),
             None => self.find_apart(&conflict.shown),
         }
+    }
+
+    /// Those of its rows that are not blank.
+    pub fn filled_rows<By>(&self, conflict: &Conflict<By>) -> Vec<usize> {
+        self.find(conflict).into_iter().flatten().filter(|&row| !is_blank(self.lines[row])).collect()
+    }
+
+    /// Whether some line is in two of these conflicts. A choice in one would then change the other's versions.
+    pub fn overlap<By>(&self, conflicts: &[Conflict<By>]) -> bool {
+        let mut disputed = HashSet::default();
+        !conflicts.iter().flat_map(|conflict| self.filled_rows(conflict)).all(|row| disputed.insert(row))
     }
 
     /// Makes the conflict name these rows, so that [`Self::find`] gives them.

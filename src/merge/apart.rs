@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::body::{Body, Kind};
 use super::data::opens_data;
+use super::moves::{self, Move};
 use super::rewrite::{Rewrite, both_versions};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
@@ -75,23 +76,10 @@ impl<'v, 'a> Stretches<'v, 'a> {
     /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two
     /// conflicts, a choice of one side here and the other there would drop those lines.
     fn join_moves(&mut self) {
-        let Versions { bodies, traces } = self.versions;
-        let mut moves = Vec::new();
-        for side in Side::BOTH {
-            let lines =
-                traces[side].groups.iter().filter(|group| !group.has_stayed).map(|it| (it.old.start, it.new.start));
-            let sentences = traces[side]
-                .moved_sentences
-                .iter()
-                .map(|it| (bodies.base.tokens[it.old.start].line, bodies[side].tokens[it.new.start].line));
-            moves.extend(
-                lines
-                    .chain(sentences)
-                    .map(|(old, new)| (side, bodies.base.lines[old].start, bodies[side].lines[new].start)),
-            );
-        }
+        let (bodies, moves) = (&self.versions.bodies, moves::all(self.versions));
         loop {
-            let ends = moves.iter().map(|&(side, old, new)| {
+            let ends = moves.iter().map(|&Move { side, from, to, .. }| {
+                let (old, new) = (bodies.base.lines[from].start, bodies[side].lines[to].start);
                 let from = self.stretches.partition_point(|it| it.bytes.base.end <= old);
                 let to = self.stretches.partition_point(|it| it.bytes[side].end <= new);
                 (from.min(to), from.max(to))

@@ -24,6 +24,7 @@ mod json;
 mod list_items;
 mod meaning;
 mod moved_sentences;
+mod moves;
 mod numbering;
 mod order;
 mod outline;
@@ -177,7 +178,8 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
         let merged = counted.as_deref().map_or(uncounted, Body::parse);
         add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
         let faults = check::faults(&versions.bodies, &merged, &conflicts);
-        let Some(faults) = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts)) else {
+        let faults = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts));
+        let Some(faults) = faults.or_else(|| moves::torn(&versions, &conflicts)) else {
             // A later step may have changed the lines that an earlier one listed, and nobody could decide that conflict.
             let finder = Finder::new(if conflicts.is_empty() { "" } else { merged.text });
             if conflicts.iter().any(|conflict| finder.find(conflict).is_none()) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
+use super::body::Body;
 use super::rewrite::Rewrite;
 use super::three::{Side, Sides, Three};
 use super::trace::{Group, Trace, Versions};
@@ -41,8 +42,11 @@ pub fn merge_reflowed(versions: &Versions, rewrite: &mut Rewrite) {
                 let excerpts = bodies.as_ref().zip(lines.clone()).map(|(body, lines)| Excerpt::of_lines(body, lines));
                 match merge_words(versions, &excerpts) {
                     Some(text) => rewrite.settle(bodies, &lines, &text),
-                    None if is_cut_alike(&excerpts) => rewrite.show_both(bodies, &lines),
-                    // One version has half of a sentence that was moved there. The check sets all of that apart.
+                    None if is_cut_alike(&excerpts) && is_quoted_alike(bodies, &lines) => {
+                        rewrite.show_both(bodies, &lines)
+                    }
+                    // One version has half of a sentence that was moved there, or belongs to a callout's first
+                    // line. The check sets all of that apart.
                     None => {}
                 }
             }
@@ -64,6 +68,11 @@ fn is_cut_alike(excerpts: &Three<Excerpt>) -> bool {
     edges(&excerpts.earlier) == edges(&excerpts.later)
 }
 
+fn is_quoted_alike(bodies: &Three<Body>, lines: &Three<Range<usize>>) -> bool {
+    let depth = |side: Side| bodies[side].lines[lines[side].start].marker.quotes();
+    depth(Side::Earlier) == depth(Side::Later)
+}
+
 /// A line that one side moved, and perhaps rewrapped, and the other left as it was. In the midst of a passage it is as good
 /// as newly typed there.
 fn is_only_moved(Versions { bodies, traces }: &Versions, side: Side, group: &Group) -> bool {
@@ -82,8 +91,7 @@ fn is_only_moved(Versions { bodies, traces }: &Versions, side: Side, group: &Gro
         && traces[other].groups_in(line..line + 1).first().is_some_and(is_untouched)
 }
 
-/// The ancestor's lines that are listed as deleted by a side which still has their words: it has scattered their passage, or
-/// moved them into another paragraph. Keeping the other side's version would double those words.
+/// The ancestor's lines that are listed as deleted by a side which has only reflowed them. That comes of a scattered passage.
 pub fn falsely_deleted(
     Versions { bodies, traces }: &Versions,
     conflicts: &[Conflict<Side>],
@@ -97,13 +105,11 @@ pub fn falsely_deleted(
         let has_heirs = |line: &usize| {
             bodies.base.lines[*line].tokens.clone().any(|token| traces[side].tokens.heirs[token].is_some())
         };
-        let moved = traces[side].moved_sentences.iter().flat_map(|it| it.old.clone());
-        let lines = reflowed.flat_map(|group| group.old.clone()).filter(has_heirs);
-        let lines = lines.chain(moved.map(|token| bodies.base.tokens[token].line));
-        base.extend(lines.filter(|&line| deleted.contains(bodies.base.lines[line].text)));
+        let lines =
+            reflowed.flat_map(|group| group.old.clone()).filter(|&line| deleted.contains(bodies.base.lines[line].text));
+        base.extend(lines.filter(has_heirs));
     }
     base.sort_unstable();
-    base.dedup();
     (!base.is_empty()).then(|| Three { base, ..Three::default() })
 }
 
@@ -246,15 +252,12 @@ mod tests {
     }
 
     #[test]
-    fn a_sentence_that_both_sides_moved_is_not_listed_as_deleted() {
-        let note = |text: &str, item: &str| format!("## Trip\n\n{text}\n\n## Notes\n\n- Bring some cash.\n{item}");
-        let merged = crate::merge::examples::merged([
-            &note("The ferry leaves at nine. Tickets\nare sold on board.", "- Dogs travel for free.\n"),
-            &note("The ferry leaves at nine.\n\nTickets are sold on board.\n\nDogs travel for free.", ""),
-            &note("The ferry leaves at nine. Dogs travel\nfor free. Tickets are sold\non board.", ""),
-        ]);
-        let [conflict] = &merged.conflicts[..] else { panic!("{:?}", merged.conflicts) };
-        assert!(conflict.versions.iter().all(|it| it.text.matches("Dogs").count() == 1), "{conflict:?}");
+    fn a_callouts_first_line_stays_with_the_version_that_it_was_written_for() {
+        let callout = format!("> [!note]\n> {}", FERRY.replace("nine", "ten"));
+        let list = format!("- {}", FERRY.replace(". ", ".\n- ").replace("nine", "six"));
+        let merged = crate::merge::examples::merged([FERRY, &list, &callout]);
+        let versions = Vec::from_iter(merged.conflicts[0].versions.iter().map(|it| it.text.clone() + "\n"));
+        assert_eq!(versions, [list, callout]);
     }
 
     #[test]

@@ -79,11 +79,11 @@ impl<'a> MergedOutline<'_, 'a> {
 
     fn merge_old(&self, id: NodeId) -> Option<Row<'a>> {
         let (lines, at) = (self.lines_of(id).transpose()?, self.nodes[id].at.transpose()?);
-        // A tick does not pass to another task that has taken this one's place.
-        let is_rewritten = |side: Side| self.versions.traces[side].group_of(id).is_some_and(|group| group.is_rewritten);
+        // A tick does not pass to another task that has taken this one's place, or that is only like it.
+        let group = |side: Side| self.versions.traces[side].group_of(id);
         let is_touched =
             |side: Side| lines[side].key != lines.base.key || lines[side].marker.tick() != lines.base.marker.tick();
-        let is_replaced = |side: Side| is_rewritten(side) && is_touched(side.other());
+        let is_replaced = |side: Side| group(side).is_none_or(|group| group.is_rewritten && is_touched(side.other()));
         if lines.earlier.key != lines.later.key && Side::BOTH.into_iter().any(is_replaced) {
             return None;
         }

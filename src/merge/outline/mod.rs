@@ -1,19 +1,18 @@
 //! Merges two edits of a note's lines as edits of one tree, in which each line hangs under its heading, bullet or mark.
 //!
 //! So a line that one side wrote goes wherever the other side moved its parent, and it keeps that parent if the other
-//! side deleted it. The steps are: which parent each line has (`parents`), which new lines of the two sides are one
+//! side deleted it. The steps are: which old line each line is (`origins`), which parent each line has (`parents`), which new lines of the two sides are one
 //! (`twins`), which lines stay (`survival`), their order (`siblings`), their text (`lines`), and writing them (`write`).
 
 mod lines;
+mod origins;
 mod parents;
 mod siblings;
 mod survival;
 mod twins;
 mod write;
 
-use foldhash::HashSet;
-
-use super::body::{Kind, Line};
+use super::body::Line;
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
@@ -77,7 +76,7 @@ impl<'v, 'a> MergedOutline<'v, 'a> {
                 nodes[id].at[side] = Some(line);
                 id
             };
-            Vec::from_iter(origins(versions, side).into_iter().enumerate().map(place))
+            Vec::from_iter(origins::of_lines(versions, side).into_iter().enumerate().map(place))
         });
         let has_stayed = Sides::new(|side| &versions.traces[side].has_stayed[..]);
         let depth_in_text = Sides::new(|side| {
@@ -120,23 +119,4 @@ impl<'v, 'a> MergedOutline<'v, 'a> {
     fn parent_in_base(&self, id: NodeId) -> Option<NodeId> {
         self.versions.bodies.base.lines[id].parent
     }
-}
-
-/// For each line of a side, the line of the ancestor that it is.
-///
-/// A line that only stands where an old one stood counts as that one only where this helps: against an edit of the old
-/// line it makes a conflict, and a renamed heading keeps what is under it. Elsewhere it is a new line.
-fn origins(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Option<usize>> {
-    let (mut origins, other) = (traces[side].lines.origins.clone(), side.other());
-    let added = traces[other].lines.free_new(0..bodies[other].lines.len());
-    let added_by_other: HashSet<u64> = added.map(|line| bodies[other].lines[line].key).collect();
-    for group in traces[side].groups.iter().filter(|group| group.is_rewritten && !group.is_reflowed()) {
-        let (old, line) = (group.old.start, &bodies[side].lines[group.new.start]);
-        let is_gone = traces[other].lines.heirs[old].is_none();
-        let has_moved = line.kind == Kind::Item && !traces[other].has_stayed[old];
-        if is_gone || (has_moved && bodies.base.family(old).len() == 1) || added_by_other.contains(&line.key) {
-            origins[group.new.start] = None;
-        }
-    }
-    origins
 }

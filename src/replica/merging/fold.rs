@@ -6,7 +6,8 @@ use std::collections::HashSet;
 use std::mem::swap;
 
 use super::ancestor::with_twin_edits;
-use super::older_conflicts::{self, NoteReading};
+use super::older_conflicts;
+use super::reading::NoteReading;
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::{self, Side, Sides};
 use crate::note::{Change, ChangeId, Damaged, Document};

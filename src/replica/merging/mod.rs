@@ -2,10 +2,12 @@
 //! merge them, and records the result. Equal histories give equal changes, on any device.
 
 mod ancestor;
+mod each_version;
 mod fold;
 mod line_keys;
 pub mod listing;
 mod older_conflicts;
+mod reading;
 mod sequel;
 #[cfg(test)]
 mod tests;

@@ -97,6 +97,16 @@ fn a_conflict_of_one_side_inside_a_conflict_of_the_other_becomes_one_with_it() {
 }
 
 #[test]
+fn a_line_that_three_devices_filed_and_two_of_them_edited_is_one_conflict() {
+    let lanes = |todo: &str, top: &str, end: &str| format!("## Todo\n- Mop\n{todo}## Done\n{top}- Dust\n- Rake\n{end}");
+    let [task, sooner, later] = ["", " today", " soon"].map(|when| format!("- Ask the bank about our loan{when}\n"));
+    let [base, one, other] = [lanes(&task, "", ""), lanes("", &sooner, ""), lanes("", "", &task)];
+    let document = merged(&base, &[&[&lanes("", &task, ""), &one], &[&lanes(&later, "", "")], &[&other]]);
+    let [choices] = &choices(&document)[..] else { panic!("{:?}", document.conflicts()) };
+    assert!(choices.iter().all(|text| text.matches("bank").count() == 1), "{choices:?}");
+}
+
+#[test]
 fn an_edit_of_one_version_is_no_choice_of_the_other() {
     let [base, replaced, edited] =
         ["- call the old bank\n", "- buy some milk\n", "- call the bank\n"].map(|line| format!("Top\n{line}End\n"));

@@ -161,6 +161,7 @@ impl History {
         oracle::judge(&self.note, &Vec::from_iter(sides), &shown).map_err(|fault| told(&fault, &shown))?;
         self.each_version_can_be_chosen()?;
         self.no_line_is_in_two_conflicts()?;
+        self.any_choices_leave_a_sound_note()?;
         let chosen = notes.swap_remove(self.writer.rng.usize(..count));
         self.agree_on(chosen)
     }
@@ -178,6 +179,18 @@ impl History {
                     return Err(told(&format!("a choice drops a line\n{line:?} for {:?}", answer.text), &shown));
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Each conflict is decided by itself, so versions of different devices come together.
+    fn any_choices_leave_a_sound_note(&self) -> Verdict {
+        let (shown, conflicts) = (self.shown(0), self.devices[0].conflicts());
+        let mut rng = fastrand::Rng::with_seed(self.saves);
+        for _ in 0..conflicts.len() * 3 {
+            let choices = Vec::from_iter(conflicts.iter().map(|it| (it, &it.versions[rng.usize(..it.versions.len())])));
+            let decided = Finder::new(&shown.text).choosing(choices);
+            oracle::judge_decided(&decided).map_err(|fault| told(&format!("{fault}\nin\n{decided}chosen"), &shown))?;
         }
         Ok(())
     }

@@ -138,6 +138,22 @@ pub fn judge(base: &Note, sides: &[Side], shown: &Shown) -> Verdict {
     structure_holds(base, shown)
 }
 
+/// What holds once every conflict has been decided, whichever way.
+pub fn judge_decided(text: &str) -> Verdict {
+    let mut seen = BTreeSet::new();
+    if let Some(word) = own_words(text).into_iter().find(|word| !seen.insert(word.clone())) {
+        return Err(format!("choosing leaves {word} twice"));
+    }
+    for table in text.split("\n\n").filter(|block| block.starts_with('|')) {
+        let is_row = |(at, row): (usize, &str)| {
+            row.starts_with("| -") == (at == 1)
+                && Some(row.matches('|').count()) == table.lines().next().map(|it| it.matches('|').count())
+        };
+        ensure(table.lines().enumerate().all(is_row), || "choosing leaves a broken table".into())?;
+    }
+    Ok(())
+}
+
 /// Each word stands once if it is owed, and else not at all.
 fn counts_hold(base: &Note, sides: &[Side], shown: &Shown, listed: &BTreeSet<String>) -> Verdict {
     let (before, after) = (BTreeSet::from_iter(own_words(&base.text())), own_words(&shown.text));
