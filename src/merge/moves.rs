@@ -4,13 +4,10 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::body::{Body, fingerprint};
+use super::body::Body;
 use super::three::{Side, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
-
-/// Moved text is known again by this many words in a row.
-const RUN_WORDS: usize = 4;
 
 pub struct Move {
     pub side: Side,
@@ -52,12 +49,12 @@ pub fn torn(versions: &Versions, conflicts: &[Conflict<Side>]) -> Option<Three<V
     let count_in: [fn(&mut Three<usize>) -> &mut usize; 3] =
         [|it| &mut it.base, |it| &mut it.earlier, |it| &mut it.later];
     for (body, count) in versions.bodies.as_ref().into_array().into_iter().zip(count_in) {
-        for run in runs(body, 0..body.tokens.len()) {
+        for run in body.runs(0..body.tokens.len()) {
             counts.entry(run).and_modify(|counts| *count(counts) += 1);
         }
     }
     let is_torn = |it: &&Move| {
-        runs(&versions.bodies.base, it.tokens.clone()).iter().any(|run| counts.get(run) == Some(&Three::new(1, 1, 1)))
+        versions.bodies.base.runs(it.tokens.clone()).iter().any(|run| counts.get(run) == Some(&Three::new(1, 1, 1)))
     };
     let mut lines = Three::<Vec<usize>>::default();
     for torn in moves.iter().filter(is_torn) {
@@ -72,16 +69,9 @@ fn runs_of_some_versions(conflict: &Conflict<Side>) -> Vec<u64> {
     let in_version = Vec::from_iter(conflict.versions.iter().map(|answer| {
         let text = format!("{}\n", answer.text);
         let body = Body::parse(&text);
-        HashSet::from_iter(runs(&body, 0..body.tokens.len()))
+        HashSet::from_iter(body.runs(0..body.tokens.len()))
     }));
     in_version.iter().flatten().copied().filter(|run| in_version.iter().any(|own| !own.contains(run))).collect()
-}
-
-/// A fingerprint of each run of words within one sentence.
-fn runs(body: &Body, tokens: Range<usize>) -> Vec<u64> {
-    let words = Vec::from_iter(body.tokens[tokens].iter().filter(|token| token.is_word));
-    let runs = words.windows(RUN_WORDS).filter(|run| run[0].sentence == run[RUN_WORDS - 1].sentence);
-    runs.map(|run| fingerprint(run.iter().map(|word| word.key))).collect()
 }
 
 #[cfg(test)]

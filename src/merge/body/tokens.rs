@@ -132,6 +132,13 @@ impl<'a> Body<'a> {
         self.tokens[tokens].iter().map(|token| token.key)
     }
 
+    /// A fingerprint of every four words in a row within one sentence. Moved text is known again by them.
+    pub fn runs(&self, tokens: Range<usize>) -> Vec<u64> {
+        let words = Vec::from_iter(self.tokens[tokens].iter().filter(|token| token.is_word));
+        let runs = words.array_windows::<4>().filter(|[first, .., last]| first.sentence == last.sentence);
+        runs.map(|run| fingerprint(run.iter().map(|word| word.key))).collect()
+    }
+
     pub fn count_words(&self, tokens: Range<usize>) -> usize {
         self.tokens[tokens].iter().filter(|token| token.is_word).count()
     }

@@ -168,6 +168,29 @@ mod tests {
     }
 
     #[test]
+    fn a_sentence_that_one_side_moved_to_a_section_does_not_land_in_a_third() {
+        let note =
+            |[one, two, six]: [&str; 3]| format!("## One\nAa bb.{one}\n## Two\nCc dd.{two}\n## Six\nEe ff.{six}\n");
+        let dogs = " Dogs travel free.";
+        let [base, moved, strayed] = [[dogs, "", ""], ["", dogs, ""], ["", "", dogs]].map(note);
+        let texts = [&*base, &moved, &format!("{base}End.\n")];
+        assert!(passes(texts, &format!("{moved}End.\n")) && !passes(texts, &format!("{strayed}End.\n")));
+    }
+
+    #[test]
+    fn a_line_that_one_side_brought_into_a_section_keeps_its_place_there() {
+        let texts = ["- aa bb\n- cc dd\n", "- aa bb\n- new one\n- cc dd\n", "- aa bb\n- cc dd\n- ee ff\n"];
+        assert!(passes(texts, "- aa bb\n- new one\n- cc dd\n- ee ff\n"));
+        assert!(!passes(texts, "- aa bb\n- cc dd\n- new one\n- ee ff\n"));
+    }
+
+    #[test]
+    fn one_small_word_does_not_make_two_long_parents_one() {
+        let [old, new] = ["- ask Ann and Tom for keys\n", "- paint fence and mow our lawn\n"];
+        assert!(!passes([old, new, &format!("{old}\t- by noon\n")], &format!("{new}\t- by noon\n")));
+    }
+
+    #[test]
     fn a_row_that_no_side_changed_keeps_its_columns() {
         let [narrow, wide] = ["| Host | Role |\n|---|---|\n", "| Host | Town | Role |\n|---|---|---|\n"];
         let [oak, ash] = ["| oak | our mail |\n", "| ash | old news |\n"];

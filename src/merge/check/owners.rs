@@ -186,22 +186,30 @@ impl<'j, 'o> Judge<'j, 'o> {
         Self { readings, kind, base, side, merged }
     }
 
-    /// The lines that the side moved to another of the note's sections, and that the merge has left where they were.
-    fn unmoved_lines(&self, moved: &[&(&Unit, TextOwner)]) -> Vec<usize> {
+    /// The lines that the side moved to another of the note's sections, and that the merge has left where they were or
+    /// has put in a third.
+    fn misfiled_lines(&self, moved: &[&(&Unit, TextOwner)]) -> Vec<usize> {
         if moved.is_empty() || self.kind != OwnerKind::Heading {
             return Vec::new();
         }
-        let headings = self.base.reading.body.lines.iter().filter(|line| line.kind.is_heading());
-        let old_names: HashSet<u64> = headings.map(|line| line.key).collect();
-        let has_stayed = |(unit, owner): &&(&Unit, TextOwner)| {
-            let [base, side] = [self.base, self.side].map(|it| it.count(unit.phrase(), owner.name));
-            let is_once = [self.base, self.merged].iter().all(|it| it.reading.count_in_all(unit.phrase()) == 1);
-            unit.is_joined && is_once && base > side && !self.readings.is_listed[unit.line]
+        let [old_names, names_in_merge] = [self.base, self.merged].map(|text| {
+            let headings = text.reading.body.lines.iter().filter(|line| line.kind.is_heading());
+            HashSet::from_iter(headings.map(|line| line.key))
+        });
+        let is_once =
+            |unit: &Unit| [self.base, self.merged].iter().all(|it| it.reading.count_in_all(unit.phrase()) == 1);
+        let in_merge =
+            self.merged.units.iter().filter(|(unit, _)| unit.is_joined && !self.readings.is_listed[unit.line]);
+        let in_merge = HashMap::from_iter(in_merge.map(|(unit, owner)| (unit.phrase(), owner.name)));
+        let is_misfiled = |(unit, owner): &&&(&Unit, TextOwner)| {
+            let Some(&name) = in_merge.get(&unit.phrase()).filter(|_| old_names.contains(&owner.name)) else {
+                return false;
+            };
+            let has_stayed = self.base.count(unit.phrase(), name) > self.side.count(unit.phrase(), name);
+            let has_strayed = name != owner.name && old_names.contains(&name) && names_in_merge.contains(&owner.name);
+            (has_stayed || has_strayed) && is_once(unit)
         };
-        let left: HashSet<u64> = self.merged.units.iter().filter(has_stayed).map(|(unit, _)| unit.phrase()).collect();
-        let unmoved =
-            moved.iter().filter(|(unit, owner)| old_names.contains(&owner.name) && left.contains(&unit.phrase()));
-        unmoved.map(|(unit, _)| unit.line).collect()
+        moved.iter().filter(is_misfiled).map(|(unit, _)| unit.line).collect()
     }
 
     fn misplaced_lines(&self) -> Vec<usize> {
@@ -216,7 +224,7 @@ impl<'j, 'o> Judge<'j, 'o> {
             is_hiding || self.side.reading.count_in_all(unit.phrase()) > self.base.reading.count_in_all(unit.phrase())
         };
         let (missing, moved): (Vec<_>, Vec<_>) = self.side.units.iter().filter(is_short).partition(is_written);
-        let mut lines = self.unmoved_lines(&moved);
+        let mut lines = self.misfiled_lines(&moved);
         if missing.is_empty() {
             return lines;
         }
@@ -320,6 +328,8 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
         let is_telling = |word: &&u64| side.count_in_all(**word) == 1;
         let is_most = kept > 0
             && (kept * 3 > words.len() * 2 || (kept * 2 >= words.len() && !words.iter().any(|it| is_telling(&it))));
-        is_most || words.iter().filter(is_telling).any(|word| name.contains(word))
+        // Two long lines have some word in common by chance, and in a short note any word may stand only once.
+        let is_chance = kept * 3 < words.len().min(merged.count_words(heir.tokens.clone()));
+        is_most || (!is_chance && words.iter().filter(is_telling).any(|word| name.contains(word)))
     }
 }

@@ -22,8 +22,9 @@ struct Landmark {
 fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
     let (body, mut found) = (reading.body, HashMap::default());
     let has_tokens = |line: &usize| !body.lines[*line].tokens.is_empty();
-    let lines =
-        (0..body.lines.len()).filter(has_tokens).map(|line| (body.lines[line].key, body.lines[line].tokens.start));
+    // The key of a line of two words is that of their pair, so it is hashed once more.
+    let keyed = |line: usize| (fingerprint([body.lines[line].key]), body.lines[line].tokens.start);
+    let lines = (0..body.lines.len()).filter(has_tokens).map(keyed);
     let pairs =
         reading.units.iter().filter(|unit| unit.is_word && unit.left != 0).map(|unit| (unit.phrase(), unit.token));
     // A program does not care in which order the keys of its data come.
@@ -38,22 +39,43 @@ fn section(reading: &Reading, token: usize) -> u64 {
     heading.map_or(0, |heading| reading.body.lines[heading].key)
 }
 
-/// By section, and in the order of the merge. One for each sentence is enough.
-fn landmarks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Landmark> {
+/// What one side alone has under a heading, having written it or moved it there.
+struct Newcomer {
+    section: u64,
+    side: Side,
+    /// Its token in that side, and in the merge.
+    token: usize,
+    merged: usize,
+}
+
+/// The landmarks come by section, and in the order of the merge. One for each sentence is enough.
+fn landmarks(Readings { inputs, merged, is_listed, .. }: &Readings) -> (Vec<Landmark>, Vec<Newcomer>) {
     let inputs = inputs.as_ref().map(candidates);
-    let landmark = |(key, token): (u64, Option<usize>)| {
-        let token = token.filter(|&token| !is_listed[merged.body.tokens[token].line])?;
-        let tokens = inputs.as_ref().map(|candidates| *candidates.get(&key)?).transpose()?;
-        Some(Landmark { section: section(merged, token), tokens, merged: token })
-    };
-    let mut landmarks = Vec::from_iter(candidates(merged).into_iter().filter_map(landmark));
+    let (mut landmarks, mut newcomers) = (Vec::new(), Vec::new());
+    for (key, token) in candidates(merged) {
+        let Some(token) = token.filter(|&token| !is_listed[merged.body.tokens[token].line]) else { continue };
+        let section = section(merged, token);
+        match inputs.as_ref().map(|candidates| candidates.get(&key).copied()).into_array() {
+            [Some(Some(base)), Some(Some(earlier)), Some(Some(later))] => {
+                landmarks.push(Landmark { section, tokens: Three { base, earlier, later }, merged: token })
+            }
+            [None, Some(Some(own)), None] => {
+                newcomers.push(Newcomer { section, side: Side::Earlier, token: own, merged: token })
+            }
+            [None, None, Some(Some(own))] => {
+                newcomers.push(Newcomer { section, side: Side::Later, token: own, merged: token })
+            }
+            _ => {}
+        }
+    }
     landmarks.sort_unstable_by_key(|it| (it.section, it.merged));
     landmarks.dedup_by_key(|it| merged.body.tokens[it.merged].sentence);
-    landmarks
+    newcomers.sort_unstable_by_key(|it| (it.section, it.merged));
+    (landmarks, newcomers)
 }
 
 pub fn faults(readings: &Readings) -> Vec<Fault> {
-    let (landmarks, mut faults) = (landmarks(readings), Vec::new());
+    let ((landmarks, newcomers), mut faults) = (landmarks(readings), Vec::new());
     let lines =
         |it: &Landmark| readings.inputs.as_ref().zip(it.tokens).map(|(text, token)| vec![text.body.tokens[token].line]);
     for section in landmarks.chunk_by(|one, next| one.section == next.section) {
@@ -70,6 +92,25 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
             let misplaced = section[at.saturating_sub(reach)..at].iter().find(is_misplaced);
             faults.extend(misplaced.into_iter().flat_map(|above| [lines(above), lines(landmark)]));
         }
+        let from_here = &newcomers[newcomers.partition_point(|it| it.section < section[0].section)..];
+        let here = from_here.iter().take_while(|it| it.section == section[0].section);
+        for newcomer in here.filter(|it| !reorderers.contains(&it.side.other())) {
+            let Some(passed) = passed_landmark(newcomer, section, &readings.merged) else { continue };
+            let mut fault = lines(passed);
+            fault[newcomer.side].push(readings.inputs[newcomer.side].body.tokens[newcomer.token].line);
+            faults.push(fault);
+        }
     }
     faults
+}
+
+/// The landmark beside a newcomer in the merge that its side has on the other hand of it.
+fn passed_landmark<'a>(newcomer: &Newcomer, section: &'a [Landmark], merged: &Reading) -> Option<&'a Landmark> {
+    let (above, below) = section.split_at(section.partition_point(|it| it.merged < newcomer.merged));
+    let sentence = |token: usize| merged.body.tokens[token].sentence;
+    let is_passed = |it: &&Landmark| {
+        sentence(it.merged) != sentence(newcomer.merged)
+            && (it.merged < newcomer.merged) != (it.tokens[newcomer.side] < newcomer.token)
+    };
+    above.last().into_iter().chain(below.first()).find(is_passed)
 }

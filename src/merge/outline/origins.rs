@@ -113,6 +113,15 @@ mod tests {
     }
 
     #[test]
+    fn a_new_line_in_the_place_of_one_that_was_moved_and_edited_is_no_form_of_it() {
+        let (moved, edited) = (TASK.replace("loan", "loan today"), TASK.replace("Ask", "Call"));
+        let list = |first: &str, last: &str| format!("{first}- [ ] Mop\n- [ ] Dust\n{last}");
+        let [both, one, other] =
+            [&[&*moved, &edited].concat(), &moved, &edited].map(|first| list(first, "- [ ] Rake\n"));
+        lists([&list("", TASK), &one, &list("", &edited)], &both, &[&one, &other]);
+    }
+
+    #[test]
     fn a_tick_does_not_pass_to_a_like_line_elsewhere() {
         for [first, second] in [["Todo", "Later"], ["Monday", "Tuesday"]] {
             let note = |above: &str, below: &str| format!("## {first}\n{above}- Mop\n## {second}\n- Dust\n{below}");

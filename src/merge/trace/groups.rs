@@ -1,6 +1,9 @@
 //! From paired words to paired lines.
 
+use std::cell::OnceCell;
 use std::ops::Range;
+
+use foldhash::HashSet;
 
 use super::lines::is_frame;
 use super::{Group, Trace};
@@ -221,8 +224,22 @@ impl Grouping<'_, '_> {
         above.position(|above| above == blanks(self.new, new)).unwrap_or(0)
     }
 
+    /// Whether many of these `old` lines' words are in new lines other than those in their place. They were moved and edited.
+    fn stands_elsewhere(&self, old: &Range<usize>, in_place: &Range<usize>, new_runs: &OnceCell<HashSet<u64>>) -> bool {
+        let runs_of = |body: &Body, lines: Range<usize>| body.runs(body.tokens_of(lines));
+        let free_lines = || self.taken.free_new(0..self.new.lines.len());
+        let (runs, here) = (runs_of(self.old, old.clone()), HashSet::from_iter(runs_of(self.new, in_place.clone())));
+        let is_elsewhere = |run: &&u64| {
+            let new_runs =
+                new_runs.get_or_init(|| free_lines().flat_map(|line| runs_of(self.new, line..line + 1)).collect());
+            new_runs.contains(run) && !here.contains(run)
+        };
+        !runs.is_empty() && runs.iter().filter(is_elsewhere).count() * 3 >= runs.len()
+    }
+
     /// `100` that became `150` has no word in common with it, and is still the line that the other side made `120`.
     fn add_rewritten(&mut self) {
+        let new_runs = OnceCell::new();
         for opening in self.taken.openings() {
             if !self.is_in_place(&opening) {
                 continue;
@@ -235,7 +252,7 @@ impl Grouping<'_, '_> {
                 let (was, is) = (&self.old.lines[old.start], &self.new.lines[new.start]);
                 let is_alike =
                     was.kind == is.kind && was.is_code == is.is_code && was.marker.width() == is.marker.width();
-                if is_alike && was.kind != Kind::Closer {
+                if is_alike && was.kind != Kind::Closer && !self.stands_elsewhere(&old, &new, &new_runs) {
                     self.add(Group { old, new, is_rewritten: true, has_stayed });
                 }
             }

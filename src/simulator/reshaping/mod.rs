@@ -27,6 +27,8 @@ struct History {
     /// The merges that had one right result, and those of them that listed a conflict instead.
     judged: usize,
     listed: usize,
+    /// Some way to decide its conflicts leaves a word twice.
+    choices_may_double: bool,
 }
 
 impl History {
@@ -183,14 +185,16 @@ impl History {
         Ok(())
     }
 
-    /// Each conflict is decided by itself, so versions of different devices come together.
-    fn any_choices_leave_a_sound_note(&self) -> Verdict {
+    /// Each conflict is decided by itself, so versions of different devices come together. A sentence that was both moved
+    /// and edited within a paragraph may then stand in both its forms, which is counted.
+    fn any_choices_leave_a_sound_note(&mut self) -> Verdict {
         let (shown, conflicts) = (self.shown(0), self.devices[0].conflicts());
         let mut rng = fastrand::Rng::with_seed(self.saves);
         for _ in 0..conflicts.len() * 3 {
             let choices = Vec::from_iter(conflicts.iter().map(|it| (it, &it.versions[rng.usize(..it.versions.len())])));
             let decided = Finder::new(&shown.text).choosing(choices);
-            oracle::judge_decided(&decided).map_err(|fault| told(&format!("{fault}\nin\n{decided}chosen"), &shown))?;
+            oracle::tables_hold(&decided).map_err(|fault| told(&format!("{fault}\nin\n{decided}chosen"), &shown))?;
+            self.choices_may_double |= oracle::has_a_word_twice(&decided);
         }
         Ok(())
     }
@@ -206,8 +210,16 @@ impl History {
     fn run(seed: u64) -> (Self, Verdict) {
         let mut writer = Writer::new(seed);
         let (devices, note) = (vec![Document::new(); writer.rng.usize(2..=5)], writer.note());
-        let mut history =
-            Self { writer, devices, note: note.clone(), saves: 0, story: String::new(), judged: 0, listed: 0 };
+        let mut history = Self {
+            writer,
+            devices,
+            note: note.clone(),
+            saves: 0,
+            story: String::new(),
+            judged: 0,
+            listed: 0,
+            choices_may_double: false,
+        };
         let verdict = history.agree_on(note).and_then(|()| history.round_with_one_result());
         let verdict = verdict.and_then(|()| history.round_with_conflicts());
         (history, verdict)
@@ -222,10 +234,11 @@ fn told(fault: &str, shown: &Shown) -> String {
 fn reshaped_histories_merge_rightly_or_list_the_place() {
     let number = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, count) = (number("BRAIN_SIM_SEED", 0), number("BRAIN_SIM_HISTORIES", 100));
-    let (mut failed, mut judged, mut listed) = (Vec::new(), 0, 0);
+    let (mut failed, mut judged, mut listed, mut doubling) = (Vec::new(), 0, 0, 0);
     for seed in first..first + count {
         let (history, verdict) = History::run(seed);
         (judged, listed) = (judged + history.judged, listed + history.listed);
+        doubling += u64::from(history.choices_may_double);
         if count == 1 {
             eprint!("{}", history.story);
         }
@@ -236,6 +249,8 @@ fn reshaped_histories_merge_rightly_or_list_the_place() {
         }
     }
     eprintln!("{listed} of {judged} merges with one right result list a conflict instead");
+    eprintln!("{doubling} of {count} histories end in conflicts that some choices leave a word twice in");
     assert!(failed.is_empty(), "{} seeds failed; run one with BRAIN_SIM_SEED=N BRAIN_SIM_HISTORIES=1", failed.len());
     assert!(count < 100 || listed * 10 <= judged, "too many merges decline");
+    assert!(count < 100 || doubling * 100 <= count, "too many choices double a word");
 }

@@ -138,20 +138,18 @@ pub fn judge(base: &Note, sides: &[Side], shown: &Shown) -> Verdict {
     structure_holds(base, shown)
 }
 
-/// What holds once every conflict has been decided, whichever way.
-pub fn judge_decided(text: &str) -> Verdict {
+pub fn has_a_word_twice(text: &str) -> bool {
     let mut seen = BTreeSet::new();
-    if let Some(word) = own_words(text).into_iter().find(|word| !seen.insert(word.clone())) {
-        return Err(format!("choosing leaves {word} twice"));
-    }
-    for table in text.split("\n\n").filter(|block| block.starts_with('|')) {
-        let is_row = |(at, row): (usize, &str)| {
-            row.starts_with("| -") == (at == 1)
-                && Some(row.matches('|').count()) == table.lines().next().map(|it| it.matches('|').count())
-        };
-        ensure(table.lines().enumerate().all(is_row), || "choosing leaves a broken table".into())?;
-    }
-    Ok(())
+    !own_words(text).into_iter().all(|word| seen.insert(word))
+}
+
+/// Each table has one header, and as many cells in every row.
+pub fn tables_hold(text: &str) -> Verdict {
+    let holds = |table: &str| {
+        let widths = BTreeSet::from_iter(table.lines().map(|row| row.matches('|').count()));
+        widths.len() == 1 && table.lines().enumerate().all(|(at, row)| row.starts_with("| -") == (at == 1))
+    };
+    ensure(text.split("\n\n").filter(|block| block.starts_with('|')).all(holds), || "a choice breaks a table".into())
 }
 
 /// Each word stands once if it is owed, and else not at all.
