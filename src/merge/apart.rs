@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::body::{Body, Kind};
 use super::data::opens_data;
-use super::moves::{self, Move};
+use super::moves::Move;
 use super::rewrite::{Rewrite, both_versions};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
@@ -22,11 +22,12 @@ struct Stretch {
 
 pub struct Stretches<'v, 'a> {
     versions: &'v Versions<'a>,
+    moves: &'v [Move],
     stretches: Vec<Stretch>,
 }
 
 impl<'v, 'a> Stretches<'v, 'a> {
-    pub fn new(versions: &'v Versions<'a>) -> Self {
+    pub fn new(versions: &'v Versions<'a>, moves: &'v [Move]) -> Self {
         let bodies = versions.bodies.as_ref();
         let (mut stretches, mut start) = (Vec::new(), Three::<usize>::default());
         for end in cuts(versions).into_iter().chain([bodies.map(|body| body.text.len())]) {
@@ -39,7 +40,7 @@ impl<'v, 'a> Stretches<'v, 'a> {
                 start = end;
             }
         }
-        Self { versions, stretches }
+        Self { versions, moves, stretches }
     }
 
     fn texts(&self, stretch: &Stretch) -> Three<&'a str> {
@@ -76,7 +77,7 @@ impl<'v, 'a> Stretches<'v, 'a> {
     /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two
     /// conflicts, a choice of one side here and the other there would drop those lines.
     fn join_moves(&mut self) {
-        let (bodies, moves) = (&self.versions.bodies, moves::all(self.versions));
+        let (bodies, moves) = (&self.versions.bodies, self.moves);
         loop {
             let ends = moves.iter().map(|&Move { side, from, to, .. }| {
                 let (old, new) = (bodies.base.lines[from].start, bodies[side].lines[to].start);

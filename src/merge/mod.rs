@@ -7,7 +7,8 @@
 //! 2. `moved_sentences` and `passages` merge the words of whatever a side moved, rewrapped, split or joined.
 //! 3. `outline` merges the lines as a tree.
 //! 4. `numbering` counts lists anew, and `meaning` lists labels and footnotes that no longer fit.
-//! 5. `check` holds the result against the three texts. What fails is set `apart`, and the rest is merged again.
+//! 5. `check` holds the result against the three texts, and `moves` the versions of its conflicts. What fails is set
+//!    `apart`, and the rest is merged again.
 //!
 //! Steps 1 and 2 put their results into all three texts, so that the later steps see no difference there.
 
@@ -43,6 +44,7 @@ mod trace;
 mod words;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::panic::catch_unwind;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -169,7 +171,7 @@ fn tell_apart(text: &str, conflicts: &mut [Conflict<Side>]) {
 
 fn merge_body(texts: Three<&str>) -> Listed<String> {
     let versions = Versions::new(texts);
-    let mut stretches = None;
+    let (moves, mut stretches) = (LazyCell::new(|| moves::all(&versions)), None);
     for round in 0..=MAX_ROUNDS + 1 {
         let rewrite = stretches.as_ref().map(Stretches::rewrite).unwrap_or_default();
         let (text, mut conflicts) = attempt(&versions, rewrite);
@@ -178,8 +180,9 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
         let merged = counted.as_deref().map_or(uncounted, Body::parse);
         add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
         let faults = check::faults(&versions.bodies, &merged, &conflicts);
+        let torn = || (!conflicts.is_empty()).then(|| moves::torn(&versions, &moves, &conflicts))?;
         let faults = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts));
-        let Some(faults) = faults.or_else(|| moves::torn(&versions, &conflicts)) else {
+        let Some(faults) = faults.or_else(torn) else {
             // A later step may have changed the lines that an earlier one listed, and nobody could decide that conflict.
             let finder = Finder::new(if conflicts.is_empty() { "" } else { merged.text });
             if conflicts.iter().any(|conflict| finder.find(conflict).is_none()) {
@@ -187,7 +190,7 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
             }
             return (merged.text.to_owned(), conflicts);
         };
-        let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions));
+        let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions, &moves));
         if !stretches.set_apart(&faults) || round + 2 > MAX_ROUNDS {
             stretches.set_all_apart();
         }

@@ -1,13 +1,17 @@
 //! The lines and sentences that a side has moved. A conflict must hold both ends of a move, or neither.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
 use super::body::Body;
-use super::three::{Side, Three};
+use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
+
+/// A sentence is known again, moved and edited, by at least this many pairs of words that the ancestor has only once.
+const TELLING_PAIRS: usize = 2;
 
 pub struct Move {
     pub side: Side,
@@ -18,8 +22,8 @@ pub struct Move {
     pub to: usize,
 }
 
-pub fn all(Versions { bodies, traces }: &Versions) -> Vec<Move> {
-    let mut moves = Vec::new();
+pub fn all(versions: &Versions) -> Vec<Move> {
+    let (Versions { bodies, traces }, mut moves) = (versions, Vec::new());
     for side in Side::BOTH {
         moves.extend(traces[side].groups.iter().filter(|group| !group.has_stayed).map(|group| Move {
             side,
@@ -27,51 +31,80 @@ pub fn all(Versions { bodies, traces }: &Versions) -> Vec<Move> {
             from: group.old.start,
             to: group.new.start,
         }));
-        moves.extend(traces[side].moved_sentences.iter().map(|sentence| Move {
+        let word_for_word = traces[side].moved_sentences.iter().map(|it| (it.old.clone(), it.new.start));
+        moves.extend(word_for_word.chain(likely_moves(versions, side)).map(|(tokens, heir)| Move {
             side,
-            tokens: sentence.old.clone(),
-            from: bodies.base.tokens[sentence.old.start].line,
-            to: bodies[side].tokens[sentence.new.start].line,
+            from: bodies.base.tokens[tokens.start].line,
+            to: bodies[side].tokens[heir].line,
+            tokens,
         }));
     }
     moves
 }
 
-/// The lines at both ends of each move whose words only some versions of a conflict have, though nobody deleted them.
-/// One choice would double those words, or lose them.
-pub fn torn(versions: &Versions, conflicts: &[Conflict<Side>]) -> Option<Three<Vec<usize>>> {
-    let moves = if conflicts.is_empty() { Vec::new() } else { all(versions) };
-    if moves.is_empty() {
-        return None;
+/// The sentences that the trace has lost and that a new one elsewhere is much like, each with a token of that one.
+/// No edit follows such a guess. It only makes a conflict wider.
+fn likely_moves(Versions { bodies, traces }: &Versions, side: Side) -> Vec<(Range<usize>, usize)> {
+    let (base, own, tokens) = (&bodies.base, &bodies[side], &traces[side].tokens);
+    if tokens.heirs.iter().all(Option::is_some) || tokens.origins.iter().all(Option::is_some) {
+        return Vec::new();
     }
-    let at_stake = conflicts.iter().flat_map(runs_of_some_versions);
-    let mut counts = HashMap::from_iter(at_stake.map(|run| (run, Three::<usize>::default())));
-    let count_in: [fn(&mut Three<usize>) -> &mut usize; 3] =
-        [|it| &mut it.base, |it| &mut it.earlier, |it| &mut it.later];
-    for (body, count) in versions.bodies.as_ref().into_array().into_iter().zip(count_in) {
-        for run in body.runs(0..body.tokens.len()) {
-            counts.entry(run).and_modify(|counts| *count(counts) += 1);
+    let [old, new] = [base, own].map(|body| only_places(body.runs(0..body.tokens.len(), 2)));
+    let mut shared = BTreeMap::<(usize, usize), Vec<(usize, usize)>>::new();
+    for (was, is) in old.iter().filter_map(|(pair, was)| was.zip(*new.get(pair)?)) {
+        if tokens.heirs[was].is_none() && tokens.origins[is].is_none() {
+            shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push((was, is));
         }
     }
-    let is_torn = |it: &&Move| {
-        versions.bodies.base.runs(it.tokens.clone()).iter().any(|run| counts.get(run) == Some(&Three::new(1, 1, 1)))
+    let likely = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize)>)| {
+        let start = base.tokens.partition_point(|token| token.sentence < sentence);
+        let whole = start..base.tokens.partition_point(|token| token.sentence <= sentence);
+        let (was, is) = *pairs.iter().min()?;
+        let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
+        (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line)).then_some((whole, is))
     };
+    shared.into_iter().filter_map(likely).collect()
+}
+
+/// The token of each run, or `None` for one that stands twice.
+fn only_places(runs: impl IntoIterator<Item = (u64, usize)>) -> HashMap<u64, Option<usize>> {
+    let mut places = HashMap::default();
+    for (run, token) in runs {
+        places.entry(run).and_modify(|place| *place = None).or_insert(Some(token));
+    }
+    places
+}
+
+/// The lines with words that both sides have kept or moved, and that only some versions of a conflict have.
+/// One choice would double those words, or lose them.
+pub fn torn(versions: &Versions, moves: &[Move], conflicts: &[Conflict<Side>]) -> Option<Three<Vec<usize>>> {
+    let Versions { bodies, traces } = versions;
+    let at_stake = HashSet::from_iter(conflicts.iter().flat_map(phrases_of_some_versions));
+    let places = bodies.as_ref().map(|body| only_places(phrases(body).filter(|(it, _)| at_stake.contains(it))));
+    let mut is_kept = Sides::new(|side| Vec::from_iter(traces[side].tokens.heirs.iter().map(Option::is_some)));
+    moves.iter().for_each(|it| is_kept[it.side][it.tokens.clone()].fill(true));
+
     let mut lines = Three::<Vec<usize>>::default();
-    for torn in moves.iter().filter(is_torn) {
-        lines.base.push(torn.from);
-        lines[torn.side].push(torn.to);
+    let in_each_text = at_stake.iter().filter_map(|phrase| places.as_ref().map(|it| *it.get(phrase)?).transpose());
+    for tokens in in_each_text.filter(|tokens| is_kept.earlier[tokens.base] && is_kept.later[tokens.base]) {
+        for ((lines, body), token) in lines.as_mut().zip(bodies.as_ref()).zip(tokens).into_array() {
+            lines.push(body.tokens[token].line);
+        }
     }
     lines.as_mut().into_array().into_iter().for_each(|lines| lines.sort_unstable());
     (!lines.base.is_empty()).then_some(lines)
 }
 
-fn runs_of_some_versions(conflict: &Conflict<Side>) -> Vec<u64> {
+/// Each word and each pair of words, with its first token.
+fn phrases(body: &Body) -> impl Iterator<Item = (u64, usize)> {
+    [1, 2].into_iter().flat_map(|length| body.runs(0..body.tokens.len(), length))
+}
+
+fn phrases_of_some_versions(conflict: &Conflict<Side>) -> Vec<u64> {
     let in_version = Vec::from_iter(conflict.versions.iter().map(|answer| {
-        let text = format!("{}\n", answer.text);
-        let body = Body::parse(&text);
-        HashSet::from_iter(body.runs(0..body.tokens.len()))
+        HashSet::from_iter(phrases(&Body::parse(&format!("{}\n", answer.text))).map(|(phrase, _)| phrase))
     }));
-    in_version.iter().flatten().copied().filter(|run| in_version.iter().any(|own| !own.contains(run))).collect()
+    in_version.iter().flatten().copied().filter(|it| in_version.iter().any(|own| !own.contains(it))).collect()
 }
 
 #[cfg(test)]
@@ -101,6 +134,16 @@ mod tests {
     }
 
     #[test]
+    fn a_deleted_line_does_not_take_the_start_of_a_moved_sentence_along() {
+        let [dogs, ferry, cash] = ["Dogs travel for free.", "The ferry leaves at nine.", "Bring some cash."];
+        each_choice_has_the_dogs([
+            format!("- {dogs}\n- {ferry}\n- {cash}\n"),
+            format!("{ferry}\n{cash} Dogs\ntravel for free.\n"),
+            format!("- {dogs}\n- {ferry}\n"),
+        ]);
+    }
+
+    #[test]
     fn a_sentence_that_was_moved_into_a_disputed_line_or_out_of_it_survives_either_choice_once() {
         let note = |hour: &str, trip: &str, fares: &str| {
             format!("## Trip\n\nThe ferry leaves at {hour}.{trip}\n\n## Fares\n\nTickets are sold on board.{fares}\n")
@@ -108,5 +151,7 @@ mod tests {
         let dogs = " Dogs travel for free on it.";
         each_choice_has_the_dogs([note("nine", dogs, ""), note("six", "", dogs), note("ten", dogs, "")]);
         each_choice_has_the_dogs([note("nine", "", dogs), note("six", dogs, ""), note("ten", "", dogs)]);
+        let edited = dogs.replace("for", "quite");
+        each_choice_has_the_dogs([note("nine", "", dogs), note("six", &edited, ""), note("ten", "", dogs)]);
     }
 }

@@ -121,6 +121,11 @@ impl<'a> Body<'a> {
         std::iter::successors(self.lines[line].parent, |&at| self.lines[at].parent)
     }
 
+    /// The nearest date or weekday that a line is under. A like entry under another day is that day's own.
+    pub fn day_above(&self, line: usize) -> Option<&'a str> {
+        self.ancestors(line).find_map(|parent| names_a_day(self.lines[parent].content()))
+    }
+
     /// A line and all that is under it.
     pub fn family(&self, line: usize) -> Range<usize> {
         let is_under = |at: &usize| self.lines[*at].parent.is_some_and(|parent| parent >= line);

@@ -132,11 +132,12 @@ impl<'a> Body<'a> {
         self.tokens[tokens].iter().map(|token| token.key)
     }
 
-    /// A fingerprint of every four words in a row within one sentence. Moved text is known again by them.
-    pub fn runs(&self, tokens: Range<usize>) -> Vec<u64> {
-        let words = Vec::from_iter(self.tokens[tokens].iter().filter(|token| token.is_word));
-        let runs = words.array_windows::<4>().filter(|[first, .., last]| first.sentence == last.sentence);
-        runs.map(|run| fingerprint(run.iter().map(|word| word.key))).collect()
+    /// A fingerprint of every `length` words in a row within one sentence, with the first of them.
+    pub fn runs(&self, tokens: Range<usize>, length: usize) -> Vec<(u64, usize)> {
+        let words = Vec::from_iter(tokens.filter(|&token| self.tokens[token].is_word));
+        let is_in_one_sentence = |run: &&[usize]| self.tokens[run[0]].sentence == self.tokens[run[length - 1]].sentence;
+        let keyed = |run: &[usize]| (fingerprint(run.iter().map(|&word| self.tokens[word].key)), run[0]);
+        words.windows(length).filter(is_in_one_sentence).map(keyed).collect()
     }
 
     pub fn count_words(&self, tokens: Range<usize>) -> usize {

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::merge::body::{Body, Kind, Line, names_a_day};
+use crate::merge::body::{Body, Kind, Line};
 use crate::merge::three::Side;
 use crate::merge::trace::Versions;
 use crate::text::likeness::Bag;
@@ -67,7 +67,7 @@ fn moved_and_edited(Versions { bodies, traces }: &Versions, side: Side) -> Vec<(
     let with_its_form = |old: usize| {
         let line = only((0..own.lines.len()).filter(|&line| is_form_of(old, line)))?;
         only((0..base.lines.len()).filter(|&old| is_form_of(old, line)))?;
-        (is_new(line) && stands_alone(own, line) && day_of(base, old) == day_of(own, line)).then_some((old, line))
+        (is_new(line) && stands_alone(own, line) && base.day_above(old) == own.day_above(line)).then_some((old, line))
     };
     disputed.into_iter().filter_map(with_its_form).collect()
 }
@@ -83,11 +83,6 @@ fn stands_alone(body: &Body, line: usize) -> bool {
         && !body.lines[line].is_code
         && !goes_on(line)
         && !goes_on(line + 1)
-}
-
-/// A like entry under another day is that day's own.
-fn day_of<'a>(body: &Body<'a>, line: usize) -> Option<&'a str> {
-    body.ancestors(line).find_map(|parent| names_a_day(body.lines[parent].content()))
 }
 
 #[cfg(test)]

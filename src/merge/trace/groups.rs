@@ -226,7 +226,11 @@ impl Grouping<'_, '_> {
 
     /// Whether many of these `old` lines' words are in new lines other than those in their place. They were moved and edited.
     fn stands_elsewhere(&self, old: &Range<usize>, in_place: &Range<usize>, new_runs: &OnceCell<HashSet<u64>>) -> bool {
-        let runs_of = |body: &Body, lines: Range<usize>| body.runs(body.tokens_of(lines));
+        /// Fewer words in a row stand in any two lines.
+        const RUN_WORDS: usize = 4;
+        let runs_of = |body: &Body, lines: Range<usize>| {
+            Vec::from_iter(body.runs(body.tokens_of(lines), RUN_WORDS).into_iter().map(|(run, _)| run))
+        };
         let free_lines = || self.taken.free_new(0..self.new.lines.len());
         let (runs, here) = (runs_of(self.old, old.clone()), HashSet::from_iter(runs_of(self.new, in_place.clone())));
         let is_elsewhere = |run: &&u64| {

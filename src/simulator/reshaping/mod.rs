@@ -163,7 +163,7 @@ impl History {
         oracle::judge(&self.note, &Vec::from_iter(sides), &shown).map_err(|fault| told(&fault, &shown))?;
         self.each_version_can_be_chosen()?;
         self.no_line_is_in_two_conflicts()?;
-        self.any_choices_leave_a_sound_note()?;
+        self.any_choices_leave_a_sound_note(&notes)?;
         let chosen = notes.swap_remove(self.writer.rng.usize(..count));
         self.agree_on(chosen)
     }
@@ -187,13 +187,14 @@ impl History {
 
     /// Each conflict is decided by itself, so versions of different devices come together. A sentence that was both moved
     /// and edited within a paragraph may then stand in both its forms, which is counted.
-    fn any_choices_leave_a_sound_note(&mut self) -> Verdict {
+    fn any_choices_leave_a_sound_note(&mut self, sides: &[Note]) -> Verdict {
         let (shown, conflicts) = (self.shown(0), self.devices[0].conflicts());
         let mut rng = fastrand::Rng::with_seed(self.saves);
         for _ in 0..conflicts.len() * 3 {
             let choices = Vec::from_iter(conflicts.iter().map(|it| (it, &it.versions[rng.usize(..it.versions.len())])));
             let decided = Finder::new(&shown.text).choosing(choices);
-            oracle::tables_hold(&decided).map_err(|fault| told(&format!("{fault}\nin\n{decided}chosen"), &shown))?;
+            oracle::judge_decided(sides, &decided)
+                .map_err(|fault| told(&format!("{fault}\nin\n{decided}chosen"), &shown))?;
             self.choices_may_double |= oracle::has_a_word_twice(&decided);
         }
         Ok(())

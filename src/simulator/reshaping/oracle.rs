@@ -143,8 +143,13 @@ pub fn has_a_word_twice(text: &str) -> bool {
     !own_words(text).into_iter().all(|word| seen.insert(word))
 }
 
-/// Each table has one header, and as many cells in every row.
-pub fn tables_hold(text: &str) -> Verdict {
+/// However the conflicts were decided, a word that every side has is there, and each table has one header and even rows.
+pub fn judge_decided(sides: &[Note], text: &str) -> Verdict {
+    let held = sides.iter().map(|side| BTreeSet::from_iter(own_words(&side.text())));
+    let (owed, there) = (held.reduce(|all, own| &all & &own).unwrap_or_default(), own_words(text));
+    if let Some(word) = owed.iter().find(|word| !there.contains(word)) {
+        return Err(format!("a choice loses {word}"));
+    }
     let holds = |table: &str| {
         let widths = BTreeSet::from_iter(table.lines().map(|row| row.matches('|').count()));
         widths.len() == 1 && table.lines().enumerate().all(|(at, row)| row.starts_with("| -") == (at == 1))
