@@ -130,6 +130,24 @@ fn a_file_that_is_renamed_after_a_kill_kept_it_from_being_removed_is_still_its_n
 }
 
 #[test]
+fn a_backup_from_just_after_a_failed_commit_is_known_as_old() {
+    for step in 0..6 {
+        let [mut desktop, mut laptop] = with_shop();
+        desktop.save("Shop.md", &SHOP.replace("tea", "coffee"));
+        desktop.disk.arm(Fault::Full, step);
+        desktop.refresh();
+        desktop.disk.disarm();
+        desktop.save("Shop.md", SHOP);
+        let backup = desktop.disk.back_up();
+        desktop.save("Shop.md", &SHOP.replace("nine", "ten"));
+        desktop.refresh();
+        desktop.disk.restore(backup);
+        desktop.meet(&mut laptop);
+        assert_eq!(laptop.text("Shop.md"), SHOP.replace("nine", "ten"), "step {step}");
+    }
+}
+
+#[test]
 fn every_fault_at_every_step_of_a_sync_heals() {
     for (fault, step) in
         [Fault::Kill, Fault::Error, Fault::Full].into_iter().flat_map(|fault| (0..45).map(move |step| (fault, step)))

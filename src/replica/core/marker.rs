@@ -6,12 +6,25 @@
 use anyhow::{Context, Result};
 
 use super::Core;
+use crate::store::{Batch, Ledger};
 use crate::vault::Marker;
 
 impl Core {
     pub(super) fn mark(&mut self, generation: u64) -> Result<()> {
         let marker = Marker { vault: self.ledger.vault, device: self.ledger.device.tag(), generation };
         self.disk.set_marker(marker).context("cannot write the marker in the vault's .brain folder")
+    }
+
+    /// A commit that failed has left its odd number in the marker, and a backup may hold that by now. If the next commit
+    /// had the same number, that backup would look like a crash in it, and its old files like edits.
+    pub(super) fn pass_number_of_failed_commit(&mut self) -> Result<()> {
+        if self.marker().is_ok_and(|marker| marker.generation == self.ledger.generation + 1) {
+            self.ledger.generation += 2;
+            let ledger = Ledger { generation: self.ledger.generation, ..self.saved_ledger.clone() };
+            let batch = Batch { ledger: Some(ledger), ..Batch::default() };
+            self.store.commit(&batch, true).context("cannot write brain's store")?;
+        }
+        Ok(())
     }
 
     /// Claims the folder for this store.

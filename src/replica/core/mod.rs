@@ -103,6 +103,7 @@ impl Core {
         pulse::beat();
         let Unsaved { mut batch, changes_folder, versions_before, superseded, events, .. } = take(&mut self.unsaved);
         if changes_folder {
+            self.pass_number_of_failed_commit()?;
             self.mark(self.ledger.generation + 1)?;
             self.ledger.generation += 2;
         }
