@@ -238,6 +238,24 @@ fn a_rescue_stays_listed_while_a_line_shows_in_both_its_forms() {
 }
 
 #[test]
+fn two_devices_that_each_delete_another_form_of_a_rescued_line_lose_neither() {
+    let [mut desktop, mut laptop] = with_shop();
+    laptop.save("Shop.md", &format!("{}\nShut on Mondays.\n", SHOP.replace("nine", "ten")));
+    laptop.meet(&mut desktop);
+    desktop.disk.save(&path("Shop.md"), SHOP.replace("nine", "six").into());
+    desktop.meet(&mut laptop);
+    let both = desktop.text("Shop.md");
+    for (device, rejected) in [(&mut desktop, "Opens at ten.\n"), (&mut laptop, "Opens at six.\n")] {
+        device.save("Shop.md", &both.replace(rejected, ""));
+    }
+    desktop.meet(&mut laptop);
+    let [conflict] = &desktop.replica().conflicts().unwrap()[..] else { panic!("{:?}", desktop.files()) };
+    let mut versions = Vec::from_iter(conflict.versions.iter().map(|version| &version.text));
+    versions.sort();
+    assert_eq!(versions, ["Opens at six.", "Opens at ten."]);
+}
+
+#[test]
 fn two_documents_that_only_share_a_name_stay_two() {
     let clipping = |site: &str| format!("---\nsource: https://{site}.example\n---\n## Install\n\nGet {site}.\n");
     let clippings = ("Start.md", [clipping("kiln"), clipping("loom")]);

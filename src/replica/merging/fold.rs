@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use std::mem::swap;
 
 use super::ancestor::with_twin_edits;
-use super::older_conflicts;
 use super::reading::NoteReading;
+use super::{notices, older_conflicts};
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder};
 use crate::merge::{self, Side, Sides};
 use crate::note::{Change, ChangeId, Damaged, Document};
@@ -123,6 +123,7 @@ fn merge_sides(
     let texts = Sides::new(|side| sides[side].text.as_str());
     let ancestor = with_twin_edits(document, &saves, (shared, &base.text), texts);
     let ancestor = older_conflicts::before_rival_answers(ancestor, base, sides);
+    let ancestor = notices::before_rival_answers(ancestor, document, shared, texts);
     let authors = Sides::new(|side| {
         LazyCell::new({
             let saves = &saves[side];

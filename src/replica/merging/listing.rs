@@ -1,19 +1,13 @@
 //! The open conflicts of one document, whatever their cause.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
+use super::notices::open_notices;
 use crate::conflict::{Answer, Conflict, ConflictKind};
 use crate::merge::canvas;
-use crate::note::{Change, ChangeId, Document, Hash, Identity, NoteId, Notice, State};
+use crate::note::{Change, ChangeId, Document, Hash, Identity, NoteId, State};
 use crate::store::StoredConflict;
-use crate::text::likeness::Bag;
-use crate::text::markdown::says_something;
 use crate::text::{diff, plain_lines};
-
-/// A notice with more pairs of lines than this is not searched at each save, and stays until the user resolves it.
-const MAX_PAIRS: usize = 10_000;
 
 /// What deciding a conflict has to change.
 pub enum Cause {
@@ -28,62 +22,6 @@ pub enum Cause {
 /// The note that holds the losing bytes of a file that was replaced on two devices.
 pub fn copy_id(loser: &Change) -> NoteId {
     NoteId(Hash::of(&loser.id.0).start())
-}
-
-/// Each with the two texts to choose from: mostly the one before it, and the one that it merged.
-pub fn open_notices<'d>(document: &'d Document) -> Vec<(&'d Arc<Change>, [String; 2])> {
-    let settled: HashSet<&ChangeId> =
-        document.changes().iter().flat_map(|change| &change.meta.notices.settles).collect();
-    let open = document.changes().iter().filter(|change| !settled.contains(&change.id));
-    let with_texts = |change: &'d Arc<Change>| {
-        let Notice { text, other, .. } = change.meta.notices.notice.clone()?;
-        Some((change, [other.unwrap_or_else(|| document.at(&change.parents).text()), text]))
-    };
-    open.filter_map(with_texts).collect()
-}
-
-/// The notices whose place a save has edited. `result` is the note after the save: while that still shows some line in
-/// both its forms, an edit of another of the notice's lines is no answer.
-pub fn notices_answered(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
-    answered_with_texts(document, before, saved, result).into_iter().map(|(change, _)| change).collect()
-}
-
-fn answered_with_texts(document: &Document, before: &str, saved: &str, result: &str) -> Vec<(ChangeId, [String; 2])> {
-    let notices = open_notices(document);
-    let [removed, _] = if notices.is_empty() { Default::default() } else { diff::differing_lines(before, saved) };
-    let touched = |[one, other]: &[String; 2]| {
-        diff::differing_lines(one, other).concat().iter().any(|line| !line.trim().is_empty() && removed.contains(line))
-    };
-    // Lines that a save has dropped are nowhere else, so only their return answers for them.
-    let is_answered = |change: &Change, texts: &[String; 2]| match &change.meta.notices.notice {
-        Some(Notice { kind: ConflictKind::Dropped, .. }) => has_dropped_lines_again(texts, result),
-        _ => touched(texts) && !shows_a_line_both_ways(texts, result),
-    };
-    let answered = notices.into_iter().filter(|(change, texts)| is_answered(change, texts));
-    answered.map(|(change, texts)| (change.id, texts)).collect()
-}
-
-/// The same for a save from an old buffer, or in a file that is behind. Its author may have seen nothing of a notice, so
-/// one ends only if it has no word beyond `before`. The author saw that, or the save's own notice holds it.
-pub fn notices_superseded(document: &Document, before: &str, saved: &str, result: &str) -> Vec<ChangeId> {
-    let held = LazyCell::new(|| Bag::of(before));
-    let is_held = |texts: &[String; 2]| texts.iter().all(|text| Bag::of(text).missing_from(&held) == 0);
-    let answered = answered_with_texts(document, before, saved, result).into_iter();
-    answered.filter(|(_, texts)| is_held(texts)).map(|(change, _)| change).collect()
-}
-
-fn has_dropped_lines_again([with_arrival, saved]: &[String; 2], note: &str) -> bool {
-    let ([dropped, _], standing) =
-        (diff::differing_lines(with_arrival, saved), HashSet::<&str>::from_iter(plain_lines(note)));
-    dropped.iter().any(|line| says_something(line)) && dropped.iter().all(|line| standing.contains(line))
-}
-
-fn shows_a_line_both_ways([one, other]: &[String; 2], note: &str) -> bool {
-    let standing = HashSet::<&str>::from_iter(plain_lines(note).filter(|line| says_something(line)));
-    let [one, other] = diff::differing_lines(one, other)
-        .map(|own| Vec::from_iter(own.into_iter().filter(|line| standing.contains(line)).map(Bag::of)));
-    let are_forms_of_one = |line: &Bag, another: &Bag| line.survives_in(another) || another.survives_in(line);
-    one.len() * other.len() > MAX_PAIRS || one.iter().any(|line| other.iter().any(|it| are_forms_of_one(line, it)))
 }
 
 /// What `brain conflicts` calls a conflict. It follows from the versions, so one that has changed is not found.

@@ -6,6 +6,7 @@ mod each_version;
 mod fold;
 mod line_keys;
 pub mod listing;
+pub mod notices;
 mod older_conflicts;
 mod reading;
 mod sequel;

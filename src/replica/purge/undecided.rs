@@ -10,7 +10,7 @@ use crate::conflict::{ConflictKind, Finder};
 use crate::merge::{Three, merge};
 use crate::note::{ChangeId, Document, Edit, Meta, Needle, Notice, State};
 use crate::replica::core::Core;
-use crate::replica::merging::listing::open_notices;
+use crate::replica::merging::notices::open_notices;
 use crate::text::plain_lines;
 
 /// One notice for each version that has something which the note does not show.

@@ -10,7 +10,7 @@ use crate::merge::{Three, merge};
 use crate::note::{Author, Damaged, Document, Edit, Meta, NoteId, Notice, State};
 use crate::parallel;
 use crate::replica::core::{Core, Fresh, Prepared, WORTH_THREADS, is_canvas};
-use crate::replica::merging::listing;
+use crate::replica::merging::notices;
 use crate::replica::read::{Found, Reader};
 use crate::replica::withheld;
 use crate::store::{Caveats, Record, Replaced};
@@ -102,8 +102,8 @@ fn new_text(
     let JudgedSave { verdict, replaced } = judge_save(core, document, record, on_disk, found)?;
     let merged = merge(Three::new(on_disk, &shown, if let Verdict::Rescued(both) = &verdict { both } else { saved }));
     let answered = match verdict {
-        Verdict::Stands if on_disk == shown => listing::notices_answered(base, on_disk, saved, &merged.text),
-        _ => listing::notices_superseded(base, on_disk, saved, &merged.text),
+        Verdict::Stands if on_disk == shown => notices::answered(base, on_disk, saved, &merged.text),
+        _ => notices::superseded(base, on_disk, saved, &merged.text),
     };
     let notice = match verdict {
         Verdict::Rescued(_) => Some(Notice::new(ConflictKind::Rescue, saved.to_owned())),
