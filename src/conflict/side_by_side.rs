@@ -1,11 +1,11 @@
 //! Makes one text of several readings of a note, with a conflict wherever they differ.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::{Conflict, ConflictKind, Finder};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{Fences, is_blank, is_delimiter, is_table_row, without_number};
+use crate::text::markdown::{Fences, is_blank, is_delimiter, is_table_row, says_something, without_number};
 use crate::text::{Text, diff, frontmatter, in_style_of, is_fence, joined, plain_lines, private_spans};
 
 /// Two places that have this many of their differing words in common are the two ends of a move.
@@ -236,14 +236,26 @@ impl<'a> Readings<'a> {
         })
     }
 
+    /// Whether two readings have some words in different ones of these places: several, or all of a line.
     fn is_move(&self, one: &PlaceInReadings, other: &PlaceInReadings) -> bool {
-        let text = |place: &PlaceInReadings, reading: usize| self.0[reading][place[reading].clone()].join("\n");
+        let lines = |place: &PlaceInReadings, reading: usize| &self.0[reading][place[reading].clone()];
+        let text = |place: &PlaceInReadings, reading: usize| lines(place, reading).join("\n");
         let lost = |before: &str, after: &str| Bag::of(before).missing_from(&Bag::of(after));
-        let moves = |from: usize, to: usize| {
+        let moves_words = |from: usize, to: usize| {
             let [one, other] = [one, other].map(|place| [text(place, from), text(place, to)]);
             let together = [0, 1].map(|at| format!("{}\n{}", one[at], other[at]));
             lost(&one[0], &one[1]) + lost(&other[0], &other[1]) >= lost(&together[0], &together[1]) + MOVED_WORDS
         };
+        let moves_a_line = |from: usize, to: usize| {
+            let only_in = |place: &PlaceInReadings, own: usize, rival: usize| {
+                let rivals = HashSet::<&&str>::from_iter(lines(place, rival));
+                HashSet::<&&str>::from_iter(
+                    lines(place, own).iter().filter(|it| says_something(it) && !rivals.contains(it)),
+                )
+            };
+            !only_in(one, from, to).is_disjoint(&only_in(other, to, from))
+        };
+        let moves = |from, to| moves_words(from, to) || moves_a_line(from, to) || moves_a_line(to, from);
         (0..self.0.len()).any(|from| (0..from).any(|to| moves(from, to)))
     }
 
@@ -266,6 +278,13 @@ impl<'a> Readings<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn both_places_of_a_short_line_are_one_conflict() {
+        let [one, other] = [["Ida", "Tom"], ["Tom", "Ida"]]
+            .map(|[first, last]| format!("## {first}\n- run\n- read\n## {last}\n- swim\n"));
+        assert_eq!(side_by_side::<()>(&[&one, &other], &[]).1.len(), 1);
+    }
 
     fn shown(texts: &[&str]) -> (String, Vec<Vec<String>>) {
         let (text, conflicts) = side_by_side::<()>(texts, &[]);

@@ -14,7 +14,9 @@ type Replacement = (Range<usize>, String);
 /// Makes the edit where the sentence now stands, and in the ancestor. What is left is a plain move of the edited sentence.
 pub fn follow(versions: &Versions, rewrite: &mut Rewrite) {
     for mover in Side::BOTH {
-        for sentence in &versions.traces[mover].moved_sentences {
+        let is_whole =
+            |it: &&Hunk| [it.old.start, it.old.end].iter().all(|&at| versions.bodies.base.starts_sentence(at));
+        for sentence in versions.traces[mover].moved_words.iter().filter(is_whole) {
             rewrite.put(edited_in_its_new_place(versions, mover, sentence).unwrap_or_default());
         }
     }

@@ -22,6 +22,13 @@ pub struct Move {
     pub to: usize,
 }
 
+impl Move {
+    /// `heir` is a token of the sentence in its new place.
+    fn of_sentence(bodies: &Three<Body>, side: Side, tokens: Range<usize>, heir: usize) -> Self {
+        Self { side, from: bodies.base.tokens[tokens.start].line, to: bodies[side].tokens[heir].line, tokens }
+    }
+}
+
 pub fn all(versions: &Versions) -> Vec<Move> {
     let (Versions { bodies, traces }, mut moves) = (versions, Vec::new());
     for side in Side::BOTH {
@@ -31,20 +38,16 @@ pub fn all(versions: &Versions) -> Vec<Move> {
             from: group.old.start,
             to: group.new.start,
         }));
-        let word_for_word = traces[side].moved_sentences.iter().map(|it| (it.old.clone(), it.new.start));
-        moves.extend(word_for_word.chain(likely_moves(versions, side)).map(|(tokens, heir)| Move {
-            side,
-            from: bodies.base.tokens[tokens.start].line,
-            to: bodies[side].tokens[heir].line,
-            tokens,
-        }));
+        let sentences = traces[side].moved_words.iter();
+        moves.extend(sentences.map(|it| Move::of_sentence(bodies, side, it.old.clone(), it.new.start)));
+        moves.extend(likely(versions, side));
     }
     moves
 }
 
-/// The sentences that the trace has lost and that a new one elsewhere is much like, each with a token of that one.
-/// No edit follows such a guess. It only makes a conflict wider.
-fn likely_moves(Versions { bodies, traces }: &Versions, side: Side) -> Vec<(Range<usize>, usize)> {
+/// The sentences that the trace has lost and that a new one elsewhere is much like.
+/// No edit follows such a guess. It only decides what a conflict holds.
+pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
     let (base, own, tokens) = (&bodies.base, &bodies[side], &traces[side].tokens);
     if tokens.heirs.iter().all(Option::is_some) || tokens.origins.iter().all(Option::is_some) {
         return Vec::new();
@@ -56,14 +59,15 @@ fn likely_moves(Versions { bodies, traces }: &Versions, side: Side) -> Vec<(Rang
             shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push((was, is));
         }
     }
-    let likely = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize)>)| {
+    let as_move = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize)>)| {
         let start = base.tokens.partition_point(|token| token.sentence < sentence);
         let whole = start..base.tokens.partition_point(|token| token.sentence <= sentence);
         let (was, is) = *pairs.iter().min()?;
         let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
-        (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line)).then_some((whole, is))
+        (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line))
+            .then(|| Move::of_sentence(bodies, side, whole, is))
     };
-    shared.into_iter().filter_map(likely).collect()
+    shared.into_iter().filter_map(as_move).collect()
 }
 
 /// The token of each run, or `None` for one that stands twice.
@@ -140,6 +144,17 @@ mod tests {
             format!("- {dogs}\n- {ferry}\n- {cash}\n"),
             format!("{ferry}\n{cash} Dogs\ntravel for free.\n"),
             format!("- {dogs}\n- {ferry}\n"),
+        ]);
+    }
+
+    #[test]
+    fn a_moved_sentence_keeps_the_word_that_stood_on_the_line_above() {
+        let note =
+            |text: &str, item: &str| format!("渡船每天早上\n九点开船。{text}\n\n## 备注\n\n- 请带现金。\n{item}");
+        each_choice_has_the_dogs([
+            note("Dogs\n和小猫可以免费乘坐。", ""),
+            note("", "- Dogs和小猫可以免费乘坐。\n"),
+            note("Dogs\n和小鸟可以免费乘坐。", ""),
         ]);
     }
 

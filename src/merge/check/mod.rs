@@ -8,7 +8,7 @@ mod owners;
 mod reading;
 mod sequence;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use self::reading::Readings;
 use super::body::Body;
@@ -29,6 +29,7 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     let checks: [&Check; 3] = [&|readings| counts::faults(readings, conflicts), &sequence::faults, &owners::faults];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
+    faults.extend(nested_conflicts(bodies, merged, conflicts));
     // A common word is in many lines that merged well. A rare one shows where the fault is.
     let size = |fault: &Fault| fault.as_ref().into_array().iter().map(|lines| lines.len()).sum::<usize>();
     let limit = faults.iter().map(size).min()?.max(FEW_LINES);
@@ -48,7 +49,17 @@ fn broken_data(bodies: &Three<Body>, merged: &Body) -> Option<Fault> {
     (count > 0 && count > invalid(&bodies.earlier) + invalid(&bodies.later)).then(|| bodies.as_ref().map(all_lines))
 }
 
-/// The same for one merged property, whose punctuation is only its style. Of two stamps one may go.
+/// No line is in two conflicts, since a choice in one would close the other with both its versions standing.
+fn nested_conflicts(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<Fault> {
+    let mut disputed = HashSet::default();
+    let mut with_lines = conflicts.iter().zip(merged.lines_in(conflicts));
+    let (conflict, _) = with_lines.find(|(_, lines)| !lines.iter().all(|line| disputed.insert(*line)))?;
+    let quoted =
+        HashSet::from_iter(conflict.versions.iter().flat_map(|it| it.text.lines()).chain(conflict.was.lines()));
+    Some(bodies.as_ref().map(|body| (0..body.lines.len()).filter(|&at| quoted.contains(body.lines[at].text)).collect()))
+}
+
+/// The check of one merged property, whose punctuation is only its style. Of two stamps one may go.
 pub fn property_holds(texts: Three<&str>, merged: &str) -> bool {
     let words = |text: &'_ str| {
         let mut counts = HashMap::<String, usize>::default();
@@ -188,6 +199,15 @@ mod tests {
     fn one_small_word_does_not_make_two_long_parents_one() {
         let [old, new] = ["- ask Ann and Tom for keys\n", "- paint fence and mow our lawn\n"];
         assert!(!passes([old, new, &format!("{old}\t- by noon\n")], &format!("{new}\t- by noon\n")));
+    }
+
+    #[test]
+    fn a_disputed_passage_under_a_deleted_line_is_one_conflict() {
+        let [ferry, dogs] = ["The ferry leaves at nine.\n", "Dogs travel for free on it.\n"];
+        let wrapped = [ferry, &dogs.replace(" on it", "\nwith us")].concat().replace("nine", "ten");
+        let texts = [&format!("1. {ferry}2. {dogs}"), &format!("1. {}", dogs.replace("on it", "today")), &wrapped];
+        let merged = crate::merge::examples::merged(texts.map(String::as_str));
+        assert!(!crate::conflict::Finder::new(&merged.text).overlap(&merged.conflicts), "{:?}", merged.conflicts);
     }
 
     #[test]

@@ -95,7 +95,7 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         let from_here = &newcomers[newcomers.partition_point(|it| it.section < section[0].section)..];
         let here = from_here.iter().take_while(|it| it.section == section[0].section);
         for newcomer in here.filter(|it| !reorderers.contains(&it.side.other())) {
-            let Some(passed) = passed_landmark(newcomer, section, &readings.merged) else { continue };
+            let Some(passed) = passed_landmark(newcomer, section, readings) else { continue };
             let mut fault = lines(passed);
             fault[newcomer.side].push(readings.inputs[newcomer.side].body.tokens[newcomer.token].line);
             faults.push(fault);
@@ -105,11 +105,14 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
 }
 
 /// The landmark beside a newcomer in the merge that its side has on the other hand of it.
-fn passed_landmark<'a>(newcomer: &Newcomer, section: &'a [Landmark], merged: &Reading) -> Option<&'a Landmark> {
+fn passed_landmark<'a>(newcomer: &Newcomer, section: &'a [Landmark], readings: &Readings) -> Option<&'a Landmark> {
+    let (merged, own) = (&readings.merged, readings.inputs[newcomer.side].body);
     let (above, below) = section.split_at(section.partition_point(|it| it.merged < newcomer.merged));
-    let sentence = |token: usize| merged.body.tokens[token].sentence;
+    // A child goes wherever its parent does.
+    let parent = |token: usize| merged.body.lines[merged.body.tokens[token].line].parent;
     let is_passed = |it: &&Landmark| {
-        sentence(it.merged) != sentence(newcomer.merged)
+        own.tokens[it.tokens[newcomer.side]].sentence != own.tokens[newcomer.token].sentence
+            && parent(it.merged) == parent(newcomer.merged)
             && (it.merged < newcomer.merged) != (it.tokens[newcomer.side] < newcomer.token)
     };
     above.last().into_iter().chain(below.first()).find(is_passed)

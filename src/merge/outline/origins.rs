@@ -1,16 +1,13 @@
 //! Decides which line of the ancestor each line of a side is, where the trace is not certain.
 
-use foldhash::HashSet;
+use std::collections::BTreeSet;
 
-use crate::merge::body::{Body, Kind, Line};
+use foldhash::{HashMap, HashSet};
+
+use crate::merge::body::{Body, Kind};
+use crate::merge::moves;
 use crate::merge::three::Side;
 use crate::merge::trace::Versions;
-use crate::text::likeness::Bag;
-
-/// With more pairs of lines than this, none is sought that was both moved and edited.
-const MAX_PAIRS: usize = 200_000;
-/// A line with fewer words is found in others by chance.
-const TELLING_WORDS: usize = 3;
 
 /// For each line of a side, the line of the ancestor that it is.
 ///
@@ -35,45 +32,44 @@ pub fn of_lines(versions: &Versions, side: Side) -> Vec<Option<usize>> {
     origins
 }
 
-/// The old lines that the other side has edited or filed, each with the line that this side seems to have made of it elsewhere.
+/// The old lines that the other side has edited, filed or written under, each with the line that this side seems to have
+/// made of it elsewhere.
 ///
-/// That may be another line which is only like it, so the two edits are never merged. They are one conflict, where they
-/// would otherwise be a deletion that nobody made and a second copy.
-fn moved_and_edited(Versions { bodies, traces }: &Versions, side: Side) -> Vec<(usize, usize)> {
-    let (base, own, other) = (&bodies.base, &bodies[side], side.other());
-    let is_disputed = |old: &usize| {
-        let (was, theirs) = (&base.lines[*old], traces[other].lines.heirs[*old].map(|it| &bodies[other].lines[it]));
-        let is_filed = |is: &Line| {
-            !traces[other].has_stayed[*old] && is.parent != was.parent.and_then(|it| traces[other].lines.heirs[it])
+/// That may be another line which is only like it, so the two are never merged. They are one conflict, where they would
+/// otherwise be a deletion that nobody made and a second copy.
+fn moved_and_edited(versions: &Versions, side: Side) -> Vec<(usize, usize)> {
+    let (Versions { bodies, traces }, other) = (versions, side.other());
+    let (base, own, theirs) = (&bodies.base, &bodies[side], &bodies[other]);
+    let is_disputed = |&old: &usize| {
+        let Some(heir) = traces[other].lines.heirs[old].filter(|_| traces[side].group_of(old).is_none()) else {
+            return false;
         };
-        theirs.is_some_and(|is| is.key != was.key || is.marker.tick() != was.marker.tick() || is_filed(is))
-            && traces[side].group_of(*old).is_none()
-            && stands_alone(base, *old)
+        let (was, is) = (&base.lines[old], &theirs.lines[heir]);
+        let is_filed =
+            !traces[other].has_stayed[old] && is.parent != was.parent.and_then(|it| traces[other].lines.heirs[it]);
+        let has_new_child = || traces[other].lines.free_new(theirs.family(heir)).next().is_some();
+        stands_alone(base, old)
+            && (is.key != was.key || is.marker.tick() != was.marker.tick() || is_filed || has_new_child())
     };
-    let disputed = Vec::from_iter((0..base.lines.len()).filter(is_disputed));
-    if disputed.is_empty() || disputed.len() * (base.lines.len() + own.lines.len()) > MAX_PAIRS {
+    let disputed = HashSet::from_iter((0..base.lines.len()).filter(is_disputed));
+    if disputed.is_empty() {
         return Vec::new();
     }
-    let [old_words, new_words] =
-        [base, own].map(|body| Vec::from_iter(body.lines.iter().map(|it| Bag::of(it.content()))));
-    let is_form_of = |old: usize, new: usize| {
-        let (old, new) = (&old_words[old], &new_words[new]);
-        old.count() >= TELLING_WORDS && (old.nearly_equals(new) || (old.missing_from(new) == 0 && old.resembles(new)))
-    };
+    // Only where all that is known of the old line went to one line, and that has nothing of any other.
+    let moves = BTreeSet::from_iter(moves::likely(versions, side).into_iter().map(|it| (it.from, it.to)));
+    let (mut ends, mut starts) = (HashMap::<usize, usize>::default(), HashMap::<usize, usize>::default());
+    for (from, to) in &moves {
+        *ends.entry(*from).or_default() += 1;
+        *starts.entry(*to).or_default() += 1;
+    }
     let is_new = |line: usize| {
-        own.lines[line].tokens.clone().all(|it| traces[side].tokens.origins[it].is_none())
-            && traces[side].lines.origins[line].is_none()
+        traces[side].lines.origins[line].is_none()
+            && own.lines[line].tokens.clone().all(|token| traces[side].tokens.origins[token].is_none())
     };
-    let with_its_form = |old: usize| {
-        let line = only((0..own.lines.len()).filter(|&line| is_form_of(old, line)))?;
-        only((0..base.lines.len()).filter(|&old| is_form_of(old, line)))?;
-        (is_new(line) && stands_alone(own, line) && base.day_above(old) == own.day_above(line)).then_some((old, line))
+    let is_one_line = |&(from, to): &(usize, usize)| {
+        disputed.contains(&from) && (ends[&from], starts[&to]) == (1, 1) && is_new(to) && stands_alone(own, to)
     };
-    disputed.into_iter().filter_map(with_its_form).collect()
-}
-
-fn only(mut lines: impl Iterator<Item = usize>) -> Option<usize> {
-    lines.next().filter(|_| lines.next().is_none())
+    moves.into_iter().filter(is_one_line).collect()
 }
 
 /// Whether a line is a whole item or paragraph.
@@ -114,6 +110,15 @@ mod tests {
         let [both, one, other] =
             [&[&*moved, &edited].concat(), &moved, &edited].map(|first| list(first, "- [ ] Rake\n"));
         lists([&list("", TASK), &one, &list("", &edited)], &both, &[&one, &other]);
+    }
+
+    #[test]
+    fn a_new_child_goes_along_with_either_form_of_its_parent() {
+        let (edited, child) = (TASK.replace("our", "a"), "\t- by noon\n");
+        let list = |first: &str, last: &str| format!("{first}- [ ] Mop\n- [ ] Dust\n{last}");
+        let [both, one, other] =
+            [&[&*edited, TASK].concat(), &edited, TASK].map(|last| list("", &[last, child].concat()));
+        lists([&list(TASK, ""), &list("", &edited), &list(&[TASK, child].concat(), "")], &both, &[&one, &other]);
     }
 
     #[test]

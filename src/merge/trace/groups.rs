@@ -47,7 +47,7 @@ pub fn of<'a>(old: &Body<'a>, new: &Body<'a>, equal_lines: &Pairing, tokens: Pai
         let (in_order, moved) = grouping.split_by_order(passage.to_vec());
         loose.extend(grouping.add_groups(&in_order, false).into_iter().chain(moved));
     }
-    let moved_sentences = grouping.cut_loose(loose);
+    let moved_words = grouping.cut_loose(loose);
     grouping.add_frames();
     grouping.add_rewritten();
 
@@ -55,7 +55,7 @@ pub fn of<'a>(old: &Body<'a>, new: &Body<'a>, equal_lines: &Pairing, tokens: Pai
     groups.sort_unstable_by_key(|group| group.old.start);
     let mut lines = Pairing::new(old.lines.len(), new.lines.len());
     groups.iter().filter(|group| !group.is_reflowed()).for_each(|group| lines.pair(group.old.start, group.new.start));
-    Trace { tokens, groups, lines, has_stayed, moved_sentences }
+    Trace { tokens, groups, lines, has_stayed, moved_words }
 }
 
 impl Grouping<'_, '_> {
@@ -137,25 +137,24 @@ impl Grouping<'_, '_> {
         true
     }
 
-    /// Unpairs the pieces that are in no group, and returns the whole sentences among them.
+    /// Unpairs the pieces that are in no group, and returns them sentence by sentence.
     fn cut_loose(&mut self, mut loose: Vec<&Piece>) -> Vec<Hunk> {
         loose.sort_unstable_by_key(|piece| piece.tokens.old.start);
         let follows = |one: &&Piece, next: &&Piece| {
             (one.tokens.old.end, one.tokens.new.end) == (next.tokens.old.start, next.tokens.new.start)
         };
-        let mut sentences = Vec::new();
+        let mut parts = Vec::new();
         for run in loose.chunk_by(follows) {
             let (old, new_start) =
                 (run[0].tokens.old.start..run[run.len() - 1].tokens.old.end, run[0].tokens.new.start);
             old.clone().for_each(|token| self.tokens.unpair(token));
-            let is_whole = |it: &Range<usize>| self.old.starts_sentence(it.start) && self.old.starts_sentence(it.end);
             let with_heir = |it: Range<usize>| Hunk {
                 new: it.start - old.start + new_start..it.end - old.start + new_start,
                 old: it,
             };
-            sentences.extend(self.old.sentences(old.clone()).filter(is_whole).map(with_heir));
+            parts.extend(self.old.sentences(old.clone()).map(with_heir));
         }
-        sentences
+        parts
     }
 
     /// A fence or a callout's first line is the one that now holds its lines, and a closing mark goes with its opening one.

@@ -42,8 +42,9 @@ pub struct Trace {
     pub lines: Pairing,
     /// For each line of the ancestor, whether its group has stayed.
     pub has_stayed: Vec<bool>,
-    /// The tokens of each sentence that left its group word for word. To the groups it was deleted and written anew.
-    pub moved_sentences: Vec<Hunk>,
+    /// The tokens of each sentence, or part of one, that left its group word for word. To the groups it was deleted and
+    /// written anew.
+    pub moved_words: Vec<Hunk>,
 }
 
 impl Trace {

@@ -3,12 +3,13 @@
 //! One whose lines the merge leaves alone stays as it is. Where the other side has changed its place too, a text that
 //! shows two versions would mislead the merge and its check. Such a conflict is reopened: see `each_version`.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::each_version::{Author, EachVersion, Older};
 use super::line_keys::keys;
 use super::reading::NoteReading;
-use crate::conflict::{Answer, Conflict, Finder, Transition};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition};
 use crate::merge::{self, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::says_something;
@@ -40,16 +41,18 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
     let merged = merge::merge(Sides::new(|side| sides[side].text.as_str()).with_base(ancestor));
     let (as_shown, conflicts) =
         (merged.text.clone(), merged.conflicts.into_iter().map(|it| it.credited(author)).collect());
-    let (mut merged, mut reopened, in_base) =
-        (NoteReading { text: merged.text, conflicts }, Older::default(), base.ids());
+    let (mut merged, mut reopened) = (NoteReading { text: merged.text, conflicts }, Older::default());
+    // One that the ancestor shows too misleads nobody. It also shows one that both sides have saved alike.
+    let (in_base, in_ancestor) = (base.ids(), LazyCell::new(|| Finder::new(ancestor)));
+    let may_mislead = |it: &Conflict<ChangeId>| {
+        !in_base.contains(&conflict_id(it)) && (it.kind != ConflictKind::Line || in_ancestor.find(it).is_none())
+    };
     // Merging the versions of one conflict may change the lines of the next, as when a table is padded anew.
     loop {
         let (disturbed, count) = (disturbed(&open, sides, &merged), reopened.earlier.len() + reopened.later.len());
         for side in Side::BOTH {
-            // One that the ancestor shows too misleads nobody.
-            let is_reopened = |it: &&Conflict<_>| {
-                reopened[side].contains(it) || (disturbed[side].contains(it) && !in_base.contains(&conflict_id(it)))
-            };
+            let is_reopened =
+                |it: &&Conflict<_>| reopened[side].contains(it) || (disturbed[side].contains(it) && may_mislead(it));
             reopened[side] = open[side].iter().copied().filter(is_reopened).collect();
         }
         if reopened.earlier.len() + reopened.later.len() == count {
@@ -70,7 +73,11 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
             open[side].iter().filter(|it| !reopened[side].contains(it)).filter_map(|it| transition.untouched(it)),
         );
     }
-    conflicts.extend(new);
+    // Both sides may list one place of the ancestor, each with its own saves as the authors.
+    let mut places = HashSet::new();
+    let are_first = Vec::from_iter(conflicts.iter().map(|it| places.insert((it.offers(), &it.above, it.repeat))));
+    let kept = conflicts.into_iter().zip(are_first).filter_map(|(it, is_first)| is_first.then_some(it));
+    let mut conflicts = Vec::from_iter(kept.chain(new));
     let mut ids = HashSet::new();
     for conflict in &mut conflicts {
         while !ids.insert(conflict_id(conflict)) {

@@ -19,6 +19,15 @@ fn save(document: &mut Document, base: &[ChangeId], text: &str) -> ChangeId {
     commit(document, base, text, Meta::default())
 }
 
+/// A device that has only these saves merges them, and edits the result.
+fn save_on_merge(document: &mut Document, saves: &[ChangeId], edit: impl Fn(&str) -> String) {
+    let mut device = Document::new();
+    device.add(document.at(saves).changes().to_vec()).unwrap();
+    record_merge(&mut device).unwrap();
+    document.add(device.changes().to_vec()).unwrap();
+    save(document, &device.heads().to_vec(), &edit(&device.text()));
+}
+
 /// Each side is the texts that one device saved in turn.
 fn merged(base: &str, sides: &[&[&str]]) -> Document {
     let mut document = Document::new();
@@ -82,15 +91,9 @@ fn a_conflict_of_one_side_inside_a_conflict_of_the_other_becomes_one_with_it() {
         "The ferry leaves at nine. Dogs travel\nfor free. Tickets are sold\non board.",
     ]
     .map(|text| save(&mut document, &[root], &note(text, "")));
-    let devices = [deleted, moved_otherwise].map(|own| {
-        let mut device = Document::new();
-        device.add(document.at(&[moved, own]).changes().to_vec()).unwrap();
-        record_merge(&mut device).unwrap();
-        let author = Author { device: DeviceTag::default(), time: 9, actor: 9 + u64::from(own == deleted) };
-        device.edit(author, Edit { text: Some(&device.text().replace("Day", "Monday")), ..Edit::default() }).unwrap();
-        device
-    });
-    devices.iter().for_each(|device| _ = document.add(device.changes().to_vec()).unwrap());
+    for own in [deleted, moved_otherwise] {
+        save_on_merge(&mut document, &[moved, own], |text| text.replace("Day", "Monday"));
+    }
     record_merge(&mut document).unwrap();
     let [choices] = &choices(&document)[..] else { panic!("{:?}", document.conflicts()) };
     assert!(choices.iter().all(|text| text.matches("Dogs").count() <= 1), "{choices:?}");
@@ -104,6 +107,20 @@ fn a_line_that_three_devices_filed_and_two_of_them_edited_is_one_conflict() {
     let document = merged(&base, &[&[&lanes("", &task, ""), &one], &[&lanes(&later, "", "")], &[&other]]);
     let [choices] = &choices(&document)[..] else { panic!("{:?}", document.conflicts()) };
     assert!(choices.iter().all(|text| text.matches("bank").count() == 1), "{choices:?}");
+}
+
+#[test]
+fn a_dispute_that_both_sides_have_listed_with_their_own_saves_is_one_conflict() {
+    let note = |title: &str, hour: &str| format!("# {title}\n\nWe sell tea.\nOpens at {hour}.\n");
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note("Shop", "nine"));
+    let [six, ten] = ["six", "ten"].map(|hour| save(&mut document, &[root], &note("Shop", hour)));
+    let ten_again = ["noon", "ten"].iter().fold(ten, |head, hour| save(&mut document, &[head], &note("Shop", hour)));
+    for heads in [[six, ten], [six, ten_again]] {
+        save_on_merge(&mut document, &heads, |text| text.replace("Shop", "Store"));
+    }
+    record_merge(&mut document).unwrap();
+    assert_eq!(choices(&document), [["six", "ten"].map(|hour| note("Store", hour))]);
 }
 
 #[test]

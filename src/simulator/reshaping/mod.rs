@@ -50,8 +50,10 @@ impl History {
     }
 
     fn shown(&self, device: usize) -> Shown {
-        let versions = self.devices[device].conflicts().into_iter().flat_map(|conflict| conflict.versions);
-        Shown { text: self.devices[device].text(), versions: versions.map(|answer| answer.listed_text()).collect() }
+        let (text, conflicts) = (self.devices[device].text(), self.devices[device].conflicts());
+        let answers = || conflicts.iter().flat_map(|conflict| conflict.versions.iter().map(move |it| (conflict, it)));
+        let choices = answers().map(|choice| Finder::new(&text).choosing([choice])).collect();
+        Shown { versions: answers().map(|(_, answer)| answer.listed_text()).collect(), choices, text }
     }
 
     /// Two devices get all changes, in opposite orders, and must show the same.

@@ -15,6 +15,8 @@ pub struct Shown {
     pub text: String,
     /// The text of each version of each conflict.
     pub versions: Vec<String>,
+    /// The note as each of those versions leaves it.
+    pub choices: Vec<String>,
 }
 
 impl Shown {
@@ -179,7 +181,7 @@ fn counts_hold(base: &Note, sides: &[Side], shown: &Shown, listed: &BTreeSet<Str
 }
 
 fn order_holds(base: &Note, sides: &[Side], shown: &Shown, listed: &BTreeSet<String>) -> Verdict {
-    let (all, own) = (words(&shown.text), own_words(&shown.text));
+    let own = own_words(&shown.text);
     let place = |word: &String| own.iter().position(|it| it == word).filter(|_| !listed.contains(word));
     for sentence in sides.iter().flat_map(|side| side.note.sentences()) {
         ensure(sentence.words.iter().filter_map(place).is_sorted(), || format!("{sentence:?} is out of order"))?;
@@ -193,7 +195,10 @@ fn order_holds(base: &Note, sides: &[Side], shown: &Shown, listed: &BTreeSet<Str
         let is_calm = versions.into_iter().all(agrees) && !its_words.any(|word| listed.contains(word));
         let is_new =
             old.is_none_or(|old| old.words != sentence.words) && !own_words(&sentence.words.join(" ")).is_empty();
-        let is_whole = || all.windows(sentence.words.len()).any(|run| run.iter().eq(&sentence.words));
+        let is_whole_in =
+            |text: &String| words(text).windows(sentence.words.len()).any(|run| run.iter().eq(&sentence.words));
+        // A conflict may start with its last word, and then has only one version just below the rest of it.
+        let is_whole = || is_whole_in(&shown.text) || shown.choices.iter().any(is_whole_in);
         ensure(!(is_calm && is_new) || is_whole(), || format!("{sentence:?} is not whole"))?;
     }
     // The sentences that nobody moved keep their order.
