@@ -20,14 +20,31 @@ struct Stretch {
     is_faulty: bool,
 }
 
+/// Where a line starts in the ancestor, and where its words are in a side, in bytes.
+struct Crossing {
+    side: Side,
+    from: usize,
+    to: usize,
+}
+
+impl Crossing {
+    /// The first and the last of the stretches that it touches.
+    fn ends(&self, stretches: &[Stretch]) -> (usize, usize) {
+        let from = stretches.partition_point(|it| it.bytes.base.end <= self.from);
+        let to = stretches.partition_point(|it| it.bytes[self.side].end <= self.to);
+        (from.min(to), from.max(to))
+    }
+}
+
 pub struct Stretches<'v, 'a> {
     versions: &'v Versions<'a>,
-    moves: &'v [Move],
     stretches: Vec<Stretch>,
+    /// The text that a side has in another stretch than the ancestor does.
+    crossings: Vec<Crossing>,
 }
 
 impl<'v, 'a> Stretches<'v, 'a> {
-    pub fn new(versions: &'v Versions<'a>, moves: &'v [Move]) -> Self {
+    pub fn new(versions: &'v Versions<'a>, moves: &[Move]) -> Self {
         let bodies = versions.bodies.as_ref();
         let (mut stretches, mut start) = (Vec::new(), Three::<usize>::default());
         for end in cuts(versions).into_iter().chain([bodies.map(|body| body.text.len())]) {
@@ -40,7 +57,18 @@ impl<'v, 'a> Stretches<'v, 'a> {
                 start = end;
             }
         }
-        Self { versions, moves, stretches }
+        // A line that has stayed may cross a cut too: one at a fence that was taken for the fence of another block.
+        let groups = Side::BOTH
+            .map(|side| versions.traces[side].groups.iter().map(move |it| (side, it.old.start, it.new.start)));
+        let lines = moves.iter().map(|it| (it.side, it.from, it.to)).chain(groups.into_iter().flatten());
+        let in_bytes = |(side, from, to): (Side, usize, usize)| Crossing {
+            side,
+            from: bodies.base.lines[from].start,
+            to: bodies[side].lines[to].start,
+        };
+        let crosses = |it: &Crossing| matches!(it.ends(&stretches), (first, last) if first < last);
+        let crossings = lines.map(in_bytes).filter(crosses).collect();
+        Self { versions, stretches, crossings }
     }
 
     fn texts(&self, stretch: &Stretch) -> Three<&'a str> {
@@ -77,14 +105,8 @@ impl<'v, 'a> Stretches<'v, 'a> {
     /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two
     /// conflicts, a choice of one side here and the other there would drop those lines.
     fn join_moves(&mut self) {
-        let (bodies, moves) = (&self.versions.bodies, self.moves);
         loop {
-            let ends = moves.iter().map(|&Move { side, from, to, .. }| {
-                let (old, new) = (bodies.base.lines[from].start, bodies[side].lines[to].start);
-                let from = self.stretches.partition_point(|it| it.bytes.base.end <= old);
-                let to = self.stretches.partition_point(|it| it.bytes[side].end <= new);
-                (from.min(to), from.max(to))
-            });
+            let ends = self.crossings.iter().map(|crossing| crossing.ends(&self.stretches));
             let torn = ends.filter(|&(first, last)| {
                 first < last && (self.stretches[first].is_faulty || self.stretches[last].is_faulty)
             });
@@ -208,6 +230,22 @@ pub fn whole(texts: Three<&str>) -> (String, Vec<Conflict<Side>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_section_that_a_callout_was_moved_past_is_in_both_versions_or_in_neither() {
+        let fares = |text: &str| format!("## Fares\n\n> [!note]\n{text}\n");
+        let (data, cash) = ("## Data\n\n```json\n```\n\n", "Bring some cash along, since no cards are taken on board.");
+        let texts = [
+            format!("# Trip\n\n{}{data}", fares("")),
+            format!("# Trip\n\n{data}{}", fares(&format!("> {cash}\n"))),
+            format!("# Trips\n\n{}{data}", fares(&format!("> Dogs travel free. {cash}\n"))),
+        ];
+        let merged = crate::merge::merge(Three::new(&texts[0], &texts[1], &texts[2]));
+        let versions = Vec::from_iter(merged.conflicts.iter().flat_map(|conflict| &conflict.versions));
+        let [title, data] =
+            ["# Trip", "## Data"].map(|line| versions.iter().filter(|it| it.text.contains(line)).count());
+        assert!(!versions.is_empty() && title == 0 && data != 1, "{versions:?}");
+    }
 
     #[test]
     fn the_last_resort_keeps_each_version_inside_its_own_marks() {

@@ -172,30 +172,45 @@ fn tell_apart(text: &str, conflicts: &mut [Conflict<Side>]) {
 fn merge_body(texts: Three<&str>) -> Listed<String> {
     let versions = Versions::new(texts);
     let (moves, mut stretches) = (LazyCell::new(|| moves::all(&versions)), None);
+    // A word may only seem to have moved. No wider conflict then takes in both its places, and the narrow one is best.
+    let mut first_sound = None;
     for round in 0..=MAX_ROUNDS + 1 {
-        let rewrite = stretches.as_ref().map(Stretches::rewrite).unwrap_or_default();
-        let (text, mut conflicts) = attempt(&versions, rewrite);
-        let uncounted = Body::parse(&text);
-        let counted = numbering::counted_anew(&versions.bodies, &uncounted, &conflicts);
-        let merged = counted.as_deref().map_or(uncounted, Body::parse);
-        add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
-        let faults = check::faults(&versions.bodies, &merged, &conflicts);
-        let torn = || (!conflicts.is_empty()).then(|| moves::torn(&versions, &moves, &conflicts))?;
-        let faults = faults.or_else(|| passages::falsely_deleted(&versions, &conflicts));
-        let Some(faults) = faults.or_else(torn) else {
-            // A later step may have changed the lines that an earlier one listed, and nobody could decide that conflict.
-            let finder = Finder::new(if conflicts.is_empty() { "" } else { merged.text });
-            if conflicts.iter().any(|conflict| finder.find(conflict).is_none()) {
-                break;
+        let (merged, faults) =
+            checked_attempt(&versions, stretches.as_ref().map(Stretches::rewrite).unwrap_or_default());
+        let faults = match faults {
+            Some(faults) => faults,
+            None if merged.1.is_empty() => return merged,
+            None if !can_be_decided(&merged) => break,
+            None => {
+                let Some(torn) = moves::torn(&versions, &moves, &merged.1) else { return merged };
+                first_sound.get_or_insert(merged);
+                torn
             }
-            return (merged.text.to_owned(), conflicts);
         };
         let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions, &moves));
         if !stretches.set_apart(&faults) || round + 2 > MAX_ROUNDS {
             stretches.set_all_apart();
         }
     }
-    apart::whole(texts)
+    first_sound.unwrap_or_else(|| apart::whole(texts))
+}
+
+/// Steps 1 to 4, and the lines of the three texts that the check finds fault with.
+fn checked_attempt(versions: &Versions, rewrite: Rewrite) -> (Listed<String>, Option<Three<Vec<usize>>>) {
+    let (text, mut conflicts) = attempt(versions, rewrite);
+    let uncounted = Body::parse(&text);
+    let counted = numbering::counted_anew(&versions.bodies, &uncounted, &conflicts);
+    let merged = counted.as_deref().map_or(uncounted, Body::parse);
+    add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
+    let faults = check::faults(&versions.bodies, &merged, &conflicts);
+    let faults = faults.or_else(|| passages::falsely_deleted(versions, &conflicts));
+    ((merged.text.to_owned(), conflicts), faults)
+}
+
+/// A later step may have changed the lines that an earlier one listed.
+fn can_be_decided((text, conflicts): &Listed<String>) -> bool {
+    let finder = Finder::new(text);
+    conflicts.iter().all(|conflict| finder.find(conflict).is_some())
 }
 
 /// One disputed line is one conflict.
