@@ -50,9 +50,12 @@ impl<'a> Finder<'a> {
         }
     }
 
-    /// Those of its rows that are not blank.
+    /// Those of its rows that are not blank, from the top.
     pub fn filled_rows<By>(&self, conflict: &Conflict<By>) -> Vec<usize> {
-        self.find(conflict).into_iter().flatten().filter(|&row| !is_blank(self.lines[row])).collect()
+        let mut rows = self.find(conflict).unwrap_or_default();
+        rows.retain(|&row| !is_blank(self.lines[row]));
+        rows.sort_unstable();
+        rows
     }
 
     /// Whether some line is in two of these conflicts. A choice in one would then change the other's versions.

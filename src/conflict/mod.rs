@@ -5,8 +5,6 @@ mod finding;
 mod following;
 mod side_by_side;
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 pub use finding::Finder;
@@ -144,11 +142,6 @@ impl<By> Conflict<By> {
     pub fn only_adds(&self) -> bool {
         let edited = || self.versions.first().map_or("", |answer| &answer.text).lines();
         self.kind == ConflictKind::Deleted && self.was.lines().all(|old| edited().any(|line| line == old))
-    }
-
-    /// The texts of its versions. Two merges of one dispute may put them in another order, and credit them to other saves.
-    pub fn offers(&self) -> BTreeSet<&str> {
-        self.versions.iter().filter(|answer| answer.carries_to.is_none()).map(|answer| answer.text.as_str()).collect()
     }
 
     /// The same conflict, with its authors named in another way.

@@ -173,7 +173,8 @@ impl<'a> LineWriter<'_, '_, 'a> {
         let are_items = self.is_item(above) && self.is_item(below);
         let between = bodies.zip(places).map(|(body, (above, below))| {
             // What parted two paragraphs says nothing once they have become items.
-            let below = below.filter(|&below| !are_items || body.lines[below].kind == Kind::Item);
+            let counts = |line: &usize| !are_items || body.lines[*line].kind == Kind::Item;
+            let (above, below) = (above.filter(counts), below.filter(counts));
             below.filter(|&below| above.is_some_and(|above| above + 1 == below)).map(|below| body.spacing_above(below))
         });
         match (between.earlier, between.later) {
@@ -250,6 +251,13 @@ mod tests {
             let emptied = note("").replace("\n\n\n", "\n\n");
             merges([&note("- dust\n"), &emptied, &note("- dust\n- mop\n")], &note("- mop\n"));
         }
+    }
+
+    #[test]
+    fn an_item_between_paragraphs_that_became_a_list_is_counted_with_it() {
+        let texts =
+            ["Buy tea.\n\nCall Ann.\n", "Buy tea.\n\n1. Get jam.\n\nCall Ann.\n", "1. Buy tea.\n2. Call Ann.\n"];
+        merges(texts, "1. Buy tea.\n2. Get jam.\n3. Call Ann.\n");
     }
 
     #[test]

@@ -4,7 +4,7 @@
 //! shows two versions would mislead the merge and its check. Such a conflict is reopened: see `each_version`.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::each_version::{Author, EachVersion, Older};
 use super::line_keys::keys;
@@ -73,11 +73,7 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
             open[side].iter().filter(|it| !reopened[side].contains(it)).filter_map(|it| transition.untouched(it)),
         );
     }
-    // Both sides may list one place of the ancestor, each with its own saves as the authors.
-    let mut places = HashSet::new();
-    let are_first = Vec::from_iter(conflicts.iter().map(|it| places.insert((it.offers(), &it.above, it.repeat))));
-    let kept = conflicts.into_iter().zip(are_first).filter_map(|(it, is_first)| is_first.then_some(it));
-    let mut conflicts = Vec::from_iter(kept.chain(new));
+    let mut conflicts = [one_for_each_place(&text, conflicts), new].concat();
     let mut ids = HashSet::new();
     for conflict in &mut conflicts {
         while !ids.insert(conflict_id(conflict)) {
@@ -85,6 +81,26 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
         }
     }
     NoteReading { text, conflicts }
+}
+
+/// Both sides may list one place of the ancestor, each with its own saves as the authors. That is one conflict with the
+/// versions of both.
+fn one_for_each_place(text: &str, conflicts: Vec<Conflict<ChangeId>>) -> Vec<Conflict<ChangeId>> {
+    let finder = LazyCell::new(|| Finder::new(text));
+    let (mut joined, mut places) = (Vec::<Conflict<ChangeId>>::new(), HashMap::new());
+    for conflict in conflicts {
+        let rows = finder.filled_rows(&conflict);
+        let first = if rows.is_empty() { joined.len() } else { *places.entry(rows).or_insert(joined.len()) };
+        let Some(Conflict { versions, .. }) = joined.get_mut(first) else {
+            joined.push(conflict);
+            continue;
+        };
+        for answer in conflict.versions {
+            let is_new = versions.iter().all(|known| known.listed_text() != answer.listed_text());
+            versions.extend(is_new.then_some(answer));
+        }
+    }
+    joined
 }
 
 /// One that both sides have counts as the earlier side's.
@@ -123,4 +139,23 @@ fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &NoteRead
         };
         open[side].iter().copied().filter(is_disturbed).collect()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_conflicts_in_the_same_lines_become_one_with_all_their_versions() {
+        let listed = |save: u8, list: &str| {
+            let versions = [list, "Tea and jam."].map(|text| (ChangeId([save; 32]), text.to_owned()));
+            Conflict::new(ConflictKind::Line, &format!("{list}\n\nTea and jam."), versions)
+        };
+        let both = vec![listed(1, "- tea\n- jam"), listed(2, "- jam\n- tea")];
+        let [one] = &one_for_each_place("- tea\n- jam\n\nTea and jam.\n", both)[..] else { panic!() };
+        assert_eq!(
+            Vec::from_iter(one.versions.iter().map(|it| &it.text)),
+            ["- tea\n- jam", "Tea and jam.", "- jam\n- tea"]
+        );
+    }
 }
