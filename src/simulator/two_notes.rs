@@ -213,6 +213,18 @@ fn a_short_line_that_both_devices_filed_in_two_places_of_one_note_is_listed() {
 }
 
 #[test]
+fn a_heading_that_both_devices_filed_is_listed_though_an_edited_paragraph_has_its_words() {
+    let inbox = |text: &str, heading: &str| format!("# Inbox\n\n{text} core plugins are off at first.\n{heading}");
+    let shed = |heading: &str| format!("# Shed\n\n## {heading}\n");
+    let saves: [&[_]; 2] = [
+        &[("Inbox.md", &*inbox("Most", "")), ("Shed.md", &shed("All plugins"))],
+        &[("Inbox.md", &inbox("Some", "")), ("Shed.md", &shed("All core plugins"))],
+    ];
+    let mut device = after(&[("Inbox.md", &inbox("Some", "\n## All core plugins\n")), ("Shed.md", "# Shed\n")], saves);
+    assert_eq!(kinds(&mut device), [ConflictKind::Line]);
+}
+
+#[test]
 fn like_tasks_beside_one_that_both_devices_rolled_over_are_no_conflict() {
     let today = |own: &str| format!("# Today\n- Call Anna today\n- Call {own} today\n");
     let saves: [&[_]; 2] = [

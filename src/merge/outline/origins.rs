@@ -32,26 +32,24 @@ pub fn of_lines(versions: &Versions, side: Side) -> Vec<Option<usize>> {
     origins
 }
 
-/// The old lines that the other side has edited, filed or written under, each with the line that this side seems to have
+/// The old lines that the other side has edited, deleted, filed or written under, each with the line that this side seems to have
 /// made of it elsewhere.
 ///
 /// That may be another line which is only like it, so the two are never merged. They are one conflict, where they would
-/// otherwise be a deletion that nobody made and a second copy.
+/// otherwise be a deletion that nobody made and a second copy, or a deleted line that is back.
 fn moved_and_edited(versions: &Versions, side: Side) -> Vec<(usize, usize)> {
     let (Versions { bodies, traces }, other) = (versions, side.other());
     let (base, own, theirs) = (&bodies.base, &bodies[side], &bodies[other]);
     let is_disputed = |&old: &usize| {
-        let Some(heir) = traces[other].lines.heirs[old].filter(|_| traces[side].group_of(old).is_none()) else {
-            return false;
-        };
+        let Some(heir) = traces[other].lines.heirs[old] else { return traces[other].group_of(old).is_none() };
         let (was, is) = (&base.lines[old], &theirs.lines[heir]);
+        let is_edited = is.key != was.key || is.marker.tick() != was.marker.tick();
         let is_filed =
             !traces[other].has_stayed[old] && is.parent != was.parent.and_then(|it| traces[other].lines.heirs[it]);
-        let has_new_child = || traces[other].lines.free_new(theirs.family(heir)).next().is_some();
-        stands_alone(base, old)
-            && (is.key != was.key || is.marker.tick() != was.marker.tick() || is_filed || has_new_child())
+        is_edited || is_filed || traces[other].lines.free_new(theirs.family(heir)).next().is_some()
     };
-    let disputed = HashSet::from_iter((0..base.lines.len()).filter(is_disputed));
+    let lost = (0..base.lines.len()).filter(|&old| traces[side].group_of(old).is_none() && stands_alone(base, old));
+    let disputed = HashSet::from_iter(lost.filter(is_disputed));
     if disputed.is_empty() {
         return Vec::new();
     }
@@ -72,10 +70,10 @@ fn moved_and_edited(versions: &Versions, side: Side) -> Vec<(usize, usize)> {
     moves.into_iter().filter(is_one_line).collect()
 }
 
-/// Whether a line is a whole item or paragraph.
+/// Whether a line is a whole item, paragraph or heading.
 fn stands_alone(body: &Body, line: usize) -> bool {
     let goes_on = |line: usize| line < body.lines.len() && body.is_wrapped(line);
-    matches!(body.lines[line].kind, Kind::Item | Kind::Plain)
+    matches!(body.lines[line].kind, Kind::Item | Kind::Plain | Kind::Heading(_))
         && !body.lines[line].is_code
         && !goes_on(line)
         && !goes_on(line + 1)
@@ -119,6 +117,15 @@ mod tests {
         let [both, one, other] =
             [&[&*edited, TASK].concat(), &edited, TASK].map(|last| list("", &[last, child].concat()));
         lists([&list(TASK, ""), &list("", &edited), &list(&[TASK, child].concat(), "")], &both, &[&one, &other]);
+    }
+
+    #[test]
+    fn a_line_that_one_side_moved_and_edited_is_listed_against_its_deletion() {
+        for line in [TASK, "## Ask the bank about our loan\n"] {
+            let list = |first: &str, last: &str| format!("{first}- [ ] Mop\n- [ ] Dust\n{last}");
+            let (moved, deleted) = (list("", &line.replace("our", "a")), list("", ""));
+            lists([&list(line, ""), &moved, &deleted], &moved, &[&moved, &deleted]);
+        }
     }
 
     #[test]

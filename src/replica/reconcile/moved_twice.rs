@@ -150,11 +150,17 @@ fn removed_twice(document: &Document, saves: &[(&Change, SeenBy)], text: &str, n
     for (save, seen_by) in saves {
         document.lines_ended_by(save).for_each(|line| removers.entry(line).or_default().push(*seen_by));
     }
+    // A long paragraph that was edited too may hold a short line's words by chance, as its own old ones.
+    let written = HashSet::<&str>::from_iter(saves.iter().flat_map(|(save, _)| save.lines()));
+    let old_words = Bag::of(&format!("\n{}", joined(removers.keys().filter(|line| !written.contains(**line)))));
     let standing = HashSet::<&str>::from_iter(plain_lines(text));
     removers.retain(|line, removers| {
         removers.iter().any(|it| it.is_concurrent_with(removers[0])) && says_something(line) && !standing.contains(line)
     });
-    let was_edited = |line: &Bag| new.iter().any(|passage| line.survives_in(&passage.words));
+    let was_edited = |line: &Bag| {
+        let mut forms = new.iter().filter(|passage| line.survives_in(&passage.words));
+        forms.any(|passage| line.survives_in(&passage.words.without(&old_words.without(line))))
+    };
     removers.into_keys().filter(|line| !was_edited(&Bag::of(line))).map(str::to_owned).collect()
 }
 
