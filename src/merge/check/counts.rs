@@ -128,8 +128,9 @@ fn frames_removed_by_both(readings: &Readings) -> HashMap<u64, i32> {
     let mut tally = |reading: &Reading, add: &dyn Fn(&mut Count)| {
         let lines = &reading.body.lines;
         let is_frame = |line: usize| {
-            matches!(lines[line].kind, Kind::Callout | Kind::Opener(_) | Kind::Closer)
-                || reading.body.count_words(lines[line].tokens.clone()) == 0
+            // A callout's kind or a fence's language is one word. Any more are its text.
+            let is_mark = matches!(lines[line].kind, Kind::Callout | Kind::Opener(_) | Kind::Closer);
+            reading.body.count_words(lines[line].tokens.clone()) <= usize::from(is_mark)
         };
         for unit in reading.units.iter().filter(|unit| is_frame(unit.line)) {
             let around = [unit.line.wrapping_sub(1), unit.line + 1].map(|line| Some(lines.get(line)?.key));
@@ -363,7 +364,18 @@ fn misnumbered(readings: &Readings) -> Vec<Fault> {
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::merges;
+    use crate::merge::examples::{merged, merges};
+
+    #[test]
+    fn a_callouts_title_that_one_side_deleted_is_not_back_unlisted() {
+        let (warning, text) = ("> [!warning] Single notes have no password.\n\n", "Visitors type it once.\n\n## End\n");
+        let texts = [
+            format!("Top\n\n{warning}{text}"),
+            format!("Top\n\n{text}"),
+            warning.replace("no", "no own") + "Top\n\n" + text,
+        ];
+        assert!(merged(texts.each_ref().map(String::as_str)).is_disputed());
+    }
 
     #[test]
     fn a_block_that_both_sides_deleted_does_not_count_against_a_new_one_of_its_kind() {
