@@ -96,6 +96,11 @@ fn pair(devices: &mut [Device], one: usize, other: usize) -> [&mut Device; 2] {
     devices.get_disjoint_mut([one, other]).unwrap()
 }
 
+fn meet_two_of(devices: &mut [Device], one: usize, other: usize) {
+    let [one, other] = pair(devices, one, other);
+    one.meet(other);
+}
+
 /// Tells whether the two came level, with nothing left to write.
 fn complete_meeting([one, other]: [&mut Device; 2], oracle: &mut Oracle) -> bool {
     oracle.tell(|| format!("{} meets {}", one.number, other.number));

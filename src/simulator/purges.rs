@@ -3,9 +3,9 @@
 use fastrand::Rng;
 
 use super::device::Device;
+use super::meet_two_of;
 use super::network::meet;
 use super::old_texts::board;
-use super::pair;
 use super::stories::{SHOP, path, with_shop};
 use crate::conflict::ConflictKind;
 use crate::note::{Document, Needle};
@@ -184,18 +184,14 @@ fn a_purged_note_leaves_no_history_and_no_copy_in_a_namesake_that_took_it_in_mea
     // Which of two namesakes takes in the other follows from their ids, so each device gets each part.
     for [purger, writer, merger] in [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]] {
         let mut devices = with_shop::<3>();
-        let meet = |devices: &mut [Device], one, other| {
-            let [one, other] = pair(devices, one, other);
-            one.meet(other);
-        };
         devices[purger].save("Daily.md", "# Today\n- walked the dog\n- the key is hunter2\n");
-        meet(&mut devices, purger, merger);
+        meet_two_of(&mut devices, purger, merger);
         devices[purger].save("Daily.md", "# Today\n- walked the dog\n");
         devices[purger].refresh();
         devices[purger].replica().purge(&path("Daily.md")).unwrap();
         devices[writer].save("Daily.md", "# Today\n- paid the rent\n");
-        meet(&mut devices, writer, merger);
-        (0..6).for_each(|turn| meet(&mut devices, turn % 3, (turn + 1) % 3));
+        meet_two_of(&mut devices, writer, merger);
+        (0..6).for_each(|turn| meet_two_of(&mut devices, turn % 3, (turn + 1) % 3));
         let all: String = devices[0].files().into_values().collect();
         assert_eq!(["dog", "rent", "hunter2"].map(|word| all.matches(word).count()), [1, 1, 0], "{all}");
         assert!(!devices.iter_mut().any(holds_secret));

@@ -1,8 +1,7 @@
 //! Histories that random ones seldom reach, each cut down to one note and the steps that matter.
 
 use self::Step::{BackUp, Meet, Purge, Restore, Save, SaveAtOnce};
-use super::device::Device;
-use super::pair;
+use super::meet_two_of;
 use super::stories::{path, with_shop};
 
 const NOTE: &str = "List.md";
@@ -27,22 +26,18 @@ fn text(items: &str) -> String {
 #[track_caller]
 fn ends_as(steps: &[Step], expected: &str) {
     let (mut devices, mut backup) = (with_shop::<3>(), None);
-    let meet = |devices: &mut [Device], one, other| {
-        let [one, other] = pair(devices, one, other);
-        one.meet(other);
-    };
     for step in [Save(0, START), Meet(0, 1), Meet(0, 2)].iter().chain(steps) {
         match *step {
             Save(device, items) => devices[device].save(NOTE, &text(items)),
             SaveAtOnce(device, items) => devices[device].disk.save(&path(NOTE), text(items).into()),
-            Meet(one, other) => meet(&mut devices, one, other),
+            Meet(one, other) => meet_two_of(&mut devices, one, other),
             Purge(device) => drop(devices[device].replica().purge(&path(NOTE)).unwrap()),
             BackUp(device) => backup = Some(devices[device].disk.back_up()),
             Restore(device) => devices[device].disk.restore(backup.take().unwrap()),
         }
         devices.iter_mut().for_each(|device| assert!(device.refresh()));
     }
-    (0..6).for_each(|turn| meet(&mut devices, turn % 3, (turn + 1) % 3));
+    (0..6).for_each(|turn| meet_two_of(&mut devices, turn % 3, (turn + 1) % 3));
     assert_eq!(devices.map(|device| device.text(NOTE)), [(); 3].map(|()| text(expected)));
 }
 

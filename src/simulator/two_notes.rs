@@ -1,8 +1,8 @@
 //! Single histories in which a merge has to do with more than the text of one note.
 
 use super::device::Device;
-use super::pair;
 use super::stories::{SHOP, path, with_shop};
+use super::{meet_two_of, pair};
 use crate::conflict::ConflictKind;
 use crate::replica::{Decision, Moment, Past};
 use crate::report::Action;
@@ -68,20 +68,16 @@ fn a_note_that_was_merged_into_two_others_stands_once() {
     // Which note takes in which follows from their ids, so each device gets each part.
     for [renamer, third, second] in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         let mut devices = with_shop::<5>();
-        let meet = |devices: &mut [Device], one, other| {
-            let [one, other] = pair(devices, one, other);
-            one.meet(other);
-        };
         (0..3).for_each(|device| devices[device].save("Daily.md", days[device]));
-        meet(&mut devices, renamer, 3);
-        meet(&mut devices, third, 4);
+        meet_two_of(&mut devices, renamer, 3);
+        meet_two_of(&mut devices, third, 4);
         let file = devices[renamer].disk.contents().files.remove(&path("Daily.md")).unwrap();
         devices[renamer].disk.contents().files.insert(path("Walks.md"), file);
         devices[renamer].refresh();
-        meet(&mut devices, third, 3);
-        meet(&mut devices, second, 4);
-        meet(&mut devices, renamer, 3);
-        (0..10).for_each(|turn| meet(&mut devices, turn % 5, (turn + 1) % 5));
+        meet_two_of(&mut devices, third, 3);
+        meet_two_of(&mut devices, second, 4);
+        meet_two_of(&mut devices, renamer, 3);
+        (0..10).for_each(|turn| meet_two_of(&mut devices, turn % 5, (turn + 1) % 5));
         let all: String = devices[0].files().into_values().collect();
         assert_eq!(days.map(|day| all.matches(day).count()), [1; 3], "{all}");
     }

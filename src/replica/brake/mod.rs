@@ -104,8 +104,7 @@ impl Brake {
 
     /// Counts the deletions and spoilt saves among changes that go ahead.
     pub fn count_losses(&self, core: &mut Core, changes: &FolderChanges) {
-        let is_alive = |id: &&NoteId| core.index.state(**id).is_some_and(State::is_alive);
-        let vanished = changes.deleted.iter().filter(is_alive).map(|id| (*id, Harm::Vanished));
+        let vanished = vanished(core, changes);
         let spoilt = changes.saved.iter().filter_map(|(id, _)| Some((*id, *changes.spoilt.get(id)?)));
         let loss =
             |(note, harm)| Some(Loss { time: core.now(), note, heads: core.index.record(note)?.heads.clone(), harm });
@@ -150,10 +149,14 @@ fn add_losses(core: &mut Core, losses: impl IntoIterator<Item = Loss>) {
     known.extend(losses.into_iter().filter(|loss| counted.insert(loss.note)));
 }
 
-fn harmed_files(core: &Core, changes: &FolderChanges) -> BTreeMap<NoteId, HarmedFile> {
-    // Notes that a peer has deleted too are no loss.
+/// Notes that a peer has deleted too are no loss.
+fn vanished(core: &Core, changes: &FolderChanges) -> impl Iterator<Item = (NoteId, Harm)> {
     let is_alive = |id: &&NoteId| core.index.state(**id).is_some_and(State::is_alive);
-    let vanished = changes.deleted.iter().filter(is_alive).map(|id| (*id, Harm::Vanished));
+    changes.deleted.iter().filter(is_alive).map(|id| (*id, Harm::Vanished))
+}
+
+fn harmed_files(core: &Core, changes: &FolderChanges) -> BTreeMap<NoteId, HarmedFile> {
+    let vanished = vanished(core, changes);
     let describe = |(id, harm): (NoteId, Harm)| {
         Some((id, HarmedFile { path: core.index.record(id)?.path.to_string(), harm, sent: false }))
     };

@@ -28,18 +28,13 @@ pub struct Origin {
 pub fn origin(held: &[String], gap_follows: impl Fn(usize) -> bool, saved: &str) -> Origin {
     let newest = newest_seen(held, saved);
     let proven = newest.checked_sub(1).filter(|&previous| gap_follows(previous)).unwrap_or(newest);
-    let is_safe = |at: &usize| {
-        let [older, newer] = [proven, *at].map(|at| &held[at]);
-        !drops_arrivals(older, newer, saved) && !brings_back_lines(older, newer, saved)
+    // A later version that lacks one of these is no origin: the save would bring that line back.
+    let kept = LazyCell::new(|| &telling_lines(&held[proven]) & &telling_lines(saved));
+    let is_safe = |&at: &usize| {
+        at == proven || (!drops_arrivals(&held[proven], &held[at], saved) && kept.is_subset(&telling_lines(&held[at])))
     };
     let safe = (proven..held.len()).filter(is_safe);
     Origin { proven, likely: safe.min_by_key(|&at| distance(&held[at], saved)).unwrap_or(proven) }
-}
-
-/// Whether `saved` has a line of `older` that `newer` no longer has.
-fn brings_back_lines(older: &str, newer: &str, saved: &str) -> bool {
-    let [older, newer, saved] = [older, newer, saved].map(telling_lines);
-    older.intersection(&saved).any(|line| !newer.contains(line))
 }
 
 /// In lines, then in places: an edit of a line that has just moved is one place, and not a second move.
