@@ -245,22 +245,39 @@ fn a_rescue_stays_listed_while_a_line_shows_in_both_its_forms() {
     }
 }
 
-#[test]
-fn two_devices_that_each_delete_another_form_of_a_rescued_line_lose_neither() {
+/// Both devices show a line that arrived and the one that an old buffer had in its place. Each then edits the note.
+fn after_a_rescue([arrived, typed]: [&str; 2], edits: [(&str, &str); 2]) -> Device {
     let [mut desktop, mut laptop] = with_shop();
-    laptop.save("Shop.md", &format!("{}\nShut on Mondays.\n", SHOP.replace("nine", "ten")));
+    let shop = |line: &str| SHOP.replace("Opens at nine.\n", line);
+    laptop.save("Shop.md", &format!("{}\nShut on Mondays.\n", shop(arrived)));
     laptop.meet(&mut desktop);
-    desktop.disk.save(&path("Shop.md"), SHOP.replace("nine", "six").into());
+    desktop.disk.save(&path("Shop.md"), shop(typed).into());
     desktop.meet(&mut laptop);
     let both = desktop.text("Shop.md");
-    for (device, rejected) in [(&mut desktop, "Opens at ten.\n"), (&mut laptop, "Opens at six.\n")] {
-        device.save("Shop.md", &both.replace(rejected, ""));
+    assert!(both.contains(arrived) && both.contains(typed), "{both}");
+    for (device, (old, new)) in [&mut desktop, &mut laptop].into_iter().zip(edits) {
+        device.save("Shop.md", &both.replace(old, new));
     }
     desktop.meet(&mut laptop);
-    let [conflict] = &desktop.replica().conflicts().unwrap()[..] else { panic!("{:?}", desktop.files()) };
-    let mut versions = Vec::from_iter(conflict.versions.iter().map(|version| &version.text));
-    versions.sort();
-    assert_eq!(versions, ["Opens at six.", "Opens at ten."]);
+    desktop
+}
+
+#[test]
+fn two_devices_that_each_delete_another_form_of_a_rescued_line_lose_neither() {
+    for forms in [["Opens at six.\n", "Opens at ten.\n"], ["Opens at six or ten.\n", "Opens at ten.\n"]] {
+        let mut device = after_a_rescue(forms, forms.map(|form| (form, "")));
+        let [conflict] = &device.replica().conflicts().unwrap()[..] else { panic!("{:?}", device.files()) };
+        let mut versions = Vec::from_iter(conflict.versions.iter().map(|version| version.text.clone() + "\n"));
+        versions.sort();
+        assert_eq!(versions, forms);
+    }
+}
+
+#[test]
+fn an_edit_of_one_form_of_a_rescued_line_is_no_deletion_of_it() {
+    let device =
+        after_a_rescue(["Opens at six.\n", "Opens at ten.\n"], [("Opens at six.\n", ""), ("ten", "ten sharp")]);
+    assert_eq!(device.text("Shop.md"), format!("{}\nShut on Mondays.\n", SHOP.replace("nine", "ten sharp")));
 }
 
 #[test]

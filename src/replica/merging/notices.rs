@@ -5,8 +5,8 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::conflict::{Conflict, ConflictKind, Finder};
-use crate::merge::{Side, Sides};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition};
+use crate::merge::{Side, Sides, merge};
 use crate::note::{Change, ChangeId, Document, Notice};
 use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
@@ -75,32 +75,40 @@ fn lines_shown_both_ways<'a>([one, other]: &'a [String; 2], note: &str) -> Optio
     (one.len() * other.len() <= MAX_PAIRS).then(|| one.iter().filter_map(with_its_form).collect())
 }
 
-/// The ancestor's text with one line in the place of two forms of it, wherever each side has kept another of them.
+/// The ancestor's text with one line in the place of two forms of it, wherever each side has deleted another of them.
 ///
-/// A merge would carry out both deletions. The one line has the words that the forms share, so each reads as an edit of it.
+/// A merge would carry out both deletions. Each form reads as an edit of the one line, so the two are listed again.
 pub fn before_rival_answers(ancestor: String, document: &Document, shared: &[ChangeId], last: Sides<&str>) -> String {
     if document.changes().iter().all(|change| change.meta.notices.notice.is_none()) {
         return ancestor;
     }
     let at_ancestor = document.at(shared);
     let notices = open_notices(&at_ancestor);
-    let kept = LazyCell::new(|| Sides::new(|side| HashSet::<&str>::from_iter(plain_lines(last[side]))));
-    let are_rivals = |forms: &[&str; 2]| {
-        let keeps_only =
-            |side: Side, form: usize| kept[side].contains(forms[form]) && !kept[side].contains(forms[1 - form]);
-        Side::BOTH.into_iter().any(|side| keeps_only(side, 0) && keeps_only(side.other(), 1))
-    };
+    let edits = LazyCell::new(|| Sides::new(|side| Transition::between(&ancestor, last[side])));
+    let as_one =
+        |forms: [&str; 2]| Conflict::new(ConflictKind::Line, &forms.join("\n"), forms.map(|it| ((), it.to_owned())));
+    let are_rivals = |place: &Conflict<()>| matches!(Side::BOTH.map(|side| edits[side].choice(place)), [Some(one), Some(other)] if one != other);
     let forms = notices.iter().filter_map(|(_, texts)| lines_shown_both_ways(texts, &ancestor)).flatten();
-    let as_one = |forms: [&str; 2]| Conflict::new(ConflictKind::Line, &forms.join("\n"), [((), common_words(forms))]);
-    let places = Vec::from_iter(forms.filter(are_rivals).map(as_one));
+    let places = Vec::from_iter(forms.map(as_one).filter(are_rivals));
     if places.is_empty() {
-        ancestor
-    } else {
-        Finder::new(&ancestor).choosing(places.iter().map(|it| (it, &it.versions[0])))
+        return ancestor;
     }
+    let lines = Vec::from_iter(places.iter().map(|it| Answer::new((), with_gaps(&it.shown[0], &it.shown[1]))));
+    let undone = Finder::new(&ancestor).choosing(places.iter().zip(&lines));
+    // Two like tasks that stand apart are no forms of one line, and would come back unlisted.
+    let conflicts = merge(last.with_base(&undone)).conflicts;
+    let is_listed = |form: &String| conflicts.iter().any(|conflict| conflict.shown.contains(form));
+    if places.iter().flat_map(|place| &place.shown).all(is_listed) { undone } else { ancestor }
 }
 
-fn common_words(lines: [&str; 2]) -> String {
-    let [one, other] = lines.map(words::tokens);
-    diff::kept(&diff::hunks(&one, &other), one.len()).into_iter().map(|(token, _)| one[token]).collect()
+/// What two lines have in common, with a word that neither has wherever they differ.
+fn with_gaps(one: &str, other: &str) -> String {
+    const GAP: &str = "_";
+    let [one, other] = [one, other].map(words::tokens);
+    let (mut line, mut done) = (String::new(), 0);
+    for hunk in diff::hunks(&one, &other) {
+        line.extend(one[done..hunk.old.start].iter().copied().chain([GAP]));
+        done = hunk.old.end;
+    }
+    line + &one[done..].concat()
 }
