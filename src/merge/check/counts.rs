@@ -236,7 +236,7 @@ fn beheaded(readings: &Readings, withheld: &[Unit]) -> Vec<Fault> {
 
 /// The words that follow a full stop or a comma with no space, as they do in neither side.
 fn glued(readings: &Readings) -> Vec<u64> {
-    let pairs = |reading: &Reading| -> HashSet<(u64, u64)> {
+    let pairs = |reading: &Reading, is_wanted: &dyn Fn(usize) -> bool| -> HashSet<(u64, u64)> {
         let body = reading.body;
         let after_stop = |unit: &Unit| {
             let stop = unit
@@ -246,10 +246,11 @@ fn glued(readings: &Readings) -> Vec<u64> {
             (unit.is_word && matches!(body.said(stop), "." | "," | "!" | "?" | ";"))
                 .then_some((body.tokens[stop].key, unit.key))
         };
-        reading.units.iter().filter_map(after_stop).collect()
+        reading.units.iter().filter(|unit| is_wanted(unit.line)).filter_map(after_stop).collect()
     };
-    let sides = Sides::new(|side| pairs(&readings.inputs[side]));
-    pairs(&readings.merged)
+    let sides = Sides::new(|side| pairs(&readings.inputs[side], &|_| true));
+    // A conflict's second version may repeat a line that no side has changed, and of which they have no units.
+    pairs(&readings.merged, &|line| !readings.is_listed[line])
         .into_iter()
         .filter(|it| !sides.earlier.contains(it) && !sides.later.contains(it))
         .map(|(_, word)| word)
@@ -365,6 +366,20 @@ fn misnumbered(readings: &Readings) -> Vec<Fault> {
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::{merged, merges};
+
+    #[test]
+    fn a_file_name_in_both_versions_of_a_wide_conflict_is_no_fault() {
+        let note = |title: &str, hour: &str, trip: &str, fares: &str| {
+            format!(
+                "# {title}\n\n## Trip\n\nWe leave at {hour}.{trip}\n\nSee plan.pdf first.\n\n## Fares\n\nPay on board.{fares}\n"
+            )
+        };
+        let dogs = " Dogs travel for free on it.";
+        let texts = [note("Ferry", "nine", dogs, ""), note("Ferry", "six", "", dogs), note("Boat", "ten", dogs, "")];
+        let merged = merged(texts.each_ref().map(String::as_str));
+        let counts = |text: &str| ["Dogs", "# Boat"].map(|words| text.matches(words).count());
+        assert_eq!(Vec::from_iter(merged.conflicts[0].versions.iter().map(|it| counts(&it.text))), [[1, 0]; 2]);
+    }
 
     #[test]
     fn a_callouts_title_that_one_side_deleted_is_not_back_unlisted() {

@@ -57,7 +57,11 @@ pub fn take_back_doubtful_moves(
             let is_free = !edits.iter().any(|(taken, _)| taken == it);
             is_free && parent(old, *it) == parent(new, line) && words.nearly_equals(&Bag::of(old.lines[*it].content()))
         };
-        let look_alike = pairing.free_old(hunk.old.clone()).take(REACH).find(is_alike);
+        // The look-alike is not in this stretch if the whole copy has moved.
+        let old_parent = new.lines[line].parent.and_then(|parent| pairing.origins[parent]);
+        let siblings = old_parent.map(|parent| parent + 1..old.lines.len().min(parent + 1 + REACH)).unwrap_or_default();
+        let look_alike =
+            pairing.free_old(hunk.old.clone()).take(REACH).chain(pairing.free_old(siblings)).find(is_alike);
         if let Some(look_alike) = look_alike {
             pairing.unpair(origin);
             edits.push((look_alike, line));
@@ -106,6 +110,20 @@ fn keys_in_context(body: &Body) -> Vec<u64> {
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::merged;
+
+    #[test]
+    fn an_edit_does_not_pass_to_the_copy_of_its_line_in_a_section_that_has_moved() {
+        let jobs =
+            |name: &str, what: &str| format!("## {name}\n- water all {what} before noon each day\n- call {name}\n");
+        let rest = "## Data\nOne is long.\n## Fares\nTwo is short.\n";
+        let base = [&jobs("Ida", "tall plants"), rest, &jobs("Tom", "plants")].concat();
+        let moved = |tom: &str| [rest, &jobs("Ida", "plants"), &jobs("Tom", tom)].concat();
+        let edited = base.replace("day\n- call Tom", "day now\n- call Tom");
+        assert_eq!(
+            merged([&base, &edited, &moved("pots")]).text,
+            moved("pots").replace("day\n- call Tom", "day now\n- call Tom")
+        );
+    }
 
     #[test]
     fn an_edit_does_not_pass_to_the_copy_of_its_line_under_another_heading() {

@@ -95,7 +95,9 @@ pub fn drops_arrivals(older: &str, arrived: &str, saved: &str) -> bool {
 
 /// The text to keep and list if `saved`, an edit of `older`, may have undone some of `arrived` unseen.
 pub fn rescue(older: &str, arrived: &str, saved: &str) -> Option<Merged> {
-    if same_lines(older, arrived) || is_plain_deletion(older, arrived, saved) || is_another_text(older, saved) {
+    // The editor's own version may be forgotten, and `older` be from before the note was written anew.
+    let is_overwritten = || is_another_text(older, saved) && is_another_text(arrived, saved);
+    if same_lines(older, arrived) || is_plain_deletion(older, arrived, saved) || is_overwritten() {
         return None;
     }
     let corrections = corrections(older, arrived, saved);
@@ -251,6 +253,14 @@ mod tests {
             let kept = read(&[DAY, &with_task(theirs)], &with_task(own));
             assert_eq!(kept, Some(with_task(&format!("{theirs}\n- [ ] {own}"))));
         }
+    }
+
+    #[test]
+    fn a_buffer_from_a_forgotten_version_keeps_the_arrivals_though_the_note_was_written_anew() {
+        let (arrived, saved) = (with_task("Buy milk"), format!("{DAY}Rain.\n"));
+        let held = ["Quite another text.\n".to_owned(), arrived.clone()];
+        let kept = rescue(&held[origin(&held, |_| true, &saved).likely], &arrived, &saved);
+        assert!(kept.is_some_and(|both| both.text.contains("Buy milk") && both.text.contains("Rain.")));
     }
 
     #[test]
