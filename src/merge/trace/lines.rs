@@ -47,9 +47,7 @@ pub fn take_back_doubtful_moves(
     let parent = |body: &Body, line: usize| body.lines[line].parent.map(|parent| body.lines[parent].key);
     let mut edits = Vec::new();
     for (hunk, line) in changed.iter().flat_map(|hunk| hunk.new.clone().map(move |line| (hunk, line))) {
-        let Some(origin) =
-            pairing.origins[line].filter(|it| !hunk.old.contains(it) && parent(old, *it) != parent(new, line))
-        else {
+        let Some(origin) = pairing.origins[line].filter(|it| parent(old, *it) != parent(new, line)) else {
             continue;
         };
         let words = Bag::of(new.lines[line].content());
@@ -116,8 +114,8 @@ mod tests {
         let jobs =
             |name: &str, what: &str| format!("## {name}\n- water all {what} before noon each day\n- call {name}\n");
         let rest = "## Data\nOne is long.\n## Fares\nTwo is short.\n";
-        let base = [&jobs("Ida", "tall plants"), rest, &jobs("Tom", "plants")].concat();
-        let moved = |tom: &str| [rest, &jobs("Ida", "plants"), &jobs("Tom", tom)].concat();
+        let base = ["# Jobs\n", &jobs("Ida", "tall plants"), rest, &jobs("Tom", "plants")].concat();
+        let moved = |tom: &str| ["# Jobs today\n", rest, &jobs("Ida", "plants"), &jobs("Tom", tom)].concat();
         let edited = base.replace("day\n- call Tom", "day now\n- call Tom");
         assert_eq!(
             merged([&base, &edited, &moved("pots")]).text,
