@@ -486,17 +486,35 @@ fn benchmark_large_merges() {
             ],
         ),
     ] {
-        let mut document = Document::new();
-        let root = save(&mut document, &[], &texts[0]);
-        save(&mut document, &[root], &texts[1]);
-        let started = Instant::now();
-        save(&mut document, &[root], &texts[2]);
-        let taken_in = started.elapsed();
-        record_merge(&mut document).unwrap();
-        let (merged, conflicts) = (document.text(), document.conflicts().len());
-        assert!(merged.len() >= texts[1].len().min(texts[2].len()));
-        println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+        time_merge(name, &texts[0], [&texts[1..2], &texts[2..]]);
     }
+    for (name, step) in [("every line", 1), ("every other line", 2)] {
+        let linted = |word: &str| -> String {
+            let line = |(at, line): (usize, &str)| format!("{line}{}\n", if at % step == 0 { word } else { "" });
+            prose(0).lines().enumerate().map(line).collect()
+        };
+        let with_own_edit = format!("new {}", linted("and end"));
+        let saves = [[linted("and end"), linted("and stop")], [with_own_edit.clone(), with_own_edit + "End.\n"]];
+        time_merge(
+            &format!("1 MB with {name} edited alike, and then again on one side"),
+            &prose(0),
+            [&saves[0], &saves[1]],
+        );
+    }
+}
+
+/// Each side is the texts that one device saved in turn.
+fn time_merge(name: &str, base: &str, [earlier, later]: [&[String]; 2]) {
+    let mut document = Document::new();
+    let root = save(&mut document, &[], base);
+    earlier.iter().fold(root, |head, text| save(&mut document, &[head], text));
+    let started = Instant::now();
+    later.iter().fold(root, |head, text| save(&mut document, &[head], text));
+    let taken_in = started.elapsed();
+    record_merge(&mut document).unwrap();
+    let (merged, conflicts) = (document.text(), document.conflicts().len());
+    assert!(merged.len() >= earlier[0].len().min(later[0].len()));
+    println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
 }
 
 #[test]
