@@ -45,7 +45,9 @@ pub fn side_by_side<By>(texts: &[&str], older: &[&Conflict<By>]) -> (String, Vec
             }
             _ => ConflictKind::Line,
         };
-        let rows = show(&mut lines, &first[place[0].clone()], &versions, kind);
+        // A reading that has no line here does not say on which hand of its blank lines the others stand.
+        let model = versions[0].0;
+        let rows = show(&mut lines, &readings.0[model][place[model].clone()], &versions, kind);
         let was =
             older.iter().max_by_key(|it| Bag::of(&it.shown.join("\n")).likeness(&words[0])).map(|it| it.was.clone());
         let conflict = Conflict::new(kind, "", versions.iter().map(|(by, lines)| (*by, lines.join("\n"))));
@@ -88,7 +90,7 @@ fn with_properties_in_one_order(texts: &[&str]) -> Vec<String> {
     texts.iter().map(in_order).collect()
 }
 
-/// Writes the versions in place of the first reading's `own` lines, between the blank ones that it has. Returns their rows.
+/// Writes the versions in place of one reading's `own` lines, between the blank ones that it has. Returns their rows.
 fn show<'a>(
     lines: &mut Vec<&'a str>,
     own: &[&'a str],
@@ -278,6 +280,12 @@ impl<'a> Readings<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_row_that_the_first_reading_lacks_stays_in_its_table() {
+        let [short, long] = ["", "| jam |\n"].map(|row| format!("| Buy |\n|---|\n| tea |\n{row}\n## End\n"));
+        assert_eq!(side_by_side::<()>(&[&short, &long], &[]).0, long);
+    }
 
     #[test]
     fn both_places_of_a_short_line_are_one_conflict() {
