@@ -28,18 +28,24 @@ pub fn line_up<K: Eq + Hash>(pairings: &Sides<Pairing>, says: impl Fn(Side, usiz
     let count = pairings.earlier.heirs.len();
     let mut put = vec![Vec::new(); count + 1];
     for side in Side::BOTH {
-        let mut place = 0;
+        let (mut place, mut own) = (0, vec![Vec::new(); count + 1]);
         for (at, origin) in pairings[side].origins.iter().enumerate() {
             // A new item in the place of a deleted one may be that one, rewritten. It stays below what the other side put above it.
             place += usize::from(origin.is_none() && pairings[side].heirs.get(place) == Some(&None));
             match (*origin, side) {
                 (Some(old), _) if stayed[side][old] => place = old + 1,
                 (Some(old), Side::Later) if has_moved(Side::Earlier, old) => {}
-                (Some(old), _) => put[place].push(of_old(old)),
-                (None, Side::Earlier) => put[place].push(Three::new(None, Some(at), twins.heirs[at])),
+                (Some(old), _) => own[place].push(of_old(old)),
+                (None, Side::Earlier) => own[place].push(Three::new(None, Some(at), twins.heirs[at])),
                 (None, Side::Later) if twins.origins[at].is_some() => {}
-                (None, Side::Later) => put[place].push(Three::new(None, None, Some(at))),
+                (None, Side::Later) => own[place].push(Three::new(None, None, Some(at))),
             }
+        }
+        for (place, (put, own)) in put.iter_mut().zip(own).enumerate() {
+            // For the same reason it stays above what the other side put below the one that it replaces.
+            let has_deleted = |side: Side| place > 0 && pairings[side].heirs[place - 1].is_none();
+            let at = if has_deleted(side) && !has_deleted(side.other()) { 0 } else { put.len() };
+            put.splice(at..at, own);
         }
     }
     let mut items = std::mem::take(&mut put[0]);
@@ -63,4 +69,16 @@ fn stayed(pairing: &Pairing) -> Vec<bool> {
     let links = Vec::from_iter(pairing.heirs.iter().flatten().map(|&position| ChainLink { position, weight: 1 }));
     let mut chain = heaviest_chain(&links).into_iter();
     pairing.heirs.iter().map(|heir| heir.is_some() && chain.next() == Some(true)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::merge::examples::merges;
+
+    #[test]
+    fn a_new_row_stays_below_one_that_was_rewritten() {
+        let table = |rows: &str| format!("| Who | Job |\n|---|---|\n{rows}| Ann | rake |\n");
+        let [old, new, rewritten] = ["| Ida | dust |\n", "| Tom | mop |\n", "| Leo | cook |\n"];
+        merges([&table(old), &table(&[old, new].concat()), &table(rewritten)], &table(&[rewritten, new].concat()));
+    }
 }
