@@ -162,6 +162,8 @@ impl<'a> LineSet<'a> {
 struct Changes<'a> {
     removed: LineSet<'a>,
     added: LineSet<'a>,
+    /// Of the ancestor's other lines.
+    kept_words: Bag,
 }
 
 impl<'a> Changes<'a> {
@@ -170,9 +172,14 @@ impl<'a> Changes<'a> {
         Sides { earlier, later }: &'a Sides<HashSet<String>>,
         last: &'a Sides<HashSet<String>>,
     ) -> Self {
-        let removed = base.iter().filter(|line| !earlier.contains(*line) || !later.contains(*line));
+        let (kept, removed): (Vec<_>, Vec<_>) =
+            base.iter().partition(|line| earlier.contains(*line) && later.contains(*line));
         let all = [earlier, later, &last.earlier, &last.later].into_iter().flatten();
-        Self { removed: LineSet::of(removed), added: LineSet::of(all.filter(|line| !base.contains(*line))) }
+        Self {
+            removed: LineSet::of(removed.into_iter()),
+            added: LineSet::of(all.filter(|line| !base.contains(*line))),
+            kept_words: words(kept),
+        }
     }
 
     /// Two rewraps have equal lines by chance. The words of such a line come from others than it replaces, or those
@@ -181,8 +188,12 @@ impl<'a> Changes<'a> {
         let written = words(twins).missing_from(&words(replaced));
         let brought = self.removed.accounts_for(twins, replaced, in_place);
         let going_on = self.added.accounts_for(replaced, twins, twins);
-        // One word may be a common one.
-        brought * 2 > written || going_on > 1
+        // One word may be a common one, unless no other line of the ancestor has it.
+        let rare_word_goes_on = || {
+            let rare = words(replaced).without(&words(twins)).without(&self.kept_words);
+            rare.missing_from(&self.added.words) < rare.count()
+        };
+        brought * 2 > written || going_on > 1 || (going_on == 1 && rare_word_goes_on())
     }
 }
 
@@ -210,6 +221,13 @@ mod tests {
         let [mine, yours] =
             ["We sell green tea.\nThe shop opens at nine.\n", "We sell tea.\nThe shop opens at nine.\n"];
         assert_eq!(ancestor(base, [mine, yours], [&mine.replace("nine", "ten"), yours]), base);
+    }
+
+    #[test]
+    fn a_rewrap_whose_last_word_was_taken_back_does_not_leave_the_ancestor_without_it() {
+        let (base, wrapped) =
+            ("We sell green tea and\nopen at nine today.\n", "We sell green\ntea and open at nine\ntoday.\n");
+        assert_eq!(ancestor(base, [wrapped, wrapped], ["We sell green\ntea and open at nine\n", wrapped]), base);
     }
 
     #[test]
