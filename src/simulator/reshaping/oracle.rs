@@ -97,9 +97,14 @@ pub fn judge_against(right: &Note, shown: &Shown) -> Verdict {
 /// Unless a conflict stands in it, the section must be just as this block is, with its numbers and its repeated words.
 fn has_section(shown: &Shown, block: &Block) -> Verdict {
     let own = shown.sections().into_iter().find(|(section, _)| section.starts_with(&block.heading));
-    let is_right =
-        |(section, is_doubted)| is_doubted || canonical(&format!("## {section}")) == canonical(&block.text());
-    ensure(own.is_some_and(is_right), || format!("the section {} is wrong, and no conflict is in it", block.heading))
+    let is_right = |(section, is_doubted): (&str, bool)| {
+        is_doubted || canonical(&format!("## {section}")) == canonical(&block.text())
+    };
+    // A conflict may start in a form's last line and reach far below. Then the version that mends the section shows that.
+    let is_right_in = |choice: &String| choice.split("## ").any(|section| is_right((section, false)));
+    ensure(own.is_some_and(is_right) || shown.choices.iter().any(is_right_in), || {
+        format!("the section {} is wrong, and no conflict is in it", block.heading)
+    })
 }
 
 fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Verdict {
