@@ -278,6 +278,28 @@ fn typing_on_in_a_line_whose_conflict_has_yet_to_be_written_leaves_it_listed() {
 }
 
 #[test]
+fn a_value_that_the_editor_had_only_loaded_gives_way_to_the_one_that_arrived() {
+    let [mut desktop, mut laptop] = with_shop();
+    let note = |status: &str, days: usize| {
+        format!("{status}{SHOP}{}", String::from_iter((0..days).map(|day| format!("- Day {day} was busy.\n"))))
+    };
+    let [open, done] = ["open", "done"].map(|status| format!("---\nstatus: {status}\n---\n"));
+    // So many versions arrive that the one which the editor has loaded is forgotten.
+    for days in 1..20 {
+        let status = match days {
+            ..3 => "",
+            3 => &open,
+            _ => &done,
+        };
+        laptop.save("Shop.md", &note(status, days));
+        assert!(meet([&mut laptop, &mut desktop]));
+    }
+    desktop.type_in(&note(&open, 3).replace("nine", "ten"));
+    desktop.meet(&mut laptop);
+    assert_eq!(laptop.text("Shop.md"), note(&done, 19).replace("nine", "ten"));
+}
+
+#[test]
 fn taking_only_the_arrival_away_is_a_deletion_unless_nobody_could_have_read_it() {
     for (pause, text, listed) in
         [(0, tasks(1), vec![ConflictKind::Rescue]), (2500, tasks(0), vec![]), (60_000, tasks(0), vec![])]

@@ -116,12 +116,15 @@ pub(super) fn judge_save(
     let held: Vec<String> = replaced.iter().map(text).chain([on_disk.to_owned()]).collect();
     let origin = stale::origin(&held, |at| replaced[at].gap_follows, saved);
     let older = &held[origin.likely];
+    let once_had = |property: &str| {
+        document.changes().iter().flat_map(|change| change.properties()).any(|it| same_lines(it, property))
+    };
     let verdict = match stale::rescue(older, on_disk, saved) {
         None if delay == Delay::Instant && same_lines(older, saved) && !same_lines(older, on_disk) => {
             Verdict::Rescued(on_disk.to_owned())
         }
         None => Verdict::Stands,
-        Some(both) if delay < Delay::Long => Verdict::Rescued(stale::with_newer_values(&both, &held)),
+        Some(both) if delay < Delay::Long => Verdict::Rescued(stale::with_newer_values(&both, once_had)),
         // By now a correction of what arrived is an ordinary edit.
         Some(both) if same_lines(&both.text, saved) => Verdict::Stands,
         Some(both) if agents.seen(&found.path)?.iter().any(|seen| stale::drops_arrivals(older, on_disk, seen)) => {
