@@ -60,9 +60,14 @@ impl<'a> Transition<'a> {
         shows_tables_apart && last.is_some_and(|last| is_row(last) && is_row(last + 1) && !self.is_taken[last + 1])
     }
 
+    /// Whether this new text and another have each chosen a version, and not the same one.
+    pub fn chooses_against<By>(&self, other: &Self, conflict: &Conflict<By>) -> bool {
+        self.choice(conflict).zip(other.choice(conflict)).is_some_and(|(own, others)| own != others)
+    }
+
     /// The version that the new text has chosen: the fullest that it has whole, with no other line of the conflict,
     /// edited or not.
-    pub fn choice<By>(&self, conflict: &Conflict<By>) -> Option<usize> {
+    fn choice<By>(&self, conflict: &Conflict<By>) -> Option<usize> {
         let rows = self.from.find(conflict).filter(|rows| !rows.iter().any(|&row| self.has_edited(row, conflict)))?;
         let heirs = rows.iter().filter_map(|&row| self.heirs[row]).map(|row| self.to.line(row));
         let kept = Vec::from_iter(heirs.filter(|line| !is_blank(line)).map(without_number));

@@ -52,9 +52,7 @@ fn edited_in_its_new_place(versions: &Versions, mover: Side, moved: &Hunk) -> Op
 fn edited_sentence(Versions { bodies, traces }: &Versions, side: Side, old: Range<usize>) -> Option<Range<usize>> {
     let (body, tokens) = (&bodies[side], &traces[side].tokens);
     let heirs = Vec::from_iter(old.clone().filter_map(|token| tokens.heirs[token]));
-    let sentence = body.tokens[*heirs.first()?].sentence;
-    let start = body.tokens.partition_point(|token| token.sentence < sentence);
-    let new = start..body.tokens.partition_point(|token| token.sentence <= sentence);
+    let new = body.sentence(body.tokens[*heirs.first()?].sentence);
     let holds_no_other = new.clone().filter_map(|token| tokens.origins[token]).all(|origin| old.contains(&origin));
     (holds_no_other && heirs.iter().all(|heir| new.contains(heir))).then_some(new)
 }

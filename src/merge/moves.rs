@@ -60,8 +60,7 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
         }
     }
     let as_move = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize)>)| {
-        let start = base.tokens.partition_point(|token| token.sentence < sentence);
-        let whole = start..base.tokens.partition_point(|token| token.sentence <= sentence);
+        let whole = base.sentence(sentence);
         let (was, is) = *pairs.iter().min()?;
         let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
         (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line))

@@ -132,6 +132,12 @@ impl<'a> Body<'a> {
         self.tokens[tokens].iter().map(|token| token.key)
     }
 
+    /// The tokens of the sentence with this number.
+    pub fn sentence(&self, number: usize) -> Range<usize> {
+        let start = self.tokens.partition_point(|token| token.sentence < number);
+        start..self.tokens.partition_point(|token| token.sentence <= number)
+    }
+
     /// A fingerprint of every `length` words in a row within one sentence, with the first of them.
     pub fn runs(&self, tokens: Range<usize>, length: usize) -> Vec<(u64, usize)> {
         let words = Vec::from_iter(tokens.filter(|&token| self.tokens[token].is_word));

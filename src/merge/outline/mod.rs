@@ -1,8 +1,9 @@
 //! Merges two edits of a note's lines as edits of one tree, in which each line hangs under its heading, bullet or mark.
 //!
 //! So a line that one side wrote goes wherever the other side moved its parent, and it keeps that parent if the other
-//! side deleted it. The steps are: which old line each line is (`origins`), which parent each line has (`parents`), which new lines of the two sides are one
-//! (`twins`), which lines stay (`survival`), their order (`siblings`), their text (`lines`), and writing them (`write`).
+//! side deleted it. The steps are: which old line each line is (`origins`), which parent it has (`parents`), which new
+//! lines of the two sides are one (`twins`), which lines stay (`survival`), their order (`siblings`), their text (`lines`),
+//! and writing them (`write`).
 
 mod lines;
 mod origins;

@@ -2,9 +2,11 @@
 //! merge them, and records the result. Equal histories give equal changes, on any device.
 
 mod ancestor;
+#[cfg(test)]
+mod benchmark;
 mod each_version;
 mod fold;
-mod line_keys;
+pub mod line_keys;
 pub mod listing;
 pub mod notices;
 mod older_conflicts;

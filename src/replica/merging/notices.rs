@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition};
-use crate::merge::{Side, Sides, merge};
+use crate::merge::{Sides, merge};
 use crate::note::{Change, ChangeId, Document, Notice};
 use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
@@ -87,7 +87,7 @@ pub fn before_rival_answers(ancestor: String, document: &Document, shared: &[Cha
     let edits = LazyCell::new(|| Sides::new(|side| Transition::between(&ancestor, last[side])));
     let as_one =
         |forms: [&str; 2]| Conflict::new(ConflictKind::Line, &forms.join("\n"), forms.map(|it| ((), it.to_owned())));
-    let are_rivals = |place: &Conflict<()>| matches!(Side::BOTH.map(|side| edits[side].choice(place)), [Some(one), Some(other)] if one != other);
+    let are_rivals = |place: &Conflict<()>| edits.earlier.chooses_against(&edits.later, place);
     let forms = notices.iter().filter_map(|(_, texts)| lines_shown_both_ways(texts, &ancestor)).flatten();
     let places = Vec::from_iter(forms.map(as_one).filter(are_rivals));
     if places.is_empty() {

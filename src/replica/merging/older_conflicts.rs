@@ -26,11 +26,7 @@ pub fn before_rival_answers(ancestor: String, base: &NoteReading, sides: &Sides<
         return ancestor;
     }
     let transitions = Sides::new(|side| Transition::between(&base.text, &sides[side].text));
-    let are_rivals = |conflict: &&Conflict<_>| {
-        let choices = Side::BOTH.map(|side| transitions[side].choice(conflict));
-        matches!(choices, [Some(one), Some(other)] if one != other)
-    };
-    let rivals = closed.into_iter().filter(are_rivals);
+    let rivals = closed.into_iter().filter(|it| transitions.earlier.chooses_against(&transitions.later, it));
     let undone = Vec::from_iter(rivals.map(|it| (it, Answer::new(it.versions[0].by, &it.was))));
     Finder::new(&ancestor).choosing(undone.iter().map(|(conflict, was)| (*conflict, was)))
 }

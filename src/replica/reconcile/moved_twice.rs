@@ -10,6 +10,7 @@ use anyhow::Result;
 use crate::conflict::{Conflict, ConflictKind, Finder};
 use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, State};
 use crate::replica::core::Core;
+use crate::replica::merging::line_keys;
 use crate::text::likeness::Bag;
 use crate::text::markdown::{heading_level, is_list_item, is_table_row, says_something};
 use crate::text::{joined, plain_lines};
@@ -152,7 +153,7 @@ fn removed_twice(document: &Document, saves: &[(&Change, SeenBy)], text: &str, n
     }
     // A long paragraph that was edited too may hold a short line's words by chance, as its own old ones.
     let written = HashSet::<&str>::from_iter(saves.iter().flat_map(|(save, _)| save.lines()));
-    let old_words = Bag::of(&format!("\n{}", joined(removers.keys().filter(|line| !written.contains(**line)))));
+    let old_words = line_keys::words(removers.keys().filter(|line| !written.contains(**line)));
     let standing = HashSet::<&str>::from_iter(plain_lines(text));
     removers.retain(|line, removers| {
         removers.iter().any(|it| it.is_concurrent_with(removers[0])) && says_something(line) && !standing.contains(line)
