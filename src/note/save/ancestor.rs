@@ -3,7 +3,7 @@
 //! Showing a version costs a replay, so one pass first estimates how much nearer each change brings the note to the
 //! file. Only the few versions around the best estimate are shown and compared.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::evidence::{telling, telling_lines};
 use crate::note::Document;
@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
         let mut cut = ends.min_by_key(|cut| self.rank(cut)).unwrap_or(nothing);
         let mut shown = self.show(&cut);
         while !same_lines(&shown, self.text) {
-            let mut near: Vec<Cut> = self.neighbours(&cut).collect();
+            let mut near = Vec::from_iter(BTreeSet::from_iter(self.neighbours(&cut).chain(self.really_shown())));
             near.sort_by_cached_key(|other| (self.estimate(other), size(other).abs_diff(size(&cut))));
             let compared = near.into_iter().take(COMPARED).map(|other| (self.show(&other), other));
             match compared.min_by_key(|(text, other)| (self.distance(text), size(other))) {
@@ -132,6 +132,16 @@ impl<'a> Search<'a> {
         });
         // The first change alone is the note before it was created.
         toggled.filter(|cut| size(cut) > 1)
+    }
+
+    /// The versions that were a device's file: each edit as it was saved, and each recorded merge. The way to one may lead
+    /// through merges that never took place, which have no record and so may have their lines in another order.
+    fn really_shown(&self) -> impl Iterator<Item = Cut> {
+        let (weave, nothing) = (self.document.weave(), vec![0; self.chains.len()]);
+        let merges =
+            self.document.records().map(|it| Vec::from_iter(it.parents.iter().filter_map(|id| weave.turn_of(*id))));
+        let heads = self.edits.iter().map(|&turn| vec![turn]).chain(merges);
+        heads.map(move |turns| turns.into_iter().fold(nothing.clone(), |cut, turn| self.with(&cut, turn)))
     }
 
     fn includes(&self, cut: &Cut, turn: ReplayTurn) -> bool {
@@ -319,6 +329,20 @@ mod tests {
         let tips = ["One.\n", "One.\nTwo.\nThree.\n"].map(|text| save(&mut document, &fork, text));
         save(&mut document, &tips, "One more.\nThree.\n");
         assert!(once_held(&document, "One.\nThree.\n"));
+    }
+
+    #[test]
+    fn a_recorded_merge_is_found_though_an_earlier_version_has_the_same_lines() {
+        let mut document = history(&["- tea\n- jam\n".into()]);
+        let fork = document.heads().clone();
+        let moved = save(&mut document, &fork, "- jam\n- tea\n");
+        let mut typed = save(&mut document, &fork, "- tea\n- jam\n- figs\n");
+        for text in ["- tea\n- jam\n- figs\n- oops\n", "- tea\n- jam\n- figs\n"] {
+            typed = save(&mut document, &[typed], text);
+        }
+        let merged = "- tea\n- figs\n- jam\n";
+        document.record_merge(&[moved, typed], 1, merged, Vec::new()).unwrap();
+        assert!(once_held(&document, merged));
     }
 
     #[test]
