@@ -26,10 +26,10 @@ type Cut = Vec<usize>;
 /// Whether the note ever read like this, on any device.
 pub fn once_held(document: &Document, text: &str) -> bool {
     let novel = novel_lines(document.weave(), text);
-    // Only a merge shows a line that nobody wrote, and only in words that somebody did.
+    // Only a merge shows a line that nobody wrote, and only in words that somebody did. A conflict has them twice.
     let may_be_merged = || {
         let written = bag(&Vec::from_iter(document.weave().values.iter().flat_map(lines_of)));
-        bag(&novel).missing_from(&written) == 0
+        bag(&novel).has_only_words_of(&written)
     };
     (novel.is_empty() || (document.has_merged() && may_be_merged()))
         && same_lines(&Search::new(document, text).closest().1, text)
@@ -134,13 +134,14 @@ impl<'a> Search<'a> {
         toggled.filter(|cut| size(cut) > 1)
     }
 
-    /// The versions that were a device's file: each edit as it was saved, and each recorded merge. The way to one may lead
+    /// The versions that were a device's file: each save, and each recorded merge. The way to one may lead
     /// through merges that never took place, which have no record and so may have their lines in another order.
     fn really_shown(&self) -> impl Iterator<Item = Cut> {
         let (weave, nothing) = (self.document.weave(), vec![0; self.chains.len()]);
         let merges =
             self.document.records().map(|it| Vec::from_iter(it.parents.iter().filter_map(|id| weave.turn_of(*id))));
-        let heads = self.edits.iter().map(|&turn| vec![turn]).chain(merges);
+        let saves = (0..weave.played.len()).filter(|&turn| weave.played[turn].change.is_save());
+        let heads = saves.map(|turn| vec![turn]).chain(merges);
         heads.map(move |turns| turns.into_iter().fold(nothing.clone(), |cut, turn| self.with(&cut, turn)))
     }
 
@@ -342,6 +343,17 @@ mod tests {
         }
         let merged = "- tea\n- figs\n- jam\n";
         document.record_merge(&[moved, typed], 1, merged, Vec::new()).unwrap();
+        assert!(once_held(&document, merged));
+    }
+
+    #[test]
+    fn a_conflict_is_found_whose_versions_both_hold_a_third_edit() {
+        let mut document = history(&["Sells tea on Monday.\n".into()]);
+        let fork = document.heads().clone();
+        let saves = ["Sells figs on Monday.\n", "Sells jam on Monday.\n", "Sells tea on Friday.\n"]
+            .map(|text| save(&mut document, &fork, text));
+        let merged = "Sells figs on Friday.\nSells jam on Friday.\n";
+        document.record_merge(&saves, 1, merged, Vec::new()).unwrap();
         assert!(once_held(&document, merged));
     }
 
