@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use super::body::Body;
+use super::body::{Body, only_places};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
@@ -67,15 +67,6 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
             .then(|| Move::of_sentence(bodies, side, whole, is))
     };
     shared.into_iter().filter_map(as_move).collect()
-}
-
-/// The token of each run, or `None` for one that stands twice.
-fn only_places(runs: impl IntoIterator<Item = (u64, usize)>) -> HashMap<u64, Option<usize>> {
-    let mut places = HashMap::default();
-    for (run, token) in runs {
-        places.entry(run).and_modify(|place| *place = None).or_insert(Some(token));
-    }
-    places
 }
 
 /// The lines with words that both sides have kept or moved, and that only some versions of a conflict have.

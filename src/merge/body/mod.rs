@@ -8,7 +8,7 @@ use std::ops::Range;
 
 pub use self::enclosures::Hiding;
 pub use self::line::{Enclosure, Kind, Line, LineMarker, names_a_day};
-pub use self::tokens::{GapKind, Token, fingerprint};
+pub use self::tokens::{GapKind, Token, fingerprint, only_places};
 use crate::conflict::{Conflict, Finder};
 use crate::text::line_end::without_marks;
 use crate::text::markdown::{is_blank, is_label};

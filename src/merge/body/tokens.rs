@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::{Body, Kind};
 use crate::text::script::is_unspaced;
 use crate::text::{sentences, words};
@@ -39,6 +41,15 @@ impl GapKind {
 pub fn fingerprint(parts: impl IntoIterator<Item = u64>) -> u64 {
     let mix = |all: u64, part: u64| (all.rotate_left(23) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     parts.into_iter().fold(1, mix)
+}
+
+/// The token of each run, or `None` for one that stands twice.
+pub fn only_places(runs: impl IntoIterator<Item = (u64, usize)>) -> HashMap<u64, Option<usize>> {
+    let mut places = HashMap::default();
+    for (run, token) in runs {
+        places.entry(run).and_modify(|place| *place = None).or_insert(Some(token));
+    }
+    places
 }
 
 fn joins_word(letter: char) -> bool {

@@ -1,12 +1,15 @@
 //! The last step of every merge. It knows the three texts and the result, and nothing of how that was made.
 //!
-//! It counts tokens (`counts`), compares their order (`sequence`), and looks at what each thing that a side wrote now stands under (`owners`). A conflict
-//! excuses only its own lines, and never a line that has left the marks which hid it.
+//! It counts tokens (`counts`), sees that words keep their neighbours (`sentences`) and their order (`sequence`), and looks
+//! at what each thing that a side wrote now stands under (`owners`). A conflict excuses only its own lines, and never a
+//! line that has left the marks which hid it.
 
 mod counts;
 mod owners;
 mod reading;
+mod sentences;
 mod sequence;
+mod tally;
 
 use foldhash::{HashMap, HashSet};
 
@@ -19,14 +22,13 @@ use crate::text::{property, stamps};
 
 /// The lines of the three texts that have to do with one thing that is wrong.
 type Fault = Three<Vec<usize>>;
-type Check<'a> = dyn Fn(&Readings) -> Vec<Fault> + Sync + 'a;
 
 /// The lines at fault, in order. `None` if the merge holds.
 pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<Fault> {
     /// A word stands in one line of each text, or in two of one.
     const FEW_LINES: usize = 4;
     let readings = Readings::new(bodies, merged, conflicts);
-    let checks: [&Check; 3] = [&|readings| counts::faults(readings, conflicts), &sequence::faults, &owners::faults];
+    let checks = [counts::faults, sentences::faults, sequence::faults, owners::faults];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
     faults.extend(nested_conflicts(bodies, merged, conflicts));

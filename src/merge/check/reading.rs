@@ -64,6 +64,8 @@ pub struct Readings<'r, 'a> {
     pub is_listed: Vec<bool>,
     /// Whether it is a part of a sentence that is listed as deleted.
     pub is_fragment: Vec<bool>,
+    /// Of the versions that only a conflict holds, and the merge does not show.
+    pub withheld: Vec<Unit>,
 }
 
 impl<'r, 'a> Readings<'r, 'a> {
@@ -96,7 +98,10 @@ impl<'r, 'a> Readings<'r, 'a> {
                 (is_listed[line], is_fragment[line]) = (true, cuts && conflict.kind == ConflictKind::Deleted)
             });
         }
-        Self { inputs: Three::new(base, earlier, later), merged, is_listed, is_fragment }
+        let withheld = conflicts.iter().filter(|it| it.kind.withholds()).flat_map(|it| &it.versions[1..]);
+        let withheld: String = withheld.flat_map(|answer| [&answer.text, "\n\n"]).collect();
+        let withheld = units(&Body::parse(&withheld), |_| true);
+        Self { inputs: Three::new(base, earlier, later), merged, is_listed, is_fragment, withheld }
     }
 
     /// A fault for each of these keys, with the changed lines that have a unit which `key_of` gives that key.
@@ -193,7 +198,7 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
 }
 
 /// The units of the lines that `is_wanted`.
-pub fn units(body: &Body, is_wanted: impl Fn(usize) -> bool) -> Vec<Unit> {
+fn units(body: &Body, is_wanted: impl Fn(usize) -> bool) -> Vec<Unit> {
     let (mut units, mut start) = (Vec::new(), 0);
     while start < body.tokens.len() {
         let is_field = |token: usize| body.lines[body.tokens[token].line].field().is_some();

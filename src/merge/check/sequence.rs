@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::Fault;
 use super::reading::{Reading, Readings};
-use crate::merge::body::fingerprint;
+use crate::merge::body::{fingerprint, only_places};
 use crate::merge::three::{Side, Three};
 
 /// Where both sides reordered a section, each landmark is compared with this many before it.
@@ -20,7 +20,7 @@ struct Landmark {
 
 /// Each line, and each pair of words in the changed ones, with its token. `None` if it stands twice.
 fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
-    let (body, mut found) = (reading.body, HashMap::default());
+    let body = reading.body;
     let has_tokens = |line: &usize| !body.lines[*line].tokens.is_empty();
     // The key of a line of two words is that of their pair, so it is hashed once more.
     let keyed = |line: usize| (fingerprint([body.lines[line].key]), body.lines[line].tokens.start);
@@ -28,10 +28,8 @@ fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
     let pairs =
         reading.units.iter().filter(|unit| unit.is_word && unit.left != 0).map(|unit| (unit.phrase(), unit.token));
     // A program does not care in which order the keys of its data come.
-    for (key, token) in lines.chain(pairs).filter(|(_, token)| !body.lines[body.tokens[*token].line].is_code) {
-        found.entry(fingerprint([section(reading, token), key])).and_modify(|it| *it = None).or_insert(Some(token));
-    }
-    found
+    let prose = lines.chain(pairs).filter(|(_, token)| !body.lines[body.tokens[*token].line].is_code);
+    only_places(prose.map(|(key, token)| (fingerprint([section(reading, token), key]), token)))
 }
 
 fn section(reading: &Reading, token: usize) -> u64 {
