@@ -1,10 +1,11 @@
 //! The last step of every merge. It knows the three texts and the result, and nothing of how that was made.
 //!
-//! It counts tokens (`counts`), sees that words keep their neighbours (`sentences`) and their order (`sequence`), and looks
-//! at what each thing that a side wrote now stands under (`owners`). A conflict excuses only its own lines, and never a
-//! line that has left the marks which hid it.
+//! It counts tokens (`counts`), and sees that words keep their neighbours (`sentences`). It compares their order within
+//! each section (`sequence`) and around what neither side moved (`frame`), and looks at what each thing that a side wrote
+//! now stands under (`owners`). A conflict excuses only its own lines, and never a line that has left the marks which hid it.
 
 mod counts;
+mod frame;
 mod owners;
 mod reading;
 mod sentences;
@@ -28,7 +29,7 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     /// A word stands in one line of each text, or in two of one.
     const FEW_LINES: usize = 4;
     let readings = Readings::new(bodies, merged, conflicts);
-    let checks = [counts::faults, sentences::faults, sequence::faults, owners::faults];
+    let checks = [counts::faults, sentences::faults, sequence::faults, frame::faults, owners::faults];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
     faults.extend(nested_conflicts(bodies, merged, conflicts));
@@ -85,7 +86,7 @@ mod tests {
     use super::*;
 
     /// Whether the check lets a merge pass that lists nothing.
-    fn passes([base, earlier, later]: [&str; 3], merged: &str) -> bool {
+    pub fn passes([base, earlier, later]: [&str; 3], merged: &str) -> bool {
         faults(&Three::new(base, earlier, later).map(Body::parse), &Body::parse(merged), &[]).is_none()
     }
 

@@ -28,6 +28,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// Whether it is a word that follows another in its sentence.
+    pub fn is_pair(&self) -> bool {
+        self.is_word && self.left != 0
+    }
+
     /// The unit in its context. One word may stand all over a note, but two in a row seldom do.
     pub fn phrase(&self) -> u64 {
         fingerprint([if self.is_word { self.left } else { self.right }, self.key])
@@ -43,6 +48,8 @@ pub struct Surroundings {
     pub table: Option<usize>,
     /// The fingerprint of the nearest date or weekday that titles it.
     pub day: Option<u64>,
+    /// It is inside a fence, a comment or an element that opens on another line.
+    pub is_enclosed: bool,
 }
 
 pub struct Reading<'r, 'a> {
@@ -161,6 +168,14 @@ impl<'r, 'a> Reading<'r, 'a> {
         fingerprint([line.key].into_iter().chain(owners).chain(neighbours).chain(is_hidden).chain(marks))
     }
 
+    /// The key of each line, and of each pair of words in the changed ones, with its token.
+    pub fn lines_and_pairs(&self) -> impl Iterator<Item = (u64, usize)> {
+        // The key of a line of two words is that of their pair, so it is hashed once more.
+        let lines = self.body.lines.iter().filter(|line| !line.tokens.is_empty());
+        let pairs = self.units.iter().filter(|unit| unit.is_pair());
+        lines.map(|line| (fingerprint([line.key]), line.tokens.start)).chain(pairs.map(|it| (it.phrase(), it.token)))
+    }
+
     /// How often the whole text has a word or a phrase, unchanged lines included.
     pub fn count_in_all(&self, key: u64) -> usize {
         let count = || {
@@ -181,6 +196,7 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
         let under = |parent: usize| match body.lines[parent].kind {
             Kind::Heading(_) => Surroundings { heading: Some(parent), parent: None, table: None, ..all[parent] },
             Kind::TableHead => Surroundings { table: Some(parent), ..all[parent] },
+            Kind::Opener(_) => Surroundings { parent: Some(parent), is_enclosed: true, ..all[parent] },
             _ => Surroundings { parent: Some(parent), ..all[parent] },
         };
         // A sentence that is wrapped stands where it starts.

@@ -9,13 +9,8 @@ use crate::merge::body::Body;
 use crate::merge::three::{Side, Sides, Three};
 
 pub fn faults(readings: &Readings) -> Vec<Fault> {
-    let pairs = count(readings, &readings.withheld, |unit| is_pair(unit).then(|| unit.phrase()));
+    let pairs = count(readings, &readings.withheld, |unit| unit.is_pair().then(|| unit.phrase()));
     [torn(readings, &pairs), cut_off(readings), stranded(readings, &pairs), beheaded(readings)].concat()
-}
-
-/// Whether it is a word that follows another in its sentence.
-fn is_pair(unit: &Unit) -> bool {
-    unit.is_word && unit.left != 0
 }
 
 /// Two words that all three texts have in a row stay so, and two that follow each other in a line do so in a side.
@@ -25,14 +20,14 @@ fn torn(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
         count.merged == 0 && count.inputs == Three::new(1, 1, 1)
     };
     let inputs = readings.inputs.as_ref().into_array().into_iter().flat_map(|reading| &reading.units);
-    let parted: HashSet<u64> = inputs.filter(|unit| is_pair(unit)).filter(is_parted).map(Unit::phrase).collect();
+    let parted: HashSet<u64> = inputs.filter(|unit| unit.is_pair()).filter(is_parted).map(Unit::phrase).collect();
     let is_invented = |unit: &&Unit| {
         let count = pairs[&unit.phrase()].inputs;
         count.earlier + count.later == 0
             && !Side::BOTH.iter().any(|&side| has_in_a_row(readings.inputs[side].body, unit))
     };
     let joined =
-        readings.merged.units.iter().filter(|unit| is_pair(unit) && unit.is_joined && !readings.is_listed[unit.line]);
+        readings.merged.units.iter().filter(|unit| unit.is_pair() && unit.is_joined && !readings.is_listed[unit.line]);
     /// Enough to find the places. Each costs a pass over the sides.
     const MOST_SOUGHT: usize = 20;
     let invented = joined.filter(is_invented).take(MOST_SOUGHT).flat_map(|unit| [unit.left, unit.key]);
@@ -65,7 +60,7 @@ fn cut_off(readings: &Readings) -> Vec<Fault> {
 fn stranded(readings: &Readings, pairs: &HashMap<u64, Count>) -> Vec<Fault> {
     let new_pairs = Sides::new(|side| {
         let is_new = |unit: &&Unit| pairs[&unit.phrase()].inputs[side] > pairs[&unit.phrase()].inputs.base;
-        Vec::from_iter(readings.inputs[side].units.iter().filter(|unit| is_pair(unit)).filter(is_new))
+        Vec::from_iter(readings.inputs[side].units.iter().filter(|unit| unit.is_pair()).filter(is_new))
     });
     let mut parted = Vec::new();
     for side in Side::BOTH {

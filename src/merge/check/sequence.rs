@@ -18,17 +18,11 @@ struct Landmark {
     merged: usize,
 }
 
-/// Each line, and each pair of words in the changed ones, with its token. `None` if it stands twice.
+/// The token of each, or `None` if it stands twice in its section.
 fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
     let body = reading.body;
-    let has_tokens = |line: &usize| !body.lines[*line].tokens.is_empty();
-    // The key of a line of two words is that of their pair, so it is hashed once more.
-    let keyed = |line: usize| (fingerprint([body.lines[line].key]), body.lines[line].tokens.start);
-    let lines = (0..body.lines.len()).filter(has_tokens).map(keyed);
-    let pairs =
-        reading.units.iter().filter(|unit| unit.is_word && unit.left != 0).map(|unit| (unit.phrase(), unit.token));
     // A program does not care in which order the keys of its data come.
-    let prose = lines.chain(pairs).filter(|(_, token)| !body.lines[body.tokens[*token].line].is_code);
+    let prose = reading.lines_and_pairs().filter(|(_, token)| !body.lines[body.tokens[*token].line].is_code);
     only_places(prose.map(|(key, token)| (fingerprint([section(reading, token), key]), token)))
 }
 

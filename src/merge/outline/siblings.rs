@@ -140,6 +140,7 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
                 .then_some(next)
         };
 
+        let new_parents = self.new_parents_of_old_lines(side, members);
         let (sequence, mut start, mut hung) = (&self.sequences[side], 0usize, Vec::new());
         for run in sequence.chunk_by(|one, next| is_placed(one) && is_placed(next)) {
             let (above, below) =
@@ -169,10 +170,30 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
                     }
                     (above, _) => above.map_or(Hook::Top, Hook::BelowPlaceOf),
                 };
-                hung.extend(paragraph.iter().map(|&id| (id, hook)));
+                let gap = [above, below].map(|id| outline.nodes[id?].at[side]);
+                let beside_new_parent = |id: NodeId| hook_beside(&new_parents, gap, outline.nodes[id].at[side]?);
+                hung.extend(paragraph.iter().map(|&id| (id, beside_new_parent(id).unwrap_or(hook))));
             }
         }
         hung
+    }
+
+    /// The bullets and marks that the other side has put around old lines where they stood. Each comes with the first of
+    /// those lines in this side, and in that order.
+    fn new_parents_of_old_lines(&self, side: Side, members: &[NodeId]) -> Vec<(usize, NodeId)> {
+        let (outline, other) = (self.outline, side.other());
+        let has_stayed =
+            |id: &NodeId| outline.is_old(*id) && Side::BOTH.iter().all(|&side| outline.has_stayed[side][*id]);
+        let with_first_old_line = |&id: &NodeId| {
+            let at = outline.nodes[id].at;
+            let is_theirs = !outline.is_old(id) && at[side].is_none() && !outline.any_line(id).kind.is_heading();
+            let family = outline.versions.bodies[other].family(at[other].filter(|_| is_theirs)?);
+            let first = family.map(|line| outline.node_of[other][line]).find(has_stayed)?;
+            Some((outline.nodes[first].at[side]?, id))
+        };
+        let mut parents = Vec::from_iter(members.iter().filter_map(with_first_old_line));
+        parents.sort_unstable();
+        parents
     }
 
     /// A line that the sides put in different places stands where its placer did, or the earlier side if it is new.
@@ -247,6 +268,14 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         let first = &body.lines[first];
         (first.kind != Kind::Tag, !first.is_tight, leads_in && !first.is_tight, self.outline.is_old(run[0]))
     }
+}
+
+/// A line that stood beside old ones stands on the same hand of their new parent. `gap` is the frame above and below it.
+fn hook_beside(new_parents: &[(usize, NodeId)], [above, below]: [Option<usize>; 2], line: usize) -> Option<Hook> {
+    let (higher, lower) = new_parents.split_at(new_parents.partition_point(|(first, _)| *first < line));
+    let after = higher.last().filter(|(first, _)| above.is_none_or(|above| above < *first));
+    let before = lower.first().filter(|(first, _)| below.is_none_or(|below| *first < below));
+    after.map(|(_, parent)| Hook::After(*parent)).or(before.map(|(_, parent)| Hook::Before(*parent)))
 }
 
 /// The lines of a sequence that are new or out of their old order, each with the length of its run.
@@ -340,6 +369,20 @@ mod tests {
         let (base, edited) =
             ("- Ann buys milk for the shop\n", "- Bob buys milk for the shop\n- Ann sells milk for the shop\n");
         merges([base, edited, &format!("{base}- call Tom\n")], &format!("{edited}- call Tom\n"));
+    }
+
+    #[test]
+    fn new_lines_stay_on_their_hand_of_old_ones_that_got_a_parent() {
+        let old = "- buy milk\n- get bread\n";
+        let marks = ["%%", "```"].map(|mark| format!("{mark}\n{old}{mark}\n"));
+        for wrapped in marks.into_iter().chain(["- Shop\n\t- buy milk\n\t- get bread\n".to_owned()]) {
+            for (above, below) in [("- call Ida\n", ""), ("", "- pay Tom\n"), ("- call Ida\n", "- pay Tom\n")] {
+                let note = |middle: &str| format!("- wake up\n{middle}- sleep well\n");
+                let [added, merged] = [old, &wrapped].map(|middle| note(&[above, middle, below].concat()));
+                merges([&note(old), &note(&wrapped), &added], &merged);
+                merges([&note(old), &added, &note(&wrapped)], &merged);
+            }
+        }
     }
 
     #[test]
