@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::lines::is_frame;
+use super::lines::{is_frame, pair_words_of};
 use super::{Group, Trace};
 use crate::merge::body::{Body, Kind};
 use crate::merge::pairing::{ChainLink, Pairing, heaviest_chain};
@@ -34,7 +34,14 @@ struct Grouping<'g, 'a> {
     has_stayed: Vec<bool>,
 }
 
-pub fn of<'a>(old: &Body<'a>, new: &Body<'a>, equal_lines: &Pairing, tokens: Pairing) -> Trace {
+/// Whatever stands in the place of the old lines that are `replaced` is no form of them.
+pub fn of<'a>(
+    old: &Body<'a>,
+    new: &Body<'a>,
+    equal_lines: &Pairing,
+    tokens: Pairing,
+    replaced: &HashSet<usize>,
+) -> Trace {
     let taken = Pairing::new(old.lines.len(), new.lines.len());
     let mut grouping =
         Grouping { old, new, tokens, groups: Vec::new(), taken, has_stayed: vec![false; old.lines.len()] };
@@ -49,7 +56,7 @@ pub fn of<'a>(old: &Body<'a>, new: &Body<'a>, equal_lines: &Pairing, tokens: Pai
     }
     let moved_words = grouping.cut_loose(loose);
     grouping.add_frames();
-    grouping.add_rewritten();
+    grouping.add_rewritten(replaced);
 
     let Grouping { mut groups, tokens, has_stayed, .. } = grouping;
     groups.sort_unstable_by_key(|group| group.old.start);
@@ -182,13 +189,12 @@ impl Grouping<'_, '_> {
     }
 
     fn add_frame(&mut self, line: usize, heir: usize) {
-        let tokens = Hunk { old: self.old.lines[line].tokens.clone(), new: self.new.lines[heir].tokens.clone() };
         // It has stayed if the line that it opens or closes has.
         let inside = if self.old.lines[line].kind == Kind::Closer { line - 1 } else { line + 1 };
         let has_stayed =
             self.has_stayed.get(inside) == Some(&true) || self.taken.heirs.get(inside).is_none_or(Option::is_none);
         if self.add(Group { old: line..line + 1, new: heir..heir + 1, is_rewritten: false, has_stayed }) {
-            self.tokens.by_diff(&tokens, |at| Some(self.old.tokens[at].key), |at| Some(self.new.tokens[at].key));
+            pair_words_of([self.old, self.new], [line, heir], &mut self.tokens);
         }
     }
 
@@ -241,10 +247,10 @@ impl Grouping<'_, '_> {
     }
 
     /// `100` that became `150` has no word in common with it, and is still the line that the other side made `120`.
-    fn add_rewritten(&mut self) {
+    fn add_rewritten(&mut self, replaced: &HashSet<usize>) {
         let new_runs = OnceCell::new();
         for opening in self.taken.openings() {
-            if !self.is_in_place(&opening) {
+            if !self.is_in_place(&opening) || opening.old.clone().any(|line| replaced.contains(&line)) {
                 continue;
             }
             let (old, new) = (paragraphs(self.old, opening.old.clone()), paragraphs(self.new, opening.new));

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::lines::pair_words_of;
 use crate::merge::body::{Body, Kind};
 use crate::merge::pairing::Pairing;
 use crate::text::diff::Hunk;
@@ -50,7 +51,7 @@ fn pair_anew([old, new]: [&Body; 2], [was, is]: [usize; 2], equal_lines: &mut Pa
     let within = Hunk { old: old.lines[was].tokens.clone(), new: new.lines[is].tokens.clone() };
     equal_lines.set_free(&Hunk { old: was..was + 1, new: is..is + 1 });
     tokens.set_free(&within);
-    tokens.by_diff(&within, |at| Some(old.tokens[at].key), |at| Some(new.tokens[at].key));
+    pair_words_of([old, new], [was, is], tokens);
 }
 
 #[cfg(test)]

@@ -13,12 +13,19 @@ pub fn is_frame(body: &Body, line: usize) -> bool {
     matches!(line.kind, Kind::Opener(_) | Kind::Closer | Kind::Callout) && body.count_words(line.tokens.clone()) <= 2
 }
 
+/// Takes a new line for an edit of an old one.
+pub fn pair_words_of([old, new]: [&Body; 2], [line, heir]: [usize; 2], tokens: &mut Pairing) {
+    let within = Hunk { old: old.lines[line].tokens.clone(), new: new.lines[heir].tokens.clone() };
+    tokens.by_diff(&within, |at| Some(old.tokens[at].key), |at| Some(new.tokens[at].key));
+}
+
 /// Also returns the stretches between the lines that kept their place.
 pub fn pair_equal(old: &Body, new: &Body) -> (Pairing, Vec<Hunk>) {
     let mut pairing = Pairing::new(old.lines.len(), new.lines.len());
     // First with their parents, so that a template's line under Monday is not taken for the one under Tuesday.
     let (old_keys, new_keys) = (keys_in_context(old), keys_in_context(new));
-    let changed = diff::hunks(&old_keys, &new_keys);
+    let mut changed = diff::hunks(&old_keys, &new_keys);
+    slide_to_whole_blocks(&mut changed, [old, new], [&old_keys, &new_keys]);
     diff::kept(&changed, old_keys.len()).into_iter().for_each(|(old, new)| pairing.pair(old, new));
     pair_moved(&mut pairing, [old, new], [&old_keys, &new_keys]);
 
@@ -32,6 +39,29 @@ pub fn pair_equal(old: &Body, new: &Body) -> (Pairing, Vec<Hunk>) {
     pair_moved(&mut pairing, [old, new], [&old_keys, &new_keys]);
     pair_in_openings(&mut pairing);
     (pairing, changed)
+}
+
+/// A diff puts each run of new or deleted lines as far down as it goes. If a new ledger entry starts like the old one
+/// below it, that run then begins with the entry's second line, and ends with the first line of the old one.
+fn slide_to_whole_blocks(hunks: &mut [Hunk], [old, new]: [&Body; 2], [old_keys, new_keys]: [&[u64]; 2]) {
+    let mut end_of_previous = 0;
+    for hunk in hunks {
+        let room = hunk.old.start - end_of_previous;
+        let (body, keys, run) =
+            if hunk.old.is_empty() { (new, new_keys, &hunk.new) } else { (old, old_keys, &hunk.old) };
+        let may_slide = |&by: &usize| {
+            (hunk.old.is_empty() || hunk.new.is_empty()) && run.len() > 1 && keys[run.start - by] == keys[run.end - by]
+        };
+        // A cut tears less the higher it is in the outline, and less at a blank line.
+        let tearing = |by: &usize| {
+            let cuts = [run.start - by, run.end - by].into_iter().filter(|&line| line < body.lines.len());
+            let depth: usize = cuts.clone().map(|line| body.ancestors(line).count()).sum();
+            (depth, cuts.filter(|&line| body.lines[line].is_tight).count())
+        };
+        let by = [0].into_iter().chain((1..=room).take_while(may_slide)).min_by_key(tearing).unwrap_or(0);
+        *hunk = Hunk { old: hunk.old.start - by..hunk.old.end - by, new: hunk.new.start - by..hunk.new.end - by };
+        end_of_previous = hunk.old.end;
+    }
 }
 
 /// A line that seems to have come from under another parent may be an edit of its look-alike here, as with two copies
@@ -107,7 +137,15 @@ fn keys_in_context(body: &Body) -> Vec<u64> {
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::merged;
+    use crate::merge::examples::{merged, merges};
+
+    #[test]
+    fn two_new_entries_stay_whole_above_an_old_one_that_starts_like_them() {
+        let entry = |what: &str| format!("2027-01-02 Market\n  Expenses:{what}  7 EUR\n  Assets:Cash\n\n");
+        let [old, tea, jam] = ["Bread", "Tea", "Jam"].map(entry);
+        let [base, earlier, later] = ["", &tea, &jam].map(|new| format!("{new}{old}End\n"));
+        merges([&base, &earlier, &later], &format!("{tea}{jam}{old}End\n"));
+    }
 
     #[test]
     fn an_edit_does_not_pass_to_the_copy_of_its_line_in_a_section_that_has_moved() {

@@ -1,8 +1,10 @@
 //! Finds what became of each line and word of the ancestor in one side's text. What is not certain stays untraced.
 //!
 //! Equal lines are paired first (`lines`), then the words of the lines that are left (`sentences`). A table's header then
-//! follows its rows (`headers`). From all that follow the [`Group`]s: which lines turned into which (`groups`).
+//! follows its rows (`headers`), and a template's line its owner (`forms`). From all that follow the [`Group`]s: which lines
+//! turned into which (`groups`).
 
+mod forms;
 mod groups;
 mod headers;
 mod lines;
@@ -52,15 +54,15 @@ impl Trace {
         let (mut equal_lines, changed) = lines::pair_equal(old, new);
         let mut tokens = Pairing::new(old.tokens.len(), new.tokens.len());
         for (line, edit) in lines::take_back_doubtful_moves(&mut equal_lines, old, new, &changed) {
-            let within = Hunk { old: old.lines[line].tokens.clone(), new: new.lines[edit].tokens.clone() };
-            tokens.by_diff(&within, |at| Some(old.tokens[at].key), |at| Some(new.tokens[at].key));
+            lines::pair_words_of([old, new], [line, edit], &mut tokens);
         }
         for (line, heir) in equal_lines.heirs.iter().enumerate().filter_map(|(line, heir)| Some((line, (*heir)?))) {
             tokens.pair_all(old.lines[line].tokens.clone(), new.lines[heir].tokens.clone());
         }
         sentences::pair_words(old, new, &changed, &mut tokens);
         headers::follow_rows(old, new, &mut equal_lines, &mut tokens);
-        groups::of(old, new, &equal_lines, tokens)
+        let replaced = forms::follow_owners(old, new, &mut equal_lines, &mut tokens);
+        groups::of(old, new, &equal_lines, tokens, &replaced)
     }
 
     /// The groups that have any of these old lines.
