@@ -1,4 +1,4 @@
-//! Blocks that a program reads, and that two versions of a line would break: JSON in a fence, and armoured ciphertext.
+//! Blocks that a program reads, and that two versions of a line would break: JSON or CSV in a fence, and armoured ciphertext.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use serde_json::ser::{PrettyFormatter, Serializer};
 
 use super::body::{Body, Enclosure, Kind};
 use super::rewrite::{Rewrite, later_shows};
-use super::three::{Sides, Three};
+use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use super::{blocks, json, merge_cleanly};
 use crate::conflict::ConflictKind;
@@ -17,6 +17,11 @@ use crate::text::markdown::indent;
 pub fn merge_blocks(versions: &Versions, rewrite: &mut Rewrite) {
     for lines in blocks::changed_twice(versions, armoured_block) {
         rewrite.show_both(&versions.bodies, &lines);
+    }
+    for lines in blocks::changed_twice(versions, csv_block) {
+        if has_other_columns(&versions.bodies, &lines) {
+            rewrite.show_both(&versions.bodies, &lines);
+        }
     }
     for lines in blocks::changed_twice(versions, json_block) {
         let inside = lines.map(|lines| lines.start + 1..lines.end - 1);
@@ -46,10 +51,26 @@ fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
     (body.lines[line].kind == Kind::Opener(Enclosure::Armour)).then(|| body.family(line))
 }
 
-fn json_block(body: &Body, line: usize) -> Option<Range<usize>> {
+/// With both its fences, and some line between them.
+fn fenced_block(body: &Body, line: usize) -> Option<Range<usize>> {
     let lines = (body.lines[line].kind == Kind::Opener(Enclosure::Fence)).then(|| body.family(line))?;
-    let is_closed = lines.len() > 2 && body.lines[lines.end - 1].kind == Kind::Closer;
-    (is_closed && body.lines[line + 1].content().starts_with(['{', '['])).then_some(lines)
+    (lines.len() > 2 && body.lines[lines.end - 1].kind == Kind::Closer).then_some(lines)
+}
+
+fn json_block(body: &Body, line: usize) -> Option<Range<usize>> {
+    fenced_block(body, line).filter(|_| body.lines[line + 1].content().starts_with(['{', '[']))
+}
+
+fn csv_block(body: &Body, line: usize) -> Option<Range<usize>> {
+    let language = || body.lines[line].content().trim_matches(['`', '~', ' ']);
+    fenced_block(body, line).filter(|_| ["csv", "tsv"].iter().any(|name| language().eq_ignore_ascii_case(name)))
+}
+
+/// Whether the sides' first rows differ, and one no longer has the ancestor's. A figure could then pass to another column.
+fn has_other_columns(bodies: &Three<Body>, lines: &Three<Range<usize>>) -> bool {
+    let rows = bodies.as_ref().zip(lines.clone()).map(|(body, lines)| &body.lines[lines.start + 1..lines.end - 1]);
+    let has_lost_header = |side: Side| rows[side].iter().all(|row| row.text != rows.base[0].text);
+    rows.earlier[0].text != rows.later[0].text && Side::BOTH.into_iter().any(has_lost_header)
 }
 
 fn parse(text: &str) -> Option<Value> {
@@ -84,7 +105,7 @@ fn render(value: &Value, like: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::{lists, merges};
+    use crate::merge::examples::{lists, merges, shows_both};
 
     fn fenced(json: &str) -> String {
         format!("```\n{json}\n```\n")
@@ -100,6 +121,14 @@ mod tests {
     fn of_two_values_for_one_key_the_later_shows() {
         let [base, blue, red] = [r#"{"theme":"plain"}"#, r#"{"theme":"blue"}"#, r#"{"theme":"red"}"#].map(fenced);
         lists([&base, &blue, &red], &red, &[&red, &blue]);
+    }
+
+    #[test]
+    fn a_figure_does_not_pass_to_another_column_of_csv() {
+        let csv = |header: &str, ida: &str, tom: &str| format!("```csv\nwho,{header}\nIda,{ida}\nTom,{tom}\n```\n");
+        let [base, filled] = [",", "400,"].map(|ida| csv("Jan,Feb", ida, ","));
+        shows_both([&base, &csv("Feb,Mar", ",", ","), &filled]);
+        merges([&base, &csv("Jan,Feb", ",", ",70"), &filled], &csv("Jan,Feb", "400,", ",70"));
     }
 
     #[test]

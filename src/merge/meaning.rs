@@ -14,8 +14,7 @@ pub fn conflicts(bodies: &Three<Body>, merged: &Body) -> Vec<Conflict<Side>> {
     let (defined, in_merge) = (bodies.as_ref().map(definitions), definitions(merged));
     let mut conflicts = one_label_for_two_things(&defined, &in_merge);
     for side in Side::BOTH {
-        let footnotes = defined[side].iter().filter(|(label, _)| label.starts_with("[^"));
-        for (label, lines) in footnotes {
+        for (label, lines) in defined[side].iter().filter(|(label, _)| label.starts_with('[')) {
             let source = text_of(lines[0]);
             if in_merge.get(label).is_some_and(|lines| lines.iter().any(|line| text_of(line) == source)) {
                 continue;
@@ -28,7 +27,7 @@ pub fn conflicts(bodies: &Three<Body>, merged: &Body) -> Vec<Conflict<Side>> {
                 let shown = without_marks(line.text);
                 let mended = new_label.map_or_else(
                     || format!("{shown}\n\n{}", without_marks(lines[0].text)),
-                    |new| shown.replace(label, new),
+                    |new| relabelled(&shown, label, new),
                 );
                 conflicts.push(Conflict::new(
                     ConflictKind::Meaning,
@@ -89,11 +88,28 @@ fn one_label_for_two_things(defined: &Three<Definitions>, merged: &Definitions) 
     doubled.map(conflict).collect()
 }
 
+/// Where a line uses a label. `[[name]]` is a wiki link, and in `[name](address)` and `[name][other]` it is a link's text.
+fn references<'a>(line: &'a str, label: &'a str) -> impl DoubleEndedIterator<Item = usize> + 'a {
+    let is_footnote = label.starts_with("[^");
+    let places = Vec::from_iter(line.match_indices(label).map(|(at, _)| at));
+    places.into_iter().filter(move |at| {
+        let after = &line[at + label.len()..];
+        is_footnote || after.starts_with("[]") || !after.starts_with([']', '(', '['])
+    })
+}
+
+fn relabelled(line: &str, old: &str, new: &str) -> String {
+    let mut relabelled = line.to_owned();
+    references(line, old).rev().for_each(|at| relabelled.replace_range(at..at + old.len(), new));
+    relabelled
+}
+
 /// The lines of the merge with a reference that only this side has. A reference is known by the word before it.
 fn new_references<'b, 'a>(bodies: &Three<Body>, side: Side, merged: &'b Body<'a>, label: &str) -> Vec<&'b Line<'a>> {
     let leads = |line: &Line| {
-        let before = line.content().match_indices(label).filter(|(at, _)| *at > 0 || label_of(line).is_none());
-        Vec::from_iter(before.map(|(at, _)| line.content()[..at].rsplit(' ').next().unwrap_or_default().to_owned()))
+        let before =
+            references(line.content(), label).filter(|at| !line.is_code && (*at > 0 || label_of(line).is_none()));
+        Vec::from_iter(before.map(|at| line.content()[..at].rsplit(' ').next().unwrap_or_default().to_owned()))
     };
     let all = bodies.as_ref().map(|body| Vec::from_iter(body.lines.iter().flat_map(leads)));
     let is_new =
@@ -103,7 +119,7 @@ fn new_references<'b, 'a>(bodies: &Three<Body>, side: Side, merged: &'b Body<'a>
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::lists;
+    use crate::merge::examples::{lists, merges};
 
     #[test]
     fn one_label_for_two_sources_is_listed() {
@@ -124,5 +140,17 @@ mod tests {
         let renumbered = "Salt.[^1]\n\nTea.[^2]\n\nCocoa.\n\n[^1]: Diary.\n[^2]: Ledger.\n";
         let [wrong, right] = ["Cocoa.[^1]", "Cocoa.[^2]"].map(|line| renumbered.replace("Cocoa.", line));
         lists([base, renumbered, &base.replace("Cocoa.", "Cocoa.[^1]")], &wrong, &[&wrong, &right]);
+    }
+
+    #[test]
+    fn so_is_one_to_a_link_label_but_not_a_link_that_only_reads_like_it() {
+        let base = "[Tea][1]\n\nCocoa\n\n[1]: tea.html\n";
+        let renumbered = "[Salt][1]\n\n[Tea][2]\n\nCocoa\n\n[1]: salt.html\n[2]: tea.html\n";
+        let with = |text: &str, link: &str| text.replace("Cocoa", &format!("Cocoa or {link}"));
+        let [wrong, right] = ["[tea][1]", "[tea][2]"].map(|link| with(renumbered, link));
+        lists([base, renumbered, &with(base, "[tea][1]")], &wrong, &[&wrong, &right]);
+        for link in ["[[1]]", "[1](one.html)"] {
+            merges([base, renumbered, &with(base, link)], &with(renumbered, link));
+        }
     }
 }
