@@ -3,12 +3,14 @@
 mod choosing;
 mod finding;
 mod following;
+mod hiding;
 mod side_by_side;
 
 use serde::{Deserialize, Serialize};
 
 pub use finding::Finder;
 pub use following::Transition;
+pub use hiding::with_hidden_words_tagged;
 pub use side_by_side::side_by_side;
 
 /// The order is part of each conflict's id, so a new kind goes last, just before `Other`.

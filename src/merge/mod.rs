@@ -20,7 +20,7 @@ pub mod carry;
 mod check;
 mod data;
 #[cfg(test)]
-mod examples;
+pub mod examples;
 mod json;
 mod list_items;
 mod meaning;
@@ -53,11 +53,11 @@ use foldhash::HashMap;
 
 use self::apart::Stretches;
 use self::body::Body;
-pub use self::body::names_a_day;
+pub use self::body::{count_unclosed, names_a_day};
 use self::rewrite::Rewrite;
 pub use self::three::{Side, Sides, Three};
 use self::trace::Versions;
-use crate::conflict::{Answer, Conflict, Finder};
+use crate::conflict::{Answer, Conflict, Finder, with_hidden_words_tagged};
 use crate::text::markdown::{heading_level, is_list_item};
 use crate::text::{Style, Text, joined};
 
@@ -154,7 +154,7 @@ fn merge_parts(
         (properties.into_iter().map(Cow::Owned).collect(), body.split_terminator('\n').map(Cow::from).collect());
     let text = Text { style, fences, properties, lines }.render();
     tell_apart(&text, &mut conflicts);
-    Merged { text, conflicts }
+    Merged { text: with_hidden_words_tagged(text, &mut conflicts, texts.into_array()), conflicts }
 }
 
 /// Anchors each conflict in the whole text, and numbers those that would otherwise be the same.

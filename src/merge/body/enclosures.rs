@@ -68,6 +68,13 @@ fn depth_change(line: &str, name: &str) -> isize {
     outside_code(line, "<").map(|at| change(&line[at + 1..])).sum()
 }
 
+/// How many fences, comments and elements a text opens and never closes.
+pub fn count_unclosed(text: &str) -> usize {
+    let lines = Body::parse(text).lines;
+    let count = |is_wanted: fn(Kind) -> bool| lines.iter().filter(|line| is_wanted(line.kind)).count();
+    count(|kind| kind.enclosure().is_some()) - count(|kind| kind == Kind::Closer)
+}
+
 /// What keeps a piece of text from the model, or from a reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hiding {

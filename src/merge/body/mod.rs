@@ -6,7 +6,7 @@ mod tokens;
 
 use std::ops::Range;
 
-pub use self::enclosures::Hiding;
+pub use self::enclosures::{Hiding, count_unclosed};
 pub use self::line::{Enclosure, Kind, Line, LineMarker, names_a_day};
 pub use self::tokens::{GapKind, Token, fingerprint, only_places};
 use crate::conflict::{Conflict, Finder};

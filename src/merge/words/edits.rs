@@ -41,7 +41,7 @@ pub fn join(excerpts: &Three<Excerpt>, hunks: Sides<Vec<Hunk>>) -> Option<Vec<Wo
     let mut phrases = excerpts.as_ref().map(|excerpt| Phrases { body: excerpt.body, starts: HashMap::default() });
     let mut reaches = Vec::new();
     for by in Side::BOTH {
-        reaches.extend(hunks[by].iter().map(|hunk| Reach::new(by, hunk.clone(), &mut phrases)));
+        reaches.extend(hunks[by].iter().map(|hunk| Reach::new(by, hunk.clone(), &hunks[by], &mut phrases)));
     }
     reaches.sort_by_key(|it| (it.phrases.start, it.phrases.end, it.is_block_id, it.hunk.old.start));
 
@@ -73,7 +73,8 @@ fn cluster_length(reaches: &[Reach]) -> usize {
 }
 
 impl Reach {
-    fn new(by: Side, hunk: Hunk, phrases: &mut Three<Phrases>) -> Self {
+    /// `all` are the edits of that side, of which `hunk` is one.
+    fn new(by: Side, hunk: Hunk, all: &[Hunk], phrases: &mut Three<Phrases>) -> Self {
         let (base, side) = (phrases.base.body, phrases[by].body);
         let is_block_id = hunk.old.is_empty() && {
             let line = &side.lines[side.tokens[hunk.new.start].line];
@@ -81,14 +82,13 @@ impl Reach {
         };
         // New brackets make a link of old words, so the phrases of both texts count.
         let (in_base, in_side) = (phrases.base.around(hunk.old.clone()), phrases[by].around(hunk.new.clone()));
-        let left = (hunk.old.start - in_base.start).max(hunk.new.start - in_side.start);
-        let right = (in_base.end - hunk.old.end).max(in_side.end - hunk.new.end);
-        let (left, right) = if is_block_id { (0, 0) } else { (left, right) };
+        let of_side = in_ancestor(in_side, all);
+        let widened = in_base.start.min(of_side.start)..in_base.end.max(of_side.end);
         let runs_on = |body: &Body, token: usize| !body.starts_sentence(token) && body.gap_kind(token).is_soft();
         let (body, own) = if hunk.new.is_empty() { (base, &hunk.old) } else { (side, &hunk.new) };
         Self {
             by,
-            phrases: hunk.old.start.saturating_sub(left)..hunk.old.end + right,
+            phrases: if is_block_id { hunk.old.clone() } else { widened },
             is_open_left: runs_on(body, own.start),
             is_open_right: runs_on(body, own.end),
             has_words: !is_block_id && base.count_words(hunk.old.clone()) + side.count_words(hunk.new.clone()) > 0,
@@ -117,6 +117,17 @@ impl Reach {
         lengths[self.by] = self.hunk.new.len();
         WordEdit { by: self.by, lengths, start: old.start, is_shared: false }
     }
+}
+
+/// The ancestor's tokens that some tokens of a side stand for. These must hold one of its `edits`.
+/// A phrase may hold more, as `<mark>100</mark>` does, and their new tokens are none of the ancestor's.
+fn in_ancestor(tokens: Range<usize>, edits: &[Hunk]) -> Range<usize> {
+    let is_before = |edit: &Hunk| edit.new.start < tokens.start && edit.new.end <= tokens.start;
+    let is_after = |edit: &Hunk| edit.new.end > tokens.end && edit.new.start >= tokens.end;
+    let [first, last] =
+        [edits.partition_point(is_before), edits.partition_point(|it| !is_after(it)) - 1].map(|at| &edits[at]);
+    let start = first.old.start.saturating_sub(first.new.start.saturating_sub(tokens.start));
+    start..last.old.end + tokens.end.saturating_sub(last.new.end)
 }
 
 /// Edits of both sides that touch merge only if one side did all that the other did.

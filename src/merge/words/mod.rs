@@ -81,6 +81,13 @@ mod tests {
     }
 
     #[test]
+    fn tags_around_a_word_reach_no_further_than_that_word() {
+        let texts =
+            ["My pay is 100 a month\n", "My pay is <private>100</private> a month\n", "Our pay is 100 a week\n"];
+        merges(texts, "Our pay is <private>100</private> a week\n");
+    }
+
+    #[test]
     fn an_edit_that_both_made_counts_once_beside_one_that_goes_further() {
         merges(
             ["We ship it soon, they say\n", "We ship it today, they say\n", "We ship it today, all say\n"],

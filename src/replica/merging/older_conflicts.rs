@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::each_version::{Author, EachVersion, Older};
 use super::line_keys::keys;
 use super::reading::NoteReading;
-use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition};
+use crate::conflict::{Answer, Conflict, ConflictKind, Finder, Transition, with_hidden_words_tagged};
 use crate::merge::{self, Side, Sides};
 use crate::note::{ChangeId, Hash, conflict_id};
 use crate::text::markdown::says_something;
@@ -76,7 +76,9 @@ pub fn merge_sides(ancestor: &str, base: &NoteReading, sides: &Sides<NoteReading
             conflict.serial += 1;
         }
     }
-    NoteReading { text, conflicts }
+    // Each version was merged by itself, and none of those merges saw what the others show.
+    let texts = [ancestor, &sides.earlier.text, &sides.later.text];
+    NoteReading { text: with_hidden_words_tagged(text, &mut conflicts, texts), conflicts }
 }
 
 /// Both sides may list one place of the ancestor, each with its own saves as the authors. That is one conflict with the

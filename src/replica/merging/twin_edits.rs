@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::line_keys::{key, keys, words};
 use super::sequel::Sequel;
-use crate::merge::{Side, Sides, Three, merge};
+use crate::merge::{Side, Sides, Three, count_unclosed, merge};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
@@ -122,7 +122,10 @@ impl TwinSaves<'_> {
         if advanced.is_empty() {
             return texts.base.to_owned();
         }
-        in_style_of(texts.base, &[&advanced, &lines.base[done..]].concat())
+        let advanced = in_style_of(texts.base, &[&advanced, &lines.base[done..]].concat());
+        // Two spans may open alike and close apart. With the opening mark alone, all the rest would seem to have been hidden.
+        let unclosed = count_unclosed(&advanced);
+        if unclosed > 0 && unclosed > count_unclosed(texts.base) { texts.base.to_owned() } else { advanced }
     }
 }
 
@@ -234,6 +237,12 @@ mod tests {
     fn a_line_that_both_sides_have_is_no_edit_of_a_like_one() {
         let [twin, like] = ["- buy milk today\n", "- buy milk later\n"];
         assert_eq!(ancestor("", [twin, twin], [&format!("{twin}{like}"), like]), "");
+    }
+
+    #[test]
+    fn the_opening_mark_of_two_spans_that_close_apart_is_not() {
+        let [short, long] = ["<private>\n- tea\n</private>\n- jam\n", "<private>\n- tea\n- jam\n</private>\n"];
+        assert_eq!(ancestor("- tea\n- jam\n", [short, long], [short, long]), "- tea\n- jam\n");
     }
 
     #[test]
