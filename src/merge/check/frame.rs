@@ -42,7 +42,7 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         }
         fault
     };
-    let swapped = Side::BOTH.into_iter().flat_map(|side| swapped(&marks, side, readings.merged.body));
+    let swapped = Side::BOTH.into_iter().flat_map(|side| swapped(&marks, side, readings));
     let swallowed = enclosed_unlike_both_sides(&marks, readings).into_iter().map(|mark| lines(&[mark]));
     swapped.map(|pair| lines(&pair)).chain(swallowed).collect()
 }
@@ -88,8 +88,9 @@ fn candidates(reading: &Reading) -> HashMap<u64, Option<usize>> {
     only_places(reading.lines_and_pairs().filter(|(_, token)| !is_json[reading.body.tokens[*token].line]))
 }
 
-/// The marks that follow each other in a side, and stand the other way round in the merge.
-fn swapped<'m>(marks: &'m [Mark], side: Side, merged: &Body) -> Vec<[&'m Mark; 2]> {
+/// The marks that follow each other in two lines of a side, and stand the other way round in the merge.
+fn swapped<'m>(marks: &'m [Mark], side: Side, readings: &Readings) -> Vec<[&'m Mark; 2]> {
+    let (body, merged) = (readings.inputs[side].body, readings.merged.body);
     let mut own = Vec::from_iter(marks.iter().filter(|mark| mark.tokens[side].is_some()));
     own.sort_unstable_by_key(|mark| (mark.tokens[side], mark.merged));
     // Where the other side has moved something, all that stands beside it may have gone along.
@@ -99,8 +100,10 @@ fn swapped<'m>(marks: &'m [Mark], side: Side, merged: &Body) -> Vec<[&'m Mark; 2
     let steady = Vec::from_iter(runs.filter(is_steady).flatten().filter_map(|mark| with_line(mark)));
     let old = marks.iter().filter(|mark| mark.is_old()).filter_map(with_line);
     let old_lines = LazyCell::new(|| HashSet::from_iter(old.map(|(_, line)| line)));
-    let swapped = steady.array_windows().filter(|&&[(_, line), (_, next_line)]| {
-        line > next_line && !has_kept_its_parent(merged, &old_lines, next_line, line)
+    // Two parts of one line may each seem to have gone to another of two like lines.
+    let own_line = |mark: &Mark| mark.tokens[side].map(|token| body.tokens[token].line);
+    let swapped = steady.array_windows().filter(|&&[(one, line), (next, next_line)]| {
+        line > next_line && own_line(one) != own_line(next) && !has_kept_its_parent(merged, &old_lines, next_line, line)
     });
     swapped.map(|pair| pair.map(|(mark, _)| mark)).collect()
 }
