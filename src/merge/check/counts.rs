@@ -6,13 +6,14 @@ use super::Fault;
 use super::reading::{Reading, Readings, Unit};
 use super::tally::{Count, count, count_inputs};
 use crate::merge::body::{Body, Kind, fingerprint};
-use crate::merge::three::{Side, Sides, Three};
+use crate::merge::three::{Side, Sides, Three, spread};
 
 /// Two devices do not write this many words in a row alike, unless both have one text that they each changed a little.
 const ONE_TEXT: usize = 10;
 
 pub fn faults(readings: &Readings) -> Vec<Fault> {
-    [miscounted, invented, vanished, written_twice, misnumbered].iter().flat_map(|check| check(readings)).collect()
+    let checks = [miscounted, invented, vanished, written_twice, misnumbered];
+    spread(checks, readings.merged.body.text.len(), |check| check(readings)).concat()
 }
 
 /// An edit that both sides made counts once. Whether they made one is told by the unit's neighbours.
