@@ -31,6 +31,7 @@ impl MergedOutline<'_, '_> {
             let changes =
                 |side: &Side| at[*side].is_some_and(|line| self.parent_in(*side, line) != self.parent_in_base(id));
             let changers = Vec::from_iter(Side::BOTH.into_iter().filter(changes));
+            let changers = self.indenter(id).filter(|_| changers.len() == 2).map_or(changers, |side| vec![side]);
             let movers = Vec::from_iter(changers.iter().copied().filter(|&side| !self.has_stayed[side][id]));
             let parent_in = |side: Side| at[side].and_then(|line| self.parent_in(side, line));
             let keeper = Side::BOTH.into_iter().find(|&side| at[side].is_some() && at[side.other()].is_none());
@@ -47,6 +48,18 @@ impl MergedOutline<'_, '_> {
             self.nodes[id].parent = self.parent_among_neighbours(side, line, neighbours[side][line]);
             (self.nodes[id].placed_by, self.nodes[id].is_contested) = (movers.first().copied(), is_contested);
         }
+    }
+
+    /// The side that has put an old item under one of its siblings, if the other still has the two as siblings. Wherever
+    /// that one has taken their list, the item keeps its new parent.
+    fn indenter(&self, id: NodeId) -> Option<Side> {
+        let parent_in = |side: Side, id: NodeId| Some(self.parent_in(side, self.nodes[id].at[side]?));
+        Side::BOTH.into_iter().find(|&side| {
+            let Some(parent) = parent_in(side, id).flatten().filter(|&it| self.is_old(it)) else { return false };
+            self.any_line(parent).kind == Kind::Item
+                && self.parent_in_base(parent) == self.parent_in_base(id)
+                && parent_in(side.other(), parent) == parent_in(side.other(), id)
+        })
     }
 
     /// One side put a new heading above some old lines, and the other put one among them. The lines that the first side
@@ -159,6 +172,17 @@ mod tests {
         merges(texts, "- Ada\n\t- owes 400\n- Mia\n- Leo\n");
         let texts = ["## A\n- one\n## B\n- two\n", "## B\n- two\n## A\n- one\n", "## A\n- one\n- more\n## B\n- two\n"];
         merges(texts, "## B\n- two\n## A\n- one\n- more\n");
+    }
+
+    #[test]
+    fn an_item_that_was_indented_stays_above_a_new_child_when_its_list_is_moved() {
+        let rest = "## One\nIt is long.\n## Two\nIt is short.\n## Six\n";
+        let [flat, nested] =
+            ["- dust the hall\n- mop the stairs\n", "- dust the hall\n\t- mop the stairs\n\t- ask for a broom\n"];
+        merges(
+            [&format!("{rest}{flat}"), &format!("{rest}{nested}"), &format!("{flat}{rest}")],
+            &format!("{nested}{rest}"),
+        );
     }
 
     #[test]
