@@ -86,7 +86,7 @@ pub fn rewrites_any<'a>(was: &str, edited: &str, dropped: impl IntoIterator<Item
     let own = HashSet::<&str>::from_iter(plain_lines(was));
     let written = Vec::from_iter(plain_lines(edited).filter(|line| !own.contains(line)).map(Bag::of));
     let mut others = dropped.into_iter().filter(|line| !own.contains(line)).map(Bag::of).filter(|it| it.count() > 0);
-    others.any(|old| written.iter().any(|new| old.survives_in(new)))
+    others.any(|old| written.iter().any(|new| old.survives_in(new) || (new.count() > 0 && new.survives_in(&old))))
 }
 
 /// Whether a line links to or embeds the note of this name, as Obsidian leaves it where text was extracted.
@@ -122,6 +122,7 @@ mod tests {
     fn a_row_that_was_moved_and_changed_is_a_new_form_of_the_old_row() {
         let (was, edited) = ("| Tool | Use |", "| Tool | Use |\n| Saw | cuts the long boards today |");
         assert!(rewrites_any(was, edited, ["| Saw   | cuts the long boards |"]));
+        assert!(rewrites_any(was, "| Tool | Use |\n| Saw | lost |", ["| Saw   | cuts the long boards |"]));
         assert!(!rewrites_any(was, edited, ["| Axe   | splits firewood |", was]));
     }
 

@@ -349,3 +349,22 @@ fn keeping_both_lines_leaves_each_its_author() {
     let lines = device.replica().history().blame(&path("Shop.md")).unwrap();
     assert_eq!(Vec::from_iter(lines[4..].iter().map(|line| &*line.writers[0].device)), ["device0", "device1"]);
 }
+
+#[test]
+fn an_edit_goes_along_though_another_was_carried_into_the_line_that_took_its_place() {
+    const GATE: &str = "Our garden gate needs fresh green paint on both sides before any frost sets in.\n";
+    let note = |title: &str, line: &str| format!("# {title}\n\n{line}");
+    let [mut desktop, mut laptop, mut server] = with_shop();
+    desktop.save("Inbox.md", &note("Inbox", ROOF));
+    desktop.save("Yard.md", &note("Yard", GATE));
+    [&mut laptop, &mut server].into_iter().for_each(|other| desktop.meet(other));
+    desktop.clock.advance(3_600_000);
+    for (name, line) in [("Yard", ""), ("Inbox", GATE), ("Shed", ROOF)] {
+        desktop.save(&format!("{name}.md"), &note(name, line));
+    }
+    let [gate, roof] = [GATE.replace("green", "blue"), ROOF.replace("west", "north")];
+    laptop.save("Yard.md", &note("Yard", &gate));
+    server.save("Inbox.md", &note("Inbox", &roof));
+    [&mut laptop, &mut server].into_iter().for_each(|other| desktop.meet(other));
+    assert_eq!([desktop.text("Inbox.md"), desktop.text("Shed.md")], [note("Inbox", &gate), note("Shed", &roof)]);
+}

@@ -25,7 +25,10 @@ impl MergedOutline<'_, '_> {
             }
         }
         for id in (0..self.nodes.len()).filter(|&id| self.deleter(id).is_some()) {
-            if let (Kind::Closer | Kind::Delimiter, Some(parent)) = (self.any_line(id).kind, self.nodes[id].parent)
+            let Some(parent) = self.nodes[id].parent else { continue };
+            // An item that was indented under a kept one is part of that edit, which may be carried to another note.
+            let is_indented = self.any_line(parent).kind == Kind::Item && self.parent_in_base(id) != Some(parent);
+            if (is_indented || matches!(self.any_line(id).kind, Kind::Closer | Kind::Delimiter))
                 && matches!(fates[parent], Fate::KeptAgainst(_))
             {
                 fates[id] = fates[parent];
@@ -83,6 +86,12 @@ mod tests {
             let (deleted, kept) = ("Top\n\n## End\n", note("New words"));
             lists([&note("Old words"), deleted, &note("Old words\nNew words")], &kept, &[&kept, deleted]);
         }
+    }
+
+    #[test]
+    fn an_item_that_was_indented_beside_a_new_child_stays_with_it() {
+        let edited = "Top\n\n- dust the hall\n\t- mop the stairs\n\t- ask for a broom\n";
+        lists(["Top\n\n- dust the hall\n- mop the stairs\n", "Top\n", edited], edited, &[edited, "Top\n"]);
     }
 
     #[test]

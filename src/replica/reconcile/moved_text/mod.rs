@@ -52,7 +52,7 @@ impl Departure {
         let [one, other] = &conflict.versions[..] else { return None };
         let edited = carry::edited_against_removal(&conflict.was, [&one.text, &other.text])
             .filter(|_| may_have_left(conflict.kind))?;
-        let removal = document.change(conflict.versions[1 - edited].by)?.clone();
+        let removal = own_save_at(document, conflict.versions[1 - edited].by)?.clone();
         let settled = removal.parents.iter().filter_map(|parent| Some(document.change(*parent)?.time)).max()?;
         Some(Self {
             settled,
@@ -81,6 +81,14 @@ impl Departure {
         let count = |heads: &[ChangeId]| Wording::of(&document.at(heads).text()).count_of(&self.wording);
         saves.first().zip(saves.last()).is_some_and(|(first, last)| count(&[last.id]) > count(&first.parents))
     }
+}
+
+/// The last save by a person, up to this change. An edit that was carried into the line which took a moved one's place
+/// is in its editor's name, and that device has moved nothing.
+fn own_save_at(document: &Document, change: ChangeId) -> Option<&Arc<Change>> {
+    let latest_parent =
+        |it: &&Arc<Change>| it.parents.iter().filter_map(|id| document.change(*id)).max_by_key(|it| it.time);
+    std::iter::successors(document.change(change), latest_parent).find(|it| !it.meta.brain)
 }
 
 fn may_have_left(kind: ConflictKind) -> bool {
