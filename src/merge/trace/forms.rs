@@ -11,7 +11,7 @@ use crate::merge::pairing::Pairing;
 
 /// An old line and the new one that it is paired with, each with the heading or bullet whose it is.
 #[derive(Clone, Copy)]
-struct Link {
+struct PairedLines {
     old: usize,
     new: usize,
     owners: (usize, usize),
@@ -40,7 +40,7 @@ pub fn follow_owners<'a>(
     tokens: &mut Pairing,
 ) -> HashSet<usize> {
     let forms = Forms::new(old, new);
-    let doubtful = forms.doubtful_links(tokens);
+    let doubtful = forms.doubtful_pairs(tokens);
     let mut replaced = HashSet::default();
     if doubtful.is_empty() {
         return replaced;
@@ -49,10 +49,10 @@ pub fn follow_owners<'a>(
         equal_lines.unpair(line);
         old.lines[line].tokens.clone().for_each(|token| tokens.unpair(token));
     };
-    doubtful.iter().for_each(|link| set_free(link.old, tokens));
+    doubtful.iter().for_each(|pair| set_free(pair.old, tokens));
     forms.pair_within_owners(&doubtful, tokens);
     let keys_in_new = HashSet::from_iter(new.lines.iter().map(|line| line.key));
-    for Link { old: line, new: heir, owners: (was, is) } in doubtful {
+    for PairedLines { old: line, new: heir, owners: (was, is) } in doubtful {
         let (old_owner, new_owner) = (&old.lines[was], &new.lines[is]);
         let (is_gone, is_new) = (!keys_in_new.contains(&old_owner.key), !forms.copies.contains_key(&new_owner.key));
         if is_new && is_gone {
@@ -90,21 +90,21 @@ impl<'f, 'a> Forms<'f, 'a> {
     }
 
     /// The lines of a template that have got another owner, with nothing to show that it is the same one renamed.
-    fn doubtful_links(&self, tokens: &Pairing) -> Vec<Link> {
+    fn doubtful_pairs(&self, tokens: &Pairing) -> Vec<PairedLines> {
         let (old, new) = (self.old, self.new);
-        let link = |line: usize| {
+        let pair = |line: usize| {
             let (was, heir) = (self.owner(old, line)?, self.heir(line, tokens)?);
             let is = self.owner(new, heir).filter(|&is| new.lines[is].key != old.lines[was].key)?;
-            Some(Link { old: line, new: heir, owners: (was, is) })
+            Some(PairedLines { old: line, new: heir, owners: (was, is) })
         };
-        let links = Vec::from_iter((0..old.lines.len()).filter_map(link));
-        if links.is_empty() {
-            return links;
+        let pairs = Vec::from_iter((0..old.lines.len()).filter_map(pair));
+        if pairs.is_empty() {
+            return pairs;
         }
         let mut labels = HashMap::<&str, usize>::default();
         old.lines.iter().filter_map(|line| line.field()).for_each(|(label, _)| *labels.entry(label).or_default() += 1);
-        let is_of_template = |link: &Link| {
-            let line = &old.lines[link.old];
+        let is_of_template = |pair: &PairedLines| {
+            let line = &old.lines[pair.old];
             let has_only_its_label = line.field().is_some_and(|(label, value)| {
                 let is_in_value =
                     |&token: &usize| old.tokens[token].bytes.start >= line.start + line.marker.len() + label.len();
@@ -114,22 +114,22 @@ impl<'f, 'a> Forms<'f, 'a> {
             });
             has_only_its_label || self.is_repeated(line.key)
         };
-        let (of_template, witnesses): (Vec<_>, Vec<_>) = links.into_iter().partition(is_of_template);
-        let witnessed = HashSet::from_iter(witnesses.iter().map(|link| link.owners));
+        let (of_template, witnesses): (Vec<_>, Vec<_>) = pairs.into_iter().partition(is_of_template);
+        let witnessed = HashSet::from_iter(witnesses.iter().map(|pair| pair.owners));
         let is_renamed = |(was, is): (usize, usize)| {
             let [old_day, new_day] = [&old.lines[was], &new.lines[is]].map(|owner| names_a_day(owner.content()));
             witnessed.contains(&(was, is)) || (self.heir(was, tokens) == Some(is) && old_day == new_day)
         };
-        let is_prose = |link: &Link| {
-            let line = &old.lines[link.old];
+        let is_prose = |pair: &PairedLines| {
+            let line = &old.lines[pair.old];
             !line.is_code && matches!(line.kind, Kind::Item | Kind::Plain | Kind::Heading(_))
         };
-        of_template.into_iter().filter(|link| is_prose(link) && !is_renamed(link.owners)).collect()
+        of_template.into_iter().filter(|pair| is_prose(pair) && !is_renamed(pair.owners)).collect()
     }
 
     /// The free lines with the stem of one of these, if each is the only one under its owner.
-    fn pair_within_owners(&self, doubtful: &[Link], tokens: &mut Pairing) {
-        let stems = HashSet::from_iter(doubtful.iter().map(|link| stem(self.old, link.old)));
+    fn pair_within_owners(&self, doubtful: &[PairedLines], tokens: &mut Pairing) {
+        let stems = HashSet::from_iter(doubtful.iter().map(|pair| stem(self.old, pair.old)));
         let key = |body: &Body<'a>, partners: &[Option<usize>], line: usize| {
             let (stem, owner) = (stem(body, line), self.owner(body, line)?);
             (stems.contains(&stem) && is_free(body, line, partners)).then_some((body.lines[owner].key, stem))
