@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Conflict, Finder};
 use crate::text::markdown::split_marker;
-use crate::text::private_spans;
+use crate::text::{offset, private_spans};
 
 /// A word by itself, or with its neighbour on one hand. A figure or a Han character may be no secret elsewhere in the note.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -88,7 +88,7 @@ impl<'a> Usages<'a> {
 /// Those of one line of `text`, without its list marks and its tags.
 fn words<'a>(text: &str, line: &'a str) -> Vec<Word<'a>> {
     let content = split_marker(line).1;
-    let start = content.as_ptr().addr() - text.as_ptr().addr();
+    let start = offset(text, content);
     let is_tag = |at: usize, word: &str| word.eq_ignore_ascii_case("private") && content[..at].ends_with(['<', '/']);
     let all = Vec::from_iter(content.unicode_word_indices().filter(|&(at, word)| !is_tag(at, word)));
     let neighbour = |place: usize| all.get(place).map_or("", |(_, word)| *word);

@@ -1,7 +1,8 @@
 //! Credentials in addresses: a password before the host, a signature in the query, and a webhook's secret path.
 
 use super::Span;
-use super::values::{is_listed, is_placeholder, looks_random, offset, value_at};
+use super::values::{is_listed, is_placeholder, looks_random, value_at};
+use crate::text::offset;
 
 /// In bytes. A password is looked for no further from its scheme.
 const LONGEST_LOGIN: usize = 512;

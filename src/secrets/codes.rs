@@ -1,7 +1,7 @@
 //! One-time codes. They are worth nothing by the next session, and a model that is given one will try it.
 
-use super::values::offset;
 use super::{REDACTED, replaced};
+use crate::text::offset;
 
 const LABELS: [&str; 9] = ["otp", "2fa", "mfa", "one-time", "one time", "verification", "code", "код", "验证码"];
 /// How far before a code its label may stand, in bytes.

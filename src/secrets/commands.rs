@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::Span;
-use super::values::{is_description, is_listed, is_mixed, is_placeholder, looks_like_password, offset, value_at};
+use super::values::{is_description, is_listed, is_mixed, is_placeholder, looks_like_password, value_at};
+use crate::text::offset;
 
 #[derive(Clone, Copy)]
 enum Form {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::values::offset;
 use super::{PRIVATE, REDACTED, credentials, mask, private_spans, replaced};
+use crate::text::offset;
 
 /// A note, as far as masking its pieces needs it.
 pub struct Whole<'a> {

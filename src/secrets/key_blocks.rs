@@ -1,7 +1,8 @@
 //! Private keys in their text form, of which a paste may have lost either end.
 
 use super::Span;
-use super::values::{looks_random, offset};
+use super::values::looks_random;
+use crate::text::offset;
 
 const KIND: &str = "private key";
 

@@ -5,8 +5,9 @@ use std::ops::Range;
 use super::Span;
 use super::values::{
     is_call, is_description, is_key_like, is_listed, is_mixed, is_name_in_code, is_placeholder, looks_like_password,
-    looks_random, offset, value_at,
+    looks_random, value_at,
 };
+use crate::text::offset;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {

@@ -2,7 +2,8 @@
 
 use super::Span;
 use super::labels::{Kind, Label, is_pin, starts_with_purpose};
-use super::values::{is_description, is_mixed, looks_like_password, looks_random, offset, value_at};
+use super::values::{is_description, is_mixed, looks_like_password, looks_random, value_at};
+use crate::text::offset;
 
 /// What stands between cells, in the order in which a line is tried.
 const SEPARATORS: [&str; 6] = ["|", "│", "\t", "  ", ";", ","];

@@ -128,8 +128,3 @@ pub fn is_listed(list: &str, word: &str) -> bool {
     let word = word.to_lowercase();
     list.split(' ').any(|listed| listed == word)
 }
-
-/// Where a slice of `text` begins in it.
-pub fn offset(text: &str, part: &str) -> usize {
-    part.as_ptr() as usize - text.as_ptr() as usize
-}

@@ -13,6 +13,11 @@ pub fn plain_lines(text: &str) -> std::str::Lines<'_> {
     text.trim_start_matches(BOM).lines()
 }
 
+/// Where `part` starts in `text`, of which it must be a slice.
+pub fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
 /// The lines as one text, each ended by a line feed.
 pub fn joined<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> String {
     lines.into_iter().fold(String::new(), |text, line| text + line.as_ref() + "\n")

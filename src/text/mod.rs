@@ -18,5 +18,5 @@ pub mod sentences;
 pub mod stamps;
 pub mod words;
 
-pub use file::{Style, Text, in_style_of, is_fence, joined, plain_lines, plain_text, same_lines};
+pub use file::{Style, Text, in_style_of, is_fence, joined, offset, plain_lines, plain_text, same_lines};
 pub use private::private_spans;

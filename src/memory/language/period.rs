@@ -7,6 +7,7 @@ use jiff::civil::Date;
 
 use crate::memory::language::phrases::{find, has, plain, without};
 use crate::memory::markdown::outline::date_in;
+use crate::text::offset;
 use crate::text::script::is_cjk;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +102,7 @@ pub fn dates_in(text: &str) -> Vec<(Range<usize>, Date)> {
         return Vec::new();
     }
     let pieces = text.split(|c: char| !c.is_alphanumeric() || is_cjk(c)).filter(|piece| !piece.is_empty());
-    let pieces = Vec::from_iter(pieces.map(|piece| (piece.as_ptr().addr() - text.as_ptr().addr(), piece)));
+    let pieces = Vec::from_iter(pieces.map(|piece| (offset(text, piece), piece)));
     let number = |at: usize| {
         pieces
             .get(at)

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::text::offset;
+
 /// Where people keep their own files. System folders are the same everywhere, and are not anyone's device.
 const ROOTS: [(&str, &str); 5] =
     [("/home/", "linux"), ("/mnt/", "linux"), ("/media/", "linux"), ("/Users/", "macos"), ("/Volumes/", "macos")];
@@ -58,7 +60,7 @@ fn path_at<'a>(text: &'a str, start: usize, system: &'static str) -> Option<Abso
 // A mount of a container, as in `/home/data:/var/data`.
 || path[2..].contains(":/")
         || system == "windows" && SYSTEM_FOLDERS.iter().any(|folder| folded.starts_with(folder));
-    let place = &path[..owner.as_ptr().addr() - path.as_ptr().addr() + owner.len()];
+    let place = &path[..offset(path, owner) + owner.len()];
     (!generic).then_some(AbsolutePath { text: path, place, system })
 }
 

@@ -31,7 +31,8 @@ impl MergedOutline<'_, '_> {
             let changes =
                 |side: &Side| at[*side].is_some_and(|line| self.parent_in(*side, line) != self.parent_in_base(id));
             let changers = Vec::from_iter(Side::BOTH.into_iter().filter(changes));
-            let changers = self.indenter(id).filter(|_| changers.len() == 2).map_or(changers, |side| vec![side]);
+            let indenter = if changers.len() == 2 { self.indenter(id) } else { None };
+            let changers = indenter.map_or(changers, |side| vec![side]);
             let movers = Vec::from_iter(changers.iter().copied().filter(|&side| !self.has_stayed[side][id]));
             let parent_in = |side: Side| at[side].and_then(|line| self.parent_in(side, line));
             let keeper = Side::BOTH.into_iter().find(|&side| at[side].is_some() && at[side.other()].is_none());
