@@ -1,5 +1,8 @@
 //! Writes one version of a conflict in the place of its lines.
 
+use foldhash::HashSet;
+
+use super::counting::counted_anew;
 use super::{Answer, Conflict, ConflictKind, Finder};
 use crate::text::markdown::{Fences, heading_level, indent, is_blank, number, without_number};
 use crate::text::{Text, diff, frontmatter, is_fence};
@@ -13,16 +16,18 @@ struct Fate {
 }
 
 impl Finder<'_> {
-    /// The text with each of these conflicts decided for its answer. Lines that the answer keeps stay as they are.
+    /// The text with each of these conflicts decided for its answer. Lines that the answer keeps stay as they are, but for
+    /// their numbers in a list that grows or shrinks.
     pub fn choosing<'c, By: 'c>(
         &self,
         choices: impl IntoIterator<Item = (&'c Conflict<By>, &'c Answer<By>)>,
     ) -> String {
         // One more than there are lines, for what is added at the end.
         let mut fates = vec![Fate::default(); self.lines.len() + 1];
-        let mut homeless_properties = Vec::new();
+        let (mut homeless_properties, mut disputed) = (Vec::new(), HashSet::default());
         for (conflict, answer) in choices {
             let rows = self.find(conflict).unwrap_or_default();
+            disputed.extend(&rows);
             let destination = answer.under.as_deref().and_then(|parent| self.end_of_lines_under(parent));
             if rows.is_empty() && conflict.kind == ConflictKind::Property {
                 homeless_properties.push(answer.text.as_str());
@@ -36,7 +41,8 @@ impl Finder<'_> {
         }
         self.remove_emptied_fences(&mut fates);
         self.close_gaps(&mut fates);
-        homeless_properties.into_iter().fold(self.rendered(&fates), |text, property| with_property(&text, property))
+        let text = counted_anew(&self.lines, &disputed, self.rendered(&fates), origins(&fates));
+        homeless_properties.into_iter().fold(text, |text, property| with_property(&text, property))
     }
 
     fn replace(&self, rows: &[usize], text: &str, fates: &mut [Fate]) {
@@ -124,6 +130,12 @@ impl Finder<'_> {
         }
         text
     }
+}
+
+/// For each line of the decided text, the row that it had before. A new line has none.
+fn origins(fates: &[Fate]) -> impl Iterator<Item = Option<usize>> {
+    let rows = fates.iter().enumerate();
+    rows.flat_map(|(row, fate)| fate.preceded_by.iter().map(|_| None).chain((!fate.is_removed).then_some(Some(row))))
 }
 
 /// `new` with the number of the item that it replaces, since the list may have been counted anew.

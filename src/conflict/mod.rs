@@ -1,6 +1,7 @@
 //! A place in a note where two devices disagree: how it is found again in a later text, and how it is decided. Pure.
 
 mod choosing;
+mod counting;
 mod finding;
 mod following;
 mod hiding;

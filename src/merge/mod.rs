@@ -53,7 +53,7 @@ use foldhash::HashMap;
 
 use self::apart::Stretches;
 use self::body::Body;
-pub use self::body::{count_unclosed, names_a_day};
+pub use self::body::count_unclosed;
 use self::rewrite::Rewrite;
 pub use self::three::{Side, Sides, Three};
 use self::trace::Versions;

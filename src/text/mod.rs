@@ -3,6 +3,7 @@
 //! The weave reads stored histories through `file`, `frontmatter`, `markdown`, `words`, `property`, `stamps`, `likeness::Bag`,
 //! `script::is_han` and `diff::fixed_hunks`, so what those return is part of the stored format. Add functions, and change none.
 
+pub mod days;
 pub mod diff;
 mod file;
 pub mod frontmatter;

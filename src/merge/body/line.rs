@@ -1,11 +1,9 @@
 //! One line: its marks, and what kind of thing it is.
 
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use crate::merge::three::Three;
+use crate::text::days::day_at_start;
 use crate::text::line_end::split_end;
 use crate::text::markdown::{heading_level, is_delimiter, is_table_row, split_marker};
 
@@ -189,30 +187,8 @@ impl<'a> Line<'a> {
 
     pub fn leading_day(&self) -> Option<&'a str> {
         let start = if self.marker.number().is_some() { self.marker.margin.len() } else { self.marker.len() };
-        let rest = self.text[start..].trim_start_matches(['*', '[', '|', ' ']);
-        // Spares most lines the search.
-        let head = rest.starts_with(char::is_numeric).then(|| &rest[..rest.floor_char_boundary(32)])?;
-        DAY.find(head).filter(|day| day.start() == 0).map(|day| day.as_str())
+        day_at_start(self.text[start..].trim_start_matches(['*', '[', '|', ' ']))
     }
-}
-
-/// Dates in figures, and the names of days and months in English, Russian and Chinese.
-static DAY: LazyLock<Regex> = LazyLock::new(|| {
-    let months = r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?|(январ|феврал|апрел|ма|июн|июл|сентябр|октябр|ноябр|декабр)[ьяй]|марта?|августа?";
-    let weekdays = r"(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?|понедельник|вторник|среда|четверг|пятница|суббота|воскресенье|пн|вт|ср|чт|пт|сб|вс";
-    let forms = [
-        r"[0-9]{4}[-./]?[01][0-9][-./]?[0-3][0-9]|[0-9]{4}-W?[0-5][0-9]\b|[0-3]?[0-9][./][0-3]?[0-9][./][0-9]{4}"
-            .into(),
-        format!(r"[0-3]?[0-9](\.|st|nd|rd|th)? ({months})\b|\b({months}) [0-9]{{1,4}}\b|^({months})$"),
-        format!(r"\b({weekdays})\b"),
-        r"([0-9]{4} ?年 ?)?[0-9]{1,2} ?月( ?[0-9]{1,2} ?[日号])?|(周|星期)[一二三四五六日天]".into(),
-    ];
-    Regex::new(&format!("(?i){}", forms.join("|"))).expect("the pattern is fixed")
-});
-
-/// The day or month that a heading or a file's name stands for, if it names one.
-pub fn names_a_day(title: &str) -> Option<&str> {
-    DAY.find(title).map(|day| day.as_str())
 }
 
 fn is_block_id(word: &str) -> bool {

@@ -7,9 +7,10 @@ mod tokens;
 use std::ops::Range;
 
 pub use self::enclosures::{Hiding, count_unclosed};
-pub use self::line::{Enclosure, Kind, Line, LineMarker, names_a_day};
+pub use self::line::{Enclosure, Kind, Line, LineMarker};
 pub use self::tokens::{GapKind, Token, fingerprint, only_places};
 use crate::conflict::{Conflict, Finder};
+use crate::text::days::names_a_day;
 use crate::text::line_end::without_marks;
 use crate::text::markdown::{is_blank, is_label};
 

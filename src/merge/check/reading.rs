@@ -6,8 +6,9 @@ use foldhash::HashMap;
 
 use super::Fault;
 use crate::conflict::{Conflict, ConflictKind};
-use crate::merge::body::{Body, GapKind, Hiding, Kind, fingerprint, names_a_day};
+use crate::merge::body::{Body, GapKind, Hiding, Kind, fingerprint};
 use crate::merge::three::{Side, Three, spread};
+use crate::text::days::names_a_day;
 
 /// A token, or a mark that counts as one, with what stands around it.
 #[derive(Clone, Copy)]

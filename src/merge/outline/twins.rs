@@ -8,9 +8,10 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::{MergedOutline, NodeId};
-use crate::merge::body::{Body, Kind, Line, fingerprint, names_a_day};
+use crate::merge::body::{Body, Kind, Line, fingerprint};
 use crate::merge::pairing::Pairing;
 use crate::merge::three::{Side, Sides};
+use crate::text::days::names_a_day;
 use crate::text::markdown::is_label;
 
 /// Two devices do not write this many words alike by chance.

@@ -6,8 +6,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::lines::{is_frame, pair_words_of};
-use crate::merge::body::{Body, Kind, names_a_day};
+use crate::merge::body::{Body, Kind};
 use crate::merge::pairing::Pairing;
+use crate::text::days::names_a_day;
 
 /// An old line and the new one that it is paired with, each with the heading or bullet whose it is.
 #[derive(Clone, Copy)]

@@ -458,3 +458,21 @@ fn rare_reshapings_merge_as_the_simulator_judged_right() {
         assert_eq!((&document.text(), &document.conflicts().len()), (result, conflicts), "{name}");
     }
 }
+
+#[test]
+fn a_list_counts_on_where_an_item_was_edited_deleted_and_moved_into_a_paragraph() {
+    let note =
+        |text: &str, list: &str| format!("## Trip\n\nThe ferry leaves at nine.{text}\n\n## Pack\n\n{list}\n## End\n");
+    let [dogs, edited] = ["Dogs travel for free on deck.", "Dogs travel for free on the deck."];
+    let with = |item: &str| note("", &format!("1. Bring some cash.\n2. {item}\n3. Take a warm coat.\n"));
+    let short = "1. Bring some cash.\n2. Take a warm coat.\n";
+    let (edited, deleted, moved) = (with(edited), note("", short), note(&format!(" {dogs}"), short));
+    for [one, two, three] in [[&edited, &deleted, &moved], [&deleted, &moved, &edited], [&moved, &edited, &deleted]] {
+        let document = merged(&with(dogs), &[&[one], &[two], &[three]]);
+        let decided = choices(&document).concat();
+        assert!(!decided.is_empty());
+        for text in decided.into_iter().chain([document.text()]).filter(|text| !text.contains("2. Dogs")) {
+            assert!(text.contains(short), "{text}");
+        }
+    }
+}

@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use crate::merge::names_a_day;
 use crate::note::{Boilerplate, Gist, Hash, NotePath, may_be_prose};
 use crate::replica::core::Core;
 use crate::replica::read::Found;
+use crate::text::days::names_a_day;
 use crate::text::likeness::{Bag, SAME_NOTE, SAME_NOTE_BY_ID, SAME_NOTE_BY_NAME};
 use crate::vault::Stat;
 
