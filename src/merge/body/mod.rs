@@ -173,9 +173,18 @@ impl<'a> Body<'a> {
     /// Whether a line goes on with the paragraph of the line above.
     pub fn is_wrapped(&self, line: usize) -> bool {
         let (own, above) = (&self.lines[line], &self.lines[line.saturating_sub(1)]);
+        // As the next entry of a ledger does, after the indented lines of the last.
+        let steps_back = || {
+            let is_under_plain_line = above.parent.is_some_and(|parent| self.lines[parent].kind == Kind::Plain);
+            above.is_tight
+                && above.kind == Kind::Plain
+                && is_under_plain_line
+                && own.marker.width() < above.marker.width()
+        };
         own.is_tight
             && (own.kind == Kind::Plain && !own.is_code && !own.content().is_empty())
             && (matches!(above.kind, Kind::Plain | Kind::Item) && !above.content().is_empty())
             && own.marker.quotes() == above.marker.quotes()
+            && !steps_back()
     }
 }

@@ -83,10 +83,11 @@ impl MergedOutline<'_, '_> {
         let bodies = Sides::new(|side| &self.versions.bodies[side]);
         let blocks = Sides::new(|side| blocks(bodies[side], children[side], &old_above[side], is_inside_twins));
         let pairing = pair_blocks(bodies, &blocks);
+        let pairs = Pairs { bodies, blocks: &blocks, pairing: &pairing };
         for (earlier, later) in pairing.heirs.iter().enumerate().filter_map(|(at, heir)| Some((at, (*heir)?))) {
             let at = Sides { earlier, later };
             let pair = Sides::new(|side| &blocks[side][at[side]]);
-            if !is_inside_twins && is_chance(bodies, &blocks, &pairing, at) {
+            if !is_inside_twins && pairs.is_chance(at) {
                 continue;
             }
             let is_whole = reads_as_a_whole(bodies.earlier, pair.earlier);
@@ -201,41 +202,79 @@ fn is_only_such_field(body: &Body, line: usize) -> bool {
     !labels.contains(&label) && (label.contains("::") || is_on_card)
 }
 
-/// Whether two equal blocks are more likely the same part of two different entries.
-fn is_chance(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>, pairing: &Pairing, at: Sides<usize>) -> bool {
-    let block = Sides::new(|side| &blocks[side][at[side]]);
-    let head = &bodies.earlier.lines[block.earlier.lines.start];
-    let words = bodies.earlier.count_words(bodies.earlier.tokens_of(block.earlier.lines.clone()));
-    let is_in_one_gap = block.earlier.after == block.later.after;
-    if head.kind.is_heading()
-        || words >= TELLING_WORDS
-        || head.field().is_some_and(|_| head.key != bodies.later.lines[block.later.lines.start].key)
-    {
-        return false;
+/// The new blocks that both sides have under one parent, and which of them read alike.
+struct Pairs<'p, 'a> {
+    bodies: Sides<&'p Body<'a>>,
+    blocks: &'p Sides<Vec<Block>>,
+    pairing: &'p Pairing,
+}
+
+impl Pairs<'_, '_> {
+    /// Whether two equal blocks are more likely the same part of two different entries.
+    fn is_chance(&self, at: Sides<usize>) -> bool {
+        let heads = Sides::new(|side| self.head(side, at[side]));
+        let is_one_field = heads.earlier.field().is_some() && heads.earlier.key != heads.later.key;
+        if heads.earlier.kind.is_heading() || self.shared_words(at.earlier) >= TELLING_WORDS || is_one_field {
+            return false;
+        }
+        let is_in_one_gap = self.blocks.earlier[at.earlier].after == self.blocks.later[at.later].after;
+        let is_entry = is_entry(heads.earlier);
+        let is_led_by_its_own = |side: Side| {
+            let starts_an_entry = |it: usize| !is_entry || self.head(side, it).kind != heads.earlier.kind;
+            self.beside(side, at[side], -1).any(|it| self.is_own(side, it) && starts_an_entry(it))
+        };
+        (!is_in_one_gap && !is_entry) || Side::BOTH.into_iter().all(is_led_by_its_own) || self.is_mere_opening(at)
     }
-    let is_entry = matches!(head.kind, Kind::Item | Kind::Row) && head.content().contains(char::is_alphabetic);
-    let is_own = |side: Side, at: usize| match side {
-        Side::Earlier => pairing.heirs[at].is_none(),
-        Side::Later => pairing.origins[at].is_none(),
-    };
-    // The blocks of each side's own that lead up to this one in its gap, and those that follow it.
-    let run = |side: Side, step: isize| {
-        let beside = std::iter::successors(Some(at[side]), move |it| it.checked_add_signed(step)).skip(1);
-        beside
-            .take(TELLING_WORDS)
-            .take_while(move |&it| blocks[side].get(it).is_some_and(|it| it.after == block[side].after))
-    };
-    let is_led_by_its_own = |side: Side| {
-        let starts_an_entry =
-            |it: usize| !is_entry || bodies[side].lines[blocks[side][it].lines.start].kind != head.kind;
-        run(side, -1).any(|it| is_own(side, it) && starts_an_entry(it))
-    };
-    let goes_on_its_own = |side: Side| run(side, 1).next().is_some_and(|it| is_own(side, it));
-    let is_mere_opening =
-        !is_entry && words < OPENING_WORDS && !is_label(head.text) && names_a_day(head.content()).is_none();
-    (!is_in_one_gap && !is_entry)
-        || Side::BOTH.into_iter().all(is_led_by_its_own)
-        || (is_mere_opening && Side::BOTH.into_iter().all(goes_on_its_own))
+
+    /// Whether they are only how each entry of a kind starts: a word or two, or a few more if the entries end alike too.
+    ///
+    /// Equal lines in a row are judged together. Otherwise one card would get `START`, and both the `Basic` below it.
+    fn is_mere_opening(&self, at: Sides<usize>) -> bool {
+        let head = self.head(Side::Earlier, at.earlier);
+        let goes_on_its_own = |side: Side| self.beside(side, at[side], 1).any(|it| self.is_own(side, it));
+        let is_shared = |it: &usize| !self.is_own(Side::Earlier, *it);
+        let [above, below] = [-1, 1].map(|step| self.beside(Side::Earlier, at.earlier, step));
+        let opening = above.take_while(is_shared).chain([at.earlier]).chain(below.clone().take_while(is_shared));
+        let words: usize = opening.map(|it| self.shared_words(it)).sum();
+        let ends_alike =
+            below.skip_while(is_shared).filter(is_shared).any(|it| !is_entry(self.head(Side::Earlier, it)));
+        !is_entry(head)
+            && words < if ends_alike { TELLING_WORDS } else { OPENING_WORDS }
+            && Side::BOTH.into_iter().all(goes_on_its_own)
+            && !is_label(head.text)
+            && names_a_day(head.content()).is_none()
+    }
+
+    fn head(&self, side: Side, at: usize) -> &Line<'_> {
+        &self.bodies[side].lines[self.blocks[side][at].lines.start]
+    }
+
+    fn is_own(&self, side: Side, at: usize) -> bool {
+        match side {
+            Side::Earlier => self.pairing.heirs[at].is_none(),
+            Side::Later => self.pairing.origins[at].is_none(),
+        }
+    }
+
+    /// Those of the earlier side's block, or of its partner if that is only a part of it.
+    fn shared_words(&self, earlier: usize) -> usize {
+        let words = |side: Side, at: usize| {
+            self.bodies[side].count_words(self.bodies[side].tokens_of(self.blocks[side][at].lines.clone()))
+        };
+        self.pairing.heirs[earlier].map_or(0, |later| words(Side::Earlier, earlier).min(words(Side::Later, later)))
+    }
+
+    /// The nearest blocks that lead up to this one in its gap, or those that follow it.
+    fn beside(&self, side: Side, at: usize, step: isize) -> impl Iterator<Item = usize> + Clone {
+        let blocks = &self.blocks[side];
+        let others = std::iter::successors(Some(at), move |it| it.checked_add_signed(step)).skip(1);
+        others.take(TELLING_WORDS).take_while(move |&it| blocks.get(it).is_some_and(|it| it.after == blocks[at].after))
+    }
+}
+
+/// An item or a row says something by itself.
+fn is_entry(line: &Line) -> bool {
+    matches!(line.kind, Kind::Item | Kind::Row) && line.content().contains(char::is_alphabetic)
 }
 
 #[cfg(test)]
@@ -264,6 +303,27 @@ mod tests {
         stay_whole("```sh\nset -e\nmake build\n```", "```sh\nset -e\nmake deploy\n```");
         stay_whole("---\n\n**Bread**\n\nPaid in cash.", "---\n\n**Bus**\n\nPaid in cash.");
         stay_whole("## Meeting\nWith: Ann\nRoom: 3", "## Meeting\nWith: Bob\nRoom: 3");
+    }
+
+    #[test]
+    fn two_new_entries_stay_whole_among_old_ones_with_no_blank_line_between() {
+        for form in [
+            "START\nBasic\n{}\nBack: yes\nEND\n",
+            "BEGIN:VCARD\nVERSION:3.0\nFN:{}\nEND:VCARD\n",
+            "2026-03-02 {}\n    Food  3 EUR\n    Assets:Cash\n",
+            "---\n**{}**\nPaid in cash.\n",
+        ] {
+            let note = |names: &str| String::from_iter(names.split(' ').map(|name| form.replace("{}", name)));
+            for [earlier, later, both] in [
+                ["Peru Laos", "Peru Mali", "Peru Laos Mali"],
+                ["Laos Peru", "Mali Peru", "Laos Mali Peru"],
+                ["Laos Chad Peru", "Peru Mali", "Laos Chad Peru Mali"],
+            ] {
+                let [base, earlier, later, both] =
+                    ["Peru", earlier, later, both].map(|it| format!("Log\n\n{}", note(it)));
+                merges([&base, &earlier, &later], &both);
+            }
+        }
     }
 
     #[test]
