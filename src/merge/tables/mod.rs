@@ -106,7 +106,7 @@ impl<'a> TableMerge<'a> {
             let is_doubtful = places.base.is_some_and(|old| self.doubtful_rows[side].contains(&old));
             let wrote_otherwise = |&column: &Places| {
                 let cell = self.cell(places, column).map(|cell| cell.map(str::trim));
-                column.base.is_some() && self.has_written(side.other(), places, column) && cell.earlier != cell.later
+                self.has_written(side.other(), places, column) && cell.earlier != cell.later
             };
             is_doubtful && columns.iter().any(wrote_otherwise)
         };
@@ -182,7 +182,7 @@ impl<'a> TableMerge<'a> {
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::{lists, merges};
+    use crate::merge::examples::{lists, merged, merges};
 
     /// Rows are parted by `/` and cells by commas.
     fn table(rows: &str) -> String {
@@ -212,6 +212,49 @@ mod tests {
         let [base, march, figure] = ["Who,Jan,Feb/Ida,,3", "Who,Feb,Mar/Ida,3,", "Who,Jan,Feb/Ida,400,3"].map(table);
         let both = table("Who,Jan,Feb,Mar/Ida,400,3,");
         lists([&base, &march, &figure], &both, &[&both, &march]);
+    }
+
+    #[test]
+    fn nor_to_one_that_has_a_figure_in_common_or_is_another_months() {
+        for [old, new, cells] in [["Rent", "Food", "Ida,50/"], ["Jan", "Mar", "Ida,50/Tom,70/Eva,20/"]] {
+            let [base, replaced, figure] = [(old, ""), (new, ""), (old, "400")]
+                .map(|(header, figure)| table(&format!("Who,{header}/{cells}Leo,{figure}")));
+            let merged = merged([&base, &replaced, &figure]);
+            let [conflict] = &merged.conflicts[..] else { panic!("{}", merged.text) };
+            let with_figure = conflict.versions.iter().find(|it| it.text.contains("400")).unwrap();
+            assert!(with_figure.text.lines().next().unwrap().ends_with(&format!("| {old} |")), "{}", merged.text);
+        }
+    }
+
+    #[test]
+    fn a_column_or_a_row_with_enough_of_its_own_is_followed_to_its_new_name() {
+        for texts in [
+            [
+                "Who,Town/Ida,Riga/Tom,Oslo/Leo,",
+                "Who,Home/Ida,Riga/Tom,Oslo/Leo,",
+                "Who,Town/Ida,Riga/Tom,Oslo/Leo,Bern",
+            ],
+            ["Who,Rent/Ida,50/Leo,", "Who,Rent due/Ida,50/Leo,", "Who,Rent/Ida,50/Leo,Bern"],
+            [
+                "Host,Role,Town/oak,our old mail,",
+                "Host,Role,Town/elm,our old mail,",
+                "Host,Role,Town/oak,our old mail,Bern",
+            ],
+        ] {
+            let [base, renamed, filled] = texts.map(table);
+            merges([&base, &renamed, &filled], &table(&format!("{}Bern", texts[1])));
+        }
+    }
+
+    #[test]
+    fn a_value_does_not_pass_to_another_person_from_the_same_town() {
+        for [old, new] in [["Ida", "Tom"], ["Room 1", "Room 12"]] {
+            let [base, replaced] = [old, new].map(|name| table(&format!("Who,Town/{name},Riga/Leo,Oslo")));
+            let [theirs, own] = [format!("{new},Riga,"), format!("{old},Riga,555")];
+            let [both, theirs, own] = [&format!("{theirs}/{own}"), &theirs, &own]
+                .map(|rows| table(&format!("Who,Town,Phone/{rows}/Leo,Oslo,")));
+            lists([&base, &replaced, &own], &both, &[&theirs, &own]);
+        }
     }
 
     #[test]

@@ -4,12 +4,16 @@ use foldhash::{HashMap, HashSet};
 
 use crate::merge::body::Line;
 use crate::merge::pairing::Pairing;
+use crate::text::days::names_a_day;
 use crate::text::likeness::Bag;
 
 /// The header and the delimiter come before the rows of the body.
 pub const HEADER: usize = 0;
 pub const DELIMITER: usize = 1;
 const FIRST_ROW: usize = 2;
+/// Two rows or two columns may have fewer words than this in common by chance.
+const TELLING_WORDS: usize = 3;
+
 pub struct Table<'a> {
     /// The indent or quote marks before each row.
     pub margin: &'a str,
@@ -79,14 +83,41 @@ impl<'a> Table<'a> {
     fn pair_columns(&self, side: &Self) -> Pairing {
         let mut columns = Pairing::new(self.rows[HEADER].len(), side.rows[HEADER].len());
         columns.by_key(|at| Some(self.says(HEADER, at)), |at| Some(side.says(HEADER, at)));
+        let by_header = columns.heirs.clone();
         let content = |table: &Self, at: usize| Some(table.column(at)).filter(|cells| !cells.is_empty());
         columns.by_unique_key(|at| content(self, at), |at| content(side, at));
         columns.in_place(|old, new| {
-            let (old, new) = (self.column(old), HashSet::<&str>::from_iter(side.column(new)));
-            !old.is_empty() && old.iter().filter(|cell| new.contains(*cell)).count() * 2 >= old.len()
+            let kept = self.kept_cells(old, side, new).len();
+            kept > 0 && kept * 2 >= self.column(old).len()
         });
+        for old in (0..by_header.len()).filter(|&old| by_header[old].is_none()) {
+            if columns.heirs[old].is_some_and(|new| !self.is_renamed(old, side, new)) {
+                columns.unpair(old);
+            }
+        }
         columns
     }
+
+    fn kept_cells(&self, old: usize, side: &Self, new: usize) -> Vec<&'a str> {
+        let in_new = HashSet::<&str>::from_iter(side.column(new));
+        self.column(old).into_iter().filter(|cell| in_new.contains(cell)).collect()
+    }
+
+    /// For a column that has like cells under another header. The rent may be the same each month, and a figure or two
+    /// may stand in any column.
+    fn is_renamed(&self, old: usize, side: &Self, new: usize) -> bool {
+        let (was, is) = (self.says(HEADER, old), side.says(HEADER, new));
+        let are_two_days = names_a_day(was).zip(names_a_day(is)).is_some_and(|(was, is)| !is.starts_with(was));
+        let kept = HashSet::from_iter(self.kept_cells(old, side, new));
+        let weight =
+            kept.iter().map(|cell| if cell.contains(char::is_alphabetic) { Bag::of(cell).count() + 1 } else { 1 });
+        !are_two_days && (is_reworded(was, is) || is_reworded(is, was) || weight.sum::<usize>() >= TELLING_WORDS)
+    }
+}
+
+/// Whether a name still has all of its words, or two in three of a longer one. `Room 1` is not `Room 12`.
+fn is_reworded(was: &str, is: &str) -> bool {
+    !was.is_empty() && Bag::of(was).missing_from(&Bag::of(is)) <= was.split_whitespace().count() / 3
 }
 
 /// The rows are given as their cells in the columns that both versions have.
@@ -105,11 +136,16 @@ fn pair_rows(old: &[Vec<&str>], new: &[Vec<&str>]) -> (Pairing, HashSet<usize>) 
     let mut counts = HashMap::<(usize, &str), usize>::default();
     old.iter().flat_map(|row| row.iter().copied().enumerate()).for_each(|cell| *counts.entry(cell).or_default() += 1);
     let keeps_something_telling = |was: usize, is: usize| {
-        let mut cells = old[was].iter().zip(&new[is]).enumerate();
+        let Some((old_name, new_name)) = old[was].first().zip(new[is].first()) else { return false };
         let is_own = |column: usize, cell: &str| counts[&(column, cell)] == 1 && cell.contains(char::is_alphabetic);
-        let keeps_name =
-            old[was].first().zip(new[is].first()).is_some_and(|(was, is)| !was.is_empty() && is.contains(was));
-        keeps_name || cells.any(|(column, (was, is))| was == is && is_own(column, was))
+        let cells = old[was].iter().zip(&new[is]).enumerate();
+        let kept = cells.filter(|(column, (was, is))| was == is && is_own(*column, was));
+        let words: usize = kept.map(|(_, (cell, _))| Bag::of(cell).count()).sum();
+        // Two people may well live in one town. A first cell that other rows have too is no name, but a state or a kind.
+        let has_another_name =
+            !old_name.is_empty() && counts[&(0, *old_name)] == 1 && !counts.contains_key(&(0, *new_name));
+        let is_only_renamed = words >= TELLING_WORDS && old[was][1..] == new[is][1..];
+        is_reworded(old_name, new_name) || if has_another_name { is_only_renamed } else { words > 0 }
     };
     let guessed =
         rows.heirs.iter().enumerate().filter_map(|(was, heir)| Some((was, heir.filter(|_| sure[was].is_none())?)));

@@ -75,7 +75,8 @@ fn a_new_row_reaches_both_versions_of_a_disputed_table() {
     let swapped = "| Job | Who | Day |\n|---|---|---|\n| dust | Ida | Mon |\n| mop | Tom | Fri |\n";
     let (renamed, grown) = (base.replace("Tom | mop", "Leo | cook"), format!("{base}| Ann | rake | Sun |\n"));
     let choices = choices(&merged(base, &[&[swapped], &[&renamed], &[&grown]]));
-    assert_eq!(choices, [[format!("{swapped}| rake | Ann | Sun |\n"), format!("{renamed}| Ann | rake | Sun |\n")]]);
+    let with_tom = format!("{swapped}| rake | Ann | Sun |\n");
+    assert_eq!(choices, [[with_tom.clone(), with_tom.replace("mop | Tom | Fri", "cook | Leo | Tue")]]);
 }
 
 #[test]
