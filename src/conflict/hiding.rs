@@ -8,7 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Conflict, Finder};
 use crate::text::markdown::split_marker;
-use crate::text::{offset, private_spans};
+use crate::text::{covers, offset, private_spans};
 
 /// A word by itself, or with its neighbour on one hand. A figure or a Han character may be no secret elsewhere in the note.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -100,10 +100,6 @@ fn words<'a>(text: &str, line: &'a str) -> Vec<Word<'a>> {
     all.iter().enumerate().map(word).collect()
 }
 
-fn covers(spans: &[Range<usize>], byte: usize) -> bool {
-    spans.get(spans.partition_point(|span| span.end <= byte)).is_some_and(|span| span.start <= byte)
-}
-
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::lists;
@@ -147,6 +143,14 @@ mod tests {
         let shown = table(&[hidden, "Ida | <private>100</private> net"]);
         let [base, hidden, edited] = [base, hidden, edited].map(|row| table(&[row]));
         lists([&base, &hidden, &edited], &shown, &[&hidden, &edited]);
+    }
+
+    #[test]
+    fn nor_do_words_that_the_other_side_moved_and_rewrote() {
+        let base = "- Ida earns 100 a month\n- Tom cooks\n- Eva sings\n";
+        let (hidden, moved) = (base.replace("100", "<private>100</private>"), "- Tom cooks\n- Eva sings\n- Pay: 100\n");
+        let shown = format!("{hidden}{}", moved.replace("100", "<private>100</private>"));
+        lists([base, &hidden, moved], &shown, &[&hidden, moved]);
     }
 
     #[test]

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::body::{Body, only_places};
+use super::body::{Body, Hiding, only_places};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
+use crate::text::covers;
 
 /// A sentence is known again, moved and edited, by at least this many pairs of words that the ancestor has only once.
 const TELLING_PAIRS: usize = 2;
@@ -41,7 +42,30 @@ pub fn all(versions: &Versions) -> Vec<Move> {
         let sentences = traces[side].moved_words.iter();
         moves.extend(sentences.map(|it| Move::of_sentence(bodies, side, it.old.clone(), it.new.start)));
         moves.extend(likely(versions, side));
+        moves.extend(of_words_hidden_by(versions, side));
     }
+    moves
+}
+
+/// One word is enough to follow if a side has just made it private. Wherever the other side has it, it must come into the
+/// conflict, where it gets tags.
+fn of_words_hidden_by(Versions { bodies, traces }: &Versions, hider: Side) -> Vec<Move> {
+    let spans = bodies.as_ref().map(|body| body.hidden_spans(Hiding::Private));
+    if spans[hider].is_empty() {
+        return Vec::new();
+    }
+    let places = bodies.as_ref().map(|body| only_places(phrases(body)));
+    let is_newly_hidden = |tokens: &Three<usize>| {
+        let starts = bodies.as_ref().zip(*tokens).map(|(body, token)| body.tokens[token].bytes.start);
+        covers(&spans[hider], starts[hider]) && !covers(&spans.base, starts.base)
+    };
+    let in_each_text = places.base.keys().filter_map(|phrase| places.as_ref().map(|it| *it.get(phrase)?).transpose());
+    let mut moves = Vec::new();
+    for tokens in in_each_text.filter(is_newly_hidden) {
+        let untraced = Side::BOTH.into_iter().filter(|&side| traces[side].tokens.heirs[tokens.base].is_none());
+        moves.extend(untraced.map(|side| Move::of_sentence(bodies, side, tokens.base..tokens.base + 1, tokens[side])));
+    }
+    moves.sort_unstable_by_key(|it| (it.tokens.start, it.to));
     moves
 }
 

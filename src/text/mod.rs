@@ -20,4 +20,4 @@ pub mod stamps;
 pub mod words;
 
 pub use file::{Style, Text, in_style_of, is_fence, joined, offset, plain_lines, plain_text, same_lines};
-pub use private::private_spans;
+pub use private::{covers, private_spans};

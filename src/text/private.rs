@@ -26,3 +26,8 @@ pub fn private_spans(text: &str) -> Vec<Range<usize>> {
 fn starts_with_any_case(text: &str, start: &str) -> bool {
     text.as_bytes().get(..start.len()).is_some_and(|head| head.eq_ignore_ascii_case(start.as_bytes()))
 }
+
+/// Whether a byte is in one of these spans, which are in order.
+pub fn covers(spans: &[Range<usize>], byte: usize) -> bool {
+    spans.get(spans.partition_point(|span| span.end <= byte)).is_some_and(|span| span.start <= byte)
+}
