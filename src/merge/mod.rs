@@ -6,13 +6,15 @@
 //! 1. `data` and `tables` merge the blocks that have a structure of their own.
 //! 2. `moved_sentences` and `passages` merge the words of whatever a side moved, rewrapped, split or joined.
 //! 3. `outline` merges the lines as a tree.
-//! 4. `numbering` counts lists anew, and `meaning` lists labels and footnotes that no longer fit.
+//! 4. `block_ids` keeps each id last, `numbering` counts lists anew, and `meaning` lists labels and footnotes that no
+//!    longer fit.
 //! 5. `check` holds the result against the three texts, and `moves` the versions of its conflicts. What fails is set
 //!    `apart`, and the rest is merged again.
 //!
 //! Steps 1 and 2 put their results into all three texts, so that the later steps see no difference there.
 
 mod apart;
+mod block_ids;
 mod blocks;
 mod body;
 pub mod canvas;
@@ -198,7 +200,9 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
 /// Steps 1 to 4, and the lines of the three texts that the check finds fault with.
 fn checked_attempt(versions: &Versions, rewrite: Rewrite) -> (Listed<String>, Option<Three<Vec<usize>>>) {
     let (text, mut conflicts) = attempt(versions, rewrite);
-    let uncounted = Body::parse(&text);
+    let as_merged = Body::parse(&text);
+    let with_ids_last = block_ids::put_last(&versions.bodies, &as_merged, &conflicts);
+    let uncounted = with_ids_last.as_deref().map_or(as_merged, Body::parse);
     let counted = numbering::counted_anew(&versions.bodies, &uncounted, &conflicts);
     let merged = counted.as_deref().map_or(uncounted, Body::parse);
     add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));

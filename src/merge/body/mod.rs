@@ -12,7 +12,7 @@ pub use self::tokens::{GapKind, Token, fingerprint, only_places};
 use crate::conflict::{Conflict, Finder};
 use crate::text::days::names_a_day;
 use crate::text::line_end::without_marks;
-use crate::text::markdown::{is_blank, is_label};
+use crate::text::markdown::{is_blank, is_delimiter, is_label};
 
 /// Deeper lines count as siblings, which keeps every walk over the outline shallow.
 const MAX_DEPTH: usize = 64;
@@ -56,8 +56,7 @@ impl<'a> Body<'a> {
             return self.lines.push(line);
         }
         if !is_code {
-            let is_head = |above: &Line| above.kind == Kind::Row && is_tight && line.kind == Kind::Delimiter;
-            self.lines.last_mut().filter(|above| is_head(above)).into_iter().for_each(|it| it.kind = Kind::TableHead);
+            self.lines.last_mut().filter(|_| is_tight).into_iter().for_each(|above| join_table(above, &mut line));
             line.kind = Enclosure::opened_by(&line).map_or(line.kind, Kind::Opener);
         }
         while open.pop_if(|parent| !self.holds(*parent, &line)).is_some() {}
@@ -76,7 +75,7 @@ impl<'a> Body<'a> {
             (Kind::Heading(level), Kind::Heading(own)) => own > level,
             (Kind::Heading(_), _) => true,
             (_, Kind::Heading(_)) => false,
-            (_, Kind::Tag) if line.is_tight => parent.kind != Kind::Tag,
+            (_, Kind::Tag) if line.is_tight || line.block_id().is_some() => parent.kind != Kind::Tag,
             (Kind::TableHead, kind) => line.is_tight && matches!(kind, Kind::Row | Kind::Delimiter),
             (Kind::Callout, _) => line.is_tight && line.marker.quotes() >= parent.marker.quotes(),
             _ if line.marker.quotes() != parent.marker.quotes() => false,
@@ -186,5 +185,19 @@ impl<'a> Body<'a> {
             && (matches!(above.kind, Kind::Plain | Kind::Item) && !above.content().is_empty())
             && own.marker.quotes() == above.marker.quotes()
             && !steps_back()
+    }
+}
+
+/// A header is known by the delimiter row below it. A row needs no bar at its start, only one between its cells.
+fn join_table(above: &mut Line, line: &mut Line) {
+    let has_cells =
+        |it: &Line| matches!(it.kind, Kind::Plain | Kind::Row | Kind::Delimiter) && it.content().contains('|');
+    if !has_cells(above) || !has_cells(line) {
+        return;
+    }
+    if above.kind != Kind::Delimiter && is_delimiter(line.content()) {
+        (above.kind, line.kind) = (Kind::TableHead, Kind::Delimiter);
+    } else if line.kind == Kind::Plain && above.kind != Kind::Plain {
+        line.kind = Kind::Row;
     }
 }

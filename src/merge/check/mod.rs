@@ -173,6 +173,17 @@ mod tests {
     }
 
     #[test]
+    fn a_tick_does_not_pass_to_the_next_week_or_year() {
+        for [old, new] in [["Week 1", "Week 2"], ["1 неделя", "2 неделя"], ["第一周", "第二周"], ["2026", "2027"]]
+        {
+            for form in ["## {}\n- [ ] run far\n", "- {}\n\t- [ ] run far\n"] {
+                let [old, new] = [old, new].map(|title| form.replace("{}", title));
+                assert!(!passes([&old, &new, &old.replace("[ ]", "[x]")], &new.replace("[ ]", "[x]")), "{old}");
+            }
+        }
+    }
+
+    #[test]
     fn a_line_that_both_sides_have_under_one_heading_stays_there() {
         let lanes = |done: &str, todo: &str| format!("## Done\n{done}## Todo\n{todo}");
         let [ann, bob] = ["- call Ann now\n", "- pay Bob back\n"];

@@ -192,6 +192,8 @@ impl<'r, 'a> Reading<'r, 'a> {
 }
 
 fn surroundings(body: &Body) -> Vec<Surroundings> {
+    /// In bytes. It spares most lines the search.
+    const LONGEST_DAY: usize = 32;
     let mut all: Vec<Surroundings> = Vec::with_capacity(body.lines.len());
     for (at, line) in body.lines.iter().enumerate() {
         let under = |parent: usize| match body.lines[parent].kind {
@@ -200,10 +202,20 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
             Kind::Opener(_) => Surroundings { parent: Some(parent), is_enclosed: true, ..all[parent] },
             _ => Surroundings { parent: Some(parent), ..all[parent] },
         };
+        // An id below a paragraph, a list or a table names all of that, whichever line is its last.
+        let is_below_item = line.parent.is_some_and(|parent| body.lines[parent].kind == Kind::Item);
+        let ends_block =
+            line.kind == Kind::Tag && line.block_id().is_some() && !(line.is_tight && is_below_item) && at > 0;
         // A sentence that is wrapped stands where it starts.
-        let goes_on = body.is_wrapped(at) && line.parent.is_some_and(|parent| body.lines[parent].kind == Kind::Item);
+        let goes_on = ends_block || (body.is_wrapped(at) && is_below_item);
         let mut own = if goes_on { all[at - 1] } else { line.parent.map(under).unwrap_or_default() };
-        let day = if line.kind.is_heading() {
+        if ends_block {
+            (own.parent, own.table) = (None, None);
+        }
+        let title = line.content().trim_matches(['*', '[', ']', ':', '：']);
+        let is_parent = body.lines.get(at + 1).is_some_and(|next| next.parent == Some(at));
+        let is_only_a_day = is_parent && title.len() <= LONGEST_DAY && names_a_day(title) == Some(title);
+        let day = if line.kind.is_heading() || is_only_a_day {
             names_a_day(line.content())
         } else {
             line.leading_day().filter(|_| !body.is_wrapped(at) || body.lines[at - 1].starts_with_day())

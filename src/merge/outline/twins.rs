@@ -141,7 +141,12 @@ fn is_same_or_filled_in(one: &Line, other: &Line) -> bool {
 fn pair_blocks(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>) -> Pairing {
     let lines = |side: Side, at: usize| &bodies[side].lines[blocks[side][at].lines.clone()];
     let whole_key = |side: Side, at: usize| Some(fingerprint(lines(side, at).iter().map(|line| line.key)));
-    let stem_key = |side: Side, at: usize| Some((lines(side, at)[0].kind, stem(&lines(side, at)[0])));
+    let stem_key = |side: Side, at: usize| {
+        let (head, above) = (&lines(side, at)[0], bodies[side].lines[..blocks[side][at].lines.start].last());
+        // A block has one id and a card one schedule, whatever those say.
+        let tag = || fingerprint([above.map_or(0, |it| it.key), head.block_id().is_some().into()]);
+        Some((head.kind, if head.kind == Kind::Tag { tag() } else { stem(head) }))
+    };
     let mut pairing = Pairing::new(blocks.earlier.len(), blocks.later.len());
     let all = pairing.everything();
     pairing.by_diff(&all, |at| whole_key(Side::Earlier, at), |at| whole_key(Side::Later, at));
@@ -169,7 +174,7 @@ fn may_be_one(bodies: Sides<&Body>, blocks: Sides<&Block>) -> bool {
         let mut rest = lines[side].iter();
         lines[side.other()].iter().all(|line| rest.any(|own| is_same_or_filled_in(own, line)))
     };
-    if Side::BOTH.into_iter().any(covers) {
+    if lines.earlier[0].kind == Kind::Tag || Side::BOTH.into_iter().any(covers) {
         return true;
     }
     if Side::BOTH.into_iter().any(|side| reads_as_a_whole(bodies[side], blocks[side])) {
@@ -213,7 +218,8 @@ impl Pairs<'_, '_> {
     /// Whether two equal blocks are more likely the same part of two different entries.
     fn is_chance(&self, at: Sides<usize>) -> bool {
         let heads = Sides::new(|side| self.head(side, at[side]));
-        let is_one_field = heads.earlier.field().is_some() && heads.earlier.key != heads.later.key;
+        let has_one_value = heads.earlier.kind == Kind::Tag || heads.earlier.field().is_some();
+        let is_one_field = has_one_value && heads.earlier.key != heads.later.key;
         if heads.earlier.kind.is_heading() || self.shared_words(at.earlier) >= TELLING_WORDS || is_one_field {
             return false;
         }
@@ -343,5 +349,12 @@ mod tests {
     fn one_field_that_both_set_is_one_line_in_conflict() {
         shows_both_under("author:: Herbert\n", ["", "rating:: 4\n", "rating:: 2\n"]);
         shows_both_under("Name: Ida\nCity: Riga\n", ["", "Phone: 123\n", "Phone: 456\n"]);
+    }
+
+    #[test]
+    fn so_is_the_id_of_one_block_or_the_schedule_of_one_card() {
+        shows_both_under("> Old words\n\n", ["", "^aaa1\n", "^bbb2\n"]);
+        shows_both_under("Peru::Lima\n", ["", "<!--SR:!2027-01-04,1,230-->\n", "<!--SR:!2027-01-09,4,270-->\n"]);
+        stay_whole("> Oak\n\n^aaa1", "> Elm\n\n^bbb2");
     }
 }

@@ -182,6 +182,12 @@ impl<'a> LineWriter<'_, '_, 'a> {
             (Some(spacing), None) | (None, Some(spacing)) => return spacing,
             (None, None) => {}
         }
+        // A new row is as close to an id below the last row as it was to that row, and so stays in its table.
+        let is_tag = outline.any_line(above).kind == Kind::Tag;
+        let is_text = |id: &NodeId| matches!(outline.any_line(*id).kind, Kind::Plain | Kind::Item | Kind::Row);
+        if let Some(tagged) = outline.nodes[above].parent.filter(|it| is_tag && is_text(it)) {
+            return self.spacing_between(tagged, below);
+        }
         // The spacing at the two ends of a text says nothing about a line's neighbours.
         let inner = |side: Side, line: usize| {
             (1..bodies[side].lines.len()).contains(&line).then(|| bodies[side].spacing_above(line))
