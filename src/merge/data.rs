@@ -1,4 +1,5 @@
-//! Blocks that a program reads, and that two versions of a line would break: JSON or CSV in a fence, and armoured ciphertext.
+//! Blocks that a program reads, and that two versions of a line would break: JSON or CSV in a fence, a table in
+//! HTML, and armoured ciphertext.
 
 use std::ops::Range;
 
@@ -20,6 +21,12 @@ pub fn merge_blocks(versions: &Versions, rewrite: &mut Rewrite) {
     }
     for lines in blocks::changed_twice(versions, csv_block) {
         if has_other_columns(&versions.bodies, &lines) {
+            rewrite.show_both(&versions.bodies, &lines);
+        }
+    }
+    for lines in blocks::changed_twice(versions, html_table) {
+        let [earlier, later] = Side::BOTH.map(|side| header_cells(&versions.bodies[side], lines[side].clone()));
+        if earlier != later {
             rewrite.show_both(&versions.bodies, &lines);
         }
     }
@@ -48,7 +55,15 @@ pub fn json_blocks(body: &Body) -> Vec<(Range<usize>, bool)> {
 }
 
 fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
-    (body.lines[line].kind == Kind::Opener(Enclosure::Armour)).then(|| body.family(line))
+    let own = &body.lines[line];
+    if own.kind == Kind::Opener(Enclosure::Armour) {
+        return Some(body.family(line));
+    }
+    // Inside a fence no line opens anything, but a key or a message is often pasted there.
+    (own.is_code && own.content().starts_with("-----BEGIN ")).then_some(())?;
+    let mut rest = (line + 1..body.lines.len()).take_while(|&it| body.lines[it].is_code);
+    let next_mark = rest.find(|&it| body.lines[it].content().starts_with("-----"))?;
+    body.lines[next_mark].content().starts_with("-----END ").then_some(line..next_mark + 1)
 }
 
 /// With both its fences, and some line between them.
@@ -71,6 +86,15 @@ fn has_other_columns(bodies: &Three<Body>, lines: &Three<Range<usize>>) -> bool 
     let rows = bodies.as_ref().zip(lines.clone()).map(|(body, lines)| &body.lines[lines.start + 1..lines.end - 1]);
     let has_lost_header = |side: Side| rows[side].iter().all(|row| row.text != rows.base[0].text);
     rows.earlier[0].text != rows.later[0].text && Side::BOTH.into_iter().any(has_lost_header)
+}
+
+fn html_table(body: &Body, line: usize) -> Option<Range<usize>> {
+    (body.lines[line].kind == Kind::Opener(Enclosure::Element("table"))).then(|| body.family(line))
+}
+
+fn header_cells<'a>(body: &Body<'a>, table: Range<usize>) -> Vec<&'a str> {
+    let cells = body.text_of(table).split("<th").skip(1).filter(|cell| cell.starts_with(['>', ' ']));
+    cells.map(|cell| cell.split_once("</th").map_or(cell, |(inner, _)| inner)).collect()
 }
 
 fn parse(text: &str) -> Option<Value> {
@@ -132,9 +156,22 @@ mod tests {
     }
 
     #[test]
+    fn nor_to_another_column_of_a_table_in_html() {
+        let table =
+            |month: &str, rows: &str| format!("<table>\n<tr><th>Who</th><th>{month}</th></tr>\n{rows}</table>\n");
+        let [ida, tom] = ["<tr><td>Ida</td><td>3</td></tr>\n", "<tr><td>Tom</td><td>400</td></tr>\n"];
+        let [base, grown] = [ida, &[ida, tom].concat()].map(|rows| table("Jan", rows));
+        shows_both([&base, &table("Mar", ida), &grown]);
+        merges([&base, &base.replace('3', "5"), &grown], &grown.replace('3', "5"));
+    }
+
+    #[test]
     fn ciphertext_is_one_value_even_where_its_lines_would_merge() {
         let block = |lines: &str| format!("-----BEGIN PGP MESSAGE-----\n\n{lines}\n-----END PGP MESSAGE-----\n");
         let [base, earlier, later] = ["aaaa\nbbbb\ncccc", "xxxx\nbbbb\ncccc", "aaaa\nbbbb\nyyyy"].map(block);
         lists([&base, &earlier, &later], &format!("{earlier}\n{later}"), &[&earlier, &later]);
+        let [both, base, earlier, later] =
+            [format!("{earlier}{later}"), base, earlier, later].map(|it| fenced(it.trim_end()));
+        lists([&base, &earlier, &later], &both, &[&earlier, &later]);
     }
 }

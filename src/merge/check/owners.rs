@@ -109,6 +109,9 @@ fn has_any(reading: &Reading, kind: OwnerKind) -> bool {
 /// The tokens of each cell of a row.
 fn cells(body: &Body, line: usize) -> Vec<Range<usize>> {
     let (line, mut cells) = (&body.lines[line], Vec::<Range<usize>>::new());
+    if !line.content().starts_with('|') {
+        cells.push(line.tokens.start..line.tokens.start);
+    }
     let mut read = line.start;
     for token in line.tokens.clone() {
         let bars = body.text[read..body.tokens[token].bytes.start].matches('|').count();

@@ -19,10 +19,14 @@ use crate::conflict::{Conflict, ConflictKind};
 pub fn merge_tables(versions: &Versions, rewrite: &mut Rewrite) {
     for lines in blocks::changed_twice(versions, table_at) {
         let tables = versions.bodies.as_ref().zip(lines.clone()).map(|(body, lines)| Table::parse(&body.lines[lines]));
+        let header = |side: Side| versions.bodies[side].lines[lines[side].start].key;
         if let Some(tables) = tables.transpose() {
             let (text, conflicts) = TableMerge::new(tables).finish();
             rewrite.settle(&versions.bodies, &lines, &text);
             rewrite.conflicts.extend(conflicts);
+        } else if header(Side::Earlier) != header(Side::Later) {
+            // Merged as text, a row would stand under columns that it was not written for.
+            rewrite.show_both(&versions.bodies, &lines);
         }
     }
 }
@@ -147,13 +151,17 @@ impl<'a> TableMerge<'a> {
     fn render(&self, rows: &[Row], has_column: impl Fn(usize) -> bool) -> (String, Vec<Conflict<Side>>) {
         let margins = self.tables.as_ref().map(|table| table.margin);
         let margin = margins.one_sided().unwrap_or(margins.later);
+        let is_bare = self.tables.as_ref().map(|table| table.is_bare).one_sided() == Some(true);
         let (mut lines, mut conflicts) = (Vec::new(), Vec::new());
         let mut other_header = None;
         for row in rows {
             let mut texts = Sides::new(|side| {
                 let cells =
                     row.cells.iter().enumerate().filter(|(at, _)| has_column(*at)).map(|(_, cell)| cell[side].as_str());
-                format!("{margin}|{}|", Vec::from_iter(cells).join("|"))
+                let inner = Vec::from_iter(cells).join("|");
+                // An empty cell at either end would be lost without its bar.
+                let is_bare = is_bare && inner.contains('|') && inner.trim().trim_matches('|') == inner.trim();
+                if is_bare { format!("{margin}{}", inner.trim()) } else { format!("{margin}|{inner}|") }
             });
             deleter(row.places).into_iter().for_each(|by| texts[by].clear());
             let texts = Sides::new(|side| texts[side].as_str());
@@ -182,7 +190,7 @@ impl<'a> TableMerge<'a> {
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::{lists, merged, merges};
+    use crate::merge::examples::{lists, merged, merges, shows_both};
 
     /// Rows are parted by `/` and cells by commas.
     fn table(rows: &str) -> String {
@@ -208,6 +216,18 @@ mod tests {
     }
 
     #[test]
+    fn so_do_they_in_a_table_without_outer_bars() {
+        let (base, wider) = ("Who | Jan\n---|---\nIda | 1\n", "Who | Dec | Jan\n---|---|---\nIda | 3 | 1\n");
+        merges([base, wider, &format!("{base}Tom | 400\n")], &format!("{wider}Tom | | 400\n"));
+    }
+
+    #[test]
+    fn a_table_with_a_stray_bar_shows_twice_if_its_header_changed() {
+        let texts = ["Who,Jan/[[Ida|I]],1", "Who,Dec,Jan/[[Ida|I]],3,1", "Who,Jan/[[Ida|I]],1/Tom,400"].map(table);
+        shows_both(texts.each_ref().map(String::as_str));
+    }
+
+    #[test]
     fn a_figure_does_not_pass_to_another_empty_column() {
         let [base, march, figure] = ["Who,Jan,Feb/Ida,,3", "Who,Feb,Mar/Ida,3,", "Who,Jan,Feb/Ida,400,3"].map(table);
         let both = table("Who,Jan,Feb,Mar/Ida,400,3,");
@@ -216,7 +236,9 @@ mod tests {
 
     #[test]
     fn nor_to_one_that_has_a_figure_in_common_or_is_another_months() {
-        for [old, new, cells] in [["Rent", "Food", "Ida,50/"], ["Jan", "Mar", "Ida,50/Tom,70/Eva,20/"]] {
+        for [old, new, cells] in
+            [["Rent", "Food", "Ida,50/"], ["Jan", "Mar", "Ida,50/Tom,70/Eva,20/"], ["Q1", "Q2", "Ida,5/Tom,7/Eva,2/"]]
+        {
             let [base, replaced, figure] = [(old, ""), (new, ""), (old, "400")]
                 .map(|(header, figure)| table(&format!("Who,{header}/{cells}Leo,{figure}")));
             let merged = merged([&base, &replaced, &figure]);

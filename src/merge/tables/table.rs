@@ -6,6 +6,7 @@ use crate::merge::body::Line;
 use crate::merge::pairing::Pairing;
 use crate::text::days::names_a_day;
 use crate::text::likeness::Bag;
+use crate::text::markdown::is_table_row;
 
 /// The header and the delimiter come before the rows of the body.
 pub const HEADER: usize = 0;
@@ -17,6 +18,8 @@ const TELLING_WORDS: usize = 3;
 pub struct Table<'a> {
     /// The indent or quote marks before each row.
     pub margin: &'a str,
+    /// Its header starts with no bar.
+    pub is_bare: bool,
     /// Cells as they are written, with their padding.
     pub rows: Vec<Vec<&'a str>>,
 }
@@ -47,7 +50,11 @@ impl<'a> Table<'a> {
         let is_sound =
             columns > 0 && rows.get(DELIMITER)?.len() == columns && rows.iter().all(|row| row.len() <= columns);
         rows.iter_mut().for_each(|row| row.resize(columns, " "));
-        is_sound.then(|| Self { margin: lines[HEADER].marker.margin, rows })
+        is_sound.then(|| Self {
+            margin: lines[HEADER].marker.margin,
+            is_bare: !is_table_row(lines[HEADER].content()),
+            rows,
+        })
     }
 
     pub fn says(&self, row: usize, column: usize) -> &'a str {
