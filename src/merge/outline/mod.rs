@@ -8,6 +8,7 @@
 mod lines;
 mod origins;
 mod parents;
+mod repeats;
 mod siblings;
 mod survival;
 mod twins;

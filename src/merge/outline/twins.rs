@@ -2,11 +2,14 @@
 //!
 //! Equal lines are often chance: two ledger entries both end in `Assets:Cash`. So a block that reads as a whole is one
 //! with another only if it has nothing that the other lacks, and a short line only if what leads up to it is one too.
+//! A line that a note has again and again belongs to a form, and says nothing about which entry it stands in.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::repeats::{lines_of_forms, stem};
 use super::{MergedOutline, NodeId};
 use crate::merge::body::{Body, Kind, Line, fingerprint};
 use crate::merge::pairing::Pairing;
@@ -26,6 +29,17 @@ struct Block {
     lines: Range<usize>,
     /// The nearest sibling above that both sides have.
     after: Option<NodeId>,
+    /// Its first line is one of a form.
+    is_of_form: bool,
+}
+
+/// How a line stands among its siblings.
+#[derive(Clone, Copy)]
+struct Standing {
+    /// The nearest one above that both sides have.
+    after: Option<NodeId>,
+    /// Another one is the same line, or the same field of another card.
+    is_of_form: bool,
 }
 
 /// For each parent, the new lines that a side put directly under it.
@@ -40,14 +54,14 @@ impl MergedOutline<'_, '_> {
             }
             children
         });
-        let old_above = Sides::new(|side| self.shared_siblings_above(side));
+        let standings = LazyCell::new(|| Sides::new(|side| self.standings(side)));
         // With no ancestor, both sides started from one template, and all that they share comes from that.
         let is_template = self.versions.bodies.base.lines.is_empty();
         let mut fused = HashMap::default();
         let shared_parents = new.earlier.keys().filter(|parent| new.later.contains_key(*parent));
         for parent in Vec::from_iter(shared_parents.copied()) {
             let children = Sides::new(|side| &new[side][&parent][..]);
-            self.find_twins(children, is_template, &new, &old_above, &mut fused);
+            self.find_twins(children, is_template, &new, &standings, &mut fused);
         }
         for (&later, &earlier) in &fused {
             let line = self.nodes[later].at.later.take();
@@ -59,16 +73,17 @@ impl MergedOutline<'_, '_> {
         }
     }
 
-    fn shared_siblings_above(&self, side: Side) -> Vec<Option<NodeId>> {
-        let (mut last_under, mut above) = (HashMap::default(), Vec::new());
+    fn standings(&self, side: Side) -> Vec<Standing> {
+        let (mut last_under, mut standings) = (HashMap::default(), Vec::new());
+        let of_forms = lines_of_forms(&self.versions.bodies[side]);
         for (line, &id) in self.node_of[side].iter().enumerate() {
             let parent = self.line(side, line).parent;
-            above.push(last_under.get(&parent).copied());
+            standings.push(Standing { after: last_under.get(&parent).copied(), is_of_form: of_forms[line] });
             if self.nodes[id].at.transpose().is_some() {
                 last_under.insert(parent, id);
             }
         }
-        above
+        standings
     }
 
     /// Adds each node of the later side that is one of the earlier's. Inside blocks that are one, so is each equal line.
@@ -77,11 +92,11 @@ impl MergedOutline<'_, '_> {
         children: Sides<&[usize]>,
         is_inside_twins: bool,
         new: &NewChildren,
-        old_above: &Sides<Vec<Option<NodeId>>>,
+        standings: &Sides<Vec<Standing>>,
         fused: &mut HashMap<NodeId, NodeId>,
     ) {
         let bodies = Sides::new(|side| &self.versions.bodies[side]);
-        let blocks = Sides::new(|side| blocks(bodies[side], children[side], &old_above[side], is_inside_twins));
+        let blocks = Sides::new(|side| blocks(bodies[side], children[side], &standings[side], is_inside_twins));
         let pairing = pair_blocks(bodies, &blocks);
         let pairs = Pairs { bodies, blocks: &blocks, pairing: &pairing };
         for (earlier, later) in pairing.heirs.iter().enumerate().filter_map(|(at, heir)| Some((at, (*heir)?))) {
@@ -92,46 +107,42 @@ impl MergedOutline<'_, '_> {
             }
             let is_whole = reads_as_a_whole(bodies.earlier, pair.earlier);
             if pair.earlier.heads.len().max(pair.later.heads.len()) > 1 {
-                self.find_twins(Sides::new(|side| &pair[side].heads[..]), true, new, old_above, fused);
+                self.find_twins(Sides::new(|side| &pair[side].heads[..]), true, new, standings, fused);
                 continue;
             }
             let ids = Sides::new(|side| self.node_of[side][pair[side].heads[0]]);
             fused.insert(ids.later, ids.earlier);
             let under = Sides::new(|side| new[side].get(&Some(ids[side])).map_or(&[][..], Vec::as_slice));
             if !under.earlier.is_empty() && !under.later.is_empty() {
-                self.find_twins(under, is_inside_twins || is_whole, new, old_above, fused);
+                self.find_twins(under, is_inside_twins || is_whole, new, standings, fused);
             }
         }
     }
 }
 
-fn blocks(body: &Body, siblings: &[usize], old_above: &[Option<NodeId>], line_by_line: bool) -> Vec<Block> {
+fn blocks(body: &Body, siblings: &[usize], standings: &[Standing], line_by_line: bool) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for &line in siblings {
-        let family = body.family(line);
+        let (family, Standing { after, is_of_form }) = (body.family(line), standings[line]);
         let is_own_paragraph = |last: &&mut Block| !body.is_wrapped(last.lines.start) && last.lines.end == line;
         match blocks.last_mut().filter(|last| !line_by_line && body.is_wrapped(line) && is_own_paragraph(last)) {
             Some(paragraph) if body.lines[paragraph.lines.start].kind == Kind::Plain => {
                 paragraph.heads.push(line);
                 paragraph.lines.end = family.end;
             }
-            _ => blocks.push(Block { heads: vec![line], lines: family, after: old_above[line] }),
+            _ => blocks.push(Block { heads: vec![line], lines: family, after, is_of_form }),
         }
     }
     blocks
 }
 
-/// A heading, a bullet and a label such as `Decisions:` gather what either side puts under them. Other blocks do not.
+/// A heading, a bullet and a label such as `Decisions:` gather what either side puts under them, unless each entry has
+/// its own. Other blocks do not.
 fn reads_as_a_whole(body: &Body, block: &Block) -> bool {
     let head = &body.lines[block.lines.start];
     let gathers =
         matches!(head.kind, Kind::Heading(_) | Kind::Item) || (head.kind == Kind::Plain && is_label(head.text));
-    (!gathers || block.heads.len() > 1 || head.is_code) && block.lines.len() > 1
-}
-
-/// What a line of a template keeps when it is filled in. A tick is no part of a line's key.
-fn stem(line: &Line) -> u64 {
-    line.field().map_or(line.key, |(label, _)| fingerprint(label.bytes().map(u64::from)))
+    (!gathers || block.is_of_form || block.heads.len() > 1 || head.is_code) && block.lines.len() > 1
 }
 
 fn is_same_or_filled_in(one: &Line, other: &Line) -> bool {
@@ -220,11 +231,12 @@ impl Pairs<'_, '_> {
         let heads = Sides::new(|side| self.head(side, at[side]));
         let has_one_value = heads.earlier.kind == Kind::Tag || heads.earlier.field().is_some();
         let is_one_field = has_one_value && heads.earlier.key != heads.later.key;
-        if heads.earlier.kind.is_heading() || self.shared_words(at.earlier) >= TELLING_WORDS || is_one_field {
+        let is_title = heads.earlier.kind.is_heading() && !self.is_of_form(at.earlier);
+        if is_title || self.shared_words(at.earlier) >= TELLING_WORDS || is_one_field {
             return false;
         }
         let is_in_one_gap = self.blocks.earlier[at.earlier].after == self.blocks.later[at.later].after;
-        let is_entry = is_entry(heads.earlier);
+        let is_entry = self.is_entry(at.earlier);
         let is_led_by_its_own = |side: Side| {
             let starts_an_entry = |it: usize| !is_entry || self.head(side, it).kind != heads.earlier.kind;
             self.beside(side, at[side], -1).any(|it| self.is_own(side, it) && starts_an_entry(it))
@@ -242,12 +254,11 @@ impl Pairs<'_, '_> {
         let [above, below] = [-1, 1].map(|step| self.beside(Side::Earlier, at.earlier, step));
         let opening = above.take_while(is_shared).chain([at.earlier]).chain(below.clone().take_while(is_shared));
         let words: usize = opening.map(|it| self.shared_words(it)).sum();
-        let ends_alike =
-            below.skip_while(is_shared).filter(is_shared).any(|it| !is_entry(self.head(Side::Earlier, it)));
-        !is_entry(head)
+        let ends_alike = below.skip_while(is_shared).filter(is_shared).any(|it| !self.is_entry(it));
+        !self.is_entry(at.earlier)
             && words < if ends_alike { TELLING_WORDS } else { OPENING_WORDS }
             && Side::BOTH.into_iter().all(goes_on_its_own)
-            && !is_label(head.text)
+            && (!is_label(head.text) || ends_alike || self.is_of_form(at.earlier))
             && names_a_day(head.content()).is_none()
     }
 
@@ -262,10 +273,26 @@ impl Pairs<'_, '_> {
         }
     }
 
-    /// Those of the earlier side's block, or of its partner if that is only a part of it.
+    /// For a block of the earlier side, by what either side has beside it.
+    fn is_of_form(&self, earlier: usize) -> bool {
+        self.blocks.earlier[earlier].is_of_form
+            || self.pairing.heirs[earlier].is_some_and(|later| self.blocks.later[later].is_of_form)
+    }
+
+    /// An item or a row says something by itself.
+    fn is_entry(&self, earlier: usize) -> bool {
+        let head = self.head(Side::Earlier, earlier);
+        matches!(head.kind, Kind::Item | Kind::Row)
+            && head.content().contains(char::is_alphabetic)
+            && !self.is_of_form(earlier)
+    }
+
+    /// Those of the earlier side's block, or of its partner if that is only a part of it. A form's own do not count.
     fn shared_words(&self, earlier: usize) -> usize {
         let words = |side: Side, at: usize| {
-            self.bodies[side].count_words(self.bodies[side].tokens_of(self.blocks[side][at].lines.clone()))
+            let Range { start, end } = self.blocks[side][at].lines;
+            self.bodies[side]
+                .count_words(self.bodies[side].tokens_of(start + usize::from(self.is_of_form(earlier))..end))
         };
         self.pairing.heirs[earlier].map_or(0, |later| words(Side::Earlier, earlier).min(words(Side::Later, later)))
     }
@@ -276,11 +303,6 @@ impl Pairs<'_, '_> {
         let others = std::iter::successors(Some(at), move |it| it.checked_add_signed(step)).skip(1);
         others.take(TELLING_WORDS).take_while(move |&it| blocks.get(it).is_some_and(|it| it.after == blocks[at].after))
     }
-}
-
-/// An item or a row says something by itself.
-fn is_entry(line: &Line) -> bool {
-    matches!(line.kind, Kind::Item | Kind::Row) && line.content().contains(char::is_alphabetic)
 }
 
 #[cfg(test)]
