@@ -8,7 +8,6 @@
 mod lines;
 mod origins;
 mod parents;
-mod repeats;
 mod siblings;
 mod survival;
 mod twins;

@@ -218,11 +218,16 @@ impl<'a> LineWriter<'_, '_, 'a> {
                 .flat_map(|side| [places[side].0.map(|it| it + 1), places[side].1].map(|it| in_list(side, it?)));
             return gaps.flatten().min_by_key(|it| it.len()).unwrap_or_default();
         }
+        let starts_block = |side: Side| places[side].1.is_some_and(|line| bodies[side].family(line).len() > 1);
         let leads_in = upper.kind == Kind::Plain && outline.nodes[below].parent == Some(above);
         let chosen = match (outline.is_old(above), outline.is_old(below)) {
             // A list that has lost its first items stays as close to its lead-in as it was.
             _ if leads_in && !go_together => {
                 own(Sides::new(|side| after[side].filter(|_| places[side].1.is_some()))).next()
+            }
+            // Two new functions stand as far apart as each stood from the old code.
+            (false, false) if lower.is_code && Side::BOTH.into_iter().any(starts_block) => {
+                all.max_by_key(|it| it.len())
             }
             _ if go_together => all.min_by_key(|it| it.len()),
             (true, false) if is_prose => own(before).next().or(own(after).next()),

@@ -50,6 +50,8 @@ mod tests {
                 ["Peru", "Peru Laos", "Peru Mali", "Peru Laos Mali"],
                 ["Peru", "Laos Peru", "Peru Mali", "Laos Peru Mali"],
                 ["Peru", "Peru Laos", "Peru Laos Mali", "Peru Laos Mali"],
+                ["Peru", "Peru Laos Chad", "Peru Laos Mali", "Peru Laos Chad Mali"],
+                ["Peru", "Peru Chad Laos", "Peru Mali Laos", "Peru Chad Mali Laos"],
             ] {
                 let [base, earlier, later, both] = texts.map(|names| format!("# Log\n{}", note(names)));
                 merges([&base, &earlier, &later], &both);

@@ -4,43 +4,22 @@
 //! with another only if it has nothing that the other lacks, and a short line only if what leads up to it is one too.
 //! A line that a note has again and again belongs to a form, and says nothing about which entry it stands in.
 
+mod chance;
+mod repeats;
+mod runs;
+
 use std::cell::LazyCell;
-use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::repeats::{lines_of_forms, stem};
+use self::chance::Pairs;
+use self::repeats::{lines_of_forms, stem};
+use self::runs::{Block, Standing, blocks, reads_as_a_whole};
 use super::{MergedOutline, NodeId};
 use crate::merge::body::{Body, Kind, Line, fingerprint};
 use crate::merge::pairing::Pairing;
 use crate::merge::three::{Side, Sides};
 use crate::text::days::names_a_day;
-use crate::text::markdown::is_label;
-
-/// Two devices do not write this many words alike by chance.
-const TELLING_WORDS: usize = 8;
-/// Fewer words than this may be how every entry of a kind starts.
-const OPENING_WORDS: usize = 3;
-
-/// New lines of one side that stand or fall together: a paragraph, or one line, with all that is under them.
-struct Block {
-    /// The siblings at its top.
-    heads: Vec<usize>,
-    lines: Range<usize>,
-    /// The nearest sibling above that both sides have.
-    after: Option<NodeId>,
-    /// Its first line is one of a form.
-    is_of_form: bool,
-}
-
-/// How a line stands among its siblings.
-#[derive(Clone, Copy)]
-struct Standing {
-    /// The nearest one above that both sides have.
-    after: Option<NodeId>,
-    /// Another one is the same line, or the same field of another card.
-    is_of_form: bool,
-}
 
 /// For each parent, the new lines that a side put directly under it.
 type NewChildren = Sides<HashMap<Option<NodeId>, Vec<usize>>>;
@@ -120,31 +99,6 @@ impl MergedOutline<'_, '_> {
     }
 }
 
-fn blocks(body: &Body, siblings: &[usize], standings: &[Standing], line_by_line: bool) -> Vec<Block> {
-    let mut blocks: Vec<Block> = Vec::new();
-    for &line in siblings {
-        let (family, Standing { after, is_of_form }) = (body.family(line), standings[line]);
-        let is_own_paragraph = |last: &&mut Block| !body.is_wrapped(last.lines.start) && last.lines.end == line;
-        match blocks.last_mut().filter(|last| !line_by_line && body.is_wrapped(line) && is_own_paragraph(last)) {
-            Some(paragraph) if body.lines[paragraph.lines.start].kind == Kind::Plain => {
-                paragraph.heads.push(line);
-                paragraph.lines.end = family.end;
-            }
-            _ => blocks.push(Block { heads: vec![line], lines: family, after, is_of_form }),
-        }
-    }
-    blocks
-}
-
-/// A heading, a bullet and a label such as `Decisions:` gather what either side puts under them, unless each entry has
-/// its own. Other blocks do not.
-fn reads_as_a_whole(body: &Body, block: &Block) -> bool {
-    let head = &body.lines[block.lines.start];
-    let gathers =
-        matches!(head.kind, Kind::Heading(_) | Kind::Item) || (head.kind == Kind::Plain && is_label(head.text));
-    (!gathers || block.is_of_form || block.heads.len() > 1 || head.is_code) && block.lines.len() > 1
-}
-
 fn is_same_or_filled_in(one: &Line, other: &Line) -> bool {
     one.key == other.key || (stem(one) == stem(other) && (one.awaits_value() || other.awaits_value()))
 }
@@ -160,6 +114,8 @@ fn pair_blocks(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>) -> Pairing {
     };
     let mut pairing = Pairing::new(blocks.earlier.len(), blocks.later.len());
     let all = pairing.everything();
+    let entry_key = |side: Side, at: usize| Some((blocks[side][at].entry?, whole_key(side, at)));
+    pairing.by_diff(&all, |at| entry_key(Side::Earlier, at), |at| entry_key(Side::Later, at));
     pairing.by_diff(&all, |at| whole_key(Side::Earlier, at), |at| whole_key(Side::Later, at));
     pairing.by_unique_key(|at| whole_key(Side::Earlier, at), |at| whole_key(Side::Later, at));
     for (earlier, later) in pairing.kept_by_diff(&all, |at| stem_key(Side::Earlier, at), |at| stem_key(Side::Later, at))
@@ -218,93 +174,6 @@ fn is_only_such_field(body: &Body, line: usize) -> bool {
     !labels.contains(&label) && (label.contains("::") || is_on_card)
 }
 
-/// The new blocks that both sides have under one parent, and which of them read alike.
-struct Pairs<'p, 'a> {
-    bodies: Sides<&'p Body<'a>>,
-    blocks: &'p Sides<Vec<Block>>,
-    pairing: &'p Pairing,
-}
-
-impl Pairs<'_, '_> {
-    /// Whether two equal blocks are more likely the same part of two different entries.
-    fn is_chance(&self, at: Sides<usize>) -> bool {
-        let heads = Sides::new(|side| self.head(side, at[side]));
-        let has_one_value = heads.earlier.kind == Kind::Tag || heads.earlier.field().is_some();
-        let is_one_field = has_one_value && heads.earlier.key != heads.later.key;
-        let is_title = heads.earlier.kind.is_heading() && !self.is_of_form(at.earlier);
-        if is_title || self.shared_words(at.earlier) >= TELLING_WORDS || is_one_field {
-            return false;
-        }
-        let is_in_one_gap = self.blocks.earlier[at.earlier].after == self.blocks.later[at.later].after;
-        let is_entry = self.is_entry(at.earlier);
-        let is_led_by_its_own = |side: Side| {
-            let starts_an_entry = |it: usize| !is_entry || self.head(side, it).kind != heads.earlier.kind;
-            self.beside(side, at[side], -1).any(|it| self.is_own(side, it) && starts_an_entry(it))
-        };
-        (!is_in_one_gap && !is_entry) || Side::BOTH.into_iter().all(is_led_by_its_own) || self.is_mere_opening(at)
-    }
-
-    /// Whether they are only how each entry of a kind starts: a word or two, or a few more if the entries end alike too.
-    ///
-    /// Equal lines in a row are judged together. Otherwise one card would get `START`, and both the `Basic` below it.
-    fn is_mere_opening(&self, at: Sides<usize>) -> bool {
-        let head = self.head(Side::Earlier, at.earlier);
-        let goes_on_its_own = |side: Side| self.beside(side, at[side], 1).any(|it| self.is_own(side, it));
-        let is_shared = |it: &usize| !self.is_own(Side::Earlier, *it);
-        let [above, below] = [-1, 1].map(|step| self.beside(Side::Earlier, at.earlier, step));
-        let opening = above.take_while(is_shared).chain([at.earlier]).chain(below.clone().take_while(is_shared));
-        let words: usize = opening.map(|it| self.shared_words(it)).sum();
-        let ends_alike = below.skip_while(is_shared).filter(is_shared).any(|it| !self.is_entry(it));
-        !self.is_entry(at.earlier)
-            && words < if ends_alike { TELLING_WORDS } else { OPENING_WORDS }
-            && Side::BOTH.into_iter().all(goes_on_its_own)
-            && (!is_label(head.text) || ends_alike || self.is_of_form(at.earlier))
-            && names_a_day(head.content()).is_none()
-    }
-
-    fn head(&self, side: Side, at: usize) -> &Line<'_> {
-        &self.bodies[side].lines[self.blocks[side][at].lines.start]
-    }
-
-    fn is_own(&self, side: Side, at: usize) -> bool {
-        match side {
-            Side::Earlier => self.pairing.heirs[at].is_none(),
-            Side::Later => self.pairing.origins[at].is_none(),
-        }
-    }
-
-    /// For a block of the earlier side, by what either side has beside it.
-    fn is_of_form(&self, earlier: usize) -> bool {
-        self.blocks.earlier[earlier].is_of_form
-            || self.pairing.heirs[earlier].is_some_and(|later| self.blocks.later[later].is_of_form)
-    }
-
-    /// An item or a row says something by itself.
-    fn is_entry(&self, earlier: usize) -> bool {
-        let head = self.head(Side::Earlier, earlier);
-        matches!(head.kind, Kind::Item | Kind::Row)
-            && head.content().contains(char::is_alphabetic)
-            && !self.is_of_form(earlier)
-    }
-
-    /// Those of the earlier side's block, or of its partner if that is only a part of it. A form's own do not count.
-    fn shared_words(&self, earlier: usize) -> usize {
-        let words = |side: Side, at: usize| {
-            let Range { start, end } = self.blocks[side][at].lines;
-            self.bodies[side]
-                .count_words(self.bodies[side].tokens_of(start + usize::from(self.is_of_form(earlier))..end))
-        };
-        self.pairing.heirs[earlier].map_or(0, |later| words(Side::Earlier, earlier).min(words(Side::Later, later)))
-    }
-
-    /// The nearest blocks that lead up to this one in its gap, or those that follow it.
-    fn beside(&self, side: Side, at: usize, step: isize) -> impl Iterator<Item = usize> + Clone {
-        let blocks = &self.blocks[side];
-        let others = std::iter::successors(Some(at), move |it| it.checked_add_signed(step)).skip(1);
-        others.take(TELLING_WORDS).take_while(move |&it| blocks.get(it).is_some_and(|it| it.after == blocks[at].after))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use crate::merge::examples::{merges, shows_both_under};
@@ -352,6 +221,15 @@ mod tests {
                 merges([&base, &earlier, &later], &both);
             }
         }
+    }
+
+    #[test]
+    fn two_new_functions_keep_a_blank_line_between_them() {
+        let code = |names: &str| {
+            let functions = Vec::from_iter(names.split(' ').map(|name| format!("def {name}():\n    pass\n")));
+            format!("```py\n{}```\n", functions.join("\n"))
+        };
+        merges([&code("oak"), &code("oak elm"), &code("oak fir")], &code("oak elm fir"));
     }
 
     #[test]
