@@ -1,6 +1,6 @@
 //! Edits that merge as text, and whose result says what neither side meant: labels, ids and footnotes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::body::{Body, Line};
 use super::three::{Side, Three};
@@ -10,23 +10,33 @@ use crate::text::line_end::without_marks;
 /// For each footnote, link label and id, the lines that define it.
 type Definitions<'b, 'a> = BTreeMap<&'a str, Vec<&'b Line<'a>>>;
 
+/// A reference is known from one version to the next by its label and the word before it.
+type LabelWithLead<'a> = (&'a str, &'a str);
+
 pub fn conflicts(bodies: &Three<Body>, merged: &Body) -> Vec<Conflict<Side>> {
     let (defined, in_merge) = (bodies.as_ref().map(definitions), definitions(merged));
     let mut conflicts = one_label_for_two_things(&defined, &in_merge);
+    let (old_labels, merged_labels) = (labels_by_text(&defined.base), labels_by_text(&in_merge));
+    let is_renumbered = |label: &str| {
+        let old = old_labels.get(text_of(in_merge[label][0]));
+        old.is_some_and(|old| old.iter().any(|other| *other != label))
+    };
+    let uses = bodies.as_ref().map(|body| BTreeSet::from_iter(body.lines.iter().flat_map(labels_with_leads)));
     for side in Side::BOTH {
-        for (label, lines) in defined[side].iter().filter(|(label, _)| label.starts_with('[')) {
-            let source = text_of(lines[0]);
+        for (label, referring_lines) in new_references(&uses, side, merged) {
+            let Some(definition) = defined[side].get(label).map(|lines| lines[0]) else { continue };
+            let source = text_of(definition);
             if in_merge.get(label).is_some_and(|lines| lines.iter().any(|line| text_of(line) == source)) {
                 continue;
             }
-            let new_label = in_merge.iter().find(|(_, lines)| text_of(lines[0]) == source).map(|(label, _)| *label);
-            if new_label.is_none() && in_merge.contains_key(label) && !is_renumbered(&defined.base, &in_merge, label) {
+            let new_label = merged_labels.get(source).map(|labels| labels[0]);
+            if new_label.is_none() && in_merge.contains_key(label) && !is_renumbered(label) {
                 continue;
             }
-            for line in new_references(bodies, side, merged, label) {
+            for line in referring_lines {
                 let shown = without_marks(line.text);
                 let mended = new_label.map_or_else(
-                    || format!("{shown}\n\n{}", without_marks(lines[0].text)),
+                    || format!("{shown}\n\n{}", without_marks(definition.text)),
                     |new| relabelled(&shown, label, new),
                 );
                 conflicts.push(Conflict::new(
@@ -60,9 +70,11 @@ fn text_of<'a>(definition: &Line<'a>) -> &'a str {
     &definition.content()[label_of(definition).map_or(0, str::len)..]
 }
 
-/// Whether a label now stands for what the ancestor had under another.
-fn is_renumbered(base: &Definitions, merged: &Definitions, label: &str) -> bool {
-    base.iter().any(|(other, lines)| *other != label && text_of(lines[0]) == text_of(merged[label][0]))
+/// For each text that is defined, the labels that stand for it.
+fn labels_by_text<'a>(defined: &Definitions<'_, 'a>) -> BTreeMap<&'a str, Vec<&'a str>> {
+    let mut labels: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    defined.iter().for_each(|(label, lines)| labels.entry(text_of(lines[0])).or_default().push(*label));
+    labels
 }
 
 fn one_label_for_two_things(defined: &Three<Definitions>, merged: &Definitions) -> Vec<Conflict<Side>> {
@@ -88,33 +100,46 @@ fn one_label_for_two_things(defined: &Three<Definitions>, merged: &Definitions) 
     doubled.map(conflict).collect()
 }
 
-/// Where a line uses a label. `[[name]]` is a wiki link, and in `[name](address)` and `[name][other]` it is a link's text.
-fn references<'a>(line: &'a str, label: &'a str) -> impl DoubleEndedIterator<Item = usize> + 'a {
-    let is_footnote = label.starts_with("[^");
-    let places = Vec::from_iter(line.match_indices(label).map(|(at, _)| at));
-    places.into_iter().filter(move |at| {
-        let after = &line[at + label.len()..];
-        is_footnote || after.starts_with("[]") || !after.starts_with([']', '(', '['])
+/// The labels that a line uses, each with its place. `[[name]]` is a wiki link, and in `[name](address)` and
+/// `[name][other]` it is a link's text.
+fn references(line: &str) -> impl DoubleEndedIterator<Item = (usize, &str)> {
+    line.match_indices('[').filter_map(|(at, _)| {
+        let next_bracket = at + 1 + line[at + 1..].find(['[', ']'])?;
+        let (label, after) = line[at..].split_at(next_bracket + 1 - at);
+        let is_reference = label.starts_with("[^") || after.starts_with("[]") || !after.starts_with([']', '(', '[']);
+        (label.ends_with(']') && is_reference).then_some((at, label))
     })
 }
 
 fn relabelled(line: &str, old: &str, new: &str) -> String {
     let mut relabelled = line.to_owned();
-    references(line, old).rev().for_each(|at| relabelled.replace_range(at..at + old.len(), new));
+    for (at, _) in references(line).rev().filter(|(_, label)| *label == old) {
+        relabelled.replace_range(at..at + old.len(), new);
+    }
     relabelled
 }
 
-/// The lines of the merge with a reference that only this side has. A reference is known by the word before it.
-fn new_references<'b, 'a>(bodies: &Three<Body>, side: Side, merged: &'b Body<'a>, label: &str) -> Vec<&'b Line<'a>> {
-    let leads = |line: &Line| {
-        let before =
-            references(line.content(), label).filter(|at| !line.is_code && (*at > 0 || label_of(line).is_none()));
-        Vec::from_iter(before.map(|at| line.content()[..at].rsplit(' ').next().unwrap_or_default().to_owned()))
-    };
-    let all = bodies.as_ref().map(|body| Vec::from_iter(body.lines.iter().flat_map(leads)));
+fn labels_with_leads<'a>(line: &Line<'a>) -> impl Iterator<Item = LabelWithLead<'a>> + use<'a> {
+    let prose = if line.is_code { "" } else { line.content() };
+    let defines_a_label = label_of(line).is_some();
+    let used = references(prose).filter(move |(at, _)| *at > 0 || !defines_a_label);
+    used.map(move |(at, label)| (label, prose[..at].rsplit(' ').next().unwrap_or_default()))
+}
+
+/// For each label, the lines of the merge with a reference to it that only this side has.
+fn new_references<'b, 'a>(
+    uses: &Three<BTreeSet<LabelWithLead>>,
+    side: Side,
+    merged: &'b Body<'a>,
+) -> BTreeMap<&'a str, Vec<&'b Line<'a>>> {
     let is_new =
-        |lead: &String| all[side].contains(lead) && !all.base.contains(lead) && !all[side.other()].contains(lead);
-    merged.lines.iter().filter(|line| leads(line).iter().any(is_new)).collect()
+        |it: &LabelWithLead| uses[side].contains(it) && !uses.base.contains(it) && !uses[side.other()].contains(it);
+    let mut found: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for line in &merged.lines {
+        let new_labels = BTreeSet::from_iter(labels_with_leads(line).filter(is_new).map(|(label, _)| label));
+        new_labels.into_iter().for_each(|label| found.entry(label).or_default().push(line));
+    }
+    found
 }
 
 #[cfg(test)]

@@ -19,6 +19,11 @@ fn benchmark_large_merges() {
         let rows = (0..5000).map(|row| format!("| row {row} | {cell} |{column}\n"));
         format!("| Name | Cell |{column}\n|-|-|{}\n", column.replace('c', "-")) + &rows.collect::<String>()
     };
+    let footnotes = |first_label: usize| {
+        let claims = (0..5000).map(|at| format!("Claim {at} is in the ledger.[^{}]\n\n", first_label + at));
+        let sources = (0..5000).map(|at| format!("[^{}]: The ledger, page {at}.\n", first_label + at));
+        String::from_iter(claims.chain(sources))
+    };
     let every_line = |from: &str, to: &str| prose(0).replace(from, to);
     for (name, texts) in [
         ("1 MB rewritten on both sides", [prose(0), prose(1), prose(2)]),
@@ -45,6 +50,10 @@ fn benchmark_large_merges() {
         (
             "A table of 5,000 rows: a new column, and a cell of each row edited",
             [table("", "a"), table(" c |", "a"), table("", "b")],
+        ),
+        (
+            "5,000 footnotes renumbered on one side, and a word edited on the other",
+            [footnotes(1), footnotes(2), footnotes(1).replacen("Claim", "Point", 1)],
         ),
         ("20,000 identical lines added on both sides", [String::new(), same(20_000), same(20_001)]),
         (
