@@ -93,5 +93,6 @@ fn time_merge(name: &str, base: &str, [earlier, later]: [&[String]; 2]) {
     record_merge(&mut document).unwrap();
     let (merged, conflicts) = (document.text(), document.conflicts().len());
     assert!(merged.len() >= earlier[0].len().min(later[0].len()));
-    println!("| {name} | {taken_in:.0?} | {:.0?} | {conflicts} |", started.elapsed() - taken_in);
+    let [take_in_ms, merge_ms] = [taken_in, started.elapsed() - taken_in].map(|time| time.as_millis());
+    println!("| {name} | {take_in_ms} ms | {merge_ms} ms | {conflicts} |");
 }
