@@ -41,16 +41,30 @@ impl Wording {
         let is_whole = |(at, _): &(usize, &str)| self.0[at + words.len()..].starts_with(' ');
         if words.is_empty() { 0 } else { self.0.match_indices(words).filter(is_whole).count() }
     }
+
+    /// Each word with the next. An empty word stands before the first and after the last.
+    fn pairs(&self) -> HashSet<(&str, &str)> {
+        self.0.split(' ').zip(self.0.split(' ').skip(1)).collect()
+    }
 }
 
 /// Which of two versions is an edit of `was`, if the other has removed that text or put something unlike it in its place.
 pub fn edited_against_removal(was: &str, versions: [&str; 2]) -> Option<usize> {
-    let was = Bag::of(was);
-    match versions.map(|version| was.count() > 0 && was.survives_in(&Bag::of(version))) {
+    let words = Bag::of(was);
+    let edited = match versions.map(|version| words.count() > 0 && words.survives_in(&Bag::of(version))) {
         [true, false] => Some(0),
         [false, true] => Some(1),
         _ => None,
-    }
+    };
+    edited.filter(|_| !have_gained_alike(was, versions))
+}
+
+/// Whether both versions have a phrase that `was` lacks, as when a third device joined the paragraph above to theirs. That is
+/// no part of the edit. It stays in this note with the removal, and would go to the other note as well.
+fn have_gained_alike(was: &str, [one, other]: [&str; 2]) -> bool {
+    let wordings = [was, one, other].map(Wording::of);
+    let [was, one, other] = wordings.each_ref().map(Wording::pairs);
+    one.intersection(&other).any(|pair| !was.contains(pair))
 }
 
 /// As [`carried`], but where the edit does not merge, both versions show.
@@ -116,6 +130,18 @@ mod tests {
         let was = "Ключ лежит под синим горшком у крыльца.";
         assert_eq!(Wording::of(target).count_of(&Wording::of(was)), 1);
         assert_eq!(carried(was, &was.replace("горшком", "ведром"), target), Some(target.replace("горшком", "ведром")));
+    }
+
+    #[test]
+    fn an_edit_has_nothing_in_it_that_the_removal_has_gained_too() {
+        let (was, edited) = ("The key is under the pot.", "The spare key is under the pot, see?");
+        for (other, edit) in [("", Some(0)), ("For a spare, see [[Keys]].", Some(0)), (was, None)] {
+            assert_eq!(edited_against_removal(was, [edited, other]), edit, "{other}");
+        }
+        for joined in ["The gate sticks. {}", "Todo: {}", "{} Ask Tom.", "{} #house", "门卡住了。{}"] {
+            let versions = [edited, "Buy milk."].map(|it| joined.replace("{}", it));
+            assert_eq!(edited_against_removal(was, [&versions[0], &versions[1]]), None, "{joined}");
+        }
     }
 
     #[test]

@@ -368,3 +368,30 @@ fn an_edit_goes_along_though_another_was_carried_into_the_line_that_took_its_pla
     [&mut laptop, &mut server].into_iter().for_each(|other| desktop.meet(other));
     assert_eq!([desktop.text("Inbox.md"), desktop.text("Shed.md")], [note("Inbox", &gate), note("Shed", &roof)]);
 }
+
+#[test]
+fn a_paragraph_that_a_third_device_joined_to_a_moved_one_does_not_go_along() {
+    let inbox = format!("# Inbox\n\nTom called.\n\n{ROOF}");
+    let [filed, edited, joined] =
+        [inbox.replace(ROOF, "Buy more milk.\n"), inbox.replace("west", "north"), inbox.replace(".\n\n", ". ")];
+    let saves: [&[_]; 3] =
+        [&[("Inbox.md", &*filed), ("Shed.md", ROOF)], &[("Inbox.md", &edited)], &[("Inbox.md", &joined)]];
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let mut devices = with_shop::<3>();
+        devices[0].save("Inbox.md", &inbox);
+        (1..3).for_each(|other| meet_two_of(&mut devices, 0, other));
+        for (turn, (device, files)) in (1..).zip(devices.iter_mut().zip(order.map(|at| saves[at]))) {
+            device.clock.advance(turn * 3_600_000);
+            files.iter().for_each(|(name, text)| device.save(name, text));
+            device.refresh();
+        }
+        // The device that filed the text is heard of last, so all three saves are merged before any edit is carried.
+        let [filer, editor, joiner] = [0, 1, 2].map(|save| order.iter().position(|it| *it == save).unwrap());
+        for (one, other) in [(editor, joiner), (joiner, filer), (filer, editor)] {
+            meet_two_of(&mut devices, one, other);
+        }
+        let [inbox, shed] = ["Inbox.md", "Shed.md"].map(|name| devices[0].text(name));
+        assert!(inbox.contains("Tom called.") && !shed.contains("Tom"), "{order:?}\n{inbox}\n{shed}");
+        assert!(shed.contains("north") || (inbox.contains("north") && !kinds(&mut devices[0]).is_empty()));
+    }
+}
