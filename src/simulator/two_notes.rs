@@ -179,6 +179,20 @@ fn a_passage_that_both_devices_filed_in_one_note_and_left_unlike_is_listed_there
 }
 
 #[test]
+fn a_step_that_both_devices_filed_and_left_unlike_is_listed_though_the_merge_gave_it_another_number() {
+    let note = |title: &str, steps: &str| format!("# {title}\n\n1. Fetch the ladder.\n{steps}");
+    let [was, edited] = [ROOF, &ROOF.replace("west", "north")].map(|step| note("Shed", &format!("2. {step}")));
+    let (inbox, empty) = (format!("# Inbox\n\n1. {ROOF}"), ("Inbox.md", "# Inbox\n"));
+    for (keep, kept) in [(1, &was), (2, &edited)] {
+        let saves: [&[_]; 2] = [&[empty, ("Shed.md", &was)], &[empty, ("Shed.md", &edited)]];
+        let mut device = after(&[("Inbox.md", &inbox), ("Shed.md", &note("Shed", ""))], saves);
+        let [conflict] = &device.replica().conflicts().unwrap()[..] else { panic!("{:?}", device.files()) };
+        device.replica().resolve(&conflict.id, &Decision::Keep(keep)).unwrap();
+        assert_eq!((&device.text("Shed.md"), kinds(&mut device)), (kept, vec![]));
+    }
+}
+
+#[test]
 fn a_table_that_both_devices_filed_in_one_note_and_left_unlike_is_listed_whole() {
     let table = |rows: &[&str]| format!("| Job | Who |\n|---|---|\n| {} |\n", rows.join(" |\n| "));
     let (was, older) = (table(&["dust | Ida", "mop | Tom", "rake | Ann"]), table(&["cook | Leo"]));

@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::conflict::{Conflict, ConflictKind, Finder};
 use crate::note::{Change, ChangeId, Document, Edit, Meta, NoteId, State};
 use crate::replica::core::Core;
-use crate::replica::merging::line_keys;
+use crate::replica::merging::line_keys::{self, key, keys};
 use crate::text::likeness::Bag;
 use crate::text::markdown::{heading_level, is_list_item, is_table_row, says_something};
 use crate::text::{joined, plain_lines};
@@ -30,7 +30,7 @@ pub struct LateMerges {
 /// What the sides of a merge wrote in a note.
 struct Gained {
     passages: Vec<NewPassage>,
-    /// The lines that two sides wrote alike, and that show once. One that moved here like that has no second form.
+    /// The keys of the lines that two sides wrote alike, and that show once. One that moved here like that has no second form.
     twins: HashSet<String>,
 }
 
@@ -46,8 +46,8 @@ impl SeenBy {
 
 /// A save, and the sides that have it.
 type Writer = (ChangeId, SeenBy);
-/// For each line, the saves that wrote it.
-type Writers<'a> = HashMap<&'a str, Vec<Writer>>;
+/// For the [`key`] of each line, the saves that wrote it. The merge may have given the line another number in its list.
+type Writers = HashMap<String, Vec<Writer>>;
 
 /// A paragraph, bullet, table, row or heading in which only one side has written.
 struct NewPassage {
@@ -76,20 +76,22 @@ fn passages<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = &'a [&'a str]> {
 }
 
 /// The lines that two sides wrote alike and that the merge shows once for each, as it does in two blocks that differ.
-struct Doubled<'a> {
+struct Doubled {
     /// For each such line, the saves whose copy has not been found yet.
-    writers: Writers<'a>,
+    writers: Writers,
+    /// As the keys of their lines.
     last_texts: Vec<(String, SeenBy)>,
 }
 
-impl<'a> Doubled<'a> {
+impl Doubled {
     /// Takes them out of `twins`.
-    fn take(twins: &mut Writers<'a>, document: &Document, saves: &[(&Change, SeenBy)], lines: &[&str]) -> Self {
-        let count = |twin: &str| lines.iter().filter(|line| **line == twin).count();
+    fn take(twins: &mut Writers, document: &Document, saves: &[(&Change, SeenBy)], lines: &[&str]) -> Self {
+        let shown = Vec::from_iter(lines.iter().map(|line| key(line)));
+        let count = |twin: &str| shown.iter().filter(|line| *line == twin).count();
         let is_last = |save: &Change| document.shown_record().is_some_and(|it| it.parents.contains(&save.id));
         let any_repeats = twins.keys().any(|twin| count(twin) > 1);
         let last_saves = saves.iter().filter(|(save, _)| any_repeats && is_last(save));
-        let text_at = |save: &Change| joined(plain_lines(&document.at(&[save.id]).text()));
+        let text_at = |save: &Change| joined(plain_lines(&document.at(&[save.id]).text()).map(key));
         let last_texts = Vec::from_iter(last_saves.map(|(save, seen_by)| (text_at(save), *seen_by)));
         let most_in_a_side =
             |twin: &str| last_texts.iter().map(|(text, _)| text.lines().filter(|line| *line == twin).count()).max();
@@ -99,8 +101,9 @@ impl<'a> Doubled<'a> {
 
     /// The save that wrote this copy: one whose side has the passage just so, and only once.
     fn claim(&mut self, lines: &[&str]) -> Option<Writer> {
-        let line = lines.iter().find(|line| self.writers.contains_key(**line))?;
-        let (writers, passage) = (self.writers.get_mut(*line)?, joined(lines));
+        let lines = Vec::from_iter(lines.iter().map(|line| key(line)));
+        let line = lines.iter().find(|line| self.writers.contains_key(*line))?;
+        let (writers, passage) = (self.writers.get_mut(line)?, joined(&lines));
         let has_it = |(_, writer): &Writer| {
             let mut own_texts = self.last_texts.iter().filter(|(_, side)| !side.is_concurrent_with(*writer));
             own_texts.any(|(text, _)| text.matches(&passage).count() == 1)
@@ -113,18 +116,19 @@ impl<'a> Doubled<'a> {
 fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gained {
     let mut writers = Writers::new();
     for (save, seen_by) in saves {
-        save.lines().for_each(|line| writers.entry(line).or_default().push((save.id, *seen_by)));
+        let lines = save.lines().filter(|line| says_something(line));
+        lines.for_each(|line| writers.entry(key(line)).or_default().push((save.id, *seen_by)));
     }
-    let disputed = HashSet::<String>::from_iter(document.conflicts().into_iter().flat_map(|conflict| conflict.shown));
-    writers.retain(|line, _| says_something(line) && !disputed.contains(*line));
-    let written = HashSet::<&str>::from_iter(writers.keys().copied());
+    let disputed = keys(&joined(document.conflicts().into_iter().flat_map(|conflict| conflict.shown)));
+    writers.retain(|line, _| !disputed.contains(line));
+    let written = HashSet::<String>::from_iter(writers.keys().cloned());
     let are_concurrent = |writers: &[Writer]| writers.iter().any(|it| it.1.is_concurrent_with(writers[0].1));
     let mut twins = Writers::from_iter(writers.extract_if(|_, writers| are_concurrent(writers)));
     let lines = Vec::from_iter(plain_lines(text));
     let mut doubled = Doubled::take(&mut twins, document, saves, &lines);
 
     let sole_writer = |lines: &[&str]| {
-        let writers = Vec::from_iter(lines.iter().filter_map(|line| Some(writers.get(line)?[0])));
+        let writers = Vec::from_iter(lines.iter().filter_map(|line| Some(writers.get(&key(line))?[0])));
         writers.first().copied().filter(|_| !are_concurrent(&writers))
     };
     let passage = |lines: &[&str], (save, seen_by): Writer| {
@@ -133,7 +137,7 @@ fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gaine
     };
     let mut found = Vec::new();
     for run in passages(&lines) {
-        let is_new = run.iter().all(|line| written.contains(line) || !says_something(line));
+        let is_new = run.iter().all(|line| written.contains(&key(line)) || !says_something(line));
         let copy = if is_new { doubled.claim(run) } else { None };
         // Only a table that shows twice is one passage. Otherwise each new row stands for itself.
         let owner = copy.or_else(|| sole_writer(run).filter(|_| !is_table_row(run[0])));
@@ -142,7 +146,7 @@ fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gaine
             None => found.extend(run.chunks(1).filter_map(|line| Some(passage(line, sole_writer(line)?)))),
         }
     }
-    Gained { passages: found, twins: twins.into_keys().map(str::to_owned).collect() }
+    Gained { passages: found, twins: twins.into_keys().collect() }
 }
 
 /// The lines that two sides each took out, and of which the note shows no edited form.
@@ -154,9 +158,11 @@ fn removed_twice(document: &Document, saves: &[(&Change, SeenBy)], text: &str, n
     // A long paragraph that was edited too may hold a short line's words by chance, as its own old ones.
     let written = HashSet::<&str>::from_iter(saves.iter().flat_map(|(save, _)| save.lines()));
     let old_words = line_keys::words(removers.keys().filter(|line| !written.contains(**line)));
-    let standing = HashSet::<&str>::from_iter(plain_lines(text));
+    let standing = keys(text);
     removers.retain(|line, removers| {
-        removers.iter().any(|it| it.is_concurrent_with(removers[0])) && says_something(line) && !standing.contains(line)
+        removers.iter().any(|it| it.is_concurrent_with(removers[0]))
+            && says_something(line)
+            && !standing.contains(&key(line))
     });
     let was_edited = |line: &Bag| {
         let mut forms = new.iter().filter(|passage| line.survives_in(&passage.words));
@@ -210,7 +216,8 @@ impl LateMerges {
         for (source, lines) in &self.removed {
             let all_removed = Bag::of(&lines.join("\n"));
             for (line, words) in lines.iter().map(|line| (line, Bag::of(line))) {
-                let targets = self.gained.iter_mut().filter(|(id, it)| *id != source && !it.twins.contains(line));
+                let as_twin = key(line);
+                let targets = self.gained.iter_mut().filter(|(id, it)| *id != source && !it.twins.contains(&as_twin));
                 for (target, Gained { passages, .. }) in targets {
                     let Some(forms) = two_forms(&words, &all_removed, passages) else { continue };
                     let mut forms = forms.map(|form| (form.save, form.text.clone()));
