@@ -105,7 +105,9 @@ fn is_same_or_filled_in(one: &Line, other: &Line) -> bool {
 
 fn pair_blocks(bodies: Sides<&Body>, blocks: &Sides<Vec<Block>>) -> Pairing {
     let lines = |side: Side, at: usize| &bodies[side].lines[blocks[side][at].lines.clone()];
-    let whole_key = |side: Side, at: usize| Some(fingerprint(lines(side, at).iter().map(|line| line.key)));
+    // A bullet that names a section, as in a table of contents, is not that section's heading.
+    let line_key = |line: &Line| fingerprint([line.key, line.kind.is_heading().into()]);
+    let whole_key = |side: Side, at: usize| Some(fingerprint(lines(side, at).iter().map(line_key)));
     let stem_key = |side: Side, at: usize| {
         let (head, above) = (&lines(side, at)[0], bodies[side].lines[..blocks[side][at].lines.start].last());
         // A block has one id and a card one schedule, whatever those say.
@@ -237,6 +239,12 @@ mod tests {
         let texts = ["# Log\n", "# Log\n## Mon\n- ran\n- swam\n", "# Log\n## Mon\n- ran\n- read\n"];
         merges(texts, "# Log\n## Mon\n- ran\n- swam\n- read\n");
         merges(["- Oak\n", "- Oak\n- Elm\n- Fir\n", "- Fir\n- Oak\n- Elm\n"], "- Oak\n- Elm\n- Fir\n");
+    }
+
+    #[test]
+    fn a_new_heading_is_not_the_new_bullet_that_has_its_words() {
+        stay_whole("- Card size\n- Image property\n- Image fit", "### Image property");
+        stay_whole("- Размер\n- Обложка", "## Обложка\n\nКартинка сверху.");
     }
 
     #[test]
