@@ -83,7 +83,12 @@ pub fn take_back_doubtful_moves(
         let words = Bag::of(new.lines[line].content());
         let is_alike = |it: &usize| {
             let is_free = !edits.iter().any(|(taken, _)| taken == it);
-            is_free && parent(old, *it) == parent(new, line) && words.nearly_equals(&Bag::of(old.lines[*it].content()))
+            // A line whose own parent was deleted has not become an edit of that.
+            let is_unrelated = old.ancestors(origin).all(|above| above != *it);
+            is_free
+                && is_unrelated
+                && parent(old, *it) == parent(new, line)
+                && words.nearly_equals(&Bag::of(old.lines[*it].content()))
         };
         // The look-alike is not in this stretch if the whole copy has moved.
         let old_parent = new.lines[line].parent.and_then(|parent| pairing.origins[parent]);
@@ -159,6 +164,13 @@ mod tests {
             merged([&base, &edited, &moved("pots")]).text,
             moved("pots").replace("day\n- call Tom", "day now\n- call Tom")
         );
+    }
+
+    #[test]
+    fn a_line_is_no_edit_of_the_like_heading_that_was_deleted_above_it() {
+        let [section, part] = ["## Embed a base\n\n", "### Embed a base file\n\n"];
+        let [base, earlier, later] = [&[section, part].concat(), section, part].map(|it| format!("Top\n\n{it}# End\n"));
+        merges([&base, &earlier, &later], "Top\n\n# End\n");
     }
 
     #[test]
