@@ -87,8 +87,10 @@ impl TwinSaves<'_> {
     fn base_with_common_lines(&self) -> String {
         let Self { texts, lines, keys, hunks, in_base, in_version, last, .. } = self;
         let chance = LazyCell::new(|| equal_by_chance(*texts));
+        // A line that the ancestor has may have moved here. But each new callout has a first line like the old ones'.
+        let may_have_moved = |line: &String| in_base.contains(line) && !opens_untitled_callout(line);
         let is_twin = |line: &String| {
-            !(says_something(line) && (in_base.contains(line) || self.is_taken_back(line) || chance.contains(line)))
+            !(says_something(line) && (may_have_moved(line) || self.is_taken_back(line) || chance.contains(line)))
         };
         let stays = |line: &String| {
             says_something(line)
@@ -110,7 +112,7 @@ impl TwinSaves<'_> {
                 |other: &Hunk| other.old == hunk.old && keys.later[other.new.clone()] == keys.earlier[hunk.new.clone()];
             let replaces = beside.clone().any(is_same_edit) && !removed.iter().any(|line| stays(line));
             let replaced = if replaces { &removed[..] } else { &[] };
-            if written.iter().any(|line| says_something(line))
+            if written.iter().any(|line| says_something(line) && !in_base.contains(*line))
                 && !self.sequel.starts_two_blocks(&written)
                 && !changes.is_reshaping(replaced, &removed, &written)
             {
@@ -127,6 +129,10 @@ impl TwinSaves<'_> {
         let unclosed = count_unclosed(&advanced);
         if unclosed > 0 && unclosed > count_unclosed(texts.base) { texts.base.to_owned() } else { advanced }
     }
+}
+
+fn opens_untitled_callout(line: &str) -> bool {
+    line.strip_prefix("> [!").and_then(|kind| kind.split_once(']')).is_some_and(|(_, title)| !says_something(title))
 }
 
 /// The lines that a merge of two saves would keep once for each, as it does the `Assets:Cash` of two ledger entries.
@@ -243,6 +249,16 @@ mod tests {
     fn the_opening_mark_of_two_spans_that_close_apart_is_not() {
         let [short, long] = ["<private>\n- tea\n</private>\n- jam\n", "<private>\n- tea\n- jam\n</private>\n"];
         assert_eq!(ancestor("- tea\n- jam\n", [short, long], [short, long]), "- tea\n- jam\n");
+    }
+
+    #[test]
+    fn a_callout_that_both_made_is_in_the_ancestor_with_its_first_line_though_another_starts_alike() {
+        let note =
+            |text: &str, item: &str| format!("{text}\n\n## Fares\n\n> [!note]\n> Bring cash.\n\n## Bags\n{item}");
+        let callout = "> [!note]\n> The ferry leaves at nine.";
+        let [mine, yours] = ["- tea\n", "- jam\n"].map(|item| note(callout, item));
+        let base = note("The ferry leaves at nine.", "");
+        assert_eq!(ancestor(&base, [&mine, &yours], [&mine, &yours]), note(callout, ""));
     }
 
     #[test]
