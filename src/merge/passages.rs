@@ -261,6 +261,18 @@ mod tests {
     }
 
     #[test]
+    fn a_new_callout_is_not_left_above_a_rewrite_that_lacks_its_marks() {
+        for (was, rewritten) in
+            [("渡轮九点开船。", "大渡轮每天九点\n开船。"), ("It leaves at nine.", "Ask the\nharbour office.")]
+        {
+            let [base, callout, rewritten] =
+                [was, &format!("> [!note]\n> {was}"), rewritten].map(|text| format!("## Ferry\n\n{text}\n\n## End\n"));
+            let merged = crate::merge::examples::merged([&base, &callout, &rewritten]);
+            assert!(!merged.conflicts.is_empty() && merged.text.contains("> [!note]\n> "), "{}", merged.text);
+        }
+    }
+
+    #[test]
     fn what_was_only_rewrapped_is_deleted() {
         merges([&format!("Top\n\n{FERRY}"), &format!("Top\n\n{}", FERRY.replace(". ", ".\n")), "Top\n"], "Top\n");
     }

@@ -17,7 +17,7 @@ mod tally;
 use foldhash::{HashMap, HashSet};
 
 use self::reading::Readings;
-use super::body::Body;
+use super::body::{Body, Kind, Line};
 use super::data::json_blocks;
 use super::three::{Side, Three, spread};
 use crate::conflict::Conflict;
@@ -34,6 +34,7 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     let checks = [counts::faults, sentences::faults, sequence::faults, frame::faults, owners::faults, steps::faults];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
+    faults.extend(torn_callouts(bodies, merged));
     faults.extend(nested_conflicts(bodies, merged, conflicts));
     // A common word is in many lines that merged well. A rare one shows where the fault is.
     let size = |fault: &Fault| fault.as_ref().into_array().iter().map(|lines| lines.len()).sum::<usize>();
@@ -52,6 +53,15 @@ fn broken_data(bodies: &Three<Body>, merged: &Body) -> Option<Fault> {
     let all_lines = |body: &Body| json_blocks(body).into_iter().flat_map(|(lines, _)| lines).collect();
     let count = invalid(merged);
     (count > 0 && count > invalid(&bodies.earlier) + invalid(&bodies.later)).then(|| bodies.as_ref().map(all_lines))
+}
+
+/// No callout's first line has unquoted text right below it, unless a side left it so. That comes of one side making a
+/// callout of a paragraph that the other rewrites in more lines.
+fn torn_callouts(bodies: &Three<Body>, merged: &Body) -> Option<Fault> {
+    let is_torn = |pair: &&[Line]| pair[0].kind == Kind::Callout && pair[1].is_tight && pair[1].marker.quotes() == 0;
+    let torn = |body: &Body| body.lines.windows(2).filter(is_torn).count();
+    let first_lines = |body: &Body| (0..body.lines.len()).filter(|&at| body.lines[at].kind == Kind::Callout).collect();
+    (torn(merged) > torn(&bodies.earlier) + torn(&bodies.later)).then(|| bodies.as_ref().map(first_lines))
 }
 
 /// No line is in two conflicts, since a choice in one would close the other with both its versions standing.
