@@ -177,7 +177,8 @@ fn enclosing(body: &Body, line: usize) -> Option<Vec<usize>> {
     let is_mid_sentence = body.is_wrapped(line)
         && !body.starts_sentence(own.tokens.start)
         && !own.content().starts_with(char::is_uppercase);
-    let openers = Vec::from_iter(body.ancestors(line).filter(|&it| body.lines[it].kind.stands_once()));
+    let opens_block = |kind: Kind| kind.stands_once() || kind == Kind::Callout;
+    let openers = Vec::from_iter(body.ancestors(line).filter(|&it| opens_block(body.lines[it].kind)));
     let is_whole = |&opener: &usize| body.lines[opener].kind == Kind::TableHead || opens_data(body, opener);
     (!is_mid_sentence && !openers.iter().any(is_whole)).then_some(openers)
 }
@@ -230,6 +231,7 @@ pub fn whole(texts: Three<&str>) -> (String, Vec<Conflict<Side>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::merge::examples::shows_both;
 
     #[test]
     fn a_section_that_a_callout_was_moved_past_is_in_both_versions_or_in_neither() {
@@ -245,6 +247,16 @@ mod tests {
         let [title, data] =
             ["# Trip", "## Data"].map(|line| versions.iter().filter(|it| it.text.contains(line)).count());
         assert!(!versions.is_empty() && title == 0 && data != 1, "{versions:?}");
+    }
+
+    #[test]
+    fn a_callout_that_one_side_made_is_in_its_version_with_its_first_line() {
+        let [dogs, ferry] = ["Dogs and cats travel for free on it.", "ferry leaves the old pier at nine."];
+        let base = format!("1. {dogs}\n2. The {ferry}\n");
+        let bullets = format!("* {dogs}\n* The {}\n", ferry.replace("old", "old north"));
+        let callout = format!("> [!note]\n> {ferry} {dogs}\n");
+        shows_both([&base, &bullets, &callout]);
+        shows_both([&base, &callout, &bullets]);
     }
 
     #[test]
