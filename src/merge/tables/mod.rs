@@ -58,7 +58,7 @@ fn deleter(places: Places) -> Option<Side> {
 
 impl<'a> TableMerge<'a> {
     fn new(tables: Three<Table<'a>>) -> Self {
-        let Sides { earlier, later } = Sides::new(|side| tables.base.kinship(&tables[side]));
+        let Sides { earlier, later } = Sides::new(|side| tables.base.kinship(&tables[side], &tables[side.other()]));
         let header = |side: Side, column: usize| tables[side].says(HEADER, column);
         let columns = line_up(&Sides { earlier: earlier.columns, later: later.columns }, header).items;
         let filled = |side: Side, row: usize| {

@@ -66,8 +66,9 @@ impl<'a> Table<'a> {
         (FIRST_ROW..self.rows.len()).map(|row| self.says(row, column)).filter(|cell| !cell.is_empty()).collect()
     }
 
-    pub fn kinship(&self, side: &Self) -> Kinship {
-        let columns = self.pair_columns(side);
+    /// What became of these columns and rows in `side`. `other` is the other side's table.
+    pub fn kinship(&self, side: &Self, other: &Self) -> Kinship {
+        let columns = self.pair_columns(side, other);
         let mut shared = Vec::from_iter(columns.heirs.iter().enumerate().filter_map(|(old, new)| Some((old, (*new)?))));
         // A first column that only counts the rows says nothing about which is which.
         let counts = |column: usize| {
@@ -87,7 +88,7 @@ impl<'a> Table<'a> {
     }
 
     /// By header, or else by what the cells say. An empty column under a new header is a new column.
-    fn pair_columns(&self, side: &Self) -> Pairing {
+    fn pair_columns(&self, side: &Self, other: &Self) -> Pairing {
         let mut columns = Pairing::new(self.rows[HEADER].len(), side.rows[HEADER].len());
         columns.by_key(|at| Some(self.says(HEADER, at)), |at| Some(side.says(HEADER, at)));
         let by_header = columns.heirs.clone();
@@ -97,7 +98,9 @@ impl<'a> Table<'a> {
             let kept = self.kept_cells(old, side, new).len();
             kept > 0 && kept * 2 >= self.column(old).len()
         });
-        for old in (0..by_header.len()).filter(|&old| by_header[old].is_none()) {
+        // If the other side has changed the header too, a wrong guess shows as a conflict in the header.
+        let other_has = |old: usize| other.rows[HEADER].iter().any(|cell| cell.trim() == self.says(HEADER, old));
+        for old in (0..by_header.len()).filter(|&old| by_header[old].is_none() && other_has(old)) {
             if columns.heirs[old].is_some_and(|new| !self.is_renamed(old, side, new)) {
                 columns.unpair(old);
             }
