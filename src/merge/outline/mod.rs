@@ -47,7 +47,7 @@ struct MergedOutline<'v, 'a> {
 pub fn merge_lines(versions: &Versions) -> (String, Vec<Conflict<Side>>) {
     let mut outline = MergedOutline::new(versions);
     outline.place_new_lines();
-    outline.fuse_twins();
+    twins::fuse(&mut outline);
     outline.place_old_lines();
     outline.follow_nearer_headings();
     let fates = outline.fates();

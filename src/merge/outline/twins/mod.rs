@@ -24,77 +24,75 @@ use crate::text::days::names_a_day;
 /// For each parent, the new lines that a side put directly under it.
 type NewChildren = Sides<HashMap<Option<NodeId>, Vec<usize>>>;
 
-impl MergedOutline<'_, '_> {
-    pub(super) fn fuse_twins(&mut self) {
-        let new = Sides::new(|side| {
-            let mut children = HashMap::<_, Vec<usize>>::default();
-            for (line, &id) in self.node_of[side].iter().enumerate().filter(|(_, id)| !self.is_old(**id)) {
-                children.entry(self.nodes[id].parent).or_default().push(line);
-            }
-            children
-        });
-        let standings = LazyCell::new(|| Sides::new(|side| self.standings(side)));
-        // With no ancestor, both sides started from one template, and all that they share comes from that.
-        let is_template = self.versions.bodies.base.lines.is_empty();
-        let mut fused = HashMap::default();
-        let shared_parents = new.earlier.keys().filter(|parent| new.later.contains_key(*parent));
-        for parent in Vec::from_iter(shared_parents.copied()) {
-            let children = Sides::new(|side| &new[side][&parent][..]);
-            self.find_twins(children, is_template, &new, &standings, &mut fused);
+pub(super) fn fuse(outline: &mut MergedOutline) {
+    let new = Sides::new(|side| {
+        let mut children = HashMap::<_, Vec<usize>>::default();
+        for (line, &id) in outline.node_of[side].iter().enumerate().filter(|(_, id)| !outline.is_old(**id)) {
+            children.entry(outline.nodes[id].parent).or_default().push(line);
         }
-        for (&later, &earlier) in &fused {
-            let line = self.nodes[later].at.later.take();
-            self.nodes[earlier].at.later = line;
-            line.into_iter().for_each(|line| self.node_of.later[line] = earlier);
-        }
-        for node in &mut self.nodes {
-            node.parent = node.parent.map(|parent| fused.get(&parent).copied().unwrap_or(parent));
+        children
+    });
+    let standings = LazyCell::new(|| Sides::new(|side| standings_of(outline, side)));
+    // With no ancestor, both sides started from one template, and all that they share comes from that.
+    let is_template = outline.versions.bodies.base.lines.is_empty();
+    let mut fused = HashMap::default();
+    let shared_parents = new.earlier.keys().filter(|parent| new.later.contains_key(*parent));
+    for parent in Vec::from_iter(shared_parents.copied()) {
+        let children = Sides::new(|side| &new[side][&parent][..]);
+        find_twins(outline, children, is_template, &new, &standings, &mut fused);
+    }
+    for (&later, &earlier) in &fused {
+        let line = outline.nodes[later].at.later.take();
+        outline.nodes[earlier].at.later = line;
+        line.into_iter().for_each(|line| outline.node_of.later[line] = earlier);
+    }
+    for node in &mut outline.nodes {
+        node.parent = node.parent.map(|parent| fused.get(&parent).copied().unwrap_or(parent));
+    }
+}
+
+fn standings_of(outline: &MergedOutline, side: Side) -> Vec<Standing> {
+    let (mut last_under, mut standings) = (HashMap::default(), Vec::new());
+    let of_forms = lines_of_forms(&outline.versions.bodies[side]);
+    for (line, &id) in outline.node_of[side].iter().enumerate() {
+        let parent = outline.line(side, line).parent;
+        standings.push(Standing { after: last_under.get(&parent).copied(), is_of_form: of_forms[line] });
+        if outline.nodes[id].at.transpose().is_some() {
+            last_under.insert(parent, id);
         }
     }
+    standings
+}
 
-    fn standings(&self, side: Side) -> Vec<Standing> {
-        let (mut last_under, mut standings) = (HashMap::default(), Vec::new());
-        let of_forms = lines_of_forms(&self.versions.bodies[side]);
-        for (line, &id) in self.node_of[side].iter().enumerate() {
-            let parent = self.line(side, line).parent;
-            standings.push(Standing { after: last_under.get(&parent).copied(), is_of_form: of_forms[line] });
-            if self.nodes[id].at.transpose().is_some() {
-                last_under.insert(parent, id);
-            }
+/// Adds each node of the later side that is one of the earlier's. Inside blocks that are one, so is each equal line.
+fn find_twins(
+    outline: &MergedOutline,
+    children: Sides<&[usize]>,
+    is_inside_twins: bool,
+    new: &NewChildren,
+    standings: &Sides<Vec<Standing>>,
+    fused: &mut HashMap<NodeId, NodeId>,
+) {
+    let bodies = Sides::new(|side| &outline.versions.bodies[side]);
+    let blocks = Sides::new(|side| blocks(bodies[side], children[side], &standings[side], is_inside_twins));
+    let pairing = pair_blocks(bodies, &blocks);
+    let pairs = Pairs { bodies, blocks: &blocks, pairing: &pairing };
+    for (earlier, later) in pairing.heirs.iter().enumerate().filter_map(|(at, heir)| Some((at, (*heir)?))) {
+        let at = Sides { earlier, later };
+        let pair = Sides::new(|side| &blocks[side][at[side]]);
+        if !is_inside_twins && pairs.is_chance(at) {
+            continue;
         }
-        standings
-    }
-
-    /// Adds each node of the later side that is one of the earlier's. Inside blocks that are one, so is each equal line.
-    fn find_twins(
-        &self,
-        children: Sides<&[usize]>,
-        is_inside_twins: bool,
-        new: &NewChildren,
-        standings: &Sides<Vec<Standing>>,
-        fused: &mut HashMap<NodeId, NodeId>,
-    ) {
-        let bodies = Sides::new(|side| &self.versions.bodies[side]);
-        let blocks = Sides::new(|side| blocks(bodies[side], children[side], &standings[side], is_inside_twins));
-        let pairing = pair_blocks(bodies, &blocks);
-        let pairs = Pairs { bodies, blocks: &blocks, pairing: &pairing };
-        for (earlier, later) in pairing.heirs.iter().enumerate().filter_map(|(at, heir)| Some((at, (*heir)?))) {
-            let at = Sides { earlier, later };
-            let pair = Sides::new(|side| &blocks[side][at[side]]);
-            if !is_inside_twins && pairs.is_chance(at) {
-                continue;
-            }
-            let is_whole = reads_as_a_whole(bodies.earlier, pair.earlier);
-            if pair.earlier.heads.len().max(pair.later.heads.len()) > 1 {
-                self.find_twins(Sides::new(|side| &pair[side].heads[..]), true, new, standings, fused);
-                continue;
-            }
-            let ids = Sides::new(|side| self.node_of[side][pair[side].heads[0]]);
-            fused.insert(ids.later, ids.earlier);
-            let under = Sides::new(|side| new[side].get(&Some(ids[side])).map_or(&[][..], Vec::as_slice));
-            if !under.earlier.is_empty() && !under.later.is_empty() {
-                self.find_twins(under, is_inside_twins || is_whole, new, standings, fused);
-            }
+        let is_whole = reads_as_a_whole(bodies.earlier, pair.earlier);
+        if pair.earlier.heads.len().max(pair.later.heads.len()) > 1 {
+            find_twins(outline, Sides::new(|side| &pair[side].heads[..]), true, new, standings, fused);
+            continue;
+        }
+        let ids = Sides::new(|side| outline.node_of[side][pair[side].heads[0]]);
+        fused.insert(ids.later, ids.earlier);
+        let under = Sides::new(|side| new[side].get(&Some(ids[side])).map_or(&[][..], Vec::as_slice));
+        if !under.earlier.is_empty() && !under.later.is_empty() {
+            find_twins(outline, under, is_inside_twins || is_whole, new, standings, fused);
         }
     }
 }
