@@ -6,6 +6,8 @@ mod tokens;
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 pub use self::enclosures::{Hiding, count_unclosed};
 pub use self::line::{Enclosure, Kind, Line, LineMarker};
 pub use self::tokens::{GapKind, Token, fingerprint, only_places};
@@ -105,6 +107,13 @@ impl<'a> Body<'a> {
                 }
             }
         }
+    }
+
+    /// How many lines have each key.
+    pub fn line_counts(&self) -> HashMap<u64, usize> {
+        let mut counts = HashMap::default();
+        self.lines.iter().for_each(|line| *counts.entry(line.key).or_default() += 1);
+        counts
     }
 
     /// For each line the lines directly under it, and last those at the top.

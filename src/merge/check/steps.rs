@@ -17,7 +17,7 @@ pub fn faults(Readings { inputs, merged, .. }: &Readings) -> Vec<Fault> {
     if bodies.base.lines.is_empty() || lists.earlier.is_empty() || lists.later.is_empty() {
         return Vec::new();
     }
-    let (in_input, in_merge) = (bodies.map(line_counts), line_counts(merged.body));
+    let (in_input, in_merge) = (bodies.map(Body::line_counts), merged.body.line_counts());
     let is_added_by = |side: Side, step: &u64| in_input[side].get(step) > in_input.base.get(step);
     let is_fused = |step: &u64| in_merge.get(step) <= in_input.earlier.get(step).max(in_input.later.get(step));
 
@@ -52,12 +52,6 @@ fn numbered_lists(body: &Body) -> Vec<Vec<usize>> {
         }
     }
     lists
-}
-
-fn line_counts(body: &Body) -> HashMap<u64, usize> {
-    let mut counts = HashMap::default();
-    body.lines.iter().for_each(|line| *counts.entry(line.key).or_default() += 1);
-    counts
 }
 
 #[cfg(test)]

@@ -72,9 +72,7 @@ pub fn follow_owners<'a>(
 
 impl<'f, 'a> Forms<'f, 'a> {
     fn new(old: &'f Body<'a>, new: &'f Body<'a>) -> Self {
-        let mut copies = HashMap::default();
-        old.lines.iter().for_each(|line| *copies.entry(line.key).or_default() += 1);
-        Self { old, new, copies }
+        Self { old, new, copies: old.line_counts() }
     }
 
     fn is_repeated(&self, key: u64) -> bool {
