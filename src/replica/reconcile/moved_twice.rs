@@ -3,6 +3,7 @@
 //! Neither merge can see this. The first note lost the passage on both sides, which is no dispute. The second gained a
 //! passage from each side, and people do write similar lines. Only the two together show one passage in two forms.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
@@ -86,7 +87,7 @@ struct Doubled {
 impl Doubled {
     /// Takes them out of `twins`.
     fn take(twins: &mut Writers, document: &Document, saves: &[(&Change, SeenBy)], lines: &[&str]) -> Self {
-        let shown = Vec::from_iter(lines.iter().map(|line| key(line)));
+        let shown = LazyCell::new(|| Vec::from_iter(lines.iter().map(|line| key(line))));
         let count = |twin: &str| shown.iter().filter(|line| *line == twin).count();
         let is_last = |save: &Change| document.shown_record().is_some_and(|it| it.parents.contains(&save.id));
         let any_repeats = twins.keys().any(|twin| count(twin) > 1);
@@ -137,7 +138,7 @@ fn gained(document: &Document, saves: &[(&Change, SeenBy)], text: &str) -> Gaine
     };
     let mut found = Vec::new();
     for run in passages(&lines) {
-        let is_new = run.iter().all(|line| written.contains(&key(line)) || !says_something(line));
+        let is_new = run.iter().all(|line| !says_something(line) || written.contains(&key(line)));
         let copy = if is_new { doubled.claim(run) } else { None };
         // Only a table that shows twice is one passage. Otherwise each new row stands for itself.
         let owner = copy.or_else(|| sole_writer(run).filter(|_| !is_table_row(run[0])));
