@@ -90,25 +90,40 @@ impl<'a> Finder<'a> {
         if below_it.is_empty() { elsewhere } else { below_it }
     }
 
-    /// Each line in its first place after the line before, or else in its first place that is still free.
-    /// A blank one counts only right after the line before.
+    /// Each line in its first free place after the line before, or else in its first free place of all. So a line that
+    /// both versions have must stand twice. A blank one counts only right after the line before.
     fn find_apart(&self, shown: &[String]) -> Option<Vec<usize>> {
-        let mut found: Vec<usize> = Vec::new();
+        let (mut found, mut taken) = (Vec::<usize>::new(), HashSet::default());
         for line in shown {
-            if is_blank(line) {
-                let is_gap = |row: &usize| self.lines.get(*row).is_some_and(|it| is_blank(it)) && !found.contains(row);
-                let gap = found.last().map(|row| row + 1).filter(is_gap);
-                found.extend(gap);
-                continue;
-            }
-            let rows = self.rows_of(line);
-            let next = rows.get(rows.partition_point(|row| Some(row) <= found.last()));
-            found.push(*next.or_else(|| rows.iter().find(|row| !found.contains(row)))?);
+            let row = if is_blank(line) {
+                let is_gap = |row: &usize| self.lines.get(*row).is_some_and(|it| is_blank(it)) && !taken.contains(row);
+                found.last().map(|row| row + 1).filter(is_gap)
+            } else {
+                let rows = self.rows_of(line);
+                let (above, below) = rows.split_at(rows.partition_point(|row| Some(row) <= found.last()));
+                Some(*below.iter().chain(above).find(|row| !taken.contains(*row))?)
+            };
+            found.extend(row);
+            taken.extend(row);
         }
         Some(found)
     }
 
     fn line_above(&self, row: usize) -> Option<&'a str> {
         self.lines[..row].iter().copied().rfind(|line| !is_blank(line))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::conflict::ConflictKind;
+
+    #[test]
+    fn a_line_that_a_conflict_shows_twice_is_not_found_in_one_row() {
+        let conflict = Conflict::<()>::new(ConflictKind::Line, "- call\n- water\n- water\n- call", []);
+        let note = "## Mon\n- water\n- call\n## Tue\n- water\n";
+        assert_eq!(Finder::new(note).find(&conflict), None);
+        assert_eq!(Finder::new(&format!("{note}- call\n")).find(&conflict), Some(vec![2, 4, 1, 5]));
     }
 }
