@@ -1,11 +1,11 @@
 //! The lines and sentences that a side has moved. A conflict must hold both ends of a move, or neither.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::body::{Body, Hiding, only_places};
+use super::body::{Body, Hiding, fingerprint, only_places};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
@@ -76,21 +76,31 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
     if tokens.heirs.iter().all(Option::is_some) || tokens.origins.iter().all(Option::is_some) {
         return Vec::new();
     }
-    let [old, new] = [base, own].map(|body| only_places(body.runs(0..body.tokens.len(), 2)));
-    let mut shared = BTreeMap::<(usize, usize), Vec<(usize, usize)>>::new();
+    let [old, new] = [base, own].map(|body| only_places(pairs_of_words(body)));
+    let mut shared = BTreeMap::<(usize, usize), BTreeSet<(usize, usize)>>::new();
     for (was, is) in old.iter().filter_map(|(pair, was)| was.zip(*new.get(pair)?)) {
         if tokens.heirs[was].is_none() && tokens.origins[is].is_none() {
-            shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push((was, is));
+            shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().insert((was, is));
         }
     }
-    let as_move = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize)>)| {
+    let as_move = |((sentence, _), pairs): ((usize, usize), BTreeSet<(usize, usize)>)| {
         let whole = base.sentence(sentence);
-        let (was, is) = *pairs.iter().min()?;
+        let (was, is) = *pairs.first()?;
         let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
         (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line))
             .then(|| Move::of_sentence(bodies, side, whole, is))
     };
     shared.into_iter().filter_map(as_move).collect()
+}
+
+/// Each pair of words by itself, and once more with the line that it stands under. The words of a template's line are all
+/// over the note, but only once in each copy.
+fn pairs_of_words(body: &Body) -> impl Iterator<Item = (u64, usize)> {
+    body.runs(0..body.tokens.len(), 2).into_iter().flat_map(|(pair, token)| {
+        let parent = body.lines[body.tokens[token].line].parent;
+        let in_context = parent.map(|parent| (fingerprint([body.lines[parent].key, pair]), token));
+        [(pair, token)].into_iter().chain(in_context)
+    })
 }
 
 /// The lines with words that both sides have kept or moved, and that only some versions of a conflict have.
@@ -148,6 +158,19 @@ mod tests {
             note("The ferry leaves at nine. Tickets\nare sold on board.", "- Dogs travel for free.\n"),
             note("The ferry leaves at nine.\n\nTickets are sold on board.\n\nDogs travel for free.", ""),
             note("The ferry leaves at nine. Dogs travel\nfor free. Tickets are sold\non board.", ""),
+        ]);
+    }
+
+    #[test]
+    fn a_line_of_a_template_that_was_moved_and_edited_survives_either_choice_once() {
+        let [water, call, read] = ["water all plants before noon each day", "call home after work", "read ten pages"];
+        let list = |items: &[&str]| String::from_iter(items.iter().map(|item| format!("- {item}\n")));
+        let note = |items: &[&str]| format!("## Ida\n{}## Tom\n{}", list(items), list(&[water, call, read]));
+        let own = format!("Dogs {water}");
+        each_choice_has_the_dogs([
+            note(&[&own, call, read]),
+            note(&[&own, call, read, "mend our gate"]),
+            note(&[read, "post two letters", &own.replace("before", "at")]),
         ]);
     }
 
