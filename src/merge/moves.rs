@@ -1,17 +1,18 @@
 //! The lines and sentences that a side has moved. A conflict must hold both ends of a move, or neither.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::body::{Body, Hiding, fingerprint, only_places};
+use super::body::{Body, Hiding, only_places};
 use super::three::{Side, Sides, Three};
 use super::trace::Versions;
 use crate::conflict::Conflict;
 use crate::text::covers;
 
-/// A sentence is known again, moved and edited, by at least this many pairs of words that the ancestor has only once.
+/// A sentence is known again, moved and edited, by at least this many pairs of words that no other lost or new one has.
 const TELLING_PAIRS: usize = 2;
 
 pub struct Move {
@@ -76,31 +77,28 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
     if tokens.heirs.iter().all(Option::is_some) || tokens.origins.iter().all(Option::is_some) {
         return Vec::new();
     }
-    let [old, new] = [base, own].map(|body| only_places(pairs_of_words(body)));
-    let mut shared = BTreeMap::<(usize, usize), BTreeSet<(usize, usize)>>::new();
-    for (was, is) in old.iter().filter_map(|(pair, was)| was.zip(*new.get(pair)?)) {
-        if tokens.heirs[was].is_none() && tokens.origins[is].is_none() {
-            shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().insert((was, is));
-        }
+    let [old, new] = [base, own].map(|body| body.runs(0..body.tokens.len(), 2));
+    let untraced = |pairs: &[(u64, usize)], partners: &[Option<usize>]| {
+        only_places(pairs.iter().copied().filter(|(_, token)| partners[*token].is_none()))
+    };
+    let (lost, written) = (untraced(&old, &tokens.heirs), untraced(&new, &tokens.origins));
+    let mut shared = BTreeMap::<(usize, usize), Vec<(usize, usize, u64)>>::new();
+    for (was, is, pair) in lost.iter().filter_map(|(pair, was)| Some(((*was)?, (*written.get(pair)?)?, *pair))) {
+        shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push((was, is, pair));
     }
-    let as_move = |((sentence, _), pairs): ((usize, usize), BTreeSet<(usize, usize)>)| {
+    let in_whole_texts = LazyCell::new(|| [old, new].map(only_places));
+    let parent = |body: &Body, token: usize| body.lines[body.tokens[token].line].parent.map(|it| body.lines[it].key);
+    let as_move = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize, u64)>)| {
         let whole = base.sentence(sentence);
-        let (was, is) = *pairs.first()?;
+        let (was, is, _) = *pairs.iter().min()?;
         let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
-        (is_alike && base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line))
+        // A template's line has no pair of its own, and its like under another parent is that one's own copy.
+        let has_own_pair = || pairs.iter().any(|(.., pair)| in_whole_texts.iter().all(|it| it[pair].is_some()));
+        let is_same_day = || base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line);
+        (is_alike && is_same_day() && (parent(base, was) == parent(own, is) || has_own_pair()))
             .then(|| Move::of_sentence(bodies, side, whole, is))
     };
     shared.into_iter().filter_map(as_move).collect()
-}
-
-/// Each pair of words by itself, and once more with the line that it stands under. The words of a template's line are all
-/// over the note, but only once in each copy.
-fn pairs_of_words(body: &Body) -> impl Iterator<Item = (u64, usize)> {
-    body.runs(0..body.tokens.len(), 2).into_iter().flat_map(|(pair, token)| {
-        let parent = body.lines[body.tokens[token].line].parent;
-        let in_context = parent.map(|parent| (fingerprint([body.lines[parent].key, pair]), token));
-        [(pair, token)].into_iter().chain(in_context)
-    })
 }
 
 /// The lines with words that both sides have kept or moved, and that only some versions of a conflict have.

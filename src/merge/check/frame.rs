@@ -14,7 +14,7 @@ use crate::merge::three::{Side, Sides, Three};
 /// A line or a phrase that each of the three texts has once, or that one side alone has once.
 struct Mark {
     tokens: Three<Option<usize>>,
-    /// `None` unless the merge has it once, and outside its conflicts.
+    /// `None` unless the merge has it once, and outside its conflicts or as a heading.
     merged: Option<usize>,
     /// Whether a side has moved it, or another past it. Which of the two it was cannot be told.
     is_crossed: Sides<bool>,
@@ -49,6 +49,8 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
 
 fn marks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Mark> {
     let (inputs, in_merge) = (inputs.as_ref().map(candidates), candidates(merged));
+    // A heading that is listed against its deletion is of no use below the lines that it titles.
+    let must_keep_its_place = |line: usize| !is_listed[line] || merged.body.lines[line].kind.is_heading();
     let as_mark = |key: &u64| {
         let places = inputs.as_ref().map(|candidates| candidates.get(key).copied());
         let ([Some(Some(_)), Some(Some(_)), Some(Some(_))] | [None, Some(Some(_)), None] | [None, None, Some(Some(_))]) =
@@ -56,7 +58,8 @@ fn marks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Mark> {
         else {
             return None;
         };
-        let token = in_merge.get(key).copied().flatten().filter(|&token| !is_listed[merged.body.tokens[token].line]);
+        let token =
+            in_merge.get(key).copied().flatten().filter(|&token| must_keep_its_place(merged.body.tokens[token].line));
         Some(Mark { tokens: places.map(Option::flatten), merged: token, is_crossed: Sides::default() })
     };
     let only_in_later = inputs.later.keys().filter(|key| !inputs.earlier.contains_key(key));
@@ -142,6 +145,7 @@ fn enclosed_unlike_both_sides<'m>(marks: &'m [Mark], Readings { inputs, merged, 
 #[cfg(test)]
 mod tests {
     use crate::merge::check::tests::passes;
+    use crate::merge::examples::lists;
 
     #[test]
     fn a_new_line_does_not_pass_old_ones_that_got_a_parent() {
@@ -161,6 +165,16 @@ mod tests {
     fn a_paragraph_does_not_pass_a_line_that_became_a_heading() {
         let texts = ["aa bb\n\n%%\ncc dd\n%%\n", "## aa bb\n\n%%\ncc dd\n%%\n", "aa bb\n\ncc dd\n"];
         assert!(passes(texts, "## aa bb\n\ncc dd\n") && !passes(texts, "cc dd\n\n## aa bb\n"));
+    }
+
+    #[test]
+    fn a_heading_that_one_side_renamed_and_the_other_took_away_stays_above_its_lines() {
+        for top in ["Top\n\n", "# Top\n\n", "# Top\n\n## First\n\nOne is long.\n\n"] {
+            let [base, renamed, removed] = ["## Old name\n\n", "## Old name too\n\n", ""]
+                .map(|heading| format!("{top}{heading}Two is short.\n\n- mop\n\n## End\n"));
+            lists([&base, &renamed, &removed], &renamed, &[&renamed, &removed]);
+            lists([&base, &removed, &renamed], &renamed, &[&renamed, &removed]);
+        }
     }
 
     #[test]

@@ -129,6 +129,15 @@ mod tests {
     }
 
     #[test]
+    fn so_is_a_line_that_has_words_in_common_with_one_that_stayed() {
+        let note =
+            |first: &str, last: &str| format!("Notes from Craft stay whole.\n\n{first}Open the app.\n\n{last}Wait.\n");
+        let (moved, deleted) = (note("", "## Export your files from Craft\n\n"), note("", ""));
+        let both = note("", "## Export your files from Craft\n\nOpen the app.\n\n");
+        lists([&note("## Export your data from Craft\n\n", ""), &moved, &deleted], &both, &[&moved, &deleted]);
+    }
+
+    #[test]
     fn a_tick_does_not_pass_to_a_like_line_elsewhere() {
         for [first, second] in [["Todo", "Later"], ["Monday", "Tuesday"]] {
             let note = |above: &str, below: &str| format!("## {first}\n{above}- Mop\n## {second}\n- Dust\n{below}");
