@@ -325,6 +325,20 @@ fn each_embed_shows_the_picture_that_its_device_pasted() {
 }
 
 #[test]
+fn each_link_leads_to_the_untitled_note_that_its_device_made() {
+    let linked = format!("{SHOP}\nSee [[Untitled]] for more.\n");
+    let device = after(
+        &[],
+        [&[("Untitled.md", "Tea.\n"), ("Shop.md", &linked)], &[("Untitled.md", "Bikes.\n"), ("Shop.md", &linked)]],
+    );
+    let text = device.text("Shop.md");
+    let names = text.split("[[").skip(1).filter_map(|link| Some(link.split_once("]]")?.0));
+    let mut linked_texts = Vec::from_iter(names.map(|name| device.text(&format!("{name}.md"))));
+    linked_texts.sort_unstable();
+    assert_eq!(linked_texts, ["Bikes.\n", "Tea.\n"], "{text}");
+}
+
+#[test]
 fn an_unused_daily_note_is_not_renamed_to_the_next_days() {
     const DAY: &str = "## Habits\n\n- [ ] Run in the park\n- [ ] Read ten pages\n";
     let [mut desktop, mut laptop] = with_shop();

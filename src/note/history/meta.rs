@@ -123,6 +123,9 @@ pub struct Merging {
     /// The ids of the conflicts that it ends.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub closes: Vec<Hash>,
+    /// It makes links follow a file that got a suffix. An equal link that another device wrote leads to another file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub relinks: bool,
     #[serde(rename = "merge", skip_serializing_if = "Option::is_none")]
     pub record: Option<Box<MergeRecord>>,
 }

@@ -87,6 +87,10 @@ impl<'a> LaterSaves<'a> {
         let (mut form, mut is_deleted) = (line.to_owned(), false);
         for (save, changed) in &self.saves {
             let changed = changed.get_or_init(|| ChangedLines::of(self.document, save));
+            // Two devices that each embed their own `image.png` write equal lines that mean two files.
+            if save.meta.merging.relinks && changed.ended.contains(&form) {
+                return LineFate::Deleted;
+            }
             // A save from an old buffer has a notice. It may hold the line from before its deletion.
             if changed.ended.contains(&form) || (is_deleted && save.meta.notices.notice.is_some()) {
                 let old = words([&form]);
@@ -110,11 +114,7 @@ fn twin_saves(
         let latest_first = saves[side].iter().enumerate().rev();
         HashMap::<_, _>::from_iter(latest_first.flat_map(|(at, save)| save.lines().map(move |line| (key(line), at))))
     });
-    // Two devices that each embed their own `image.png` write equal lines that mean two files.
-    let twins = writers
-        .earlier
-        .iter()
-        .filter(|(line, _)| says_something(line) && !line.contains("![") && !base.contains(*line));
+    let twins = writers.earlier.iter().filter(|(line, _)| says_something(line) && !base.contains(*line));
     let is_unchanged = |line: &String| Side::BOTH.iter().all(|&side| last[side].contains(line));
     let pairs = BTreeSet::from_iter(
         twins.filter_map(|(line, &earlier)| Some((!is_unchanged(line), earlier, *writers.later.get(line)?))),

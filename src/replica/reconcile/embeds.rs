@@ -104,7 +104,7 @@ fn relink_in(core: &mut Core, id: NoteId, file: &Suffixed, since: Millis) -> Res
     if text == before {
         return Ok(false);
     }
-    let (parent, meta) = (last.id, Meta { brain: true, ..Meta::default() });
+    let (parent, meta) = (last.id, Meta::with(|meta| (meta.brain, meta.merging.relinks) = (true, true)));
     let Some(mut document) = core.take_document(id)? else { return Ok(false) };
     document.commit(&[parent], core.author(), Edit { meta, ..Edit::of_text(&text) })?;
     core.store_document(id, document).map(|()| true)
