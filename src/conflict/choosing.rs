@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::counting::counted_anew;
 use super::{Answer, Conflict, ConflictKind, Finder};
-use crate::text::markdown::{Fences, heading_level, indent, is_blank, number, without_number};
+use crate::text::markdown::{Fences, belongs_under, is_blank, number, without_number};
 use crate::text::{Text, diff, frontmatter, is_fence};
 
 /// What becomes of one line of the text.
@@ -99,15 +99,11 @@ impl Finder<'_> {
         }
     }
 
-    /// The row after the last line that belongs to a heading or a bullet. What follows `%%` is a plugin's.
+    /// The row after the last line that belongs to a heading or a bullet.
     fn end_of_lines_under(&self, parent: &str) -> Option<usize> {
         let start = *self.rows_of(parent).first()?;
-        let belongs = |line: &str| match heading_level(parent) {
-            Some(_) => heading_level(line).is_none() && !line.starts_with("%%"),
-            None => indent(line) > indent(parent),
-        };
         let filled = (start + 1..self.lines.len()).filter(|&row| !is_blank(self.lines[row]));
-        Some(filled.take_while(|&row| belongs(self.lines[row])).last().unwrap_or(start) + 1)
+        Some(filled.take_while(|&row| belongs_under(parent, self.lines[row])).last().unwrap_or(start) + 1)
     }
 
     fn row_below(&self, line: Option<&str>) -> usize {

@@ -1,9 +1,9 @@
 //! Follows conflicts from one text of a note into a later one.
 
-use super::{Answer, Conflict, Finder};
+use super::{Answer, Conflict, ConflictKind, Finder};
 use crate::text::diff::{self, Hunk};
 use crate::text::likeness::Bag;
-use crate::text::markdown::{is_blank, is_table_row, says_something, without_number};
+use crate::text::markdown::{belongs_under, is_blank, is_table_row, says_something, without_number};
 
 /// How the lines of one text of a note go on in the next.
 pub struct Transition<'a> {
@@ -60,6 +60,16 @@ impl<'a> Transition<'a> {
         shows_tables_apart && last.is_some_and(|last| is_row(last) && is_row(last + 1) && !self.is_taken[last + 1])
     }
 
+    /// Whether the conflict is about a deleted bullet or heading, and that has got a line just below the conflict. The
+    /// deletion would leave that line under another.
+    pub fn has_got_a_child<By>(&self, conflict: &Conflict<By>) -> bool {
+        let rows = if conflict.kind == ConflictKind::Deleted { self.from.filled_rows(conflict) } else { Vec::new() };
+        let Some(last) = rows.last().and_then(|&row| self.heirs[row]) else { return false };
+        let next = (last + 1..self.to.lines.len()).find(|&row| !is_blank(self.to.line(row)));
+        let is_child = |next: usize| rows.iter().any(|&row| belongs_under(self.from.line(row), self.to.line(next)));
+        next.is_some_and(|next| !self.is_taken[next] && is_child(next))
+    }
+
     /// Whether this new text and another have each chosen a version, and not the same one.
     pub fn chooses_against<By>(&self, other: &Self, conflict: &Conflict<By>) -> bool {
         self.choice(conflict).zip(other.choice(conflict)).is_some_and(|(own, others)| own != others)
@@ -104,7 +114,6 @@ impl<'a> Transition<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::conflict::ConflictKind;
 
     const NOTE: &str = "Top\nMeet Tom at ten\nMeet Tom at six\nEnd\n";
 

@@ -17,6 +17,15 @@ pub fn indent(line: &str) -> usize {
     line.len() - line.trim_start_matches([' ', '\t']).len()
 }
 
+/// Whether a line that follows a heading or a bullet stands directly in its section, or among its children. What follows
+/// `%%` is a plugin's.
+pub fn belongs_under(parent: &str, line: &str) -> bool {
+    match heading_level(parent) {
+        Some(_) => heading_level(line).is_none() && !line.starts_with("%%"),
+        None => indent(line) > indent(parent),
+    }
+}
+
 /// The run of backticks, tildes or dollars with which this line opens or closes a block.
 pub fn fence(line: &str) -> Option<&str> {
     let line = split_end(line).0.trim();

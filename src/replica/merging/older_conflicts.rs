@@ -134,6 +134,7 @@ fn disturbed<'a>(open: &Older<'a>, sides: &Sides<NoteReading>, merged: &NoteRead
                 || keys(&conflict.was).iter().any(|line| says_something(line) && disputed_anew.contains(line))
                 || transitions[side].has_parted(conflict)
                 || transitions[side].has_grown_a_row(conflict)
+                || transitions[side].has_got_a_child(conflict)
         };
         open[side].iter().copied().filter(is_disturbed).collect()
     })

@@ -178,6 +178,23 @@ fn a_list_that_was_edited_against_its_deletion_shows_with_what_a_third_device_ad
 }
 
 #[test]
+fn a_new_child_of_the_last_line_of_a_listed_deletion_is_not_left_without_it() {
+    let note = |lead: &str, list: &str| format!("{lead}Jobs:\n\n{list}## Later\n");
+    let [gate, paths, roof, child] =
+        ["- mend our gate\n", "- sweep both paths\n", "- paint the roof\n", "\t- ask Tom\n"];
+    let mut document = Document::new();
+    let root = save(&mut document, &[], &note("", &[gate, roof].concat()));
+    let rivals =
+        [note("- ", ""), note("", &[gate, paths, roof].concat())].map(|text| save(&mut document, &[root], &text));
+    save_on_merge(&mut document, &rivals, |text| format!("{text}Rest.\n"));
+    save(&mut document, &[root], &note("", &[gate, roof, child].concat()));
+    record_merge(&mut document).unwrap();
+    let choices = choices(&document).concat();
+    assert!(document.text().contains(&[roof, child].concat()), "{}", document.text());
+    assert!(choices.len() > 1 && choices.iter().all(|it| it.contains(child) == it.contains(roof)), "{choices:?}");
+}
+
+#[test]
 fn two_devices_that_choose_different_versions_lose_neither() {
     for form in ["Top\nOpens at {}.\nEnd\n", "---\nopens: {}\n---\nEnd\n"] {
         let [nine, six, ten] = ["nine", "six", "ten"].map(|hour| form.replace("{}", hour));
@@ -290,8 +307,10 @@ fn a_conflict_keeps_its_id_while_both_devices_type_elsewhere() {
 
 #[test]
 fn a_line_that_both_devices_added_and_one_then_edited_stands_once() {
-    let [milk, oat] = ["# Shop\n- call the dairy\n", "# Shop\n- call the baker\n"];
-    assert_eq!(merged("# Shop\n", &[&[milk], &[milk, oat]]).text(), oat);
+    for form in ["# Shop\n- call the {}\n", "# Shop\n![[Shops#Call the {}]]\n"] {
+        let [added, edited] = ["dairy", "baker"].map(|shop| form.replace("{}", shop));
+        assert_eq!(merged("# Shop\n", &[&[&added], &[&added, &edited]]).text(), edited);
+    }
 }
 
 #[test]
