@@ -11,6 +11,10 @@ use crate::text::likeness::Bag;
 use crate::text::markdown::says_something;
 use crate::text::{in_style_of, plain_lines};
 
+/// Telling twins from lines that are equal by chance costs a merge of its own. A larger note gets that only where lines
+/// were added, and not where a linter has changed each in its place.
+const SLOW_TO_MERGE_BYTES: usize = 256 << 10;
+
 /// What a side's saves show of a line that its last text no longer has.
 pub enum LineFate {
     /// A merge or a rewrap may have changed it further.
@@ -89,8 +93,9 @@ impl TwinSaves<'_> {
         let chance = LazyCell::new(|| equal_by_chance(*texts));
         // A line that the ancestor has may have moved here. But each new callout has a first line like the old ones'.
         let may_have_moved = |line: &String| in_base.contains(line) && !opens_untitled_callout(line);
-        let is_twin = |line: &String| {
-            !(says_something(line) && (may_have_moved(line) || self.is_taken_back(line) || chance.contains(line)))
+        let is_twin = |line: &String, may_be_chance: bool| {
+            let is_chance = || may_be_chance && chance.contains(line);
+            !(says_something(line) && (may_have_moved(line) || self.is_taken_back(line) || is_chance()))
         };
         let stays = |line: &String| {
             says_something(line)
@@ -103,7 +108,11 @@ impl TwinSaves<'_> {
             let from_here = hunks.later[hunks.later.partition_point(|it| it.old.end < hunk.old.start)..].iter();
             let beside = from_here.take_while(|it| it.old.start <= hunk.old.end);
             let written_there: HashSet<&String> = beside.clone().flat_map(|it| &keys.later[it.new.clone()]).collect();
-            let is_common = |row: &usize| written_there.contains(&keys.earlier[*row]) && is_twin(&keys.earlier[*row]);
+            let adds_lines = beside.clone().chain([hunk]).any(|it| it.new.len() > it.old.len());
+            let may_be_chance = adds_lines || texts.base.len() < SLOW_TO_MERGE_BYTES;
+            let is_common = |row: &usize| {
+                written_there.contains(&keys.earlier[*row]) && is_twin(&keys.earlier[*row], may_be_chance)
+            };
             let twins = Vec::from_iter(hunk.new.clone().filter(is_common));
             let removed = Vec::from_iter(&keys.base[hunk.old.clone()]);
             let written = Vec::from_iter(twins.iter().map(|&row| &keys.earlier[row]));
