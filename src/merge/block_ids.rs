@@ -89,13 +89,15 @@ mod tests {
 
     #[test]
     fn an_id_below_a_block_goes_wherever_that_does() {
-        let (quote, named, rest) =
-            ("> Dogs travel free.\n", "> Dogs travel free.\n\n^k3x9\n", "One day.\n\nTwo nights.\n");
-        let [base, with_id] = [quote, named].map(|block| format!("Top\n\n{block}\n{rest}"));
-        let [moved, both] = [quote, named].map(|block| format!("Top\n\n{rest}\n{block}"));
-        merges([&base, &with_id, &moved], &both);
-        let deleted = format!("Top\n\n{rest}");
-        lists([&base, &with_id, &deleted], &with_id, &[&with_id, &deleted]);
+        for block in ["> Dogs travel free.\n", "```py\nif dog:\n    fare = 0\n```\n", "$$\nfare = 0\n$$\n"] {
+            let (named, rest) =
+                (format!("{block}\n^k3x9\n"), "One day.\n\nTwo nights.\n\nSix weeks.\n\nTen years.\n\nEnd.\n");
+            let [base, with_id] = [block, &named].map(|block| format!("Top\n\n{block}\n{rest}"));
+            let [moved, both] = [block, &named].map(|block| format!("Top\n\n{rest}\n{block}"));
+            merges([&base, &with_id, &moved], &both);
+            let deleted = format!("Top\n\n{rest}");
+            lists([&base, &with_id, &deleted], &with_id, &[&with_id, &deleted]);
+        }
     }
 
     #[test]

@@ -57,7 +57,7 @@ pub fn json_blocks(body: &Body) -> Vec<(Range<usize>, bool)> {
 fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
     let own = &body.lines[line];
     if own.kind == Kind::Opener(Enclosure::Armour) {
-        return Some(body.family(line));
+        return Some(body.enclosed_by(line));
     }
     // Inside a fence no line opens anything, but a key or a message is often pasted there.
     (own.is_code && own.content().starts_with("-----BEGIN ")).then_some(())?;
@@ -68,7 +68,7 @@ fn armoured_block(body: &Body, line: usize) -> Option<Range<usize>> {
 
 /// With both its fences, and some line between them.
 fn fenced_block(body: &Body, line: usize) -> Option<Range<usize>> {
-    let lines = (body.lines[line].kind == Kind::Opener(Enclosure::Fence)).then(|| body.family(line))?;
+    let lines = (body.lines[line].kind == Kind::Opener(Enclosure::Fence)).then(|| body.enclosed_by(line))?;
     (lines.len() > 2 && body.lines[lines.end - 1].kind == Kind::Closer).then_some(lines)
 }
 
@@ -89,7 +89,7 @@ fn has_other_columns(bodies: &Three<Body>, lines: &Three<Range<usize>>) -> bool 
 }
 
 fn html_table(body: &Body, line: usize) -> Option<Range<usize>> {
-    (body.lines[line].kind == Kind::Opener(Enclosure::Element("table"))).then(|| body.family(line))
+    (body.lines[line].kind == Kind::Opener(Enclosure::Element("table"))).then(|| body.enclosed_by(line))
 }
 
 fn header_cells<'a>(body: &Body<'a>, table: Range<usize>) -> Vec<&'a str> {

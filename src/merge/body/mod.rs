@@ -55,6 +55,8 @@ impl<'a> Body<'a> {
             line.kind = Kind::Closer;
             line.parent = Some(open[depth]);
             open.truncate(depth);
+            // An id below the closing mark names this block.
+            open.push(self.lines.len());
             return self.lines.push(line);
         }
         if !is_code {
@@ -78,6 +80,7 @@ impl<'a> Body<'a> {
             (Kind::Heading(_), _) => true,
             (_, Kind::Heading(_)) => false,
             (_, Kind::Tag) if line.is_tight || line.block_id().is_some() => parent.kind != Kind::Tag,
+            (Kind::Closer, _) => false,
             (Kind::TableHead, kind) => line.is_tight && matches!(kind, Kind::Row | Kind::Delimiter),
             (Kind::Callout, _) => line.is_tight && line.marker.quotes() >= parent.marker.quotes(),
             _ if line.marker.quotes() != parent.marker.quotes() => false,
@@ -130,6 +133,10 @@ impl<'a> Body<'a> {
         std::iter::successors(self.lines[line].parent, |&at| self.lines[at].parent)
     }
 
+    pub fn is_parent(&self, line: usize) -> bool {
+        self.lines.get(line + 1).is_some_and(|next| next.parent == Some(line))
+    }
+
     /// The nearest date or weekday that a line is under. A like entry under another day is that day's own.
     pub fn day_above(&self, line: usize) -> Option<&'a str> {
         self.ancestors(line).find_map(|parent| names_a_day(self.lines[parent].content()))
@@ -139,6 +146,13 @@ impl<'a> Body<'a> {
     pub fn family(&self, line: usize) -> Range<usize> {
         let is_under = |at: &usize| self.lines[*at].parent.is_some_and(|parent| parent >= line);
         line..(line + 1..self.lines.len()).take_while(is_under).last().unwrap_or(line) + 1
+    }
+
+    /// An opening mark and all that is under it, up to its closing mark. An id may follow that.
+    pub fn enclosed_by(&self, opener: usize) -> Range<usize> {
+        let family = self.family(opener);
+        let closes = |&line: &usize| self.lines[line].kind == Kind::Closer && self.lines[line].parent == Some(opener);
+        opener..family.clone().rfind(closes).map_or(family.end, |closer| closer + 1)
     }
 
     /// Without the last line's line feed. There must be a line.

@@ -14,7 +14,7 @@ use crate::merge::three::{Side, Sides, Three};
 /// A line or a phrase that each of the three texts has once, or that one side alone has once.
 struct Mark {
     tokens: Three<Option<usize>>,
-    /// `None` unless the merge has it once, and outside its conflicts or as a heading.
+    /// `None` unless the merge has it once, and either outside its conflicts or in a line that had others under it.
     merged: Option<usize>,
     /// Whether a side has moved it, or another past it. Which of the two it was cannot be told.
     is_crossed: Sides<bool>,
@@ -48,9 +48,8 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
 }
 
 fn marks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Mark> {
+    let bodies = inputs.as_ref().map(|reading| reading.body);
     let (inputs, in_merge) = (inputs.as_ref().map(candidates), candidates(merged));
-    // A heading that is listed against its deletion is of no use below the lines that it titles.
-    let must_keep_its_place = |line: usize| !is_listed[line] || merged.body.lines[line].kind.is_heading();
     let as_mark = |key: &u64| {
         let places = inputs.as_ref().map(|candidates| candidates.get(key).copied());
         let ([Some(Some(_)), Some(Some(_)), Some(Some(_))] | [None, Some(Some(_)), None] | [None, None, Some(Some(_))]) =
@@ -58,9 +57,13 @@ fn marks(Readings { inputs, merged, is_listed, .. }: &Readings) -> Vec<Mark> {
         else {
             return None;
         };
-        let token =
-            in_merge.get(key).copied().flatten().filter(|&token| must_keep_its_place(merged.body.tokens[token].line));
-        Some(Mark { tokens: places.map(Option::flatten), merged: token, is_crossed: Sides::default() })
+        let tokens = places.map(Option::flatten);
+        // A heading or a bullet that is listed against its deletion is of no use below the lines that it had.
+        let is_parent =
+            |side: Side| tokens[side].is_some_and(|it| bodies[side].is_parent(bodies[side].tokens[it].line));
+        let counts =
+            |token: &usize| !is_listed[merged.body.tokens[*token].line] || Side::BOTH.into_iter().any(is_parent);
+        Some(Mark { tokens, merged: in_merge.get(key).copied().flatten().filter(counts), is_crossed: Sides::default() })
     };
     let only_in_later = inputs.later.keys().filter(|key| !inputs.earlier.contains_key(key));
     let mut marks = Vec::from_iter(inputs.earlier.keys().chain(only_in_later).filter_map(as_mark));
@@ -106,7 +109,8 @@ fn swapped<'m>(marks: &'m [Mark], side: Side, readings: &Readings) -> Vec<[&'m M
     // Two parts of one line may each seem to have gone to another of two like lines.
     let own_line = |mark: &Mark| mark.tokens[side].map(|token| body.tokens[token].line);
     let swapped = steady.array_windows().filter(|&&[(one, line), (next, next_line)]| {
-        line > next_line && own_line(one) != own_line(next) && !has_kept_its_parent(merged, &old_lines, next_line, line)
+        let is_excused = || !readings.is_listed[line] && has_kept_its_parent(merged, &old_lines, next_line, line);
+        line > next_line && own_line(one) != own_line(next) && !is_excused()
     });
     swapped.map(|pair| pair.map(|(mark, _)| mark)).collect()
 }
@@ -175,6 +179,13 @@ mod tests {
             lists([&base, &renamed, &removed], &renamed, &[&renamed, &removed]);
             lists([&base, &removed, &renamed], &renamed, &[&renamed, &removed]);
         }
+    }
+
+    #[test]
+    fn a_bullet_that_one_side_renamed_and_the_other_took_away_stays_above_its_children() {
+        let [base, renamed, removed] = ["- Trip plan\n", "- Trip plan for May\n", ""]
+            .map(|bullet| format!("- Home jobs\n{bullet}\t- tent pegs\n\t- gas stove\n- End\n"));
+        lists([&base, &renamed, &removed], &renamed, &[&renamed, &removed]);
     }
 
     #[test]

@@ -213,8 +213,7 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
             (own.parent, own.table) = (None, None);
         }
         let title = line.content().trim_matches(['*', '[', ']', ':', '：']);
-        let is_parent = body.lines.get(at + 1).is_some_and(|next| next.parent == Some(at));
-        let is_only_a_day = is_parent && title.len() <= LONGEST_DAY && names_a_day(title) == Some(title);
+        let is_only_a_day = body.is_parent(at) && title.len() <= LONGEST_DAY && names_a_day(title) == Some(title);
         let day = if line.kind.is_heading() || is_only_a_day {
             names_a_day(line.content())
         } else {

@@ -1,5 +1,7 @@
 //! Decides which lines stay where one side deleted them.
 
+use foldhash::HashSet;
+
 use super::{MergedOutline, NodeId};
 use crate::merge::body::Kind;
 use crate::merge::three::Side;
@@ -24,11 +26,17 @@ impl MergedOutline<'_, '_> {
                 holder = self.nodes[parent].parent;
             }
         }
+        // So far a closing mark is kept only for a new id below it, and that names all lines of the block.
+        let is_kept_closer =
+            |id: &NodeId| matches!(fates[*id], Fate::KeptAgainst(_)) && self.any_line(*id).kind == Kind::Closer;
+        let named_blocks: HashSet<NodeId> =
+            (0..self.nodes.len()).filter(is_kept_closer).filter_map(|closer| self.nodes[closer].parent).collect();
         for id in (0..self.nodes.len()).filter(|&id| self.deleter(id).is_some()) {
             let Some(parent) = self.nodes[id].parent else { continue };
             // An item that was indented under a kept one is part of that edit, which may be carried to another note.
             let is_indented = self.any_line(parent).kind == Kind::Item && self.parent_in_base(id) != Some(parent);
-            if (is_indented || matches!(self.any_line(id).kind, Kind::Closer | Kind::Delimiter))
+            let is_named = self.versions.bodies.base.ancestors(id).any(|it| named_blocks.contains(&it));
+            if (is_indented || is_named || matches!(self.any_line(id).kind, Kind::Closer | Kind::Delimiter))
                 && matches!(fates[parent], Fate::KeptAgainst(_))
             {
                 fates[id] = fates[parent];

@@ -96,11 +96,9 @@ impl Grouping<'_, '_> {
         let link = |piece: &&Piece| {
             let (old, new) = (&self.old.lines[piece.old_line], &self.new.lines[piece.new_line]);
             let is_whole_line = piece.tokens.old == old.tokens && piece.tokens.new == new.tokens;
-            let leads_in =
-                self.old.lines.get(piece.old_line + 1).is_some_and(|next| next.parent == Some(piece.old_line));
             let line_weight = match old.kind {
                 Kind::Heading(_) => HEADING_WEIGHT,
-                Kind::Plain if is_whole_line && leads_in => HEADING_WEIGHT,
+                Kind::Plain if is_whole_line && self.old.is_parent(piece.old_line) => HEADING_WEIGHT,
                 _ => LINE_WEIGHT * usize::from(is_whole_line),
             };
             ChainLink {
@@ -183,7 +181,7 @@ impl Grouping<'_, '_> {
         for line in (0..old.lines.len()).filter(|&line| old.lines[line].kind == Kind::Closer) {
             let opener = old.lines[line].parent.and_then(|opener| self.taken.heirs[opener]);
             let closer =
-                opener.map(|opener| new.family(opener).end - 1).filter(|&it| new.lines[it].kind == Kind::Closer);
+                opener.map(|opener| new.enclosed_by(opener).end - 1).filter(|&it| new.lines[it].kind == Kind::Closer);
             closer.into_iter().for_each(|closer| self.add_frame(line, closer));
         }
     }

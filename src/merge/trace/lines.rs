@@ -125,8 +125,8 @@ fn keys_in_context(body: &Body) -> Vec<u64> {
             Some(opener) if line.kind == Kind::Closer => fingerprint([keys[opener], line.key]),
             // A callout whose text an earlier step has taken out of it is still known by that text.
             _ if is_frame(body, at) => {
-                let end = body.family(at).end.max(at + 2).min(body.lines.len());
-                fingerprint(body.lines[body.family(at).start..end].iter().map(|line| line.key))
+                let end = body.enclosed_by(at).end.max(at + 2).min(body.lines.len());
+                fingerprint(body.lines[at..end].iter().map(|line| line.key))
             }
             _ => {
                 // A fence or a bracket looks like every other, and tells nothing of where a line is.
