@@ -119,6 +119,11 @@ impl<'a> Body<'a> {
         counts
     }
 
+    /// A line's own key has its number, wherever a conflict keeps its list from counting up.
+    pub fn key_without_number(&self, line: usize) -> u64 {
+        fingerprint(self.keys(self.lines[line].tokens.clone()))
+    }
+
     /// For each line the lines directly under it, and last those at the top.
     pub fn children(&self) -> Vec<Vec<usize>> {
         let mut children = vec![Vec::new(); self.lines.len() + 1];

@@ -84,8 +84,7 @@ fn invented(readings: &Readings) -> Vec<Fault> {
 /// Of two equal lines each side may have deleted another, and then both go. They deleted the same one if both still have
 /// the line beside a neighbour that it has only once.
 fn vanished(readings: &Readings) -> Vec<Fault> {
-    // A line's own key has its number, wherever a conflict keeps the list from counting up.
-    let keys = |body: &Body| Vec::from_iter(body.lines.iter().map(|line| fingerprint(body.keys(line.tokens.clone()))));
+    let keys = |body: &Body| Vec::from_iter((0..body.lines.len()).map(|line| body.key_without_number(line)));
     let (inputs, merged) = (readings.inputs.as_ref().map(|it| keys(it.body)), keys(readings.merged.body));
     let mut counts = HashMap::<u64, Count>::default();
     for side in Side::BOTH {

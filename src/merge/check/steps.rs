@@ -17,7 +17,7 @@ pub fn faults(Readings { inputs, merged, .. }: &Readings) -> Vec<Fault> {
     if bodies.base.lines.is_empty() || lists.earlier.is_empty() || lists.later.is_empty() {
         return Vec::new();
     }
-    let (in_input, in_merge) = (bodies.map(Body::line_counts), merged.body.line_counts());
+    let (in_input, in_merge) = (bodies.map(counts_without_numbers), counts_without_numbers(merged.body));
     let is_added_by = |side: Side, step: &u64| in_input[side].get(step) > in_input.base.get(step);
     let is_fused = |step: &u64| in_merge.get(step) <= in_input.earlier.get(step).max(in_input.later.get(step));
 
@@ -37,6 +37,13 @@ pub fn faults(Readings { inputs, merged, .. }: &Readings) -> Vec<Fault> {
         Some(Fault { base: Vec::new(), earlier: vec![earlier], later: vec![*starts.later.get(step)?] })
     };
     starts.earlier.iter().filter_map(fault).collect()
+}
+
+/// How often each line stands. Two lists that show one after the other do not count up.
+fn counts_without_numbers(body: &Body) -> HashMap<u64, usize> {
+    let mut counts = HashMap::default();
+    (0..body.lines.len()).for_each(|line| *counts.entry(body.key_without_number(line)).or_default() += 1);
+    counts
 }
 
 /// The items of each list that counts up from 0 or 1, without those that a template has left empty.
@@ -79,6 +86,9 @@ mod tests {
         ] {
             let both = note(one) + &numbered(other);
             lists(["# Help\n", &note(one), &note(other)], &both, &[&note(one), &note(other)]);
+            // An edit elsewhere is no part of the conflict.
+            let [both, one, retitled] = [&both, &note(one), &note(other)].map(|it| it.replace("Help", "Help me"));
+            lists(["# Help\n", &one.replace(" me\n", "\n"), &retitled], &both, &[&one, &retitled]);
         }
     }
 
