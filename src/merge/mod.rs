@@ -174,8 +174,9 @@ fn tell_apart(text: &str, conflicts: &mut [Conflict<Side>]) {
 fn merge_body(texts: Three<&str>) -> Listed<String> {
     let versions = Versions::new(texts);
     let (moves, mut stretches) = (LazyCell::new(|| moves::all(&versions)), None);
-    // A word may only seem to have moved. No wider conflict then takes in both its places, and the narrow one is best.
-    let mut first_sound = None;
+    // A word may only seem to have moved, and no wider conflict then takes in both its places. Of the merges that part
+    // the fewest such words, the first has the narrowest conflicts.
+    let mut sound = Vec::new();
     for round in 0..=MAX_ROUNDS + 1 {
         let (merged, faults) =
             checked_attempt(&versions, stretches.as_ref().map(Stretches::rewrite).unwrap_or_default());
@@ -185,7 +186,7 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
             None if !can_be_decided(&merged) => break,
             None => {
                 let Some(torn) = moves::torn(&versions, &moves, &merged.1) else { return merged };
-                first_sound.get_or_insert(merged);
+                sound.push((torn.base.len(), merged));
                 torn
             }
         };
@@ -194,7 +195,7 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
             stretches.set_all_apart();
         }
     }
-    first_sound.unwrap_or_else(|| apart::whole(texts))
+    sound.into_iter().min_by_key(|(parted, _)| *parted).map_or_else(|| apart::whole(texts), |(_, merged)| merged)
 }
 
 /// Steps 1 to 4, and the lines of the three texts that the check finds fault with.

@@ -173,6 +173,18 @@ mod tests {
     }
 
     #[test]
+    fn a_pair_of_words_that_only_seems_to_have_moved_does_not_keep_a_real_move_torn() {
+        let note = |items: &str, text: &str| format!("{items}\n## Ferry\n\nIt leaves at {text}\n");
+        let items = "- We pack tea and jam and eggs.\n- Dogs travel for free on it.\n";
+        let two_forms = "- We pack tea now and jam and eggs.\n- We pack tea and jam eggs.\n";
+        each_choice_has_the_dogs([
+            note(items, "nine."),
+            note(two_forms, "ten. Dogs travel for free on it."),
+            note(items, "six."),
+        ]);
+    }
+
+    #[test]
     fn a_deleted_line_does_not_take_the_start_of_a_moved_sentence_along() {
         let [dogs, ferry, cash] = ["Dogs travel for free.", "The ferry leaves at nine.", "Bring some cash."];
         each_choice_has_the_dogs([
