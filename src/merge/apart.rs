@@ -98,19 +98,24 @@ impl<'v, 'a> Stretches<'v, 'a> {
         for (_, at) in suspects.into_iter().filter(|(changers, _)| *changers == most) {
             (self.stretches[at].is_apart, self.stretches[at].is_faulty) = (true, true);
         }
-        self.join_moves();
+        self.join_what_belongs_together();
         true
     }
 
     /// Makes one stretch from where a side took lines to where it put them, if one of the two is faulty. In two
-    /// conflicts, a choice of one side here and the other there would drop those lines.
-    fn join_moves(&mut self) {
+    /// conflicts, a choice of one side here and the other there would drop those lines. A version that goes on with a list
+    /// takes in the item above it.
+    fn join_what_belongs_together(&mut self) {
         loop {
             let ends = self.crossings.iter().map(|crossing| crossing.ends(&self.stretches));
             let torn = ends.filter(|&(first, last)| {
                 first < last && (self.stretches[first].is_faulty || self.stretches[last].is_faulty)
             });
-            let Some((first, last)) = torn.max_by_key(|(first, last)| last - first) else { return };
+            let lacks_its_start = |at: &usize| self.stretches[*at].is_faulty && self.goes_on_in_one_side(*at);
+            let with_line_above = || (1..self.stretches.len()).find(lacks_its_start).map(|at| (at - 1, at));
+            let Some((first, last)) = torn.max_by_key(|(first, last)| last - first).or_else(with_line_above) else {
+                return;
+            };
             let bytes = self.stretches[first]
                 .bytes
                 .clone()
@@ -120,13 +125,25 @@ impl<'v, 'a> Stretches<'v, 'a> {
         }
     }
 
+    /// Whether one side's version of a stretch goes on with the list above, and the other's starts after a blank line.
+    /// Below that list only one of the two could be chosen as it was written.
+    fn goes_on_in_one_side(&self, at: usize) -> bool {
+        let (above, own) = (self.texts(&self.stretches[at - 1]), self.texts(&self.stretches[at]));
+        let goes_on = |side: Side| {
+            let edges = [above[side].lines().next_back(), own[side].lines().next()];
+            edges.iter().all(|line| line.is_some_and(is_list_item))
+        };
+        let starts_anew = |side: Side| matches!(filled_lines(own[side]), span if span.start > 0 && !span.is_empty());
+        own.one_sided().is_none() && Side::BOTH.into_iter().any(|side| goes_on(side) && starts_anew(side.other()))
+    }
+
     pub fn set_all_apart(&mut self) {
         for at in 0..self.stretches.len() {
             let is_changed_twice = self.texts(&self.stretches[at]).one_sided().is_none();
             let stretch = &mut self.stretches[at];
             (stretch.is_apart, stretch.is_faulty) = (true, stretch.is_faulty || is_changed_twice);
         }
-        self.join_moves();
+        self.join_what_belongs_together();
     }
 
     /// Gives all three texts the same lines in each stretch that is set apart.
@@ -257,6 +274,17 @@ mod tests {
         let callout = format!("> [!note]\n> {ferry} {dogs}\n");
         shows_both([&base, &bullets, &callout]);
         shows_both([&base, &callout, &bullets]);
+    }
+
+    #[test]
+    fn a_version_that_starts_below_a_list_is_not_joined_to_it_when_it_is_chosen() {
+        let [base, earlier, later] = ["- call a taxi\n", "- call a taxi now\n", "\nIt leaves at nine.\n"]
+            .map(|it| format!("- pack\n{it}\n## End\n"));
+        let versions = Versions::new(Three::new(&base, &earlier, &later));
+        let mut stretches = Stretches::new(&versions, &[]);
+        stretches.set_all_apart();
+        let offered = Vec::from_iter(stretches.rewrite().conflicts.remove(0).versions.into_iter().map(|it| it.text));
+        assert_eq!(offered, ["- pack\n- call a taxi now", "- pack\n\nIt leaves at nine."]);
     }
 
     #[test]
