@@ -111,7 +111,10 @@ impl<'v, 'a> Stretches<'v, 'a> {
             let torn = ends.filter(|&(first, last)| {
                 first < last && (self.stretches[first].is_faulty || self.stretches[last].is_faulty)
             });
-            let lacks_its_start = |at: &usize| self.stretches[*at].is_faulty && self.goes_on_in_one_side(*at);
+            let lacks_its_start = |&at: &usize| {
+                let (above, own) = (&self.stretches[at - 1], &self.stretches[at]);
+                own.is_faulty && goes_on_in_one_side(self.texts(above), self.texts(own))
+            };
             let with_line_above = || (1..self.stretches.len()).find(lacks_its_start).map(|at| (at - 1, at));
             let Some((first, last)) = torn.max_by_key(|(first, last)| last - first).or_else(with_line_above) else {
                 return;
@@ -123,18 +126,6 @@ impl<'v, 'a> Stretches<'v, 'a> {
                 .map(|(first, last)| first.start..last.end);
             self.stretches.splice(first..=last, [Stretch { bytes, is_apart: true, is_faulty: true }]);
         }
-    }
-
-    /// Whether one side's version of a stretch goes on with the list above, and the other's starts after a blank line.
-    /// Below that list only one of the two could be chosen as it was written.
-    fn goes_on_in_one_side(&self, at: usize) -> bool {
-        let (above, own) = (self.texts(&self.stretches[at - 1]), self.texts(&self.stretches[at]));
-        let goes_on = |side: Side| {
-            let edges = [above[side].lines().next_back(), own[side].lines().next()];
-            edges.iter().all(|line| line.is_some_and(is_list_item))
-        };
-        let starts_anew = |side: Side| matches!(filled_lines(own[side]), span if span.start > 0 && !span.is_empty());
-        own.one_sided().is_none() && Side::BOTH.into_iter().any(|side| goes_on(side) && starts_anew(side.other()))
     }
 
     pub fn set_all_apart(&mut self) {
@@ -156,6 +147,17 @@ impl<'v, 'a> Stretches<'v, 'a> {
         }
         rewrite
     }
+}
+
+/// Whether one side's text goes on with the list `above`, and the other's starts after a blank line. Below that list
+/// only one of the two could be chosen as it was written.
+fn goes_on_in_one_side(above: Three<&str>, texts: Three<&str>) -> bool {
+    let goes_on = |side: Side| {
+        let edges = [above[side].lines().next_back(), texts[side].lines().next()];
+        edges.iter().all(|line| line.is_some_and(is_list_item))
+    };
+    let starts_anew = |side: Side| matches!(filled_lines(texts[side]), span if span.start > 0 && !span.is_empty());
+    texts.one_sided().is_none() && Side::BOTH.into_iter().any(|side| goes_on(side) && starts_anew(side.other()))
 }
 
 /// The places before and after each line that kept its order in both sides, where a cut tears nothing.
@@ -240,7 +242,11 @@ pub fn whole(texts: Three<&str>) -> (String, Vec<Conflict<Side>>) {
     let bottom = (1..=shortest - top)
         .take_while(|&back| is_shared(lines.as_ref().map(|lines| lines[lines.len() - back])))
         .count();
-    let (middle, conflict) = unmerged(lines.as_ref().map(|lines| lines[top..lines.len() - bottom].concat()).as_strs());
+    let between = |top: usize| lines.as_ref().map(|lines| lines[top..lines.len() - bottom].concat());
+    let takes_in_item =
+        |above: &usize| goes_on_in_one_side(lines.as_ref().map(|lines| lines[*above]), between(top).as_strs());
+    let top = top.checked_sub(1).filter(takes_in_item).unwrap_or(top);
+    let (middle, conflict) = unmerged(between(top).as_strs());
     let text = [lines.base[..top].concat(), middle, lines.base[lines.base.len() - bottom..].concat()].concat();
     (text, Vec::from_iter(conflict.filter(|it| it.kind != ConflictKind::Meaning)))
 }
@@ -283,8 +289,10 @@ mod tests {
         let versions = Versions::new(Three::new(&base, &earlier, &later));
         let mut stretches = Stretches::new(&versions, &[]);
         stretches.set_all_apart();
-        let offered = Vec::from_iter(stretches.rewrite().conflicts.remove(0).versions.into_iter().map(|it| it.text));
-        assert_eq!(offered, ["- pack\n- call a taxi now", "- pack\n\nIt leaves at nine."]);
+        for conflicts in [stretches.rewrite().conflicts, whole(Three::new(&base, &earlier, &later)).1] {
+            let offered = Vec::from_iter(conflicts[0].versions.iter().map(|it| &it.text));
+            assert_eq!(offered, ["- pack\n- call a taxi now", "- pack\n\nIt leaves at nine."]);
+        }
     }
 
     #[test]

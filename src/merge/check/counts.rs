@@ -108,7 +108,18 @@ fn vanished(readings: &Readings) -> Vec<Fault> {
         .keys()
         .filter(|pair| !in_merge.contains_key(*pair))
         .filter_map(|pair| only_place(pair).transpose())
+        .filter(|lines| !is_in_two_copies(readings, Sides::new(|side| lines[side][0])))
         .collect()
+}
+
+/// Whether a line of each side stands in another of the sections that both sides have, as in two copies of a template.
+fn is_in_two_copies(readings: &Readings, lines: Sides<usize>) -> bool {
+    let bodies = Sides::new(|side| readings.inputs[side].body);
+    let headings = Sides::new(|side| {
+        readings.inputs[side].surroundings[lines[side]].heading.map(|heading| bodies[side].lines[heading].key)
+    });
+    let is_in_other = |side: Side| bodies[side.other()].lines.iter().any(|line| Some(line.key) == headings[side]);
+    headings.earlier != headings.later && Side::BOTH.into_iter().all(is_in_other)
 }
 
 /// Both sides added nearly the same long text, and the merge has both.
@@ -193,6 +204,16 @@ mod tests {
         let merged = merged(texts.each_ref().map(String::as_str));
         let counts = |text: &str| ["Dogs", "# Boat"].map(|words| text.matches(words).count());
         assert_eq!(Vec::from_iter(merged.conflicts[0].versions.iter().map(|it| counts(&it.text))), [[1, 0]; 2]);
+    }
+
+    #[test]
+    fn two_lines_that_a_move_makes_neighbours_are_not_those_of_another_copy_of_their_template() {
+        let note = |ida: &str, tom: &str| format!("## Ida\n- water all plants\n{ida}## Tom\n{tom}");
+        let [water, call, read, shortened] =
+            ["- water all plants\n", "- call home\n\t- after work\n", "- read ten pages\n", "- ten pages\n"];
+        let [base, edited] = [read, shortened].map(|last| note(read, &[water, call, last].concat()));
+        let [sorted, both] = [read, shortened].map(|last| note("", &[call, water, last].concat()));
+        merges([&base, &edited, &sorted], &both);
     }
 
     #[test]
