@@ -6,6 +6,7 @@ use crate::merge::three::Three;
 use crate::text::days::day_at_start;
 use crate::text::line_end::split_end;
 use crate::text::markdown::{heading_level, is_delimiter, is_table_row, split_marker};
+use crate::text::sentences::{is_full_width_stop, is_stop};
 
 /// Whatever is longer before a colon is a sentence, and no field's label.
 const MAX_LABEL_WORDS: usize = 4;
@@ -178,6 +179,10 @@ impl<'a> Line<'a> {
     /// Whether it is a field of a template that nobody has filled in.
     pub fn awaits_value(&self) -> bool {
         self.field().is_some_and(|(_, value)| value.is_empty())
+    }
+
+    pub fn ends_sentence(&self) -> bool {
+        self.content().ends_with(|it| is_stop(it) || is_full_width_stop(it))
     }
 
     /// As in `3. May: barber` and `- 2026-03-02 Bread`.

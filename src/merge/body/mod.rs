@@ -2,6 +2,7 @@
 
 mod enclosures;
 mod line;
+mod titles;
 mod tokens;
 
 use std::ops::Range;

@@ -2,12 +2,13 @@
 //!
 //! It counts tokens (`counts`), and sees that words keep their neighbours (`sentences`). It compares their order within
 //! each section (`sequence`) and around what neither side moved (`frame`), and looks at what each thing that a side wrote
-//! now stands under (`owners`), and that two numbered lists have not become one (`steps`). A conflict excuses only its own
-//! lines, and never a line that has left the marks which hid it.
+//! now stands under (`owners`) or in (`paragraphs`), and that two numbered lists have not become one (`steps`). A conflict
+//! excuses only its own lines, and never a line that has left the marks which hid it.
 
 mod counts;
 mod frame;
 mod owners;
+mod paragraphs;
 mod reading;
 mod sentences;
 mod sequence;
@@ -31,7 +32,15 @@ pub fn faults(bodies: &Three<Body>, merged: &Body, conflicts: &[Conflict<Side>])
     /// A word stands in one line of each text, or in two of one.
     const FEW_LINES: usize = 4;
     let readings = Readings::new(bodies, merged, conflicts);
-    let checks = [counts::faults, sentences::faults, sequence::faults, frame::faults, owners::faults, steps::faults];
+    let checks = [
+        counts::faults,
+        sentences::faults,
+        sequence::faults,
+        frame::faults,
+        owners::faults,
+        paragraphs::faults,
+        steps::faults,
+    ];
     let mut faults = spread(checks, merged.text.len(), |check| check(&readings)).concat();
     faults.extend(broken_data(bodies, merged));
     faults.extend(torn_callouts(bodies, merged));

@@ -21,6 +21,7 @@ enum OwnerKind {
     Comment,
     Day,
     Heading,
+    Title,
     Parent,
     Row,
     Column,
@@ -43,9 +44,9 @@ struct Owned<'o> {
 }
 
 pub fn faults(readings: &Readings) -> Vec<Fault> {
-    use OwnerKind::{Column, Comment, Day, Heading, Parent, Private, Row};
+    use OwnerKind::{Column, Comment, Day, Heading, Parent, Private, Row, Title};
     let mut faults = Vec::new();
-    for kind in [Private, Comment, Day, Heading, Parent, Row, Column] {
+    for kind in [Private, Comment, Day, Heading, Title, Parent, Row, Column] {
         if !Side::BOTH.iter().any(|&side| has_any(&readings.inputs[side], kind)) {
             continue;
         }
@@ -101,6 +102,7 @@ fn has_any(reading: &Reading, kind: OwnerKind) -> bool {
         OwnerKind::Comment => reading.is_comment.contains(&true),
         OwnerKind::Day => changed.any(|(it, _)| it.day.is_some()),
         OwnerKind::Heading => changed.any(|(it, _)| it.heading.is_some()),
+        OwnerKind::Title => changed.any(|(it, _)| it.title.is_some()),
         OwnerKind::Parent => changed.any(|(it, _)| it.parent.is_some()),
         OwnerKind::Row | OwnerKind::Column => changed.any(|(it, _)| it.table.is_some()),
     }
@@ -147,6 +149,9 @@ impl<'o> Owned<'o> {
                     OwnerKind::Comment => flag(reading.is_comment[unit.token].into()),
                     OwnerKind::Day => around.day.and_then(flag),
                     OwnerKind::Heading => of_line(around.heading),
+                    OwnerKind::Title => {
+                        around.title.map(|title| TextOwner { name: body.lines[title].key, tokens: body.name_of(title) })
+                    }
                     OwnerKind::Parent => of_line(around.parent),
                     OwnerKind::Row => own_cells.iter().find(|cell| !cell.is_empty()).cloned().map(named),
                     OwnerKind::Column => own_cells
@@ -215,6 +220,17 @@ impl<'j, 'o> Judge<'j, 'o> {
         moved.iter().filter(is_misfiled).map(|(unit, _)| unit.line).collect()
     }
 
+    /// A paragraph below which a side has only just started a list may have nothing to do with that.
+    fn without_chance_titles<'u>(&self, mut units: Vec<&'u (&'o Unit, TextOwner)>) -> Vec<&'u (&'o Unit, TextOwner)> {
+        if self.kind == OwnerKind::Title && !units.is_empty() {
+            let base = self.base.reading.body;
+            let titles =
+                HashSet::from_iter((0..base.lines.len()).filter(|&at| base.is_title(at)).map(|at| base.lines[at].key));
+            units.retain(|(_, owner)| titles.contains(&owner.name));
+        }
+        units
+    }
+
     fn misplaced_lines(&self) -> Vec<usize> {
         let is_hiding = matches!(self.kind, OwnerKind::Private | OwnerKind::Comment);
         let is_short = |(unit, owner): &&(&Unit, TextOwner)| {
@@ -227,7 +243,7 @@ impl<'j, 'o> Judge<'j, 'o> {
             is_hiding || self.side.reading.count_in_all(unit.phrase()) > self.base.reading.count_in_all(unit.phrase())
         };
         let (missing, moved): (Vec<_>, Vec<_>) = self.side.units.iter().filter(is_short).partition(is_written);
-        let mut lines = self.misfiled_lines(&moved);
+        let (missing, mut lines) = (self.without_chance_titles(missing), self.misfiled_lines(&moved));
         if missing.is_empty() {
             return lines;
         }
@@ -283,7 +299,7 @@ impl<'k, 'j, 'o> Kinship<'k, 'j, 'o> {
                 .extend((is_old && !is_name && !labels.contains(&unit.phrase())).then(|| unit.phrase()));
         }
         let names_in_merge = match judge.kind {
-            OwnerKind::Heading | OwnerKind::Parent => {
+            OwnerKind::Heading | OwnerKind::Title | OwnerKind::Parent => {
                 merged.body.lines.iter().filter(|it| it.kind.enclosure().is_none()).map(|it| it.key).collect()
             }
             _ => judge.merged.units.iter().map(|(_, owner)| owner.name).collect(),

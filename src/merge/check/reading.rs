@@ -47,6 +47,8 @@ pub struct Surroundings {
     /// A bullet, lead-in or opening mark.
     pub parent: Option<usize>,
     pub table: Option<usize>,
+    /// A line that does a heading's job without being one.
+    pub title: Option<usize>,
     /// The fingerprint of the nearest date or weekday that titles it.
     pub day: Option<u64>,
     /// It is inside a fence, a comment or an element that opens on another line.
@@ -152,8 +154,8 @@ impl<'r, 'a> Reading<'r, 'a> {
     /// Equal for two lines of which the check could say nothing different.
     fn signature(&self, at: usize) -> u64 {
         let (body, line, around) = (self.body, &self.body.lines[at], self.surroundings[at]);
-        let owners =
-            [around.heading, around.parent, around.table].map(|it| it.map_or(0, |owner| body.lines[owner].key));
+        let owners = [around.heading, around.parent, around.table, around.title]
+            .map(|it| it.map_or(0, |owner| body.lines[owner].key));
         let goes_on = |line: usize| line < body.lines.len() && body.is_wrapped(line);
         let neighbours = [goes_on(at).then(|| at - 1), goes_on(at + 1).then_some(at + 1)]
             .map(|it| it.map_or(0, |it| body.lines[it].key));
@@ -222,6 +224,7 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
         own.day = day.map(|day| fingerprint(day.bytes().map(u64::from))).or(own.day);
         all.push(own);
     }
+    all.iter_mut().zip(body.titles()).for_each(|(around, title)| around.title = title);
     all
 }
 

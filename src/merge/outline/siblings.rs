@@ -259,14 +259,21 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         })
     }
 
-    /// Lines that go on with the block above come first, and lines that lead into the block below come last.
+    /// Lines that go on with the block above come first, and those that start a section or lead into the block below come last.
     fn rank(&self, side: Side, run: &[NodeId]) -> impl Ord + Copy + use<> {
         let body = &self.outline.versions.bodies[side];
         let [first, last] = [run[0], run[run.len() - 1]].map(|id| self.outline.nodes[id].at[side].unwrap_or_default());
         let leads_in =
             body.lines.get(body.family(last).end).is_some_and(|next| next.is_tight && !next.kind.is_heading());
-        let first = &body.lines[first];
-        (first.kind != Kind::Tag, !first.is_tight, leads_in && !first.is_tight, self.outline.is_old(run[0]))
+        let mut own_lines = run.iter().filter_map(|&id| self.outline.nodes[id].at[side]);
+        let (starts_section, first) = (own_lines.any(|line| body.starts_section(line)), &body.lines[first]);
+        (
+            first.kind != Kind::Tag,
+            starts_section,
+            !first.is_tight,
+            leads_in && !first.is_tight,
+            self.outline.is_old(run[0]),
+        )
     }
 }
 

@@ -10,6 +10,9 @@ use crate::merge::body::Kind;
 use crate::merge::three::{Side, Sides, Three};
 use crate::text::line_end::without_marks;
 
+/// A blank line between two lines is sought no further than this.
+const REACH: usize = 64;
+
 struct LineWriter<'w, 'v, 'a> {
     outline: &'w MergedOutline<'v, 'a>,
     children: &'w [Vec<NodeId>],
@@ -218,8 +221,16 @@ impl<'a> LineWriter<'_, '_, 'a> {
                 .flat_map(|side| [places[side].0.map(|it| it + 1), places[side].1].map(|it| in_list(side, it?)));
             return gaps.flatten().min_by_key(|it| it.len()).unwrap_or_default();
         }
-        let starts_block = |side: Side| places[side].1.is_some_and(|line| bodies[side].family(line).len() > 1);
+        let starts_block = |side: Side| {
+            places[side].1.is_some_and(|line| bodies[side].is_parent(line) || bodies[side].starts_section(line))
+        };
         let leads_in = upper.kind == Kind::Plain && outline.nodes[below].parent == Some(above);
+        // A new line stays out of the paragraph above or below, though the old lines of its own have gone.
+        let gap_in = |side: Side| {
+            let (above, below) = places[side].0.zip(places[side].1)?;
+            let start = (above + 1..=below).rev().take(REACH).find(|&line| !bodies[side].lines[line].is_tight)?;
+            Some(bodies[side].spacing_above(start))
+        };
         let chosen = match (outline.is_old(above), outline.is_old(below)) {
             // A list that has lost its first items stays as close to its lead-in as it was.
             _ if leads_in && !go_together => {
@@ -230,8 +241,8 @@ impl<'a> LineWriter<'_, '_, 'a> {
                 all.max_by_key(|it| it.len())
             }
             _ if go_together => all.min_by_key(|it| it.len()),
-            (true, false) if is_prose => own(before).next().or(own(after).next()),
-            (false, true) if is_prose => own(after).next().or(own(before).next()),
+            (true, false) if is_prose => own(Sides::new(gap_in)).chain(own(before)).chain(own(after)).next(),
+            (false, true) if is_prose => own(Sides::new(gap_in)).chain(own(after)).chain(own(before)).next(),
             (false, false) if is_prose => all.min_by_key(|it| it.len()),
             _ => all.min_by_key(|it| (it.is_empty(), it.len())),
         };
