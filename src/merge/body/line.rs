@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::merge::three::Three;
-use crate::text::days::day_at_start;
+use crate::text::days::{day_at_start, names_a_day};
 use crate::text::line_end::split_end;
 use crate::text::markdown::{heading_level, is_delimiter, is_table_row, split_marker};
 use crate::text::sentences::{is_full_width_stop, is_stop};
@@ -183,6 +183,14 @@ impl<'a> Line<'a> {
 
     pub fn ends_sentence(&self) -> bool {
         self.content().ends_with(|it| is_stop(it) || is_full_width_stop(it))
+    }
+
+    /// The day that it names, if it says nothing else.
+    pub fn only_day(&self) -> Option<&'a str> {
+        /// In bytes. It spares most lines the search.
+        const LONGEST_DAY: usize = 32;
+        let title = self.content().trim_matches(['*', '[', ']', ':', '：']);
+        (title.len() <= LONGEST_DAY && names_a_day(title) == Some(title)).then_some(title)
     }
 
     /// As in `3. May: barber` and `- 2026-03-02 Bread`.

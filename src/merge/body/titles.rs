@@ -3,10 +3,12 @@
 use std::ops::Range;
 
 use super::{Body, Kind};
-use crate::text::days::names_a_day;
+use crate::text::markdown::says_something;
 
 /// A longer line says something itself, and names nothing.
 const MAX_WORDS: usize = 6;
+/// A bold one may be a whole question.
+const MAX_BOLD_WORDS: usize = 30;
 
 /// How far down a title holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +17,7 @@ enum Reach {
     Section,
     /// `Ida`, right above a list: to the end of that list.
     List,
-    /// `Ida` or `Name: Ida`, as the first line of a paragraph of fields: to the end of that.
+    /// `Ida` or `Name: Ida`, as the first line of a paragraph or list of fields: to the end of that.
     Card,
 }
 
@@ -31,7 +33,7 @@ impl Body<'_> {
                     !is_closed && !is_next && !line.kind.is_heading()
                 }
                 Reach::List => line.kind == Kind::Item || !self.is_at_top(at) || self.is_wrapped(at),
-                Reach::Card => self.is_wrapped(at),
+                Reach::Card => self.is_wrapped(at) || (line.kind == Kind::Item && line.is_tight && !self.is_title(at)),
             });
             titles.push(current.map(|(title, _)| title));
             current = current.or_else(|| Some((at, self.reach(at)?)));
@@ -43,10 +45,11 @@ impl Body<'_> {
         self.reach(line).is_some()
     }
 
-    /// The tokens that tell a title from others of its kind. Every card starts with `Name:`.
+    /// The tokens that tell a title from others of its kind. Every card starts with `Name:`, and every callout with its kind.
     pub fn name_of(&self, title: usize) -> Range<usize> {
         let line = &self.lines[title];
-        let label = line.field().filter(|(_, value)| !value.is_empty()).map_or(0, |(label, _)| label.len());
+        let parts = if line.kind == Kind::Callout { line.content().split_once(']') } else { line.field() };
+        let label = parts.filter(|(_, name)| says_something(name)).map_or(0, |(label, _)| label.len());
         let label_end = line.start + line.marker.len() + label;
         let in_label = self.tokens[line.tokens.clone()].iter().take_while(|token| token.bytes.start < label_end);
         line.tokens.start + in_label.count()..line.tokens.end
@@ -70,20 +73,24 @@ impl Body<'_> {
 
     fn reach(&self, at: usize) -> Option<Reach> {
         let (line, text) = (&self.lines[at], self.lines[at].content());
-        let is_short = || (1..=MAX_WORDS).contains(&self.count_words(line.tokens.clone()));
+        let has_up_to = |words: usize| (1..=words).contains(&self.count_words(line.tokens.clone()));
         if line.is_code {
             let is_table_of_settings = text.starts_with('[') && text.ends_with(']') && !text.contains([',', ' ']);
-            return (is_table_of_settings && is_short()).then_some(Reach::Section);
+            return (is_table_of_settings && has_up_to(MAX_WORDS)).then_some(Reach::Section);
         }
-        if line.kind != Kind::Plain || !self.is_at_top(at) || !is_short() {
-            return None;
+        match line.kind {
+            _ if !self.is_at_top(at) => None,
+            Kind::Item => line.field().is_some_and(gives_a_name).then_some(Reach::Card),
+            Kind::Plain if is_bold(text) && has_up_to(MAX_BOLD_WORDS) => Some(Reach::Section),
+            Kind::Plain if has_up_to(MAX_WORDS) => self.reach_of_short_line(at),
+            _ => None,
         }
-        let next = self.lines.get(at + 1);
+    }
+
+    fn reach_of_short_line(&self, at: usize) -> Option<Reach> {
+        let (line, next) = (&self.lines[at], self.lines.get(at + 1));
         let starts_paragraph = next.is_some() && !self.is_wrapped(at) && self.is_wrapped(at + 1);
-        let bold = text.trim_end_matches([':', '：']).strip_prefix("**").and_then(|it| it.strip_suffix("**"));
-        let is_bold = bold.is_some_and(|inside| !inside.contains("**"));
-        let is_day = || names_a_day(text).is_some_and(|day| day == text.trim_matches(['[', ']']));
-        if is_bold || (starts_paragraph && self.is_stroke(at + 1)) || is_day() {
+        if (starts_paragraph && self.is_stroke(at + 1)) || line.only_day().is_some() {
             return Some(Reach::Section);
         }
         match next.filter(|_| !line.ends_sentence() && line.field().is_none_or(gives_a_name))? {
@@ -91,6 +98,11 @@ impl Body<'_> {
             next => (starts_paragraph && next.field().is_some()).then_some(Reach::Card),
         }
     }
+}
+
+fn is_bold(text: &str) -> bool {
+    let inside = text.trim_end_matches([':', '：']).strip_prefix("**").and_then(|it| it.strip_suffix("**"));
+    inside.is_some_and(|inside| !inside.contains("**"))
 }
 
 /// Any other first field, such as a day's mood, changes while its card stays the same.
@@ -104,11 +116,17 @@ fn gives_a_name((label, value): (&str, &str)) -> bool {
 mod tests {
     use crate::merge::examples::{lists, merged, merges, shows_both};
 
-    const FORMS: [[&str; 3]; 5] = [
+    const FORMS: [[&str; 3]; 7] = [
         ["**Ida**\n\nMet at the fair.\n", "**Tom**\n\nSells old maps.\n", "\nPhone 555.\n"],
         ["**Ида:**\n\nЖивёт в Риге.\n", "**Том:**\n\nПродаёт карты.\n", "\nТелефон 555.\n"],
         ["2026-03-01\n\n在公园跑步。\n", "[[2026-03-02]]\n\n去河边游泳。\n", "\n读了一本书。\n"],
         ["Ida\n\n- met at the fair\n", "Tom\n\n- sells old maps\n", "- phone 555\n"],
+        ["- Name: Ida\n- City: Riga\n", "- Name: Tom\n- City: Oslo\n", "- Phone: 555\n"],
+        [
+            "**How do I move files between two folders?**\n\nNo way.\n",
+            "**Can we undo an order of many notes?**\n\nYes.\n",
+            "\nPress reset.\n",
+        ],
         ["Ida\n---\nMet at the fair.\n", "Tom\n---\nSells old maps.\n", "\nPhone 555.\n"],
     ];
 
@@ -165,6 +183,17 @@ mod tests {
         assert!(merged([&base, &card("Ida", "Oslo", ""), &filled]).is_disputed());
         for renamed in ["Tom Kim", "Thomas"] {
             merges([&base, &card(renamed, "Riga", ""), &filled], &card(renamed, "Riga", " 555"));
+        }
+    }
+
+    #[test]
+    fn a_value_does_not_pass_to_another_callout_or_month() {
+        for (form, [old, new]) in [
+            ("> [!info] {title}\n> Phone:{value}\n", ["Ida", "Tom"]),
+            ("**{title}**\n\n| Who | Paid |\n|---|---|\n| Eva |{value} |\n", ["Jan", "Mar"]),
+        ] {
+            let note = |title: &str, value: &str| form.replace("{title}", title).replace("{value}", value);
+            assert!(merged([&note(old, ""), &note(new, ""), &note(old, " 555")]).is_disputed(), "{form}");
         }
     }
 

@@ -134,6 +134,8 @@ impl<'o> Owned<'o> {
         let of_line = |line: Option<usize>| {
             line.map(|line| TextOwner { name: body.lines[line].key, tokens: body.lines[line].tokens.clone() })
         };
+        let of_title =
+            |line: Option<usize>| line.map(|line| TextOwner { name: body.lines[line].key, tokens: body.name_of(line) });
         let flag = |name: u64| Some(TextOwner { name, tokens: 0..0 });
         let mut units = Vec::new();
         for in_line in reading.units.chunk_by(|one, next| one.line == next.line) {
@@ -149,10 +151,8 @@ impl<'o> Owned<'o> {
                     OwnerKind::Comment => flag(reading.is_comment[unit.token].into()),
                     OwnerKind::Day => around.day.and_then(flag),
                     OwnerKind::Heading => of_line(around.heading),
-                    OwnerKind::Title => {
-                        around.title.map(|title| TextOwner { name: body.lines[title].key, tokens: body.name_of(title) })
-                    }
-                    OwnerKind::Parent => of_line(around.parent),
+                    OwnerKind::Title => of_title(around.title),
+                    OwnerKind::Parent => of_title(around.parent),
                     OwnerKind::Row => own_cells.iter().find(|cell| !cell.is_empty()).cloned().map(named),
                     OwnerKind::Column => own_cells
                         .iter()

@@ -28,12 +28,15 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
         for entry in changed_entries(&readings.inputs[side]) {
             let (old, new): (Vec<usize>, Vec<usize>) =
                 entry.partition(|&at| lines[side].get(&key(at)) <= lines.base.get(&key(at)));
-            let Some(name) = old.first().map(|&at| key(at)).filter(|it| in_merge.get(it) < lines[side].get(it)) else {
+            let is_missing = |&at: &usize| in_merge.get(&key(at)) < lines[side].get(&key(at));
+            if !old.first().is_some_and(is_missing) {
                 continue;
-            };
+            }
+            // An item says something by itself. A conflict that shows only one line of a card does not say whose it is.
+            let is_nameless = !in_merge.contains_key(&key(old[0])) && old.iter().all(is_missing);
             let is_stranded = |&at: &usize| {
-                // A conflict that shows the line is of no use without the first line of its entry.
-                let is_listed_alone = in_merge.contains_key(&key(at)) && !in_merge.contains_key(&name);
+                let is_listed_alone =
+                    is_nameless && body.lines[at].kind != Kind::Item && in_merge.contains_key(&key(at));
                 let is_written = counts_of(body, &[at], &words).any(|count| count[side] > count.base);
                 is_written && (unlisted.contains(&key(at)) || is_listed_alone)
             };
@@ -84,7 +87,7 @@ fn changed_entries(Reading { body, is_changed, .. }: &Reading) -> Vec<Range<usiz
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::{lists, merges};
+    use crate::merge::examples::{lists, merged, merges};
 
     #[test]
     fn a_line_that_was_added_to_a_deleted_entry_does_not_pass_to_its_neighbour() {
@@ -108,6 +111,15 @@ mod tests {
         let (kept, card) = ("Name: Tom\nPhone:\n", |phone: &str| format!("Name: Ida\nPhone:{phone}\n"));
         let [base, filled] = ["", " 555"].map(|phone| format!("{kept}\n{}", card(phone)));
         lists([&base, kept, &filled], &filled, &[&filled, kept]);
+    }
+
+    #[test]
+    fn an_edited_item_of_a_deleted_entry_is_listed_by_itself() {
+        let note = |entry: &str| format!("We buy these often.\n\n- green tea\n{entry}");
+        let [base, edited] =
+            ["plum", "sour plum"].map(|it| note(&format!("\nNever get them again.\n\n- {it} jam\n- rye\n")));
+        let versions = merged([&base, &note(""), &edited]).conflicts.remove(0).versions;
+        assert_eq!(Vec::from_iter(versions.iter().map(|it| &it.text)), ["- sour plum jam", ""]);
     }
 
     #[test]

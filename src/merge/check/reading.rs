@@ -194,10 +194,9 @@ impl<'r, 'a> Reading<'r, 'a> {
 }
 
 fn surroundings(body: &Body) -> Vec<Surroundings> {
-    /// In bytes. It spares most lines the search.
-    const LONGEST_DAY: usize = 32;
+    let day_key = |day: &str| fingerprint(day.bytes().map(u64::from));
     let mut all: Vec<Surroundings> = Vec::with_capacity(body.lines.len());
-    for (at, line) in body.lines.iter().enumerate() {
+    for ((at, line), title) in body.lines.iter().enumerate().zip(body.titles()) {
         let under = |parent: usize| match body.lines[parent].kind {
             Kind::Heading(_) => Surroundings { heading: Some(parent), parent: None, table: None, ..all[parent] },
             Kind::TableHead => Surroundings { table: Some(parent), ..all[parent] },
@@ -214,17 +213,21 @@ fn surroundings(body: &Body) -> Vec<Surroundings> {
         if ends_block {
             (own.parent, own.table) = (None, None);
         }
-        let title = line.content().trim_matches(['*', '[', ']', ':', '：']);
-        let is_only_a_day = body.is_parent(at) && title.len() <= LONGEST_DAY && names_a_day(title) == Some(title);
+        // A line under another that has this title has got its day from that one.
+        if title.is_some() && own.title != title {
+            let day = title.and_then(|title| body.lines[title].only_day());
+            own.day = day.map(day_key).or(own.day);
+        }
+        own.title = title;
+        let is_only_a_day = body.is_parent(at) && line.only_day().is_some();
         let day = if line.kind.is_heading() || is_only_a_day {
             names_a_day(line.content())
         } else {
             line.leading_day().filter(|_| !body.is_wrapped(at) || body.lines[at - 1].starts_with_day())
         };
-        own.day = day.map(|day| fingerprint(day.bytes().map(u64::from))).or(own.day);
+        own.day = day.map(day_key).or(own.day);
         all.push(own);
     }
-    all.iter_mut().zip(body.titles()).for_each(|(around, title)| around.title = title);
     all
 }
 

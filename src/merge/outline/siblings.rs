@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{MergedOutline, NodeId};
-use crate::merge::body::Kind;
+use crate::merge::body::{Kind, Line};
 use crate::merge::pairing::{ChainLink, heaviest_chain};
 use crate::merge::three::{Side, Sides};
 use crate::text::diff;
@@ -266,14 +266,11 @@ impl<'s, 'v, 'a> Siblings<'s, 'v, 'a> {
         let leads_in =
             body.lines.get(body.family(last).end).is_some_and(|next| next.is_tight && !next.kind.is_heading());
         let mut own_lines = run.iter().filter_map(|&id| self.outline.nodes[id].at[side]);
-        let (starts_section, first) = (own_lines.any(|line| body.starts_section(line)), &body.lines[first]);
-        (
-            first.kind != Kind::Tag,
-            starts_section,
-            !first.is_tight,
-            leads_in && !first.is_tight,
-            self.outline.is_old(run[0]),
-        )
+        let starts_section = own_lines.any(|line| body.starts_section(line));
+        let is_item = |line: &Line| line.kind == Kind::Item;
+        let (above, first, is_old) = (body.lines[..first].last(), &body.lines[first], self.outline.is_old(run[0]));
+        let goes_on = first.is_tight || (!is_old && is_item(first) && above.is_some_and(is_item));
+        (first.kind != Kind::Tag, starts_section, !first.is_tight, !goes_on, leads_in && !goes_on, is_old)
     }
 }
 
@@ -334,6 +331,12 @@ mod tests {
     #[test]
     fn a_line_that_goes_on_with_a_paragraph_comes_before_a_new_paragraph() {
         merges(["Old\n", "Old\n\nNew one\n", "Old\ngoes on\n"], "Old\ngoes on\n\nNew one\n");
+    }
+
+    #[test]
+    fn an_item_that_goes_on_with_a_loose_list_comes_before_a_new_paragraph() {
+        let [list, next, item] = ["- tea\n\n- oats\n", "\nNever get these.\n\n- jam\n", "\n- rye\n"];
+        merges([list, &[list, next].concat(), &[list, item].concat()], &[list, item, next].concat());
     }
 
     #[test]
