@@ -33,7 +33,7 @@ impl Body<'_> {
                     !is_closed && !is_next && !line.kind.is_heading()
                 }
                 Reach::List => line.kind == Kind::Item || !self.is_at_top(at) || self.is_wrapped(at),
-                Reach::Card => self.is_wrapped(at) || (line.kind == Kind::Item && line.is_tight && !self.is_title(at)),
+                Reach::Card => line.is_tight && matches!(line.kind, Kind::Plain | Kind::Item) && !self.is_title(at),
             });
             titles.push(current.map(|(title, _)| title));
             current = current.or_else(|| Some((at, self.reach(at)?)));
@@ -80,7 +80,7 @@ impl Body<'_> {
         }
         match line.kind {
             _ if !self.is_at_top(at) => None,
-            Kind::Item => line.field().is_some_and(gives_a_name).then_some(Reach::Card),
+            Kind::Item | Kind::Plain if line.field().is_some_and(gives_a_name) => Some(Reach::Card),
             Kind::Plain if is_bold(text) && has_up_to(MAX_BOLD_WORDS) => Some(Reach::Section),
             Kind::Plain if has_up_to(MAX_WORDS) => self.reach_of_short_line(at),
             _ => None,
@@ -93,7 +93,7 @@ impl Body<'_> {
         if (starts_paragraph && self.is_stroke(at + 1)) || line.only_day().is_some() {
             return Some(Reach::Section);
         }
-        match next.filter(|_| !line.ends_sentence() && line.field().is_none_or(gives_a_name))? {
+        match next.filter(|_| !line.ends_sentence() && line.field().is_none())? {
             next if next.kind == Kind::Item => Some(Reach::List),
             next => (starts_paragraph && next.field().is_some()).then_some(Reach::Card),
         }
@@ -195,6 +195,13 @@ mod tests {
             let note = |title: &str, value: &str| form.replace("{title}", title).replace("{value}", value);
             assert!(merged([&note(old, ""), &note(new, ""), &note(old, " 555")]).is_disputed(), "{form}");
         }
+    }
+
+    #[test]
+    fn two_new_titles_do_not_come_to_share_one_copy_of_a_text() {
+        let note = |name: &str| format!("Top.\n\n**{name}**\n\nSend the signed papers back before Friday at noon.\n");
+        let text = merged(["Top.\n", &note("Ida"), &note("Tom")]).text;
+        assert_eq!(text.matches("**\n\nSend").count(), 2, "{text}");
     }
 
     #[test]

@@ -224,9 +224,9 @@ impl<'j, 'o> Judge<'j, 'o> {
     fn without_chance_titles<'u>(&self, mut units: Vec<&'u (&'o Unit, TextOwner)>) -> Vec<&'u (&'o Unit, TextOwner)> {
         if self.kind == OwnerKind::Title && !units.is_empty() {
             let base = self.base.reading.body;
-            let titles =
-                HashSet::from_iter((0..base.lines.len()).filter(|&at| base.is_title(at)).map(|at| base.lines[at].key));
-            units.retain(|(_, owner)| titles.contains(&owner.name));
+            let no_titles = (0..base.lines.len()).filter(|&at| !base.is_title(at));
+            let mere_paragraphs = HashSet::from_iter(no_titles.map(|at| base.lines[at].key));
+            units.retain(|(_, owner)| !mere_paragraphs.contains(&owner.name));
         }
         units
     }

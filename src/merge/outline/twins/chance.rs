@@ -25,6 +25,10 @@ impl Pairs<'_, '_> {
     /// Whether two equal blocks are more likely the same part of two different entries.
     pub fn is_chance(&self, at: Sides<usize>) -> bool {
         let heads = Sides::new(|side| self.head(side, at[side]));
+        let is_in_one_part = self.blocks.earlier[at.earlier].part == self.blocks.later[at.later].part;
+        if !is_in_one_part && !heads.earlier.kind.is_heading() {
+            return true;
+        }
         let has_one_value = heads.earlier.kind == Kind::Tag || heads.earlier.field().is_some();
         let is_one_field = has_one_value && heads.earlier.key != heads.later.key;
         let is_title = heads.earlier.kind.is_heading() && !self.is_of_form(at.earlier);

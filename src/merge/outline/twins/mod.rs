@@ -9,6 +9,7 @@ mod repeats;
 mod runs;
 
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use foldhash::HashMap;
 
@@ -51,14 +52,29 @@ pub(super) fn fuse(outline: &mut MergedOutline) {
     }
 }
 
+/// The last lines under one parent that both sides have.
+#[derive(Clone, Copy, Default)]
+struct LastShared {
+    line: Option<NodeId>,
+    title: Option<NodeId>,
+    above_list: Option<NodeId>,
+}
+
 fn standings_of(outline: &MergedOutline, side: Side) -> Vec<Standing> {
-    let (mut last_under, mut standings) = (HashMap::default(), Vec::new());
-    let of_forms = lines_of_forms(&outline.versions.bodies[side]);
+    let (body, mut standings) = (&outline.versions.bodies[side], Vec::new());
+    let (mut last_under, of_forms) = (HashMap::<_, LastShared>::default(), lines_of_forms(body));
     for (line, &id) in outline.node_of[side].iter().enumerate() {
-        let parent = outline.line(side, line).parent;
-        standings.push(Standing { after: last_under.get(&parent).copied(), is_of_form: of_forms[line] });
-        if outline.nodes[id].at.transpose().is_some() {
-            last_under.insert(parent, id);
+        let (last, is_item) =
+            (last_under.entry(body.lines[line].parent).or_default(), body.lines[line].kind == Kind::Item);
+        let part = if is_item { last.above_list } else { last.title };
+        standings.push(Standing { after: last.line, part, is_of_form: of_forms[line] });
+        if let Some(lines) = outline.nodes[id].at.transpose() {
+            // By the ancestor, so that both sides agree on it.
+            let base = &outline.versions.bodies.base;
+            let title = base.is_title(lines.base).then_some(id);
+            let above_list = title.or((base.lines[lines.base].kind != Kind::Item).then_some(id));
+            *last =
+                LastShared { line: Some(id), title: title.or(last.title), above_list: above_list.or(last.above_list) };
         }
     }
     standings
@@ -167,10 +183,17 @@ fn is_only_such_field(body: &Body, line: usize) -> bool {
     const REACH: usize = 50;
     let own = &body.lines[line];
     let Some((label, _)) = own.field().filter(|_| !own.is_code) else { return false };
-    let near = (line.saturating_sub(REACH)..body.lines.len().min(line + REACH)).filter(|&at| at != line);
-    let siblings = near.filter(|&at| body.lines[at].parent == own.parent);
-    let labels = Vec::from_iter(siblings.filter_map(|at| Some(body.lines[at].field()?.0)));
-    let is_on_card = labels.len() > 1 && labels.iter().enumerate().all(|(at, it)| !labels[..at].contains(it));
+    let near = line.saturating_sub(REACH)..body.lines.len().min(line + REACH);
+    let labels_in = |lines: Range<usize>| {
+        let siblings = lines.filter(|&at| at != line && body.lines[at].parent == own.parent);
+        Vec::from_iter(siblings.filter_map(|at| Some(body.lines[at].field()?.0)))
+    };
+    // The other cards of a section have the same fields as this one.
+    let start = (near.start..=line).rfind(|&at| !body.lines[at].is_tight).filter(|&at| at < line && body.is_title(at));
+    let card = start.map(|start| start..(line + 1..near.end).find(|&at| !body.lines[at].is_tight).unwrap_or(near.end));
+    let labels = labels_in(card.clone().unwrap_or(near));
+    let are_distinct = labels.iter().enumerate().all(|(at, it)| !labels[..at].contains(it));
+    let is_on_card = are_distinct && labels.len() > usize::from(card.is_none());
     !labels.contains(&label) && (label.contains("::") || is_on_card)
 }
 
@@ -240,6 +263,23 @@ mod tests {
     }
 
     #[test]
+    fn a_line_that_each_side_added_to_another_list_or_entry_of_one_section_stands_in_both() {
+        for [first, second, added] in [
+            ["Buy these.\n\n- tea\n", "Sell those.\n\n- jam\n", "- old bike\n"],
+            ["Ида\n\n- чай\n", "Том\n\n- хлеб\n", "- перезвонить\n"],
+            ["- Name: Ida\n- City: Riga\n", "- Name: Tom\n- City: Oslo\n", "- Paid: yes\n"],
+            [
+                "**Ida**\n\nAt the fair.\n",
+                "**Tom**\n\nSells maps.\n",
+                "\nSend the signed papers back before Friday at noon.\n",
+            ],
+        ] {
+            let note = |one: &str, other: &str| format!("{first}{one}\n{second}{other}");
+            merges([&note("", ""), &note(added, ""), &note("", added)], &note(added, added));
+        }
+    }
+
+    #[test]
     fn a_new_heading_is_not_the_new_bullet_that_has_its_words() {
         stay_whole("- Card size\n- Image property\n- Image fit", "### Image property");
         stay_whole("- Размер\n- Обложка", "## Обложка\n\nКартинка сверху.");
@@ -255,6 +295,8 @@ mod tests {
     fn one_field_that_both_set_is_one_line_in_conflict() {
         shows_both_under("author:: Herbert\n", ["", "rating:: 4\n", "rating:: 2\n"]);
         shows_both_under("Name: Ida\nCity: Riga\n", ["", "Phone: 123\n", "Phone: 456\n"]);
+        shows_both_under("Name: Tom\nPhone: 789\n\nName: Ida\n", ["", "Phone: 123\n", "Phone: 456\n"]);
+        shows_both_under("Q: Is it far?\n", ["", "A: yes\n", "A: no\n"]);
     }
 
     #[test]

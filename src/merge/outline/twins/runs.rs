@@ -14,6 +14,8 @@ pub struct Block {
     pub lines: Range<usize>,
     /// The nearest sibling above that both sides have.
     pub after: Option<NodeId>,
+    /// The nearest of those that starts another list or entry.
+    pub part: Option<NodeId>,
     /// Its first line is one of a form.
     pub is_of_form: bool,
     /// A fingerprint of the filled-in form that it is a part of.
@@ -25,6 +27,8 @@ pub struct Block {
 pub struct Standing {
     /// The nearest one above that both sides have.
     pub after: Option<NodeId>,
+    /// The nearest of those that is a title, or for an item, that is no item.
+    pub part: Option<NodeId>,
     /// Another one is the same line, or the same field of another card.
     pub is_of_form: bool,
 }
@@ -32,14 +36,14 @@ pub struct Standing {
 pub fn blocks(body: &Body, siblings: &[usize], standings: &[Standing], line_by_line: bool) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for &line in siblings {
-        let (family, Standing { after, is_of_form }) = (body.family(line), standings[line]);
+        let (family, Standing { after, part, is_of_form }) = (body.family(line), standings[line]);
         let is_own_paragraph = |last: &&mut Block| !body.is_wrapped(last.lines.start) && last.lines.end == line;
         match blocks.last_mut().filter(|last| !line_by_line && body.is_wrapped(line) && is_own_paragraph(last)) {
             Some(paragraph) if body.lines[paragraph.lines.start].kind == Kind::Plain => {
                 paragraph.heads.push(line);
                 paragraph.lines.end = family.end;
             }
-            _ => blocks.push(Block { heads: vec![line], lines: family, after, is_of_form, entry: None }),
+            _ => blocks.push(Block { heads: vec![line], lines: family, after, part, is_of_form, entry: None }),
         }
     }
     blocks.chunk_by_mut(|above, below| above.after == below.after).for_each(|run| name_entries(body, run));
