@@ -70,6 +70,13 @@ fn of_words_hidden_by(Versions { bodies, traces }: &Versions, hider: Side) -> Ve
     moves
 }
 
+/// Two words in a row, with their first token in the ancestor and in a side.
+struct SharedPair {
+    was: usize,
+    is: usize,
+    key: u64,
+}
+
 /// The sentences that the trace has lost and that a new one elsewhere is much like.
 /// No edit follows such a guess. It only decides what a conflict holds.
 pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
@@ -82,18 +89,22 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
         only_places(pairs.iter().copied().filter(|(_, token)| partners[*token].is_none()))
     };
     let (lost, written) = (untraced(&old, &tokens.heirs), untraced(&new, &tokens.origins));
-    let mut shared = BTreeMap::<(usize, usize), Vec<(usize, usize, u64)>>::new();
-    for (was, is, pair) in lost.iter().filter_map(|(pair, was)| Some(((*was)?, (*written.get(pair)?)?, *pair))) {
-        shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push((was, is, pair));
+    let mut shared = BTreeMap::<(usize, usize), Vec<SharedPair>>::new();
+    for (was, is, key) in lost.iter().filter_map(|(key, was)| Some(((*was)?, (*written.get(key)?)?, *key))) {
+        shared.entry((base.tokens[was].sentence, own.tokens[is].sentence)).or_default().push(SharedPair {
+            was,
+            is,
+            key,
+        });
     }
     let in_whole_texts = LazyCell::new(|| [old, new].map(only_places));
     let parent = |body: &Body, token: usize| body.lines[body.tokens[token].line].parent.map(|it| body.lines[it].key);
-    let as_move = |((sentence, _), pairs): ((usize, usize), Vec<(usize, usize, u64)>)| {
+    let as_move = |((sentence, _), pairs): ((usize, usize), Vec<SharedPair>)| {
         let whole = base.sentence(sentence);
-        let (was, is, _) = *pairs.iter().min()?;
+        let SharedPair { was, is, .. } = *pairs.iter().min_by_key(|pair| pair.was)?;
         let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
         // A template's line has no pair of its own, and its like under another parent is that one's own copy.
-        let has_own_pair = || pairs.iter().any(|(.., pair)| in_whole_texts.iter().all(|it| it[pair].is_some()));
+        let has_own_pair = || pairs.iter().any(|pair| in_whole_texts.iter().all(|it| it[&pair.key].is_some()));
         let is_same_day = || base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line);
         (is_alike && is_same_day() && (parent(base, was) == parent(own, is) || has_own_pair()))
             .then(|| Move::of_sentence(bodies, side, whole, is))
