@@ -16,33 +16,13 @@ use crate::merge::three::{Side, Three};
 use crate::text::markdown::is_label;
 
 pub fn faults(readings: &Readings) -> Vec<Fault> {
-    let (bodies, merged) = (readings.inputs.as_ref().map(|reading| reading.body), readings.merged.body);
-    let (lines, in_merge) = (LazyCell::new(|| bodies.map(Body::line_counts)), LazyCell::new(|| merged.line_counts()));
-    let words = LazyCell::new(|| count_inputs(readings, |_, unit| unit.is_word.then_some(unit.key)));
-    let unlisted = LazyCell::new(|| {
-        HashSet::from_iter((0..merged.lines.len()).filter(|&at| !readings.is_listed[at]).map(|at| merged.lines[at].key))
-    });
+    let tallies = LazyCell::new(|| Tallies::of(readings));
     let mut faults = Vec::new();
     for side in Side::BOTH {
-        let (body, key) = (bodies[side], |line: usize| bodies[side].lines[line].key);
         for entry in changed_entries(&readings.inputs[side]) {
-            let (old, new): (Vec<usize>, Vec<usize>) =
-                entry.partition(|&at| lines[side].get(&key(at)) <= lines.base.get(&key(at)));
-            let is_missing = |&at: &usize| in_merge.get(&key(at)) < lines[side].get(&key(at));
-            if !old.first().is_some_and(is_missing) {
-                continue;
-            }
-            // An item says something by itself. A conflict that shows only one line of a card does not say whose it is.
-            let is_nameless = !in_merge.contains_key(&key(old[0])) && old.iter().all(is_missing);
-            let is_stranded = |&at: &usize| {
-                let is_listed_alone =
-                    is_nameless && body.lines[at].kind != Kind::Item && in_merge.contains_key(&key(at));
-                let is_written = counts_of(body, &[at], &words).any(|count| count[side] > count.base);
-                is_written && (unlisted.contains(&key(at)) || is_listed_alone)
-            };
-            if is_deleted_by(side.other(), counts_of(body, &old, &words)) && new.iter().any(is_stranded) {
+            if tallies.strands_a_line(side, entry.clone()) {
                 let mut fault = Fault::default();
-                fault[side] = [old, new].concat();
+                fault[side].extend(entry);
                 faults.push(fault);
             }
         }
@@ -50,16 +30,71 @@ pub fn faults(readings: &Readings) -> Vec<Fault> {
     faults
 }
 
-/// For each word of these lines, how often the changed lines of the three texts have it.
-fn counts_of(body: &Body, lines: &[usize], words: &HashMap<u64, Count>) -> impl Iterator<Item = Three<i32>> {
-    let tokens = lines.iter().flat_map(|&line| &body.tokens[body.lines[line].tokens.clone()]);
-    tokens.filter(|token| token.is_word).map(|word| words.get(&word.key).map_or(Three::default(), |it| it.inputs))
+/// How often the texts have each line and word.
+struct Tallies<'t, 'a> {
+    bodies: Three<&'t Body<'a>>,
+    lines: Three<HashMap<u64, usize>>,
+    lines_in_merge: HashMap<u64, usize>,
+    /// The keys of the merge's lines that no conflict shows.
+    unlisted: HashSet<u64>,
+    /// In the changed lines only.
+    words: HashMap<u64, Count>,
 }
 
-/// A side may have written some of the common words again elsewhere.
-fn is_deleted_by(side: Side, counts: impl Iterator<Item = Three<i32>>) -> bool {
-    let (gone, kept): (Vec<_>, Vec<_>) = counts.partition(|count| count[side] < count.base);
-    gone.len() > 3 * kept.len()
+impl<'t, 'a> Tallies<'t, 'a> {
+    fn of(readings: &Readings<'t, 'a>) -> Self {
+        let (bodies, merged) = (readings.inputs.as_ref().map(|reading| reading.body), readings.merged.body);
+        let unlisted = merged.lines.iter().zip(&readings.is_listed).filter(|(_, is_listed)| !**is_listed);
+        Self {
+            bodies,
+            lines: bodies.map(Body::line_counts),
+            lines_in_merge: merged.line_counts(),
+            unlisted: unlisted.map(|(line, _)| line.key).collect(),
+            words: count_inputs(readings, |_, unit| unit.is_word.then_some(unit.key)),
+        }
+    }
+
+    /// Whether the merge has a line that `side` wrote in this entry, and not the entry, which the other side deleted.
+    fn strands_a_line(&self, side: Side, entry: Range<usize>) -> bool {
+        let (lines, in_side) = (&self.bodies[side].lines, &self.lines[side]);
+        let (old, new): (Vec<usize>, Vec<usize>) =
+            entry.partition(|&at| in_side.get(&lines[at].key) <= self.lines.base.get(&lines[at].key));
+        let is_missing = |&at: &usize| self.lines_in_merge.get(&lines[at].key) < in_side.get(&lines[at].key);
+        let is_deleted = old.first().is_some_and(is_missing)
+            && self.are_deleted(side, &old)
+            && !new.iter().any(|&at| self.is_edit_of_a_kept_line(side, at));
+        if !is_deleted {
+            return false;
+        }
+        let is_in_merge = |at: usize| self.lines_in_merge.contains_key(&lines[at].key);
+        // An item says something by itself. A conflict that shows only one line of a card does not say whose it is.
+        let is_nameless = !is_in_merge(old[0]) && old.iter().all(is_missing);
+        new.iter().any(|&at| {
+            let is_listed_alone = is_nameless && lines[at].kind != Kind::Item && is_in_merge(at);
+            let is_written = self.counts_of_words(side, at).any(|count| count[side] > count.base);
+            is_written && (self.unlisted.contains(&lines[at].key) || is_listed_alone)
+        })
+    }
+
+    /// For each word of a side's line.
+    fn counts_of_words(&self, side: Side, line: usize) -> impl Iterator<Item = Three<i32>> {
+        let tokens = &self.bodies[side].tokens[self.bodies[side].lines[line].tokens.clone()];
+        let words = tokens.iter().filter(|token| token.is_word);
+        words.map(|word| self.words.get(&word.key).map_or(Three::default(), |count| count.inputs))
+    }
+
+    /// By the other side, which may have written some of the common words again elsewhere.
+    fn are_deleted(&self, side: Side, lines: &[usize]) -> bool {
+        let counts = lines.iter().flat_map(|&line| self.counts_of_words(side, line));
+        let (gone, kept): (Vec<_>, Vec<_>) = counts.partition(|count| count[side.other()] < count.base);
+        gone.len() > 3 * kept.len()
+    }
+
+    fn is_edit_of_a_kept_line(&self, side: Side, line: usize) -> bool {
+        let is_kept = |count: &Three<i32>| count[side] <= count.base && count[side.other()] >= count.base;
+        let (kept, others): (Vec<_>, Vec<_>) = self.counts_of_words(side, line).partition(is_kept);
+        !kept.is_empty() && kept.len() >= others.len()
+    }
 }
 
 /// The entries of several lines in which something has changed, and beside which stands one that could be mistaken for
@@ -120,6 +155,13 @@ mod tests {
             ["plum", "sour plum"].map(|it| note(&format!("\nNever get them again.\n\n- {it} jam\n- rye\n")));
         let versions = merged([&base, &note(""), &edited]).conflicts.remove(0).versions;
         assert_eq!(Vec::from_iter(versions.iter().map(|it| &it.text)), ["- sour plum jam", ""]);
+    }
+
+    #[test]
+    fn an_entry_is_not_deleted_while_its_edited_line_is_kept() {
+        let note = |hour: &str, rest: &str| format!("- call Ann\n\nOpens at {hour}.\n{rest}");
+        let rest = "Tom has both keys, and his brother will lock up for us tonight.\n";
+        merges([&note("nine", rest), &note("nine", ""), &note("ten", rest)], &note("ten", ""));
     }
 
     #[test]
