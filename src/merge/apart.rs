@@ -128,6 +128,10 @@ impl<'v, 'a> Stretches<'v, 'a> {
         }
     }
 
+    pub fn are_all_apart(&self) -> bool {
+        self.stretches.iter().all(|stretch| stretch.is_apart)
+    }
+
     pub fn set_all_apart(&mut self) {
         for at in 0..self.stretches.len() {
             let is_changed_twice = self.texts(&self.stretches[at]).one_sided().is_none();

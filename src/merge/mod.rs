@@ -191,7 +191,11 @@ fn merge_body(texts: Three<&str>) -> Listed<String> {
             }
         };
         let stretches = stretches.get_or_insert_with(|| Stretches::new(&versions, &moves));
-        if !stretches.set_apart(&faults) || round + 2 > MAX_ROUNDS {
+        let is_new_try = stretches.set_apart(&faults);
+        if !is_new_try && stretches.are_all_apart() {
+            break;
+        }
+        if !is_new_try || round + 2 > MAX_ROUNDS {
             stretches.set_all_apart();
         }
     }
