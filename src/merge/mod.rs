@@ -213,6 +213,7 @@ fn checked_attempt(versions: &Versions, rewrite: Rewrite) -> (Listed<String>, Op
     add_unless_listed(&mut conflicts, meaning::conflicts(&versions.bodies, &merged));
     let faults = check::faults(&versions.bodies, &merged, &conflicts);
     let faults = faults.or_else(|| passages::falsely_deleted(versions, &conflicts));
+    let faults = faults.or_else(|| passages::brought_back(versions, &merged, &conflicts));
     ((merged.text.to_owned(), conflicts), faults)
 }
 

@@ -1,5 +1,6 @@
 //! Merges the passages that a side has rewrapped, split or joined. Afterwards each line is one line in all three texts.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use foldhash::HashSet;
@@ -113,6 +114,33 @@ pub fn falsely_deleted(
     (!base.is_empty()).then(|| Three { base, ..Three::default() })
 }
 
+/// The ancestor's lines that one side deleted, and that stand unlisted as the other reflowed and edited them. To the
+/// outline those are new lines, and counting shows nothing if each of their words stands twice in the note.
+pub fn brought_back(versions: &Versions, merged: &Body, conflicts: &[Conflict<Side>]) -> Option<Three<Vec<usize>>> {
+    let Versions { bodies, traces } = versions;
+    let unlisted = LazyCell::new(|| {
+        let listed = HashSet::from_iter(merged.lines_in(conflicts).concat());
+        HashSet::from_iter((0..merged.lines.len()).filter(|at| !listed.contains(at)).map(|at| merged.lines[at].key))
+    });
+    let mut base = Vec::new();
+    for (side, deleter) in Side::BOTH.map(|side| (side, side.other())) {
+        let in_deleter = LazyCell::new(|| bodies[deleter].line_counts());
+        let moved = HashSet::from_iter(traces[deleter].moved_words.iter().flat_map(|words| words.old.clone()));
+        let is_deleted = |group: &&Group| {
+            traces[deleter].groups_in(group.old.clone()).is_empty()
+                && !bodies.base.tokens_of(group.old.clone()).any(|token| moved.contains(&token))
+        };
+        let stands = |group: &&Group| {
+            let mut keys = bodies[side].lines[group.new.clone()].iter().map(|line| line.key);
+            keys.all(|key| unlisted.contains(&key) && !in_deleter.contains_key(&key))
+        };
+        let reflowed = traces[side].groups.iter().filter(|group| group.is_reflowed() && !group.is_rewritten);
+        base.extend(reflowed.filter(is_deleted).filter(stands).flat_map(|group| group.old.clone()));
+    }
+    base.sort_unstable();
+    (!base.is_empty()).then(|| Three { base, ..Three::default() })
+}
+
 /// The ancestor's lines that either side reflowed, joined where they overlap.
 fn reflowed_passages(traces: &Sides<Trace>) -> Vec<Range<usize>> {
     let groups = traces.earlier.groups.iter().chain(&traces.later.groups);
@@ -148,7 +176,7 @@ fn take_back_shape(versions: &Versions, passage: Range<usize>, side: Side, lines
 
 #[cfg(test)]
 mod tests {
-    use crate::merge::examples::{merges, shows_both};
+    use crate::merge::examples::{lists, merges, shows_both};
 
     const FERRY: &str = "The ferry leaves the pier at nine. Tickets are sold on board. Dogs travel free.\n";
 
@@ -275,6 +303,14 @@ mod tests {
     #[test]
     fn what_was_only_rewrapped_is_deleted() {
         merges([&format!("Top\n\n{FERRY}"), &format!("Top\n\n{}", FERRY.replace(". ", ".\n")), "Top\n"], "Top\n");
+    }
+
+    #[test]
+    fn what_was_rewrapped_and_edited_is_listed_against_its_deletion_though_it_has_each_word_twice() {
+        let note = |text: &str| format!("Top\n\n{text}## End\n\nType it so to get a link.\n");
+        let base = note("Type my best page so to get my best page.\n\n");
+        let edited = note("Type my best page so to get\nmy best new page.\n\n");
+        lists([&base, &edited, &note("")], &edited, &[&edited, &note("")]);
     }
 
     #[test]
