@@ -102,7 +102,9 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
     let as_move = |((sentence, _), pairs): ((usize, usize), Vec<SharedPair>)| {
         let whole = base.sentence(sentence);
         let SharedPair { was, is, .. } = *pairs.iter().min_by_key(|pair| pair.was)?;
-        let is_alike = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
+        let has_many_pairs = pairs.len() >= TELLING_PAIRS && pairs.len() * 3 >= base.count_words(whole.clone());
+        let heir = || own.sentence(own.tokens[is].sentence);
+        let is_alike = has_many_pairs || are_short_and_alike([(base, whole.clone()), (own, heir())]);
         // A template's line has no pair of its own, and its like under another parent is that one's own copy.
         let has_own_pair = || pairs.iter().any(|pair| in_whole_texts.iter().all(|it| it[&pair.key].is_some()));
         let is_same_day = || base.day_above(base.tokens[was].line) == own.day_above(own.tokens[is].line);
@@ -110,6 +112,19 @@ pub fn likely(Versions { bodies, traces }: &Versions, side: Side) -> Vec<Move> {
             .then(|| Move::of_sentence(bodies, side, whole, is))
     };
     shared.into_iter().filter_map(as_move).collect()
+}
+
+/// Two edits leave a short sentence most of its words, but hardly a pair of them.
+fn are_short_and_alike(sentences: [(&Body, Range<usize>); 2]) -> bool {
+    const MAX_TOKENS: usize = 12;
+    const TELLING_WORDS: usize = 4;
+    if sentences.iter().any(|(_, tokens)| tokens.len() > MAX_TOKENS) {
+        return false;
+    }
+    let [old, new] =
+        sentences.map(|(body, tokens)| Vec::from_iter(body.runs(tokens, 1).into_iter().map(|(word, _)| word)));
+    let shared = HashSet::from_iter(old.iter().filter(|word| new.contains(word))).len();
+    shared >= TELLING_WORDS && shared * 3 >= old.len().max(new.len()) * 2
 }
 
 /// The lines with words that both sides have kept or moved, and that only some versions of a conflict have.

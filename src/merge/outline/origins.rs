@@ -94,6 +94,16 @@ mod tests {
     }
 
     #[test]
+    fn so_is_a_short_one_that_has_only_one_pair_of_its_words_left() {
+        let [task, moved, edited] =
+            ["Ask Tom for two new keys", "Ask Tom about two old keys", "Ask Tom for two new locks"]
+                .map(|task| format!("- {task}\n"));
+        let list = |first: &str, last: &str| format!("{first}- mop all our stairs\n- dust each shelf\n{last}");
+        let [both, one, other] = [&[&*moved, &edited].concat(), &moved, &edited].map(|last| list("", last));
+        lists([&list(&task, ""), &one, &list(&edited, "")], &both, &[&one, &other]);
+    }
+
+    #[test]
     fn a_line_that_both_sides_filed_and_one_edited_is_one_conflict() {
         let lanes = |todo: &str, done: &str| format!("## Todo\n{todo}- [ ] Mop\n## Done\n- [x] Dust\n{done}");
         let edited = TASK.replace("our", "a");
